@@ -1,0 +1,17 @@
+include(CMakePackageConfigHelpers)
+
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/tensan")
+
+install(TARGETS tensan_diag tensan_engine tensan_tensan ${TENSAN_SANITIZER_TARGETS}
+  EXPORT tensanTargets FILE_SET HEADERS)
+install(TARGETS tensan_cli)
+install(EXPORT tensanTargets NAMESPACE tensan:: DESTINATION "${package_dir}")
+
+configure_package_config_file(cmake/tensanConfig.cmake.in tensanConfig.cmake
+  INSTALL_DESTINATION "${package_dir}")
+write_basic_package_version_file(tensanConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES
+  cmake/TensanDependencies.cmake
+  "${PROJECT_BINARY_DIR}/tensanConfig.cmake"
+  "${PROJECT_BINARY_DIR}/tensanConfigVersion.cmake"
+  DESTINATION "${package_dir}")

@@ -1,0 +1,39 @@
+# Settings for tensan's own targets. None of them reaches a consumer.
+
+set(TENSAN_WARNINGS
+  -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion -Wnon-virtual-dtor
+  -Wold-style-cast -Woverloaded-virtual -Wimplicit-fallthrough -Wundef)
+if(TENSAN_WERROR)
+  list(APPEND TENSAN_WARNINGS -Werror)
+endif()
+
+function(tensan_own_target target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(${target} PRIVATE ${TENSAN_WARNINGS} ${TENSAN_OWN_SANITIZER_FLAGS})
+  target_compile_definitions(${target} PRIVATE
+    TENSAN_CHECKED=$<BOOL:${TENSAN_CHECKED}>
+    $<$<BOOL:${TENSAN_CHECKED}>:_GLIBCXX_ASSERTIONS>)
+endfunction()
+
+# A library that is exported as tensan::<name>. Only its HEADERS are public.
+function(tensan_add_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "HEADERS;SOURCES")
+  set(target tensan_${name})
+  add_library(${target} STATIC ${arg_SOURCES})
+  add_library(tensan::${name} ALIAS ${target})
+  tensan_own_target(${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  target_sources(${target} PUBLIC
+    FILE_SET HEADERS BASE_DIRS "${PROJECT_SOURCE_DIR}/src" FILES ${arg_HEADERS})
+  target_link_libraries(${target} PRIVATE fmt::fmt)
+  # A worker's stack is finite, and an unoptimised frame can be far larger than its source suggests.
+  target_compile_options(${target} PRIVATE -Wframe-larger-than=32768)
+endfunction()
+
+function(tensan_add_executable target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${target} ${arg_SOURCES})
+  tensan_own_target(${target})
+  target_link_libraries(${target} PRIVATE ${arg_LIBRARIES} fmt::fmt)
+endfunction()

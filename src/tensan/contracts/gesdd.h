@@ -1,0 +1,86 @@
+// ?gesdd: the singular value decomposition, by divide and conquer. As of LAPACK 3.7.
+#pragma once
+
+#include "tensan/contracts/contract.h"
+
+namespace tensan::contracts {
+namespace gesdd {
+
+inline Count shorter(const Call& c) { return std::min(c["m"], c["n"]); }
+inline Count longer(const Call& c) { return std::max(c["m"], c["n"]); }
+
+// The routine picks its algorithm by how oblong the matrix is.
+inline bool aspect_reaches(const Call& c, Count numerator, Count denominator) {
+  return longer(c) >= shorter(c) * numerator / denominator;
+}
+
+// Job 'O' returns one factor in `a`: U unless the matrix is wide.
+inline Count u_columns(const Call& c) {
+  if (c["jobz"] == 'S') return shorter(c);
+  return c["jobz"] == 'A' || (c["jobz"] == 'O' && c["m"] < c["n"]) ? c["m"] : 0;
+}
+
+inline Count vt_rows(const Call& c) {
+  if (c["jobz"] == 'S') return shorter(c);
+  return c["jobz"] == 'A' || (c["jobz"] == 'O' && c["m"] >= c["n"]) ? c["n"] : 0;
+}
+
+inline Count least_ldu(const Call& c) {
+  return std::max<Count>(1, c["jobz"] == 'S' || u_columns(c) > 0 ? c["m"] : 0);
+}
+
+// The minimum that the routine enforces, which is below the documented one for most shapes.
+inline Count least_lwork(const Call& c) {
+  const Count k = shorter(c);
+  if (k == 0) return 1;
+  const Count job = c["jobz"];
+  const Count overwritten = job == 'O' ? k * k : 0;
+  const Count real_solver = job == 'N' ? 7 * k : (3 * k * k) + (4 * k);
+  const Count solver = c.is_complex() ? 0 : real_solver;  // Complex routines keep it in rwork.
+
+  const bool starts_with_qr = c.is_complex() ? aspect_reaches(c, 17, 9) : aspect_reaches(c, 11, 6);
+  if (!starts_with_qr) {
+    if (c.is_complex()) return (2 * k) + longer(c) + overwritten;
+    return (3 * k) + std::max(longer(c), solver + overwritten);
+  }
+  if (job == 'N') return c.is_complex() ? 3 * k : solver + k;
+  return (k * k) + overwritten + std::max((3 * k) + solver, job == 'A' ? k + longer(c) : 0);
+}
+
+inline Count rwork_extent(const Call& c) {
+  const Count k = shorter(c);
+  if (c["jobz"] == 'N') return 5 * k;
+  const bool forms_full_product = aspect_reaches(c, 5, 3) && !aspect_reaches(c, 17, 9);
+  return std::max((5 * k * k) + (5 * k),
+                  forms_full_product ? (2 * longer(c) * k) + (2 * k * k) + k : 0);
+}
+
+inline constexpr std::array kArguments = {
+    letter("jobz", "ASON"),
+    dimension("m"),
+    dimension("n"),
+    data("a", Element::kScalar,
+         [](const Call& c) { return matrix_extent(c["m"], c["n"], c["lda"]); }),
+    integer("lda", [](const Call& c) { return std::max<Count>(1, c["m"]); }),
+    data("s", Element::kReal, shorter),
+    data("u", Element::kScalar,
+         [](const Call& c) {
+           return shorter(c) == 0 ? 0 : matrix_extent(c["m"], u_columns(c), c["ldu"]);
+         }),
+    integer("ldu", least_ldu),
+    data("vt", Element::kScalar,
+         [](const Call& c) {
+           return shorter(c) == 0 ? 0 : matrix_extent(vt_rows(c), c["n"], c["ldvt"]);
+         }),
+    integer("ldvt", [](const Call& c) { return std::max<Count>(1, vt_rows(c)); }),
+    scratch("work", Element::kScalar, [](const Call& c) { return c["lwork"]; }),
+    integer("lwork", least_lwork),
+    complex_only(scratch("rwork", Element::kReal, rwork_extent)),
+    scratch("iwork", Element::kInteger, [](const Call& c) { return 8 * shorter(c); }),
+};
+
+}  // namespace gesdd
+
+inline constexpr Contract kGesdd = {"gesdd", gesdd::kArguments};
+
+}  // namespace tensan::contracts

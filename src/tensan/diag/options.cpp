@@ -1,0 +1,162 @@
+#include "tensan/diag/options.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <optional>
+#include <string>
+#include <type_traits>
+
+#include "tensan/diag/error.h"
+#include "tensan/diag/options_internal.h"
+#include "tensan/diag/text.h"
+
+namespace tensan {
+namespace {
+
+using namespace std::string_view_literals;
+using internal::quote;
+
+// The spellings of each enumeration, in the order of its values.
+constexpr auto spellings(EngineKind /*tag*/) { return std::array{"threaded"sv, "naive"sv}; }
+constexpr auto spellings(ParallelKind /*tag*/) { return std::array{"engine"sv, "openmp"sv}; }
+
+struct Range {
+  int64_t minimum;
+  int64_t maximum;
+};
+
+template <class T>
+std::optional<T> parse_value(std::string_view text, Range range) {
+  if constexpr (std::is_enum_v<T>) {
+    const auto names = spellings(T{});
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (names[i] == text) return static_cast<T>(i);
+    }
+    return std::nullopt;
+  } else if constexpr (std::is_same_v<T, bool>) {
+    return internal::parse_bool(text);
+  } else {
+    const std::optional<int64_t> value = internal::parse_integer(text);
+    if (!value || *value < range.minimum || *value > range.maximum) return std::nullopt;
+    return static_cast<T>(*value);
+  }
+}
+
+template <class T>
+std::string describe_values(Range range) {
+  if constexpr (std::is_enum_v<T>) {
+    return "one of " + internal::join(spellings(T{}));
+  } else if constexpr (std::is_same_v<T, bool>) {
+    return "0 or 1";
+  } else {
+    return fmt::format("an integer from {} to {}", range.minimum, range.maximum);
+  }
+}
+
+template <class T>
+std::string format_value(T value) {
+  if constexpr (std::is_enum_v<T>) {
+    return std::string(spellings(T{})[static_cast<size_t>(value)]);
+  } else {
+    return std::to_string(value);
+  }
+}
+
+struct Key {
+  std::string_view name;
+  std::string_view help;
+  Range range;
+  bool (*assign)(Options&, std::string_view, Range);
+  std::string (*value)(const Options&);
+  std::string (*valid_values)(Range);
+};
+
+template <class T, T Options::* kField>
+constexpr Key make_key(std::string_view name, std::string_view help, Range range) {
+  const auto assign = [](Options& target, std::string_view text, Range valid) {
+    const std::optional<T> value = parse_value<T>(text, valid);
+    if (value) target.*kField = *value;
+    return value.has_value();
+  };
+  const auto value = [](const Options& source) { return format_value(source.*kField); };
+  return {name, help, range, assign, value, describe_values<T>};
+}
+
+constexpr std::array kKeys = {
+#define TENSAN_OPTION(type, name, default_value, minimum, maximum, help) \
+  make_key<type, &Options::name>(#name, help, {minimum, maximum}),
+#include "tensan/diag/options.def"
+#undef TENSAN_OPTION
+};
+
+// These return what is wrong instead of throwing, because building an Error reads the options.
+std::optional<std::string> apply_setting(std::string_view setting, Options& target) {
+  const size_t equals = setting.find('=');
+  const std::string_view name = internal::trim(setting.substr(0, equals));
+  std::array<std::string_view, kKeys.size()> names;
+  for (size_t i = 0; i < kKeys.size(); ++i) {
+    const Key& key = kKeys[i];
+    names[i] = key.name;
+    if (key.name != name) continue;
+    const auto value =
+        equals == std::string_view::npos ? ""sv : internal::trim(setting.substr(equals + 1));
+    if (key.assign(target, value, key.range)) return std::nullopt;
+    return fmt::format("{} must be {}, got {}", name, key.valid_values(key.range), quote(value));
+  }
+  return internal::unknown_name("option", name, names);
+}
+
+std::optional<std::string> apply_settings(std::string_view text, Options& target) {
+  for (const std::string_view setting : internal::split(text, ':')) {
+    if (internal::trim(setting).empty()) continue;
+    if (auto problem = apply_setting(setting, target)) return problem;
+  }
+  return std::nullopt;
+}
+
+void print_help(const Options& current) {
+  std::string text = "TENSAN_OPTIONS=key=value:key=value\n";
+  for (const Key& key : kKeys) {
+    text += fmt::format("  {}={}\n      {} Takes {}.\n", key.name, key.value(current), key.help,
+                        key.valid_values(key.range));
+  }
+  std::fputs(text.c_str(), stderr);
+}
+
+Options read_environment() {
+  Options result;
+  const char* text = std::getenv("TENSAN_OPTIONS");
+  if (text == nullptr) return result;
+  if (const auto problem = apply_settings(text, result)) {
+    std::fprintf(stderr, "tensan: TENSAN_OPTIONS: %s\n", problem->c_str());
+    std::fflush(nullptr);
+    std::_Exit(2);  // Exit handlers could ask for the options again.
+  }
+  if (result.help) print_help(result);
+  return result;
+}
+
+}  // namespace
+
+Options parse_options(std::string_view text, Options base) {
+  if (const auto problem = apply_settings(text, base)) throw Error(*problem);
+  return base;
+}
+
+const Options& internal::validated(const Options& options) {
+  Options scratch;
+  for (const Key& key : kKeys) {
+    scratch = parse_options(fmt::format("{}={}", key.name, key.value(options)), scratch);
+  }
+  return options;
+}
+
+const Options& options() noexcept {
+  static const Options instance = read_environment();
+  return instance;
+}
+
+}  // namespace tensan

@@ -1,0 +1,30 @@
+// Run-time options, normally from TENSAN_OPTIONS=key=value:key=value.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace tensan {
+
+enum class EngineKind : uint8_t {
+  kThreaded,  // Tasks run on a pool of workers.
+  kNaive,     // Tasks run one at a time, on the thread that pushes them.
+};
+
+enum class ParallelKind : uint8_t { kEngine, kOpenMp };
+
+// One field for each key; options.def describes them.
+struct Options {
+#define TENSAN_OPTION(type, name, default_value, minimum, maximum, help) type name = default_value;
+#include "tensan/diag/options.def"
+#undef TENSAN_OPTION
+};
+
+// Applies `text` over `base`. Throws Error for an unknown key or a bad value.
+Options parse_options(std::string_view text, Options base = {});
+
+// The process's options. TENSAN_OPTIONS is read once, at the first call; if it is invalid, the
+// process ends with a message and status 2.
+const Options& options() noexcept;
+
+}  // namespace tensan

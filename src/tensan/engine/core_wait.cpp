@@ -1,0 +1,200 @@
+// Everything that blocks a caller: waits, holding back a fast pusher, and the final drain.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <unordered_set>
+
+#include "tensan/diag/finding.h"
+#include "tensan/diag/text.h"
+#include "tensan/engine/core.h"
+
+namespace tensan::internal {
+namespace {
+
+// A pusher is let go when nothing finishes for this long: the tasks may be waiting for it.
+constexpr std::chrono::milliseconds kHoldBackPatience{50};
+
+[[noreturn]] void refuse_wait(const std::string& problem, const Task& task) {
+  const std::string message = fmt::format("task {} {}", quote(task.name), problem);
+  report(
+      {.kind = kWaitInTask,
+       .message = message,
+       .stacks = {{"", StackTrace::capture()}, {"pushed here", StackTrace({&task.push_site, 1})}},
+       .hint = "move what follows the wait into a task of its own, which declares the variable"});
+  throw Error(message);
+}
+
+std::string describe_cycle(const VarState& var, const std::vector<Task*>& cycle) {
+  std::string text = "waits for " + describe(var) + ", which ";
+  if (cycle.size() == 1) return text + "cannot be ready until the task itself has finished";
+  for (const Task* task : cycle) {
+    text += task == cycle.back() ? "needs this task to finish"
+                                 : fmt::format("needs task {}, whose own wait ", quote(task->name));
+  }
+  return text;
+}
+
+}  // namespace
+
+template <class Done>
+void Core::block_until(Lock& lock, const Done& done) {
+  if (unused_since_fork_) adopt_in_child();
+  admit_new_tasks();
+  while (!done()) {
+    if (pool_.enabled() && !ready_->empty()) pool_.wake_one();
+    if (!ready_->empty() && caller_may_run()) {
+      run(lock, ready_->pop());
+    } else if (!fail_orphaned_completions()) {
+      sleep(lock, /*keen=*/!pool_.enabled() || this_thread.is_working());
+    }
+  }
+  // This thread may have admitted or unblocked tasks that nobody else knows of.
+  if (!ready_->empty()) dispatch(lock);
+}
+
+void Core::sleep(Lock& lock, bool keen) {
+  ++sleepers_;
+  keen_sleepers_ += keen ? 1 : 0;
+  changed_.wait(lock);
+  keen_sleepers_ -= keen ? 1 : 0;
+  --sleepers_;
+}
+
+void Core::hold_back(Lock& lock, uint64_t sequence) {
+  const uint64_t collected = sequence - std::min(sequence, last_admitted_);
+  if (graph_.size() + collected < kHoldBackAt) return;
+  admit_new_tasks();
+  ++held_back_;
+  ++sleepers_;
+  uint64_t finished_before = 0;
+  do {
+    finished_before = finished_count_;
+    changed_.wait_for(lock, kHoldBackPatience, [&] { return graph_.size() <= kResumeAt; });
+  } while (graph_.size() > kResumeAt && finished_count_ != finished_before);
+  --sleepers_;
+  --held_back_;
+}
+
+void Core::wait(Var var) {
+  Failures released;  // Destroyed after the lock is.
+  std::shared_ptr<Failure> failure;
+  {
+    Lock lock(mutex_);
+    Task* task = this_thread.task_of(*this);
+    Function<> no_body;
+    Task& marker =
+        *intake_.add(TaskKind::kWait, {.name = "wait", .writes = {var}}, no_body, task, nullptr)
+             .task;
+    ++marker.pins;
+    if (task != nullptr) {
+      admit_new_tasks();
+      if (const std::vector<Task*> cycle = find_cycle(marker); !cycle.empty()) {
+        const std::string problem = describe_cycle(*marker.accesses()[0].var, cycle);
+        unpin(marker);
+        lock.unlock();
+        refuse_wait(problem, *task);
+      }
+      wait_in_task(lock, *task, marker);
+    } else {
+      block_until(lock, [&] { return marker.state == TaskState::kDone; });
+    }
+    failure = marker.failure;
+    unpin(marker);
+    if (failure) released = failures_.release_unused();
+  }
+  if (failure) rethrow(failure);
+}
+
+void Core::wait_all() {
+  if (const Task* task = this_thread.task_of(*this)) {
+    refuse_wait("calls wait_all, which waits for the task itself", *task);
+  }
+  Failures released;  // Destroyed after the lock is.
+  std::shared_ptr<Failure> failure;
+  {
+    Lock lock(mutex_);
+    admit_new_tasks();
+    Barrier barrier = {.last_root = last_admitted_, .remaining = graph_.size()};
+    barriers_.push_back(&barrier);
+    block_until(lock, [&] { return barrier.remaining == 0; });
+    std::erase(barriers_, &barrier);
+    failure = failures_.take_for_wait_all();
+    released = failures_.release_unused();
+  }
+  if (failure) rethrow(failure);
+}
+
+// If `marker` cannot finish before a task on this thread does, returns the waiting tasks on the
+// way there, and then that task. Whichever wait closes a cycle is the one that finds it.
+std::vector<Task*> Core::find_cycle(Task& marker) {
+  std::unordered_set<const Task*> visited;
+  std::vector<Task*> path;
+  const auto search = [&](const auto& self, Task& from) -> bool {
+    for (Task* needed : Graph::predecessors(from)) {
+      if (needed->state != TaskState::kRunning || !visited.insert(needed).second) continue;
+      path.push_back(needed);
+      if (this_thread.is_running(*needed)) return true;
+      for (const NestedWait& wait : nested_waits_) {
+        if (wait.task == needed && self(self, *wait.marker)) return true;
+      }
+      path.pop_back();
+    }
+    return false;
+  };
+  search(search, marker);
+  return path;
+}
+
+// The task's thread may be the only one, so it runs what it is waiting for. It runs nothing else
+// if it can help it: a task stacked on this one could need this one to finish.
+void Core::wait_in_task(Lock& lock, Task& task, Task& marker) {
+  const std::vector<Task*> needed = Graph::predecessors(marker);
+  nested_waits_.push_back({&task, &marker});
+  for (Task* each : needed) ++each->pins;
+  if (pool_.enabled()) pool_.wake_one();
+  notify_waiters();
+
+  for (Task* next : needed) {
+    while (next->state != TaskState::kDone) {
+      admit_new_tasks();
+      if (next->state == TaskState::kReady) {
+        ready_->remove(*next);
+        run(lock, *next);
+      } else if (next->state == TaskState::kAwaitingCompletion && busy_threads() <= 0 &&
+                 !ready_->empty()) {
+        run(lock, ready_->pop());  // It may be the one that uses the completion handle.
+      } else if (!fail_orphaned_completions()) {
+        sleep(lock, /*keen=*/true);
+      }
+      if (pool_.enabled() && !ready_->empty()) pool_.wake_one();
+    }
+    unpin(*next);
+  }
+  std::erase_if(nested_waits_, [&](const NestedWait& wait) { return wait.marker == &marker; });
+}
+
+void Core::shut_down(Shutdown reason) noexcept {
+  // exit() was called by a task, or in a child whose inherited work is the parent's to finish.
+  if (reason == Shutdown::kExit && this_thread.is_working()) return;
+  Lock lock(mutex_);
+  if (reason == Shutdown::kExit && unused_since_fork_) return;
+
+  ++keen_sleepers_;
+  block_until(lock, [&] {
+    admit_new_tasks();
+    if (reason == Shutdown::kDestroy) return graph_.size() == 0;
+    return ready_->empty() && running_ == 0;
+  });
+  --keen_sleepers_;
+  pool_.stop(lock);
+  pool_.disable();
+  pool_.restart();
+
+  const Failures lost = failures_.take_unthrown();
+  lock.unlock();
+  for (const auto& failure : lost) report_lost(*failure);
+}
+
+}  // namespace tensan::internal

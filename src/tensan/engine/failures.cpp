@@ -1,0 +1,120 @@
+#include "tensan/engine/failures.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "tensan/diag/build.h"
+#include "tensan/diag/error.h"
+#include "tensan/diag/finding.h"
+#include "tensan/diag/text.h"
+
+namespace tensan::internal {
+namespace {
+
+bool has_failed(const VarState& var) {
+  return var.failure && (var.spec.keep_error || !var.failure->expired);
+}
+
+}  // namespace
+
+std::shared_ptr<Failure> make_failure(const Task& task, std::exception_ptr error) {
+  return std::make_shared<Failure>(Failure{.error = std::move(error),
+                                           .task_name = task.name,
+                                           .push_site = task.push_site,
+                                           .sequence = task.sequence});
+}
+
+std::shared_ptr<Failure> make_failure(const Task& task, std::string_view problem) {
+  const Error error(fmt::format("task {} {}", quote(task.name), problem));
+  return make_failure(task, std::make_exception_ptr(error));
+}
+
+void rethrow(const std::shared_ptr<Failure>& failure) {
+  if constexpr (kTsan) {
+    // libstdc++ counts an exception's owners where TSan cannot see, so freeing it on one thread
+    // would seem to race with a handler that has read it on another. This reference outlasts the
+    // handler, and TSan does see it dropped.
+    thread_local std::shared_ptr<Failure> last_thrown;
+    last_thrown = failure;
+  }
+  std::rethrow_exception(failure->error);
+}
+
+void report_lost(const Failure& failure) {
+  Finding finding = {.kind = kLostError, .message = {}};
+  std::string what = "an exception of unknown type";
+  try {
+    std::rethrow_exception(failure.error);
+  } catch (const std::exception& error) {
+    what = error.what();
+    if (const auto* traced = dynamic_cast<const Error*>(&error)) {
+      finding.stacks.push_back({"thrown here", traced->trace()});
+    }
+  } catch (...) {  // NOLINT(bugprone-empty-catch): `what` already says so.
+  }
+  finding.message = fmt::format("task {} failed, and no wait threw its error: {}",
+                                quote(failure.task_name), what);
+  finding.stacks.push_back({"pushed here", StackTrace({&failure.push_site, 1})});
+  finding.hint = "wait for a variable that the task writes, or call wait_all";
+  report(finding);
+}
+
+std::shared_ptr<Failure> FailureLog::inherited_by(Task& task) {
+  std::shared_ptr<Failure> earliest;
+  for (const Access& access : task.accesses()) {
+    const VarState& var = *access.var;
+    if (has_failed(var) && (!earliest || var.failure->sequence < earliest->sequence)) {
+      earliest = var.failure;
+    }
+  }
+  return earliest;
+}
+
+void FailureLog::spread(Task& task) {
+  for (const Access& access : task.accesses()) {
+    if (access.writes) access.var->failure = task.failure;
+  }
+}
+
+std::shared_ptr<Failure> FailureLog::take_for_wait(VarState& var) {
+  if (!has_failed(var)) return nullptr;
+  var.failure->thrown = true;
+  return var.spec.keep_error ? var.failure : std::exchange(var.failure, nullptr);
+}
+
+std::shared_ptr<Failure> FailureLog::take_for_wait_all() {
+  std::shared_ptr<Failure> earliest;
+  for (const auto& failure : all_) {
+    if (failure->thrown) {
+      failure->expired = true;
+    } else if (!earliest || failure->sequence < earliest->sequence) {
+      earliest = failure;
+    }
+  }
+  if (earliest) earliest->thrown = earliest->expired = true;
+  return earliest;
+}
+
+Failures FailureLog::take_unthrown() {
+  Failures unthrown;
+  for (const auto& failure : all_) {
+    if (!std::exchange(failure->thrown, true) && !failure->inherited) unthrown.push_back(failure);
+  }
+  return unthrown;
+}
+
+void FailureLog::disown() {
+  for (const auto& failure : all_) failure->inherited = true;
+}
+
+Failures FailureLog::release_unused() {
+  const auto unused = std::ranges::partition(
+      all_, [](const auto& failure) { return !failure->thrown || failure.use_count() > 1; });
+  Failures released(std::make_move_iterator(unused.begin()), std::make_move_iterator(unused.end()));
+  all_.erase(unused.begin(), unused.end());
+  return released;
+}
+
+}  // namespace tensan::internal

@@ -1,0 +1,69 @@
+// How a task's exception travels to its dependents and on to a wait.
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tensan/engine/task.h"
+
+namespace tensan::internal {
+
+struct Failure {
+  std::exception_ptr error;
+  std::string task_name;
+  void* push_site = nullptr;
+  uint64_t sequence = 0;
+  bool thrown = false;     // By some wait.
+  bool inherited = false;  // From the parent process.
+  bool expired = false;    // A wait_all has come after that, so it no longer fails variables.
+};
+
+using Failures = std::vector<std::shared_ptr<Failure>>;
+
+std::shared_ptr<Failure> make_failure(const Task& task, std::exception_ptr error);
+
+// A failure that the engine itself found: "task 'name' <problem>".
+std::shared_ptr<Failure> make_failure(const Task& task, std::string_view problem);
+
+[[noreturn]] void rethrow(const std::shared_ptr<Failure>& failure);
+
+void report_lost(const Failure& failure);
+
+// Guarded by the Core's lock. It keeps every failure alive until release_unused(), because an
+// exception's destructor is the user's code and must not run under that lock.
+class FailureLog {
+ public:
+  bool empty() const { return all_.empty(); }
+
+  void add(std::shared_ptr<Failure> failure) { all_.push_back(std::move(failure)); }
+
+  // The earliest failure among the variables of `task`, or null.
+  static std::shared_ptr<Failure> inherited_by(Task& task);
+
+  // Fails the variables that a failed or skipped task writes.
+  static void spread(Task& task);
+
+  // What a wait for `var` throws, or null.
+  static std::shared_ptr<Failure> take_for_wait(VarState& var);
+
+  // What wait_all throws, or null.
+  std::shared_ptr<Failure> take_for_wait_all();
+
+  // Marks as thrown, and returns, those that no wait has thrown.
+  Failures take_unthrown();
+
+  // In a forked child: the failures so far are for the parent to report as lost.
+  void disown();
+
+  // Hands over the failures that nothing refers to, to be destroyed after unlocking.
+  Failures release_unused();
+
+ private:
+  Failures all_;
+};
+
+}  // namespace tensan::internal

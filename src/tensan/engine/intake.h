@@ -1,0 +1,79 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <vector>
+
+#include "tensan/engine/engine.h"
+#include "tensan/engine/task.h"
+
+namespace tensan::internal {
+
+// The pushing side of the engine. It checks variables, fixes the push order, and collects tasks
+// for the Core to take in batches, so that a pusher and a worker seldom touch the same memory.
+//
+// Its lock is taken after the Core's.
+class alignas(kCacheLineBytes) Intake {
+ public:
+  // Finished tasks on their way back for reuse.
+  struct FreeList {
+    void push(Task& task) noexcept;
+    void take_all(FreeList& other) noexcept;
+    void delete_beyond(size_t keep) noexcept;
+
+    Task* first = nullptr;
+    Task* last = nullptr;
+    size_t size = 0;
+  };
+
+  struct Receipt {
+    Task* task;         // May be reused at any moment unless the caller holds the Core's lock.
+    uint64_t sequence;  // Counts from 1.
+  };
+
+  Intake() = default;
+  Intake(const Intake&) = delete;
+  Intake& operator=(const Intake&) = delete;
+  ~Intake();
+
+  Var new_var(VarSpec spec);
+
+  // Frees the slot of a variable whose deletion has finished.
+  void release(VarState& var) noexcept;
+
+  // Takes `body`, or throws and changes nothing. `parent` is the task that is pushing, if any.
+  Receipt add(TaskKind kind, const TaskSpec& spec, Function<>& body, const Task* parent,
+              void* push_site);
+
+  bool has_tasks() const noexcept { return has_tasks_.load(); }
+
+  // Swaps the collected tasks into the empty `batch`, and takes `finished` for reuse.
+  void exchange(std::vector<Task*>& batch, FreeList& finished) noexcept;
+
+  std::mutex& mutex() { return mutex_; }
+
+ private:
+  struct Slot {
+    VarState* state;
+    uint32_t serial;  // Zero once deleted.
+    uint32_t next_free;
+    uint64_t last_listed;  // The sequence of the last task that listed it.
+  };
+
+  void list_accesses(Task& task, const TaskSpec& spec);
+
+  std::mutex mutex_;
+  std::vector<Task*> collected_;
+  FreeList free_;
+  uint64_t sequence_ = 0;
+  std::vector<Slot> slots_;
+  uint32_t first_free_slot_ = UINT32_MAX;
+  std::deque<VarState> states_;
+
+  // Polled by idle workers, so it is written only when it changes.
+  alignas(kCacheLineBytes) std::atomic<bool> has_tasks_{false};
+};
+
+}  // namespace tensan::internal

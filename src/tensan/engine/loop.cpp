@@ -1,0 +1,56 @@
+#include "tensan/engine/loop.h"
+
+#include <algorithm>
+#include <thread>
+#include <utility>
+
+namespace tensan::internal {
+namespace {
+
+// Enough to balance any machine's workers, and few enough for claiming them to cost nothing.
+constexpr int64_t kMostChunks = 256;
+
+int64_t div_ceil(int64_t positive, int64_t divisor) { return ((positive - 1) / divisor) + 1; }
+
+}  // namespace
+
+Loop::Loop(Engine& engine, int64_t begin, int64_t end, int64_t grain, LoopBody body)
+    : begin_(begin),
+      end_(end),
+      chunk_size_(std::max(grain, div_ceil(end - begin, kMostChunks))),
+      chunk_count_(static_cast<int>(div_ceil(end - begin, chunk_size_))),
+      body_(body),
+      context_{.engine = &engine, .frame = this_thread.frame, .in_loop = true} {}
+
+void Loop::work() noexcept {
+  const ThreadContext outer = std::exchange(this_thread, context_);
+  while (true) {
+    const int chunk = next_chunk_.fetch_add(1, std::memory_order_relaxed);
+    if (chunk >= chunk_count_) break;
+    const int64_t first = begin_ + (chunk * chunk_size_);
+    try {
+      body_.call(body_.callable, first, first + std::min(chunk_size_, end_ - first));
+    } catch (...) {
+      record_failure(chunk);
+    }
+  }
+  this_thread = outer;
+}
+
+// Keeps the lowest chunk's error. Every chunk below a claimed one has been claimed too, so the
+// caller gets the same error at any thread count.
+void Loop::record_failure(int chunk) noexcept {
+  next_chunk_.store(chunk_count_, std::memory_order_relaxed);
+  while (failure_lock_.test_and_set(std::memory_order_acquire)) std::this_thread::yield();
+  if (!error_ || chunk < failed_chunk_) {
+    failed_chunk_ = chunk;
+    error_ = std::current_exception();
+  }
+  failure_lock_.clear(std::memory_order_release);
+}
+
+void Loop::rethrow_if_failed() const {
+  if (error_) std::rethrow_exception(error_);
+}
+
+}  // namespace tensan::internal

@@ -1,0 +1,21 @@
+// Everything that the engine asks of the OpenMP runtime.
+#pragma once
+
+namespace tensan::internal {
+
+class Loop;
+
+// Starts the runtime, which makes libomp install its fork handlers.
+void initialize_openmp();
+
+// Runs `loop` on a team of `threads`, the caller included.
+void run_on_openmp(Loop& loop, int threads);
+
+// Sets the default team size for regions that the calling thread starts.
+void set_openmp_threads(int threads);
+
+// Ends the calling thread's libgomp team, if it has one. A child that inherits the team without
+// its threads hangs in its first parallel region. libomp needs no such help.
+void release_openmp_team();
+
+}  // namespace tensan::internal

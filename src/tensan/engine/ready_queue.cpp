@@ -1,0 +1,63 @@
+#include "tensan/engine/ready_queue.h"
+
+#include <set>
+
+namespace tensan::internal {
+namespace {
+
+// Highest priority first. Tasks of the default priority, nearly all, take a constant-time path.
+class PriorityQueue final : public ReadyQueue {
+ public:
+  void push(Task& task) override {
+    if (task.priority != 0) {
+      ranked_.insert(&task);
+      return;
+    }
+    task.next_ready = nullptr;
+    (first_ != nullptr ? last_->next_ready : first_) = &task;
+    last_ = &task;
+  }
+
+  bool empty() const override { return first_ == nullptr && ranked_.empty(); }
+
+  bool would_yield() const override { return first_ == nullptr; }
+
+  Task& pop() override {
+    const bool ranked_wins =
+        !ranked_.empty() && (first_ == nullptr || (*ranked_.begin())->priority > 0);
+    Task& task = ranked_wins ? **ranked_.begin() : *first_;
+    remove(task);
+    return task;
+  }
+
+  void remove(Task& task) override {
+    if (task.priority != 0) {
+      ranked_.erase(&task);
+      return;
+    }
+    Task* previous = nullptr;
+    Task** link = &first_;
+    for (; *link != &task; link = &previous->next_ready) previous = *link;
+    *link = task.next_ready;
+    if (last_ == &task) last_ = previous;
+  }
+
+ private:
+  struct StartsBefore {
+    bool operator()(const Task* a, const Task* b) const {
+      return a->priority != b->priority ? a->priority > b->priority : a->sequence < b->sequence;
+    }
+  };
+
+  Task* first_ = nullptr;
+  Task* last_ = nullptr;
+  std::set<Task*, StartsBefore> ranked_;
+};
+
+}  // namespace
+
+std::unique_ptr<ReadyQueue> make_ready_queue(const Options& /*options*/) {
+  return std::make_unique<PriorityQueue>();
+}
+
+}  // namespace tensan::internal

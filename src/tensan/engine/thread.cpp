@@ -1,0 +1,43 @@
+#include "tensan/engine/thread.h"
+
+#include <sched.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "tensan/diag/build.h"
+
+namespace tensan::internal {
+
+int start_thread(pthread_t& thread, size_t stack_bytes, void* (*main)(void*), void* argument) {
+  // A frame of hundreds of KiB would step over the default guard page into another mapping.
+  constexpr size_t kGuardBytes = size_t{1} << 20;
+
+  pthread_attr_t attributes;
+  int status = pthread_attr_init(&attributes);
+  if (status != 0) return status;
+  status = pthread_attr_setstacksize(&attributes, stack_bytes);
+  if (status == 0) status = pthread_attr_setguardsize(&attributes, kGuardBytes);
+  if (status == 0) status = pthread_create(&thread, &attributes, main, argument);
+  pthread_attr_destroy(&attributes);
+  return status;
+}
+
+void name_this_thread(const char* name) { pthread_setname_np(pthread_self(), name); }
+
+int available_cpus() {
+  cpu_set_t cpus;
+  if (sched_getaffinity(0, sizeof cpus, &cpus) == 0) return CPU_COUNT(&cpus);
+  return static_cast<int>(std::max(1L, sysconf(_SC_NPROCESSORS_ONLN)));
+}
+
+bool tsan_lost_this_child() {
+  if constexpr (!kTsan) return false;
+  // TSan's own fork handler has run by now. It restarts its background thread in exactly those
+  // children that it follows. The folder has a link for each thread, and two more.
+  struct stat tasks;
+  return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 3;
+}
+
+}  // namespace tensan::internal

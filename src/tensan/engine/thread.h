@@ -1,0 +1,32 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <cstddef>
+
+namespace tensan::internal {
+
+// Starts a joinable thread with a stack of the given size, which std::thread cannot set.
+// Returns 0 or an errno value.
+int start_thread(pthread_t& thread, size_t stack_bytes, void* (*main)(void*), void* argument);
+
+// At most 15 characters.
+void name_this_thread(const char* name);
+
+// How many CPUs this process may run on.
+int available_cpus();
+
+// Tells the processor that this is a spin loop.
+inline void cpu_relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+// True in a child that TSan no longer follows, because other threads were alive at the fork.
+// TSan ends such a process if it starts a thread. Call it from a fork handler only.
+bool tsan_lost_this_child();
+
+}  // namespace tensan::internal

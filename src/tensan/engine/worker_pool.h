@@ -1,0 +1,96 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+#include "tensan/engine/task.h"
+
+namespace tensan::internal {
+
+class Core;
+class Loop;
+
+using Lock = std::unique_lock<std::mutex>;
+
+// The threads of the `threaded` scheduler, started as work appears. Guarded by the Core's lock.
+//
+// A worker without a task is *watching* (it will look for work soon, unprompted) or *asleep*.
+// New work needs a wake-up only when nobody is watching, which keeps system calls off the path of
+// a push.
+class WorkerPool {
+ public:
+  // With a size of 0 the pool is disabled, and the Core runs tasks on its callers.
+  WorkerPool(Core& core, int size, size_t stack_bytes);
+
+  bool enabled() const { return size_ > 0; }
+  void disable();
+
+  // Starts the first worker now, so that a thread that cannot start is an Error for the caller.
+  void start();
+
+  // May be read without the lock: true if new work would go unnoticed.
+  bool needs_wake() const { return needs_wake_.load(); }
+
+  // Makes sure that one more worker will look for work, if any is idle.
+  void wake_one() noexcept;
+
+  // Works on `loop` together with the idle workers. Unlocks meanwhile.
+  void share(Lock& lock, Loop& loop);
+
+  // Ends the workers as they finish their tasks, and starts none until every stop() has had its
+  // restart(). Unlocks meanwhile.
+  void stop(Lock& lock);
+  void restart() noexcept;
+  bool stopped() const { return stops_ > 0; }
+
+  // The threads are gone.
+  void reset_in_child();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  // When a worker last measured the engine's pace.
+  struct Checkpoint {
+    Clock::time_point time;
+    uint64_t finished;
+  };
+
+  void work();
+  bool help_with_loop(Lock& lock);
+  bool has_work() const;
+  bool tasks_are_tiny(Checkpoint& checkpoint) const;
+  void stand_by(Lock& lock, Checkpoint& checkpoint);
+  bool spin(Lock& lock);
+  void sleep(Lock& lock);
+  int start_worker() noexcept;
+  int active() const { return static_cast<int>(threads_.size()) - asleep_ - standing_by_; }
+  void publish() noexcept;
+
+  Core& core_;
+  int size_;
+  const size_t stack_bytes_;
+  std::vector<pthread_t> threads_;
+  std::vector<Loop*> loops_;
+
+  int watching_ = 0;  // Spinning, standing by, or woken and not yet running.
+  int asleep_ = 0;
+  int standing_by_ = 0;
+  int wakeups_ = 0;  // Granted to sleepers, and not yet consumed.
+  bool spinning_ = false;
+  int stops_ = 0;
+  bool joining_ = false;
+  std::condition_variable wakeup_;
+  std::condition_variable stand_by_ended_;
+  std::condition_variable helper_left_;  // Also signals that joining has ended.
+
+  alignas(kCacheLineBytes) std::atomic<bool> needs_wake_{false};
+  alignas(kCacheLineBytes) std::atomic<bool> spinner_wanted_{false};
+};
+
+}  // namespace tensan::internal

@@ -1,0 +1,107 @@
+#include "tensan/lapack/call.h"
+
+#include <pthread.h>
+
+#include <cmath>
+#include <limits>
+
+#include "tensan/diag/asan.h"
+#include "tensan/diag/fail.h"
+#include "tensan/diag/finding.h"
+
+// Declared here because a system's <cblas.h> may be the reference one.
+extern "C" void openblas_set_num_threads(int threads);
+
+namespace tensan::lapack {
+namespace {
+
+using contracts::Argument;
+using contracts::Call;
+using internal::fail;
+
+constinit internal::ForkGate library_gate;
+const internal::ForkRegistration kForkRegistration =
+    internal::close_across_fork<library_gate>(internal::ForkStage::kBlas);
+
+template <class T>
+int64_t round_up(T answer) {
+  // Up to here every integer is exact.
+  constexpr auto kExact = static_cast<T>(uint64_t{1} << std::numeric_limits<T>::digits);
+  const T bound = answer < kExact ? answer : std::nextafter(answer, std::numeric_limits<T>::max());
+  const double length = std::ceil(static_cast<double>(bound));
+  if (std::isnan(length) || length < 0 || length > std::numeric_limits<Int>::max()) {
+    fail("a workspace query returned {}, which overflows LAPACK's 32-bit integers", answer);
+  }
+  return static_cast<int64_t>(length);
+}
+
+void check_scalars(const Call& call) {
+  for (const auto check : {contracts::check_scalar, contracts::check_index_range}) {
+    for (const Argument& argument : call.contract().arguments) {
+      if (!argument.exists_in(call.precision())) continue;
+      if (const auto problem = check(call, argument)) throw Error(*problem);
+    }
+  }
+}
+
+// Whether the array is as long as its span says, and then as long as ASan says.
+void check_length(const Call& call, const Argument& argument, const void* start) {
+  const size_t element_bytes = call.element_bytes(argument.element);
+  const size_t claimed = static_cast<size_t>(call[argument.name]) * element_bytes;
+  if (const auto problem = check_array(call, argument, claimed)) {
+    const std::string hint = short_array_hint(call, argument, claimed);
+    fail("{}{}{}", *problem, hint.empty() ? "" : "\nhint: ", hint);
+  }
+
+  const size_t needed = static_cast<size_t>(argument.least(call)) * element_bytes;
+  const size_t actual = internal::accessible_bytes(start, needed);
+  if (const auto problem = check_array(call, argument, actual)) {
+    internal::report({.kind = internal::kBlasShortArray,
+                      .message = *problem,
+                      .stacks = {{"", StackTrace::capture()}},
+                      .hint = short_array_hint(call, argument, actual)});
+    throw Error(*problem);
+  }
+}
+
+}  // namespace
+
+int64_t length_from_query(float answer) { return round_up(answer); }
+int64_t length_from_query(double answer) { return round_up(answer); }
+
+detail::LibraryScope::LibraryScope() : pass_(library_gate) {
+  constinit static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] { openblas_set_num_threads(1); });
+}
+
+void detail::choose_least(Call& call, std::initializer_list<std::string_view> names) {
+  // In order, so that no formula sees an unchecked value.
+  for (const Argument& argument : call.contract().arguments) {
+    if (std::ranges::count(names, argument.name) > 0) call[argument.name] = argument.least(call);
+    if (const auto problem = check_scalar(call, argument)) throw Error(*problem);
+  }
+  check_scalars(call);
+}
+
+void detail::check_call(Call& call, std::span<const Value> values) {
+  const auto for_each_argument = [&](const auto& visit) {
+    auto value = values.begin();
+    for (const Argument& argument : call.contract().arguments) {
+      if (argument.exists_in(call.precision())) visit(argument, *value++);
+    }
+  };
+  for_each_argument(
+      [&](const Argument& argument, Value value) { call[argument.name] = value.count; });
+  check_scalars(call);
+  for_each_argument([&](const Argument& argument, Value value) {
+    if (argument.is_array()) check_length(call, argument, value.start);
+  });
+}
+
+void detail::check_info(const Call& call, Int info) {
+  // LAPACKE counts its layout argument too.
+  if (info < 0) fail("{} refused the value of argument {}", call.routine(), -info - 1);
+  if (info > 0) fail("{} did not converge (info={})", call.routine(), info);
+}
+
+}  // namespace tensan::lapack

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tensan/ops/record.h"
+
+namespace tensan {
+
+// Where the gradient of one input goes. Under kNull the tensor may be undefined.
+struct GradTarget {
+  GradRequest request = GradRequest::kNull;
+  Tensor tensor = {};
+};
+
+// An operator with valid arguments. The record must outlive the call and its tasks.
+class OpCall {
+ public:
+  // Throws Error for whatever the dtypes, shapes and parameters show to be wrong.
+  OpCall(const OpRecord& record, std::vector<Tensor> inputs, const Params& params = {});
+
+  // Pushes the kernel, which reads the inputs and writes the new tensors returned. An error that
+  // depends on values, such as an index out of range, is thrown by a wait for an output.
+  std::vector<Tensor> run() const;
+
+  // Pushes the gradient kernel, given a gradient for each output and a target for each input.
+  // A target has its input's dtype and shape, and shares storage with no other tensor here.
+  void run_gradient(const std::vector<Tensor>& output_grads,
+                    const std::vector<GradTarget>& input_grads) const;
+
+  const OpRecord& record() const { return *record_; }
+  std::span<const Tensor> inputs() const { return inputs_; }
+  const Params& params() const { return params_; }
+  std::span<const TensorSpec> output_specs() const { return output_specs_; }
+
+ private:
+  const OpRecord* record_;
+  std::vector<Tensor> inputs_;
+  Params params_;
+  std::vector<TensorSpec> output_specs_;
+};
+
+// "svd(a=float32(2, 3), full_matrices=true, compute_uv=true)".
+std::string to_string(const OpCall& call);
+
+}  // namespace tensan

@@ -1,0 +1,94 @@
+#include "tensan/tensor/atomic_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <utility>
+
+#include "tensan/diag/fail.h"
+#include "tensan/diag/text.h"
+
+namespace tensan::internal {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Follows links even when the last one dangles. stat() has already refused a loop of them.
+fs::path resolve(fs::path path, std::error_code& error) {
+  for (std::error_code absent; fs::is_symlink(path, absent) && !error;) {
+    path = path.parent_path() / fs::read_symlink(path, error);
+  }
+  if (!error) path = fs::absolute(path, error);
+  return error ? path : fs::weakly_canonical(path, error);
+}
+
+}  // namespace
+
+AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
+  struct stat existing = {};
+  const bool exists = stat(path_.c_str(), &existing) == 0;
+  if (!exists && (errno != ENOENT || path_.empty() || path_.ends_with('/'))) refuse(errno);
+  if (exists && !S_ISREG(existing.st_mode)) {
+    descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+    if (descriptor_ < 0) refuse(errno);
+    return;
+  }
+  // Renaming needs no permission on the file itself, but a read-only file is meant to stay.
+  if (exists && faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) != 0) refuse(errno);
+
+  std::error_code error;
+  target_ = resolve(path_, error);
+  if (error) refuse(error.value());
+  create_temporary();
+  if (exists) fchmod(descriptor_, existing.st_mode & ACCESSPERMS);  // Some file systems cannot.
+}
+
+// Not mkstemp, which ignores the umask.
+void AtomicFile::create_temporary() {
+  for (int attempt = 0; descriptor_ < 0; ++attempt) {
+    std::string name =
+        fs::path(target_).replace_filename(fmt::format(".tensan-{}-{}.tmp", getpid(), attempt));
+    descriptor_ = open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
+    if (descriptor_ >= 0) {
+      temporary_ = std::move(name);
+    } else if (errno != EEXIST) {
+      refuse(errno);
+    }
+  }
+}
+
+AtomicFile::~AtomicFile() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void AtomicFile::write(std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes = bytes.subspan(static_cast<size_t>(written));
+    } else if (errno != EINTR) {
+      refuse(errno);
+    }
+  }
+}
+
+void AtomicFile::close() {
+  if (!temporary_.empty() && fsync(descriptor_) != 0 && errno != EINVAL) refuse(errno);
+  if (::close(std::exchange(descriptor_, -1)) != 0) refuse(errno);
+}
+
+void AtomicFile::commit() {
+  if (!temporary_.empty() && std::rename(temporary_.c_str(), target_.c_str()) != 0) refuse(errno);
+  temporary_.clear();
+}
+
+void AtomicFile::refuse(int code) const {
+  fail("{}: cannot write: {}", quote(path_), errno_text(code));
+}
+
+}  // namespace tensan::internal

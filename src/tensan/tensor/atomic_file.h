@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+
+namespace tensan::internal {
+
+// An output file that appears whole or not at all. It is written under a temporary name beside
+// the target, and removed unless committed. A symbolic link is followed, and an existing file's
+// permissions are kept. A device or a pipe cannot be replaced, and is written directly.
+//
+// Every member throws an Error that names the file.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::string path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  bool replaces_same(const AtomicFile& other) const {
+    return !target_.empty() && target_ == other.target_;
+  }
+
+  void write(std::span<const std::byte> bytes);
+
+  // Gets the contents to disk. Little can go wrong after this.
+  void close();
+
+  void commit();
+
+ private:
+  void create_temporary();
+  [[noreturn]] void refuse(int code) const;
+
+  const std::string path_;
+  std::string target_;     // Resolved; empty when writing directly.
+  std::string temporary_;  // Empty unless it exists.
+  int descriptor_ = -1;
+};
+
+}  // namespace tensan::internal

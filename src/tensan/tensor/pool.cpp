@@ -1,0 +1,128 @@
+#include "tensan/tensor/pool.h"
+
+#include <sys/sysinfo.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <cstdlib>
+#include <mutex>
+#include <new>
+#include <vector>
+
+#include "tensan/diag/asan.h"
+#include "tensan/diag/fail.h"
+#include "tensan/diag/fork.h"
+
+namespace tensan::internal {
+namespace {
+
+constexpr size_t kMostCachedBytes = size_t{256} << 20;
+
+// Four size classes to each doubling, so that at most a fifth of a block is wasted.
+constexpr size_t kClassesPerDoubling = 4;
+constexpr size_t kSmallestDoubling = 8;  // Steps are then multiples of the alignment.
+
+struct SizeClass {
+  size_t index;
+  size_t capacity_bytes;
+};
+
+// The capacity is always greater than the size, so there is a poisoned byte behind every block.
+SizeClass classify(size_t size_bytes) {
+  const size_t size = std::max(size_bytes, size_t{1} << kSmallestDoubling);
+  const auto doubling = static_cast<size_t>(63 - std::countl_zero(uint64_t{size}));
+  const size_t step = (size_t{1} << doubling) / kClassesPerDoubling;
+  return {.index = (doubling * kClassesPerDoubling) + ((size / step) % kClassesPerDoubling),
+          .capacity_bytes = ((size / step) + 1) * step};
+}
+
+struct Cache {
+  std::array<std::vector<std::byte*>, 64 * kClassesPerDoubling> blocks;
+  size_t size_bytes = 0;
+};
+
+constinit std::mutex cache_mutex;
+constinit Cache* cache = nullptr;  // Never freed: static tensors are released during exit.
+const ForkRegistration kForkRegistration = lock_across_fork<cache_mutex>(ForkStage::kStorage);
+
+std::byte* take_cached(SizeClass size_class) {
+  const std::lock_guard lock(cache_mutex);
+  if (cache == nullptr || cache->blocks[size_class.index].empty()) return nullptr;
+  std::vector<std::byte*>& blocks = cache->blocks[size_class.index];
+  std::byte* block = blocks.back();
+  blocks.pop_back();
+  cache->size_bytes -= size_class.capacity_bytes;
+  return block;
+}
+
+void empty_cache_locked() noexcept {
+  if (cache == nullptr) return;
+  for (std::vector<std::byte*>& blocks : cache->blocks) {
+    for (std::byte* block : blocks) std::free(block);
+    blocks.clear();
+  }
+  cache->size_bytes = 0;
+}
+
+bool try_to_cache(std::byte* block, SizeClass size_class) noexcept {
+  if (size_class.capacity_bytes > kMostCachedBytes) return false;
+  const std::lock_guard lock(cache_mutex);
+  try {
+    if (cache == nullptr) cache = new Cache;
+    // Starting afresh keeps sizes that are no longer used from filling the cache for good.
+    if (cache->size_bytes + size_class.capacity_bytes > kMostCachedBytes) empty_cache_locked();
+    cache->blocks[size_class.index].push_back(block);
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
+  cache->size_bytes += size_class.capacity_bytes;
+  return true;
+}
+
+std::byte* allocate_fresh(size_t capacity_bytes) {
+  void* block = std::aligned_alloc(kAlignmentBytes, capacity_bytes);
+  if (block == nullptr) {
+    const std::lock_guard lock(cache_mutex);
+    empty_cache_locked();
+    block = std::aligned_alloc(kAlignmentBytes, capacity_bytes);
+  }
+  if (block == nullptr) fail("out of memory: cannot allocate {} bytes", capacity_bytes);
+  poison(block, capacity_bytes);
+  return static_cast<std::byte*>(block);
+}
+
+}  // namespace
+
+void check_allocatable(size_t size_bytes) {
+  if (size_bytes <= kMostCachedBytes) return;  // Not worth a system call.
+  struct sysinfo machine = {};
+  if (sysinfo(&machine) != 0) return;
+  const uint64_t total_bytes = (uint64_t{machine.totalram} + machine.totalswap) * machine.mem_unit;
+  if (size_bytes > total_bytes) {
+    fail("out of memory: {} bytes are needed, and this machine has {}", size_bytes, total_bytes);
+  }
+}
+
+std::byte* pool_allocate(size_t size_bytes) {
+  check_allocatable(size_bytes);
+  const SizeClass size_class = classify(size_bytes);
+  std::byte* block = take_cached(size_class);
+  if (block == nullptr) block = allocate_fresh(size_class.capacity_bytes);
+  unpoison(block, size_bytes);
+  return block;
+}
+
+void pool_release(std::byte* block, size_t size_bytes) noexcept {
+  const SizeClass size_class = classify(size_bytes);
+  poison(block, size_class.capacity_bytes);
+  if (!try_to_cache(block, size_class)) std::free(block);
+}
+
+size_t pool_cached_bytes() {
+  const std::lock_guard lock(cache_mutex);
+  return cache != nullptr ? cache->size_bytes : 0;
+}
+
+}  // namespace tensan::internal

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <string>
+
+#include "tensan/engine/engine.h"
+
+namespace tensan::internal {
+
+// The memory that a tensor and its views share, and the variable that stands for it.
+class Storage {
+ public:
+  Storage(Engine& engine, size_t size_bytes, std::string name);
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+
+  // The memory is released once the tasks that declared the variable have finished.
+  ~Storage();
+
+  // Allocates on first use, so that a long queue of operators holds no memory for its outputs.
+  std::byte* data();
+
+  Engine& engine() const { return engine_; }
+  Var var() const { return var_; }
+
+ private:
+  Engine& engine_;
+  const size_t size_bytes_;
+  const Var var_;
+  std::atomic<std::byte*> data_{nullptr};
+};
+
+}  // namespace tensan::internal

@@ -1,0 +1,172 @@
+#include "tensan/tensor/tensor.h"
+
+#include <algorithm>
+#include <bitset>
+#include <cstring>
+#include <utility>
+
+#include "tensan/diag/fail.h"
+#include "tensan/engine/engine.h"
+#include "tensan/tensor/pool.h"
+#include "tensan/tensor/storage.h"
+
+namespace tensan {
+
+using internal::fail;
+
+struct Tensor::Impl {
+  TensorSpec spec;
+  Strides strides;
+  int64_t offset;  // In elements.
+  std::shared_ptr<internal::Storage> storage;
+};
+
+namespace {
+
+void check_byte_count(const TensorSpec& spec, size_t size_bytes) {
+  if (size_bytes != spec.size_bytes()) {
+    fail("{} has {} bytes, but the buffer has {}", to_string(spec), spec.size_bytes(), size_bytes);
+  }
+}
+
+}  // namespace
+
+Tensor::Tensor(const Impl& impl) : impl_(std::make_shared<const Impl>(impl)) {}
+
+const Tensor::Impl& Tensor::impl() const {
+  if (!impl_) fail("the tensor is undefined");
+  return *impl_;
+}
+
+Tensor Tensor::empty(DType dtype, const Shape& shape, std::string name) {
+  const TensorSpec spec = {dtype, shape};
+  internal::check_allocatable(spec.size_bytes());
+  if (name.empty()) name = to_string(spec);
+  return Tensor({.spec = spec,
+                 .strides = shape.dense_strides(),
+                 .offset = 0,
+                 .storage = std::make_shared<internal::Storage>(current_engine(), spec.size_bytes(),
+                                                                std::move(name))});
+}
+
+Tensor Tensor::zeros(DType dtype, const Shape& shape) {
+  Tensor tensor = empty(dtype, shape);
+  std::memset(tensor.raw_data(), 0, tensor.spec().size_bytes());
+  return tensor;
+}
+
+Tensor Tensor::from_bytes(DType dtype, const Shape& shape, std::span<const std::byte> bytes) {
+  check_byte_count({dtype, shape}, bytes.size());
+  Tensor tensor = empty(dtype, shape);
+  if (dtype == DType::kBool) {
+    std::ranges::transform(bytes, tensor.data<bool>(),
+                           [](std::byte b) { return b != std::byte{}; });
+  } else {
+    std::ranges::copy(bytes, tensor.raw_data());
+  }
+  return tensor;
+}
+
+const TensorSpec& Tensor::spec() const { return impl().spec; }
+const Strides& Tensor::strides() const { return impl().strides; }
+Engine& Tensor::engine() const { return impl().storage->engine(); }
+Var Tensor::var() const { return impl().storage->var(); }
+
+bool Tensor::is_contiguous() const {
+  if (shape().element_count() == 0) return true;
+  int64_t step = 1;
+  for (int axis = shape().rank() - 1; axis >= 0; --axis) {
+    if (shape()[axis] > 1 && strides()[static_cast<size_t>(axis)] != step) return false;
+    step *= shape()[axis];
+  }
+  return true;
+}
+
+Tensor Tensor::slice(int axis, int64_t start, int64_t stop, int64_t step) const {
+  if (step == 0) fail("slice: expected a step other than 0");
+  const int64_t extent = shape()[axis];
+  const int64_t lowest = step > 0 ? 0 : -1;
+  const auto clamp = [&](int64_t bound) {
+    return std::clamp(bound < 0 ? bound + extent : bound, lowest, extent + lowest);
+  };
+  const int64_t first = clamp(start);
+  const int64_t distance = clamp(stop) - first;
+  const int64_t direction = step > 0 ? 1 : -1;
+  const int64_t count = distance * direction > 0 ? ((distance - direction) / step) + 1 : 0;
+
+  Impl view = impl();
+  view.spec.shape = shape().with(axis, count);
+  int64_t& stride = view.strides[shape().position(axis)];
+  if (view.spec.shape.element_count() > 0) view.offset += first * stride;
+  if (count > 1) stride *= step;  // A larger step than the extent could overflow.
+  return Tensor(view);
+}
+
+Tensor Tensor::permute(const std::vector<int>& axes) const {
+  if (std::cmp_not_equal(axes.size(), shape().rank())) {
+    fail("permute: expected {} axes for shape {}, got {}", shape().rank(), to_string(shape()),
+         axes.size());
+  }
+  Impl view = impl();
+  std::vector<int64_t> extents;
+  std::bitset<kMaxRank> seen;
+  for (const int axis : axes) {
+    const size_t position = shape().position(axis);
+    if (seen[position]) fail("permute: axis {} is repeated", axis);
+    seen.set(position);
+    view.strides[extents.size()] = strides()[position];
+    extents.push_back(shape()[axis]);
+  }
+  view.spec.shape = Shape(extents);
+  return Tensor(view);
+}
+
+Tensor Tensor::broadcast_to(const Shape& target) const {
+  Impl view = impl();
+  view.spec.shape = target;
+  view.strides = {};
+  for (int axis = -1; axis >= -shape().rank(); --axis) {
+    if (-axis > target.rank() || (shape()[axis] != 1 && shape()[axis] != target[axis])) {
+      fail("cannot broadcast shape {} to {}", to_string(shape()), to_string(target));
+    }
+    if (shape()[axis] != 1) view.strides[target.position(axis)] = strides()[shape().position(axis)];
+  }
+  view.spec.size_bytes();  // Throws if it overflows.
+  return Tensor(view);
+}
+
+Tensor Tensor::view_as(const Shape& target) const {
+  if (target.element_count() != shape().element_count()) {
+    fail("cannot view shape {} as {}", to_string(shape()), to_string(target));
+  }
+  if (!is_contiguous()) fail("view_as: expected a contiguous tensor; call contiguous() first");
+  Impl view = impl();
+  view.spec.shape = target;
+  view.strides = target.dense_strides();
+  return Tensor(view);
+}
+
+Tensor Tensor::contiguous() const {
+  if (is_contiguous()) return *this;
+  const EngineScope scope(engine());
+  Tensor copy = empty(dtype(), shape());
+  engine().push({.name = "contiguous", .reads = {var()}, .writes = {copy.var()}}, [from = *this,
+                                                                                   to = copy] {
+    internal::copy_strided(to.spec(), from.raw_data(), from.strides(), to.raw_data(), to.strides());
+  });
+  return copy;
+}
+
+void Tensor::wait() const { engine().wait(var()); }
+
+void Tensor::copy_to(std::span<std::byte> bytes) const {
+  check_byte_count(spec(), bytes.size());
+  wait();
+  internal::copy_strided(spec(), raw_data(), strides(), bytes.data(), shape().dense_strides());
+}
+
+std::byte* Tensor::raw_data() const {
+  return impl().storage->data() + (impl().offset * static_cast<int64_t>(element_bytes(dtype())));
+}
+
+}  // namespace tensan

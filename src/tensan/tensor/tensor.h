@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tensan/diag/error.h"
+#include "tensan/engine/var.h"
+#include "tensan/tensor/tensor_view.h"
+
+namespace tensan {
+
+class Engine;
+
+// A strided view of reference-counted storage. Copies and views share the storage and its engine
+// variable. A tensor belongs to the engine that was current when it was made.
+//
+// Operators return at once, and fill in their outputs later. wait(), to_vector() and copy_to()
+// wait for that. data() does not: use it after wait(), or in a task that declares var().
+//
+// If the operator that writes a tensor fails, every wait for that tensor throws its error.
+class Tensor {
+ public:
+  Tensor() = default;  // Refers to nothing; only defined() may be called.
+
+  // The elements are unspecified. `name` appears in reports.
+  static Tensor empty(DType dtype, const Shape& shape, std::string name = {});
+  static Tensor zeros(DType dtype, const Shape& shape);
+
+  // Copies elements given in row-major order.
+  static Tensor from_bytes(DType dtype, const Shape& shape, std::span<const std::byte> bytes);
+  template <class T>
+  static Tensor from(const Shape& shape, const std::vector<T>& values);
+
+  bool defined() const { return impl_ != nullptr; }
+  const TensorSpec& spec() const;
+  DType dtype() const { return spec().dtype; }
+  const Shape& shape() const { return spec().shape; }
+  const Strides& strides() const;
+  bool is_contiguous() const;
+
+  Engine& engine() const;
+  Var var() const;
+
+  // Views. Axes and bounds may be negative, and `slice` clamps its bounds, as in Python.
+  Tensor slice(int axis, int64_t start, int64_t stop, int64_t step = 1) const;
+  Tensor permute(const std::vector<int>& axes) const;
+  Tensor broadcast_to(const Shape& shape) const;
+  Tensor view_as(const Shape& shape) const;  // Of a contiguous tensor only.
+
+  // This tensor if it is contiguous; otherwise a copy, made on the engine.
+  Tensor contiguous() const;
+
+  void wait() const;
+
+  // The elements in row-major order.
+  void copy_to(std::span<std::byte> bytes) const;
+  template <class T>
+  std::vector<T> to_vector() const;
+
+  // The element at index (0, 0, ...). data() throws Error unless T is the dtype's type.
+  std::byte* raw_data() const;
+  template <class T>
+  T* data() const {
+    internal::check_element_type(dtype(), kDTypeOf<T>);
+    return reinterpret_cast<T*>(raw_data());
+  }
+
+ private:
+  struct Impl;
+  explicit Tensor(const Impl& impl);
+  const Impl& impl() const;
+
+  std::shared_ptr<const Impl> impl_;
+};
+
+// std::vector<bool> has no array of bools to copy, so it goes through one of bytes.
+template <class T>
+Tensor Tensor::from(const Shape& shape, const std::vector<T>& values) {
+  if constexpr (std::is_same_v<T, bool>) {
+    const std::vector<uint8_t> bytes(values.begin(), values.end());
+    return from_bytes(DType::kBool, shape, std::as_bytes(std::span(bytes)));
+  } else {
+    return from_bytes(kDTypeOf<T>, shape, std::as_bytes(std::span(values)));
+  }
+}
+
+template <class T>
+std::vector<T> Tensor::to_vector() const {
+  internal::check_element_type(dtype(), kDTypeOf<T>);
+  std::vector<std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>> values(
+      static_cast<size_t>(shape().element_count()));
+  copy_to(std::as_writable_bytes(std::span(values)));
+  if constexpr (std::is_same_v<T, bool>) {
+    return {values.begin(), values.end()};
+  } else {
+    return values;
+  }
+}
+
+}  // namespace tensan
