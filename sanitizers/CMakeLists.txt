@@ -17,9 +17,10 @@ foreach(sanitizer IN LISTS TENSAN_SANITIZERS)
     list(APPEND shared_checks ${sanitizer})
     list(APPEND link_checks ${sanitizer})
   elseif(sanitizer STREQUAL "integer")
-    # These flag defined behaviour, which other people's code may rely on.
+    # These flag defined behaviour, which other people's code may rely on. The list's flag has its
+    # old name because that is the one whose file ccache 4.7 hashes.
     list(APPEND own_flags -fsanitize=integer,implicit-conversion -fno-sanitize-recover=all
-      "-fsanitize-ignorelist=${CMAKE_CURRENT_SOURCE_DIR}/integer.ignorelist")
+      "-fsanitize-blacklist=${CMAKE_CURRENT_SOURCE_DIR}/integer.ignorelist")
     list(APPEND link_checks undefined)
   elseif(sanitizer STREQUAL "fuzzer")
     list(APPEND own_flags -fsanitize=fuzzer-no-link)

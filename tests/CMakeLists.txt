@@ -1,0 +1,44 @@
+tensan_require_package(GTest libgtest-dev)
+include(GoogleTest)
+
+add_library(tensan_test_support STATIC support/child.cpp support/engines.cpp support/main.cpp)
+tensan_own_target(tensan_test_support)
+target_include_directories(tensan_test_support PUBLIC "${PROJECT_SOURCE_DIR}")
+target_link_libraries(tensan_test_support PUBLIC tensan_engine GTest::gtest)
+
+# CTest runs each case in a process of its own, so a sanitizer report fails the case it came from.
+function(tensan_add_suite name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  tensan_add_executable(${name}_test
+    SOURCES ${arg_SOURCES} LIBRARIES tensan_test_support ${arg_LIBRARIES})
+  gtest_discover_tests(${name}_test TEST_PREFIX "${name}." NO_PRETTY_VALUES
+    DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS ${name})
+endfunction()
+
+tensan_add_suite(diag
+  SOURCES diag/finding_test.cpp diag/options_test.cpp diag/stack_trace_test.cpp)
+tensan_add_suite(unwinder SOURCES diag/failing_unwinder_test.cpp)
+tensan_add_suite(engine
+  SOURCES engine/async_test.cpp engine/error_test.cpp engine/nested_wait_test.cpp
+    engine/order_test.cpp engine/parallel_for_test.cpp engine/worker_test.cpp
+  LIBRARIES OpenMP::OpenMP_CXX)
+tensan_add_suite(tensor
+  SOURCES tensor/float16_test.cpp tensor/npy_header_test.cpp tensor/pool_test.cpp tensor/tensor_test.cpp
+    tensor/workspace_test.cpp
+  LIBRARIES tensan_tensan)
+tensan_add_suite(lapack
+  SOURCES lapack/gesdd_test.cpp
+  LIBRARIES tensan_tensan tensan::dep::lapacke)
+tensan_add_suite(ops
+  SOURCES ops/bipartite_matching_test.cpp ops/call_test.cpp ops/index_copy_test.cpp ops/svd_test.cpp
+  LIBRARIES tensan_tensan)
+tensan_add_suite(races
+  SOURCES races/graph_test.cpp races/lifetime_test.cpp races/operators_test.cpp
+  LIBRARIES tensan_tensan)
+tensan_add_suite(fork
+  SOURCES fork/engine_test.cpp fork/libraries_test.cpp
+  LIBRARIES tensan_tensan OpenMP::OpenMP_CXX)
+
+add_subdirectory(build)
+add_subdirectory(cli)
+add_subdirectory(lapack/compile_fail)

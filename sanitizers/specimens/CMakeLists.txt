@@ -1,0 +1,74 @@
+# A specimen is a program with one deliberate fault, run as `PROGRAM faulty`, and a corrected twin,
+# run as `PROGRAM fixed`. The first must be reported, and the second must be silent.
+
+set(expect "${PROJECT_SOURCE_DIR}/tests/support/expect")
+
+add_library(tensan_specimen_support STATIC main.cpp faulty_matching.cpp faulty_zgesdd.cpp)
+tensan_own_target(tensan_specimen_support)
+target_include_directories(tensan_specimen_support PUBLIC "${PROJECT_SOURCE_DIR}")
+target_link_libraries(tensan_specimen_support PUBLIC tensan_tensan tensan::dep::lapacke)
+
+# The specimen is tested if the build has the detector that it NEEDS.
+function(tensan_add_specimen name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "NEEDS;REPORT;STATUS;OPTIONS" "LIBRARIES")
+  set(target specimen_${name})
+  tensan_add_executable(${target}
+    SOURCES ${name}.cpp LIBRARIES tensan_specimen_support ${arg_LIBRARIES})
+  if(arg_NEEDS AND NOT arg_NEEDS IN_LIST TENSAN_DETECTORS)
+    set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
+    return()
+  endif()
+  if(NOT DEFINED arg_STATUS)
+    set(arg_STATUS 66)
+  endif()
+  add_test(NAME specimen.${name}.faulty
+    COMMAND "${expect}" ${arg_STATUS} "${arg_REPORT}" $<TARGET_FILE:${target}> faulty)
+  add_test(NAME specimen.${name}.fixed COMMAND "${expect}" 0 "^$" $<TARGET_FILE:${target}> fixed)
+  set_tests_properties(specimen.${name}.faulty specimen.${name}.fixed PROPERTIES
+    LABELS specimen ENVIRONMENT "TENSAN_OPTIONS=${arg_OPTIONS}")
+endfunction()
+
+# Faults from real runtimes.
+tensan_add_specimen(rounded_workspace NEEDS fences
+  REPORT "tensan: workspace-overflow.*slice 'scratch'.*SUMMARY: tensan: [^ ]* [^ ]*faulty_matching")
+tensan_add_specimen(narrow_rwork NEEDS fences
+  REPORT "tensan: workspace-overflow.*slice 'rwork'.*faulty_zgesdd.cpp")
+tensan_add_specimen(narrow_rwork_span STATUS 2
+  REPORT "zgesdd argument 13 .rwork. needs 4650 doubles.*element type wrong")
+tensan_add_specimen(narrow_rwork_cast NEEDS address
+  REPORT "tensan: blas-short-array.*rwork.*18600 bytes.*narrow_rwork_cast.cpp")
+
+# The engine's findings.
+tensan_add_specimen(lost_error STATUS 0 REPORT "tensan: lost-error.*'checkpoint'.*lost_error.cpp")
+tensan_add_specimen(wait_in_task REPORT "tensan: wait-in-task.*'normalize'.*wait_in_task.cpp")
+
+# Proof that each sanitizer is awake.
+tensan_add_specimen(heap_overflow NEEDS address REPORT "heap-buffer-overflow.*heap_overflow.cpp")
+tensan_add_specimen(pooled_use_after_free NEEDS address
+  REPORT "use-after-poison.*pooled_use_after_free.cpp")
+tensan_add_specimen(leak NEEDS address REPORT "LeakSanitizer.*leak.cpp")
+tensan_add_specimen(signed_overflow NEEDS undefined REPORT "signed-integer-overflow.*overflow.cpp")
+tensan_add_specimen(unsigned_wrap NEEDS integer REPORT "unsigned-integer-overflow.*wrap.cpp")
+tensan_add_specimen(truncation NEEDS integer REPORT "implicit-.*-truncation.*truncation.cpp")
+tensan_add_specimen(task_race NEEDS thread OPTIONS workers=2 REPORT "data race.*memset.*race.h")
+tensan_add_specimen(forked_child_race NEEDS thread OPTIONS workers=2 REPORT "data race.*race.h")
+tensan_add_specimen(openmp_race NEEDS thread LIBRARIES OpenMP::OpenMP_CXX
+  REPORT "data race.*openmp_race.cpp")
+
+# Each fuzzer's harness, pointed at a specimen, must find it from an empty corpus.
+function(tensan_add_fuzzer_specimen name report)
+  tensan_add_executable(specimen_${name} SOURCES ${name}.cpp
+    LIBRARIES tensan_fuzz_support tensan_fuzz_harnesses tensan_specimen_support)
+  if(NOT "fuzzer" IN_LIST TENSAN_DETECTORS)
+    set_target_properties(specimen_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+    return()
+  endif()
+  add_test(NAME specimen.${name} COMMAND "${expect}" 66 "${report}.*Test unit written"
+    $<TARGET_FILE:specimen_${name}> -seed=1 -runs=20000 -error_exitcode=66
+    -exact_artifact_path=${name}.input)
+  set_tests_properties(specimen.${name} PROPERTIES LABELS "specimen;fuzzer_specimen")
+  add_dependencies(fuzzers specimen_${name})
+endfunction()
+
+tensan_add_fuzzer_specimen(rounded_workspace_search "workspace-overflow.*slice 'scratch'")
+tensan_add_fuzzer_specimen(narrow_rwork_search "workspace-overflow.*slice 'rwork'")

@@ -1,8 +1,3 @@
-tensan_find_diag_dependencies()
-tensan_find_lapack_dependencies()
-tensan_require_package(OpenMP libomp-19-dev)
-tensan_require_package(CLI11 libcli11-dev)
-
 add_subdirectory(diag)
 add_subdirectory(engine)
 

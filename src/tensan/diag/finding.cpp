@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
@@ -46,21 +47,22 @@ void write_to_stderr(std::string_view text) {
 
 // Whether the frame is part of the machinery that noticed a fault, not of the code at fault.
 bool is_machinery(const Frame& frame) {
-  if (frame.file.empty()) return true;
-  return std::ranges::any_of(
-      std::initializer_list<std::string_view>{"src/tensan/diag/", "src/tensan/engine/",
-                                              "src/tensan/tensor/", "src/tensan/lapack/",
-                                              "include/tensan/", "/include/c++/"},
-      [&](std::string_view folder) { return frame.file.find(folder) != std::string::npos; });
+  constexpr std::array kFolders = {"src/tensan/diag/",   "src/tensan/engine/", "src/tensan/tensor/",
+                                   "src/tensan/lapack/", "include/tensan/",    "/include/c++/"};
+  constexpr std::array kPrefixes = {"__asan", "__tsan", "__interceptor", "___interceptor"};
+  const auto in_folder = [&](const char* name) {
+    return frame.file.find(name) != std::string::npos;
+  };
+  const auto has_prefix = [&](const char* prefix) { return frame.function.starts_with(prefix); };
+  return std::ranges::any_of(kFolders, in_folder) || std::ranges::any_of(kPrefixes, has_prefix);
 }
 
-std::string summary_place(const Finding& finding) {
-  if (finding.stacks.empty()) return {};
-  const std::vector<Frame> frames = symbolize(finding.stacks.front().trace.frames());
-  if (frames.empty()) return {};
+// Starts at the code at fault.
+std::vector<Frame> relevant_frames(const StackTrace& trace) {
+  std::vector<Frame> frames = symbolize(trace.frames());
   const auto culprit = std::ranges::find_if_not(frames, is_machinery);
-  const Frame& frame = culprit != frames.end() ? *culprit : frames.front();
-  return " " + frame.place() + (frame.function.empty() ? "" : " in " + frame.function);
+  if (culprit != frames.end()) frames.erase(frames.begin(), culprit);
+  return frames;
 }
 
 }  // namespace
@@ -69,13 +71,18 @@ std::string format_finding(const Finding& finding) {
   const char* severity = finding.kind.severity == Severity::kError ? "ERROR" : "WARNING";
   std::string text = fmt::format("=={}=={}: tensan: {}\n{}\n", getpid(), severity,
                                  finding.kind.name, finding.message);
+  std::string place;
   for (const LabelledStack& stack : finding.stacks) {
-    if (stack.trace.empty()) continue;
+    const std::vector<Frame> frames = relevant_frames(stack.trace);
+    if (frames.empty()) continue;
     if (!stack.label.empty()) text += stack.label + ":\n";
-    text += stack.trace.to_string();
+    text += format_frames(frames);
+    if (!place.empty()) continue;
+    place =
+        " " + frames[0].place() + (frames[0].function.empty() ? "" : " in " + frames[0].function);
   }
   if (!finding.hint.empty()) text += "hint: " + finding.hint + "\n";
-  return text + fmt::format("SUMMARY: tensan: {}{}\n", finding.kind.name, summary_place(finding));
+  return text + fmt::format("SUMMARY: tensan: {}{}\n", finding.kind.name, place);
 }
 
 void print_finding(const Finding& finding) { write_to_stderr(format_finding(finding)); }

@@ -1,7 +1,5 @@
 #include "tensan/diag/stack_trace.h"
 
-#include <fmt/core.h>
-
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
 
@@ -54,13 +52,7 @@ StackTrace StackTrace::capture(size_t skip) noexcept {
 }
 
 std::string StackTrace::to_string() const {
-  std::string text;
-  size_t number = 0;
-  for (const internal::Frame& frame : internal::symbolize(frames())) {
-    text += fmt::format("    #{} {:#x} {}{}\n", number++, frame.address,
-                        frame.function.empty() ? "" : "in " + frame.function + " ", frame.place());
-  }
-  return text;
+  return internal::format_frames(internal::symbolize(frames()));
 }
 
 }  // namespace tensan

@@ -56,6 +56,14 @@ bool find_inlined_calls(Dwarf_Die& scope, Dwarf_Addr pc, std::vector<Dwarf_Die>&
   return false;
 }
 
+std::string demangle(const char* name) {
+  // The demangler also reads type names, and would turn a C function `f` into `float`.
+  if (!std::string_view(name).starts_with("_Z")) return name;
+  const std::unique_ptr<char, decltype(&std::free)> text(
+      abi::__cxa_demangle(name, nullptr, nullptr, nullptr), std::free);
+  return text ? text.get() : name;
+}
+
 std::string function_name(Dwarf_Die& call) {
   Dwarf_Attribute attribute;
   for (const unsigned name : {DW_AT_linkage_name, DW_AT_name}) {
@@ -137,12 +145,14 @@ std::vector<Frame> symbolize(std::span<void* const> return_addresses) {
   return frames;
 }
 
-std::string demangle(const char* name) {
-  // The demangler also reads type names, and would turn a C function `f` into `float`.
-  if (!std::string_view(name).starts_with("_Z")) return name;
-  const std::unique_ptr<char, decltype(&std::free)> text(
-      abi::__cxa_demangle(name, nullptr, nullptr, nullptr), std::free);
-  return text ? text.get() : name;
+std::string format_frames(std::span<const Frame> frames) {
+  std::string text;
+  size_t number = 0;
+  for (const Frame& frame : frames) {
+    text += fmt::format("    #{} {:#x} {}{}\n", number++, frame.address,
+                        frame.function.empty() ? "" : "in " + frame.function + " ", frame.place());
+  }
+  return text;
 }
 
 }  // namespace tensan::internal

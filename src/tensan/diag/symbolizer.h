@@ -24,6 +24,7 @@ struct Frame {
 // At least one frame for each address, and one more for each call inlined there.
 std::vector<Frame> symbolize(std::span<void* const> return_addresses);
 
-std::string demangle(const char* name);
+// A numbered line for each frame, in the sanitizers' format.
+std::string format_frames(std::span<const Frame> frames);
 
 }  // namespace tensan::internal

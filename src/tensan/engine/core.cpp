@@ -156,7 +156,7 @@ void Core::finish(Task& task) {
   if (task.kind == TaskKind::kDelete) {
     task.accesses()[0].var->failure.reset();
   } else if (task.failure) {
-    FailureLog::spread(task);
+    failures_.spread(task);
   }
   retire(task);
   route_unblocked();

@@ -47,7 +47,7 @@ void Core::block_until(Lock& lock, const Done& done) {
     if (!ready_->empty() && caller_may_run()) {
       run(lock, ready_->pop());
     } else if (!fail_orphaned_completions()) {
-      sleep(lock, /*keen=*/!pool_.enabled() || this_thread.is_working());
+      sleep(lock, /*keen=*/!pool_.enabled() || this_thread.is_working() || !orphans_.empty());
     }
   }
   // This thread may have admitted or unblocked tasks that nobody else knows of.

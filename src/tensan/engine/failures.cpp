@@ -14,7 +14,8 @@ namespace tensan::internal {
 namespace {
 
 bool has_failed(const VarState& var) {
-  return var.failure && (var.spec.keep_error || !var.failure->expired);
+  return var.failure &&
+         (var.spec.keep_error || var.failed_in_era >= var.failure->forgiven_before_era);
 }
 
 }  // namespace
@@ -72,9 +73,11 @@ std::shared_ptr<Failure> FailureLog::inherited_by(Task& task) {
   return earliest;
 }
 
-void FailureLog::spread(Task& task) {
+void FailureLog::spread(Task& task) const {
   for (const Access& access : task.accesses()) {
-    if (access.writes) access.var->failure = task.failure;
+    if (!access.writes) continue;
+    access.var->failure = task.failure;
+    access.var->failed_in_era = era_;
   }
 }
 
@@ -87,13 +90,14 @@ std::shared_ptr<Failure> FailureLog::take_for_wait(VarState& var) {
 std::shared_ptr<Failure> FailureLog::take_for_wait_all() {
   std::shared_ptr<Failure> earliest;
   for (const auto& failure : all_) {
-    if (failure->thrown) {
-      failure->expired = true;
-    } else if (!earliest || failure->sequence < earliest->sequence) {
+    if (!failure->thrown && (!earliest || failure->sequence < earliest->sequence))
       earliest = failure;
-    }
   }
-  if (earliest) earliest->thrown = earliest->expired = true;
+  if (earliest) earliest->thrown = true;
+  ++era_;
+  for (const auto& failure : all_) {
+    if (failure->thrown) failure->forgiven_before_era = era_;
+  }
   return earliest;
 }
 

@@ -19,7 +19,9 @@ struct Failure {
   uint64_t sequence = 0;
   bool thrown = false;     // By some wait.
   bool inherited = false;  // From the parent process.
-  bool expired = false;    // A wait_all has come after that, so it no longer fails variables.
+
+  // Once thrown, each wait_all forgives the variables that it had failed in earlier eras.
+  uint64_t forgiven_before_era = 0;
 };
 
 using Failures = std::vector<std::shared_ptr<Failure>>;
@@ -45,7 +47,7 @@ class FailureLog {
   static std::shared_ptr<Failure> inherited_by(Task& task);
 
   // Fails the variables that a failed or skipped task writes.
-  static void spread(Task& task);
+  void spread(Task& task) const;
 
   // What a wait for `var` throws, or null.
   static std::shared_ptr<Failure> take_for_wait(VarState& var);
@@ -64,6 +66,7 @@ class FailureLog {
 
  private:
   Failures all_;
+  uint64_t era_ = 0;  // Counts the calls of wait_all.
 };
 
 }  // namespace tensan::internal

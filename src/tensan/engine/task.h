@@ -38,6 +38,7 @@ struct alignas(kCacheLineBytes) VarState {
   int readers = 0;  // Granted.
   bool has_writer = false;
   std::shared_ptr<Failure> failure;
+  uint64_t failed_in_era = 0;
 
   // Constant while the variable lives.
   VarSpec spec;

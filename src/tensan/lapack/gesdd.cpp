@@ -14,9 +14,11 @@ using detail::lower;
 template <Scalar T>
 constexpr auto routine() {
   if constexpr (std::is_same_v<Real<T>, float>) {
-    return std::get<kIsComplex<T> ? 1 : 0>(std::tuple(LAPACKE_sgesdd_work, LAPACKE_cgesdd_work));
+    return std::get<kIsComplex<T> ? 1 : 0>(
+        std::make_tuple(LAPACKE_sgesdd_work, LAPACKE_cgesdd_work));
   } else {
-    return std::get<kIsComplex<T> ? 1 : 0>(std::tuple(LAPACKE_dgesdd_work, LAPACKE_zgesdd_work));
+    return std::get<kIsComplex<T> ? 1 : 0>(
+        std::make_tuple(LAPACKE_dgesdd_work, LAPACKE_zgesdd_work));
   }
 }
 

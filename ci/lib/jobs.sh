@@ -1,0 +1,40 @@
+# shellcheck shell=bash
+# The stages that ci/test, ci/fuzz and ci/nightly share.
+
+# shellcheck disable=SC2034 # Used by the scripts that source this.
+all_presets=(release asan ubsan tsan fuzz gcc)
+
+all_fuzzers=(fuzz/*_fuzzer.cpp)
+all_fuzzers=("${all_fuzzers[@]##*/}")
+all_fuzzers=("${all_fuzzers[@]%.cpp}")
+
+# build PRESET [CMAKE BUILD ARGUMENT...]
+build() { cmake --preset "$1" && cmake --build --preset "$@" --parallel "$(nproc)"; }
+
+test_preset() {
+  if stage "$1 build" build "$1"; then
+    stage "$1 tests" ctest --preset "$1" --parallel "$(nproc)"
+  else
+    skip_stage "$1 tests" "the build failed"
+  fi
+}
+
+# run_fuzzers SECONDS FUZZER...
+# What a fuzzer learns is kept in build/fuzz/corpus, and a failing input in build/fuzz/findings.
+run_fuzzers() {
+  local seconds=$1 name
+  shift
+  if ! stage "fuzzers build" build fuzz --target fuzzers; then
+    for name; do skip_stage "$name" "the build failed"; done
+    return
+  fi
+  stage "fuzzers find specimens" ctest --test-dir build/fuzz/sanitizers/specimens \
+    --label-regex fuzzer_specimen --no-tests=error --output-on-failure
+  for name; do
+    mkdir -p "build/fuzz/corpus/$name" build/fuzz/findings
+    stage "$name" "build/fuzz/bin/$name" -max_total_time="$seconds" -max_len=128 -timeout=60 \
+      -print_final_stats=1 -artifact_prefix="build/fuzz/findings/$name-" \
+      "build/fuzz/corpus/$name" "fuzz/corpus/$name" ||
+      echo "To replay: build/fuzz/bin/$name build/fuzz/findings/$name-*"
+  done
+}

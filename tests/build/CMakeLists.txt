@@ -1,0 +1,24 @@
+# Tests of the build itself.
+
+add_test(NAME build.install
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/install_test" "${CMAKE_COMMAND}" "${PROJECT_BINARY_DIR}"
+    "${CMAKE_CXX_COMPILER}")
+
+add_test(NAME build.no_clang_says_what_to_install
+  COMMAND "${PROJECT_SOURCE_DIR}/tests/support/expect" 1 "apt-get install clang-19"
+    "${CMAKE_COMMAND}" -E env PATH=/nonexistent
+    "${CMAKE_COMMAND}" -P "${PROJECT_SOURCE_DIR}/cmake/ClangToolchain.cmake")
+
+foreach(pair address:__asan_init thread:__tsan_init undefined:__ubsan_handle
+             fuzzer:__sanitizer_cov)
+  string(REPLACE ":" ";" pair ${pair})
+  list(POP_FRONT pair sanitizer symbol)
+  if(sanitizer IN_LIST TENSAN_DETECTORS)
+    add_test(NAME build.every_object_has_${sanitizer}
+      COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/instrumented_test" "${CMAKE_NM}" ${symbol}
+        $<TARGET_FILE:tensan_diag> $<TARGET_FILE:tensan_engine> $<TARGET_FILE:tensan_tensan>)
+  endif()
+endforeach()
+
+get_directory_property(tests TESTS)
+set_tests_properties(${tests} PROPERTIES LABELS build)

@@ -1,0 +1,97 @@
+#include "tensan/engine/parallel_for.h"
+
+#include <omp.h>
+
+#include <mutex>
+#include <set>
+
+#include "tests/support/engines.h"
+#include "tests/support/errors.h"
+
+namespace tensan::test {
+namespace {
+
+using Chunks = std::set<std::pair<int64_t, int64_t>>;
+
+Chunks chunks_of(int64_t begin, int64_t end, int64_t grain) {
+  std::mutex mutex;
+  Chunks chunks;
+  parallel_for(begin, end, grain, [&](int64_t first, int64_t last) {
+    const std::lock_guard lock(mutex);
+    EXPECT_TRUE(chunks.emplace(first, last).second);
+  });
+  return chunks;
+}
+
+using ParallelFor = EngineTest;
+TENSAN_TEST_ON(ParallelFor, schedulers_and_back_ends());
+
+TEST_P(ParallelFor, CutsTheRangeTheSameWayAlways) {
+  EXPECT_EQ(chunks_of(-3, 7, 4), (Chunks{{-3, 1}, {1, 5}, {5, 7}}));
+  EXPECT_EQ(chunks_of(5, 5, 1), Chunks{});
+  EXPECT_EQ(chunks_of(INT64_MAX - 3, INT64_MAX, 2),
+            (Chunks{{INT64_MAX - 3, INT64_MAX - 1}, {INT64_MAX - 1, INT64_MAX}}));
+  EXPECT_ERROR(chunks_of(0, 1, 0), "a grain of at least 1");
+  EXPECT_ERROR(chunks_of(INT64_MIN, 1, 1), "overflows");
+}
+
+TEST_P(ParallelFor, NestsInsideConcurrentTasks) {
+  std::vector<std::vector<int>> visits(8, std::vector<int>(size_t{50} * 50));
+  for (std::vector<int>& cells : visits) {
+    engine.push({}, [&] {
+      parallel_for(0, 50, 1, [&](int64_t row, int64_t) {
+        parallel_for(0, 50, 1, [&](int64_t column, int64_t) {
+          ++cells[static_cast<size_t>((row * 50) + column)];
+        });
+      });
+    });
+  }
+  engine.wait_all();
+  for (const std::vector<int>& cells : visits) EXPECT_EQ(cells, std::vector<int>(cells.size(), 1));
+}
+
+TEST_P(ParallelFor, TheLowestChunksExceptionReachesTheCaller) {
+  const auto fail = [] {
+    parallel_for(0, 100, 1, [](int64_t i, int64_t) {
+      if (i >= 37) throw Error("chunk " + std::to_string(i));
+    });
+  };
+  EXPECT_ERROR(fail(), "chunk 37");
+  engine.push({}, fail);
+  EXPECT_ERROR(engine.wait_all(), "chunk 37");
+}
+
+TEST_P(ParallelFor, ATaskMayUseOpenMpItself) {
+  const Var var = engine.new_var();
+  std::vector<int> values(1000);
+  for (int round = 0; round < 5; ++round) {
+    engine.push({.writes = {var}}, [&] {
+#pragma omp parallel for num_threads(3)
+      for (size_t i = 0; i < 1000; ++i) ++values[i];
+    });
+  }
+  engine.wait(var);
+  EXPECT_EQ(values, std::vector<int>(1000, 5));
+}
+
+using ParallelForThreads = EngineTest;
+TENSAN_TEST_ON(ParallelForThreads,
+               (std::vector<std::string>{"engine=threaded:workers=3",
+                                         "engine=threaded:workers=3:parallel=openmp",
+                                         "engine=naive:workers=3:parallel=openmp"}));
+
+TEST_P(ParallelForThreads, UsesTheWholeBudgetOfTheChosenBackEnd) {
+  const bool on_openmp = GetParam().ends_with("openmp");
+  Rendezvous rendezvous(3);
+  engine.push({}, [&] {
+    parallel_for(0, 3, 1, [&](int64_t, int64_t) {
+      EXPECT_TRUE(rendezvous.meet());
+      EXPECT_EQ(omp_in_parallel() != 0, on_openmp);
+      EXPECT_EQ(&current_engine(), &engine);
+    });
+  });
+  engine.wait_all();
+}
+
+}  // namespace
+}  // namespace tensan::test

@@ -1,0 +1,81 @@
+#include "tensan/ops/call.h"
+
+#include "tensan/check/compare.h"
+#include "tensan/ops/indexing/indexing.h"
+#include "tensan/ops/registry.h"
+#include "tests/support/engines.h"
+#include "tests/support/errors.h"
+
+namespace tensan::test {
+namespace {
+
+Tensor floats(const Shape& shape) { return Tensor::zeros(DType::kFloat32, shape); }
+
+TEST(Registry, EveryRecordIsComplete) {
+  for (const OpRecord& record : all_ops()) {
+    EXPECT_EQ(&find_op(record.name), &record);
+    EXPECT_TRUE(record.infer && record.kernel && record.sample) << record.name;
+    EXPECT_TRUE(record.reference || record.verify) << record.name;
+  }
+  EXPECT_ERROR(find_op("indexcopy"), "unknown operator 'indexcopy'; did you mean 'index_copy'?");
+}
+
+TEST(OpCall, ChecksInputsFromTheRecord) {
+  const Tensor index = Tensor::zeros(DType::kInt32, {1});
+  EXPECT_ERROR(OpCall(find_op("index_copy"), {index}),
+               "expected 3 inputs (old, index, new), got 1");
+  EXPECT_ERROR(index_copy(floats({1}), floats({1}), floats({1})),
+               "index_copy: expected the dtype of index to be int32 or int64, got float32");
+  EXPECT_ERROR(index_copy(floats({1}), index, index),
+               "new to have the dtype of old, float32, got int32");
+  EXPECT_ERROR(index_copy(floats({1}), index, {}), "new is an undefined tensor");
+  EXPECT_ERROR(OpCall(find_op("svd"), {floats({1, 1})}).run_gradient({}, {}),
+               "svd: it has no gradient");
+
+  Engine other;
+  const EngineScope scope(other);
+  EXPECT_ERROR(index_copy(floats({1}), index, floats({1})), "belong to different engines");
+}
+
+TEST(OpCall, ChecksParametersFromTheRecord) {
+  const auto call = [](const Params& params) {
+    return to_string(OpCall(find_op("bipartite_matching"), {floats({1, 2})}, params));
+  };
+  EXPECT_EQ(call({{"threshold", 2}}),
+            "bipartite_matching(scores=float32(1, 2), threshold=2, is_ascend=false, topk=-1)");
+  EXPECT_ERROR(call({}), "parameter threshold is required");
+  EXPECT_ERROR(call({{"treshold", 1}}), "did you mean 'threshold'?");
+  EXPECT_ERROR(call({{"threshold", 1}, {"threshold", 2}}), "given twice");
+  EXPECT_ERROR(call({{"threshold", 1}, {"topk", 1.5}}), "topk to be a 64-bit integer, got '1.5'");
+}
+
+using AsyncOps = EngineTest;
+TENSAN_TEST_ON(AsyncOps, schedulers());
+
+TEST_P(AsyncOps, ReturnAtOnceAndDependOnTheirInputs) {
+  const Tensor rows = floats({1});
+  const Tensor index = Tensor::zeros(DType::kInt64, {1});
+  Completion release = push_held(engine, {.writes = {rows.var()}});
+  const auto set = [&](float value) {
+    engine.push({.writes = {rows.var()}}, [rows, value] { *rows.data<float>() = value; });
+  };
+  set(1);
+  const Tensor result = index_copy(index_copy(floats({2}), index, floats({1})), index, rows);
+  set(2);
+  release.done();
+  EXPECT_EQ(result.to_vector<float>(), (std::vector<float>{1, 0}));
+}
+
+TEST(Compare, NoticesAKernelThatDisagreesWithItsReference) {
+  OpRecord faulty = find_op("index_copy");
+  faulty.kernel = [](const KernelArgs& args) {
+    std::ranges::copy(args.inputs[0].bytes(), args.outputs[0].data);
+  };
+  const OpCall call(faulty,
+                    {floats({3}), Tensor::from<int32_t>({}, {2}), Tensor::from<float>({1}, {1.5})});
+  EXPECT_TRUE(contains(internal::compare_with_reference(call).value_or(internal::Finding{}).message,
+                       "out has 0 at flat index 2, but the reference has 1.5"));
+}
+
+}  // namespace
+}  // namespace tensan::test
