@@ -10,6 +10,7 @@
 #include <type_traits>
 
 #include "tensan/diag/error.h"
+#include "tensan/diag/lazy.h"
 #include "tensan/diag/options_internal.h"
 #include "tensan/diag/text.h"
 
@@ -155,8 +156,8 @@ const Options& internal::validated(const Options& options) {
 }
 
 const Options& options() noexcept {
-  static const Options instance = read_environment();
-  return instance;
+  constinit static internal::Lazy<Options> instance;
+  return instance.get([] { return std::make_unique<Options>(read_environment()); });
 }
 
 }  // namespace tensan

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "tensan/diag/fail.h"
+#include "tensan/diag/lazy.h"
 #include "tensan/diag/text.h"
 #include "tensan/engine/core.h"
 #include "tensan/engine/fork.h"
@@ -56,12 +57,14 @@ int Engine::workers() const { return core_->thread_budget(); }
 
 Engine& default_engine() {
   // Never destroyed, because static tensors may outlive any exit handler.
-  static Engine* const instance = [] {
-    auto* engine = new Engine;
-    std::atexit([] { Core::of(default_engine()).shut_down(Core::Shutdown::kExit); });
+  constinit static internal::Lazy<Engine> instance;
+  return instance.get([] {
+    auto engine = std::make_unique<Engine>();
+    std::atexit([] {
+      if (Engine* winner = instance.peek()) Core::of(*winner).shut_down(Core::Shutdown::kExit);
+    });
     return engine;
-  }();
-  return *instance;
+  });
 }
 
 Engine& current_engine() {

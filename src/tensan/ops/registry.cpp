@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "tensan/diag/lazy.h"
 #include "tensan/diag/text.h"
 #include "tensan/ops/builtin.h"
 
@@ -10,14 +11,15 @@ namespace tensan {
 
 std::span<const OpRecord> all_ops() {
   // Never destroyed: tasks that are finished at exit still refer to their records.
-  static const auto* const kRecords = [] {
-#define TENSAN_X(name) internal::name##_record(),
-    auto* records = new std::vector<OpRecord>{TENSAN_BUILTIN_OPS(TENSAN_X)};
+  constinit static internal::Lazy<std::vector<OpRecord>> instance;
+  return instance.get([] {
+    auto records = std::make_unique<std::vector<OpRecord>>();
+#define TENSAN_X(name) records->push_back(internal::name##_record());
+    TENSAN_BUILTIN_OPS(TENSAN_X)
 #undef TENSAN_X
     std::ranges::sort(*records, {}, &OpRecord::name);
     return records;
-  }();
-  return *kRecords;
+  });
 }
 
 const OpRecord& find_op(std::string_view name) {

@@ -82,7 +82,7 @@ Shape Sampler::shape(int most_rank, int64_t most_extent) {
 
 Tensor Sampler::uninitialized(DType dtype, const Shape& shape) {
   enum Layout : uint8_t { kDense, kTransposed, kEveryOther, kReversed };
-  switch (shape.rank() == 0 ? kDense : between(kDense, kReversed + 2)) {
+  switch (between(kDense, shape.rank() == 0 ? 0 : kReversed + 2)) {
     case kTransposed: {
       const std::vector<int64_t> extents(shape.extents().rbegin(), shape.extents().rend());
       std::vector<int> axes(extents.size());

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+namespace tensan::internal {
+
+// A process-wide object that is made on first use and never destroyed. A function-local static
+// would hang a child that was forked while another thread was initialising it. This takes no lock:
+// threads that race each make an object, and all but one discard theirs.
+template <class T>
+class Lazy {
+ public:
+  // `make` returns a std::unique_ptr<T>.
+  template <class Make>
+  T& get(const Make& make) {
+    T* current = instance_.load(std::memory_order_acquire);
+    if (current != nullptr) return *current;
+    std::unique_ptr<T> fresh = make();
+    const bool won =
+        instance_.compare_exchange_strong(current, fresh.get(), std::memory_order_acq_rel);
+    return won ? *fresh.release() : *current;
+  }
+
+  // Null if it has not been made.
+  T* peek() const { return instance_.load(std::memory_order_acquire); }
+
+ private:
+  std::atomic<T*> instance_{nullptr};
+};
+
+}  // namespace tensan::internal
