@@ -129,7 +129,7 @@ void fuzz_gesdd(Sampler& sampler, Precision precision, void (*driver)(const Gesd
   const auto least = [&](std::string_view name) { return static_cast<int64_t>(call.least(name)); };
   const auto job =
       static_cast<Job>(std::string_view("NSAO")[static_cast<size_t>(sampler.between(0, 3))]);
-  call["jobz"] = static_cast<char>(job);
+  call["jobz"] = static_cast<unsigned char>(job);
   choose_shape(sampler, call);
   for (const char* name : {"lda", "ldu", "ldvt"}) call[name] = least(name) + sampler.between(0, 3);
 

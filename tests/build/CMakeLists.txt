@@ -9,14 +9,11 @@ add_test(NAME build.no_clang_says_what_to_install
     "${CMAKE_COMMAND}" -E env PATH=/nonexistent
     "${CMAKE_COMMAND}" -P "${PROJECT_SOURCE_DIR}/cmake/ClangToolchain.cmake")
 
-foreach(pair address:__asan_init thread:__tsan_init undefined:__ubsan_handle
-             fuzzer:__sanitizer_cov)
-  string(REPLACE ":" ";" pair ${pair})
-  list(POP_FRONT pair sanitizer symbol)
-  if(sanitizer IN_LIST TENSAN_DETECTORS)
-    add_test(NAME build.every_object_has_${sanitizer}
-      COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/instrumented_test" "${CMAKE_NM}" ${symbol}
-        $<TARGET_FILE:tensan_diag> $<TARGET_FILE:tensan_engine> $<TARGET_FILE:tensan_tensan>)
+foreach(sanitizer address undefined integer thread fuzzer)
+  if(sanitizer IN_LIST TENSAN_DETECTORS AND CMAKE_EXPORT_COMPILE_COMMANDS)
+    add_test(NAME build.every_source_has_${sanitizer}
+      COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/instrumented_test"
+        "${CMAKE_BINARY_DIR}/compile_commands.json" ${sanitizer})
   endif()
 endforeach()
 

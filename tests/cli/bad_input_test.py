@@ -50,7 +50,8 @@ class BadInput(CliTest):
         self.refuse("op svd . -o kept.npy", "Is a directory")
 
     def test_sizes(self):
-        self.refuse_file(npy((2**32, 2**32)), "the size of shape (4294967296, 4294967296) overflows")
+        self.refuse_file(npy((2**32, 2**32)),
+                         "the size of shape (4294967296, 4294967296) overflows")
         self.refuse_file(npy((2**31, 2**31)), "the size in bytes")
         self.refuse_file(npy((2**20, 2**20)), "truncated data")
         self.refuse_file(npy((1,) * 33), "rank 33")
@@ -81,7 +82,8 @@ class BadInput(CliTest):
         self.refuse(VALUES + " full_matrices=maybe", "true or false, got 'maybe'")
         self.refuse("op svd a.npy -o kept.npy", "3 outputs (u, s, vh), got 1")
         self.refuse("op bipartite_matching a.npy -o r.npy -o c.npy", "threshold is required")
-        self.refuse(VALUES, "unknown option 'speed'", env={**os.environ, "TENSAN_OPTIONS": "speed=1"})
+        self.refuse(VALUES, "unknown option 'speed'",
+                    env={**os.environ, "TENSAN_OPTIONS": "speed=1"})
 
     def test_one_bad_output_spoils_none(self):
         run = "op svd a.npy -o kept.npy -o s.npy -o "

@@ -28,7 +28,7 @@ void expect_error_without_trace(int (*failure)(void**)) {
   EXPECT_EQ(calls, 1);
 
   behaviour = [](void** frames) {
-    frames[0] = frames[1] = frames;
+    frames[0] = frames[1] = &calls;
     return 2;
   };
   EXPECT_EQ(StackTrace::capture().frames().size(), 1U) << "capture must work again afterwards";

@@ -53,7 +53,7 @@ TEST(StackTrace, LibunwindDoesNotTakeOverExceptions) {
 
   // This crashes when two unwinders are mixed.
   const auto main = [](void* result) -> void* {
-    const std::string needs_cleanup(100, 'x');
+    [[maybe_unused]] const std::string needs_cleanup(100, 'x');
     pthread_exit(result);
   };
   pthread_t thread;

@@ -67,7 +67,7 @@ TEST_P(ParallelFor, ATaskMayUseOpenMpItself) {
   for (int round = 0; round < 5; ++round) {
     engine.push({.writes = {var}}, [&] {
 #pragma omp parallel for num_threads(3)
-      for (size_t i = 0; i < 1000; ++i) ++values[i];
+      for (int& value : values) ++value;
     });
   }
   engine.wait(var);

@@ -37,7 +37,7 @@ TEST_P(ForkInLibraries, DuringATasksOwnOpenMpRegion) {
       engine.push({.writes = {var}}, [&] {
       // In a child that TSan has left, starting a team ends the process.
 #pragma omp parallel for num_threads(2) if (!internal::kTsan || cells[0] < 100)
-        for (size_t cell = 0; cell < 1000; ++cell) ++cells[cell];
+        for (int& cell : cells) ++cell;
       });
     }
   };

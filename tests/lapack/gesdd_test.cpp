@@ -24,7 +24,7 @@ class TightCall {
  public:
   TightCall(Job job, int64_t m, int64_t n)
       : job_(job), call_(contracts::kGesdd, detail::kPrecision<T>) {
-    call_["jobz"] = static_cast<char>(job);
+    call_["jobz"] = static_cast<unsigned char>(job);
     call_["m"] = m;
     call_["n"] = n;
     detail::choose_least(call_, {"lda", "ldu", "ldvt", "lwork"});

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <mutex>
+#include <ranges>
 
 namespace tensan::internal {
 namespace {
@@ -23,8 +24,8 @@ void prepare() {
 
 template <void (*ForkHooks::*kSide)()>
 void finish() {
-  for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
-    if ((*stage).*kSide != nullptr) ((*stage).*kSide)();
+  for (const ForkHooks& stage : std::views::reverse(stages)) {
+    if (stage.*kSide != nullptr) (stage.*kSide)();
   }
   fork_mutex.unlock();
 }

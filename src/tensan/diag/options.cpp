@@ -147,7 +147,7 @@ Options parse_options(std::string_view text, Options base) {
   return base;
 }
 
-const Options& internal::validated(const Options& options) {
+Options internal::validated(const Options& options) {
   Options scratch;
   for (const Key& key : kKeys) {
     scratch = parse_options(fmt::format("{}={}", key.name, key.value(options)), scratch);

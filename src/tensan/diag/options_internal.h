@@ -5,6 +5,6 @@
 namespace tensan::internal {
 
 // Returns its argument, or throws the Error that parsing the same values would have.
-const Options& validated(const Options& options);
+Options validated(const Options& options);
 
 }  // namespace tensan::internal

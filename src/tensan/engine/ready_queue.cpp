@@ -36,9 +36,9 @@ class PriorityQueue final : public ReadyQueue {
       return;
     }
     Task* previous = nullptr;
-    Task** link = &first_;
-    for (; *link != &task; link = &previous->next_ready) previous = *link;
-    *link = task.next_ready;
+    for (Task* each = first_; each != nullptr && each != &task; each = each->next_ready)
+      previous = each;
+    (previous != nullptr ? previous->next_ready : first_) = task.next_ready;
     if (last_ == &task) last_ = previous;
   }
 

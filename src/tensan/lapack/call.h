@@ -53,7 +53,7 @@ void check_info(const contracts::Call& call, Int info);
 // call for more than LAPACK can count.
 void choose_least(contracts::Call& call, std::initializer_list<std::string_view> names);
 
-inline Value value_of(Job job) { return {static_cast<char>(job)}; }
+inline Value value_of(Job job) { return {static_cast<unsigned char>(job)}; }
 inline Value value_of(int64_t integer) { return {integer}; }
 template <class E>
 Value value_of(std::span<E> array) {
@@ -83,7 +83,8 @@ constexpr bool has_signature_of(const contracts::Contract& contract) {
   size_t next = 0;
   for (const contracts::Argument& argument : contract.arguments) {
     if (!argument.exists_in(kPrecision<T>)) continue;
-    if (next == checks.size() || !checks[next++](argument)) return false;
+    if (next == checks.size() || !checks[next](argument)) return false;
+    ++next;
   }
   return next == checks.size();
 }

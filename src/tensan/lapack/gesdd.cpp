@@ -55,7 +55,7 @@ void call(Job job, int64_t m, int64_t n, std::span<T> a, int64_t lda, std::span<
 template <Scalar T>
 GesddScratch gesdd_scratch(Job job, int64_t m, int64_t n) {
   contracts::Call smallest(kGesdd, detail::kPrecision<T>);
-  smallest["jobz"] = lower(job);
+  smallest["jobz"] = detail::value_of(job).count;
   smallest["m"] = m;
   smallest["n"] = n;
   detail::choose_least(smallest, {"lda", "ldu", "ldvt", "lwork"});

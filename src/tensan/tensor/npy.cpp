@@ -32,6 +32,7 @@ class InputFile {
 
   // Returns how many bytes there were.
   size_t read_some(void* buffer, size_t size_bytes) {
+    if (std::feof(file_.get()) != 0) return 0;
     const size_t count = std::fread(buffer, 1, size_bytes, file_.get());
     if (std::ferror(file_.get()) != 0) fail("cannot read: {}", internal::errno_text(errno));
     position_ += count;
@@ -86,8 +87,8 @@ internal::NpyHeader read_header(InputFile& file) {
 
   const std::string digits = file.read_text(major == 1 ? 2 : 4, "header");  // Little-endian.
   size_t length = 0;
-  for (auto digit = digits.rbegin(); digit != digits.rend(); ++digit) {
-    length = (length * 256) + static_cast<unsigned char>(*digit);
+  for (size_t i = 0; i < digits.size(); ++i) {
+    length |= size_t{static_cast<unsigned char>(digits[i])} << (8 * i);
   }
   if (length > kLongestHeaderBytes) {
     fail("oversized header: {} bytes, and the limit is {}", length, kLongestHeaderBytes);
