@@ -19,8 +19,9 @@ tensan_add_suite(diag
   SOURCES diag/finding_test.cpp diag/options_test.cpp diag/stack_trace_test.cpp)
 tensan_add_suite(unwinder SOURCES diag/failing_unwinder_test.cpp)
 tensan_add_suite(engine
-  SOURCES engine/async_test.cpp engine/error_test.cpp engine/nested_wait_test.cpp
-    engine/order_test.cpp engine/parallel_for_test.cpp engine/worker_test.cpp
+  SOURCES engine/async_test.cpp engine/error_test.cpp engine/hang_test.cpp
+    engine/nested_wait_test.cpp engine/order_test.cpp engine/parallel_for_test.cpp
+    engine/shuffle_test.cpp engine/worker_test.cpp
   LIBRARIES OpenMP::OpenMP_CXX)
 tensan_add_suite(tensor
   SOURCES tensor/float16_test.cpp tensor/npy_header_test.cpp tensor/pool_test.cpp tensor/tensor_test.cpp
@@ -33,11 +34,23 @@ tensan_add_suite(ops
   SOURCES ops/bipartite_matching_test.cpp ops/call_test.cpp ops/index_copy_test.cpp ops/svd_test.cpp
   LIBRARIES tensan_tensan)
 tensan_add_suite(races
-  SOURCES races/graph_test.cpp races/lifetime_test.cpp races/operators_test.cpp
+  SOURCES races/audit_test.cpp races/graph_test.cpp races/lifetime_test.cpp races/operators_test.cpp
   LIBRARIES tensan_tensan)
 tensan_add_suite(fork
-  SOURCES fork/engine_test.cpp fork/libraries_test.cpp
-  LIBRARIES tensan_tensan OpenMP::OpenMP_CXX)
+  SOURCES fork/engine_test.cpp fork/libraries_test.cpp fork/load_test.cpp
+  LIBRARIES tensan_tensan tensan::dep::openblas OpenMP::OpenMP_CXX)
+
+# The cases that call BLAS, again on OpenBLAS's OpenMP build.
+find_file(TENSAN_OPENMP_OPENBLAS libopenblas.so.0
+  PATHS "/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openblas-openmp" NO_DEFAULT_PATH)
+add_test(NAME fork.on_openmp_openblas COMMAND fork_test --gtest_filter=ForkInLibraries*:ForkUnderLoad*:Blas*)
+cmake_path(GET TENSAN_OPENMP_OPENBLAS PARENT_PATH folder)
+set_tests_properties(fork.on_openmp_openblas PROPERTIES LABELS fork
+  ENVIRONMENT "LD_LIBRARY_PATH=${folder};TENSAN_TEST_BLAS=openmp")
+if(NOT TENSAN_OPENMP_OPENBLAS)
+  message(WARNING "fork.on_openmp_openblas is disabled. On Debian: apt-get install libopenblas0-openmp")
+  set_tests_properties(fork.on_openmp_openblas PROPERTIES DISABLED ON)
+endif()
 
 add_subdirectory(build)
 add_subdirectory(cli)

@@ -19,6 +19,17 @@ test_preset() {
   fi
 }
 
+# repeat_suites: the specimens of the engine's detectors 100 times, and 1,000 forks under load.
+repeat_suites() {
+  local preset
+  stage "race specimens x100" env TENSAN_TEST_RUNS=100 ctest --preset tsan --parallel "$(nproc)" \
+    --label-regex engine_specimen --verbose
+  for preset in release gcc tsan; do
+    stage "$preset 1000 forks" env TENSAN_TEST_FORKS=1000 ctest --preset "$preset" \
+      --tests-regex 'ForkUnderLoad|on_openmp_openblas' --timeout 1800
+  done
+}
+
 # run_fuzzers SECONDS FUZZER...
 # What a fuzzer learns is kept in build/fuzz/corpus, and a failing input in build/fuzz/findings.
 run_fuzzers() {

@@ -25,8 +25,10 @@ function(tensan_add_specimen name)
     COMMAND "${expect}" ${arg_STATUS} "${arg_REPORT}" $<TARGET_FILE:${target}> faulty)
   add_test(NAME specimen.${name}.fixed COMMAND "${expect}" 0 "^$" $<TARGET_FILE:${target}> fixed)
   set_tests_properties(specimen.${name}.faulty specimen.${name}.fixed PROPERTIES
-    LABELS specimen ENVIRONMENT "TENSAN_OPTIONS=${arg_OPTIONS}")
+    LABELS "${labels}" ENVIRONMENT "TENSAN_OPTIONS=${arg_OPTIONS}")
 endfunction()
+
+set(labels specimen)
 
 # Faults from real runtimes.
 tensan_add_specimen(rounded_workspace NEEDS fences
@@ -38,11 +40,29 @@ tensan_add_specimen(narrow_rwork_span STATUS 2
 tensan_add_specimen(narrow_rwork_cast NEEDS address
   REPORT "tensan: blas-short-array.*rwork.*18600 bytes.*narrow_rwork_cast.cpp")
 
-# The engine's findings.
+# The engine's findings. The nightly runs each of these, and the races below, 100 times.
+set(labels specimen engine_specimen)
 tensan_add_specimen(lost_error STATUS 0 REPORT "tensan: lost-error.*'checkpoint'.*lost_error.cpp")
 tensan_add_specimen(wait_in_task REPORT "tensan: wait-in-task.*'normalize'.*wait_in_task.cpp")
 
+tensan_add_specimen(hang OPTIONS hang_timeout_s=0.25 REPORT "tensan: hang.*'load'.*'train'.*hang.cpp")
+tensan_add_specimen(undeclared_read OPTIONS engine=audit
+  REPORT "tensan: undeclared-read.*'forward' reads 'weights'.*SUMMARY: .*undeclared_read.cpp")
+tensan_add_specimen(undeclared_write OPTIONS engine=audit LIBRARIES tensan::dep::openblas
+  REPORT "tensan: undeclared-write.*'accumulate' writes 'sums'.*libopenblas.*undeclared_write.cpp")
+tensan_add_specimen(wrong_order OPTIONS engine=shuffle:seed=0 STATUS 2
+  REPORT "TENSAN_OPTIONS=engine=shuffle:seed=0.*the file is not open")
+
+# Races that TSan finds only with the audit's help.
+set(audit NEEDS thread OPTIONS engine=audit:workers=1)
+tensan_add_specimen(missing_dependency ${audit} REPORT "data race.*task 'consume'.*task 'produce'")
+tensan_add_specimen(distant_dependency ${audit} REPORT "data race.*task 'consume'.*task 'produce'")
+tensan_add_specimen(read_before_wait ${audit} REPORT "data race.*before_wait.cpp.*task 'index_copy'")
+tensan_add_specimen(busy_tasks ${audit} LIBRARIES OpenMP::OpenMP_CXX tensan::dep::openblas
+  REPORT "data race.*task 'second'.*task 'first'")
+
 # Proof that each sanitizer is awake.
+set(labels specimen)
 tensan_add_specimen(heap_overflow NEEDS address REPORT "heap-buffer-overflow.*heap_overflow.cpp")
 tensan_add_specimen(pooled_use_after_free NEEDS address
   REPORT "use-after-poison.*pooled_use_after_free.cpp")
@@ -66,7 +86,7 @@ function(tensan_add_fuzzer_specimen name report)
   add_test(NAME specimen.${name} COMMAND "${expect}" 66 "${report}.*Test unit written"
     $<TARGET_FILE:specimen_${name}> -seed=1 -runs=20000 -error_exitcode=66
     -exact_artifact_path=${name}.input)
-  set_tests_properties(specimen.${name} PROPERTIES LABELS "specimen;fuzzer_specimen")
+  set_tests_properties(specimen.${name} PROPERTIES LABELS "specimen;fuzzer_specimen" TIMEOUT 60)
   add_dependencies(fuzzers specimen_${name})
 endfunction()
 

@@ -3,6 +3,7 @@
 import os
 import resource
 import struct
+import subprocess
 
 import numpy as np
 
@@ -91,6 +92,17 @@ class BadInput(CliTest):
         self.refuse(run + ".", "Is a directory")
         self.refuse(run + "./s.npy", "named as an output twice")
         self.refuse(run + "/dev/full", "No space left")
+
+    def test_a_killed_run_leaves_nothing(self):
+        self.save(a=np.eye(300))
+        before = sorted(self.folder.iterdir())
+        arguments = "op svd a.npy -o kept.npy -o s.npy -o /dev/stdout".split()
+        with subprocess.Popen([os.environ["TENSAN"], *arguments], cwd=self.folder,
+                              stdout=subprocess.PIPE) as process:
+            process.stdout.read(1)  # The rest does not fit in the pipe.
+            process.kill()
+        self.assertEqual(sorted(self.folder.iterdir()), before)
+        self.assertEqual(self.load("kept").tolist(), [1, 2, 3])
 
     def test_a_write_that_stops_halfway(self):
         self.save(a=np.eye(100))

@@ -44,6 +44,14 @@ TEST_P(TaskError, AVariableIsUsableAgainOnceAWaitHasThrown) {
   EXPECT_EQ(runs, 2);
 }
 
+TEST_P(TaskError, IsThrownAgainIfItSkipsATaskPushedAfterTheWait) {
+  engine.push({.writes = {a, b}}, [] { throw Error("both"); });
+  EXPECT_ERROR(engine.wait(a), "both");
+  engine.push({.reads = {b}, .writes = {c}}, [] { FAIL(); });
+  EXPECT_ERROR(engine.wait_all(), "both");
+  EXPECT_NO_THROW(engine.wait_all());
+}
+
 TEST_P(TaskError, KeepErrorMakesItPermanent) {
   const Var kept = engine.new_var({.keep_error = true});
   engine.push({.writes = {kept}}, [] { throw Error("for good"); });

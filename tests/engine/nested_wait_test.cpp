@@ -51,6 +51,41 @@ TEST_P(NestedWait, MayAwaitAHandleThatALaterTaskUses) {
   engine.wait_all();
 }
 
+TEST_P(NestedWait, MayAwaitAHandleWhileALaterTaskWaitsForThisOne) {
+  const Var io = engine.new_var();
+  const Var own = engine.new_var();
+  Completion handle = push_held(engine, {.writes = {io}});
+  bool finished = false;
+  engine.push({.writes = {own}}, [&] {
+    engine.push({}, [&] {
+      engine.push({}, [&] { handle.done(); });
+      engine.wait(own);
+      EXPECT_TRUE(finished);
+    });
+    engine.wait(io);
+    finished = true;
+  });
+  engine.wait_all();
+}
+
+TEST_P(NestedWait, MayAwaitAHandleThatAnotherThreadsTaskUses) {
+  const Var io = engine.new_var();
+  Completion handle = push_held(engine, {.writes = {io}});
+  std::atomic<bool> waiting = false;
+  const std::jthread pusher([&] {
+    eventually([&] { return waiting.load(); });
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    engine.push({}, [&] { handle.done(); });
+  });
+  for (int i = 0; i < engine.workers(); ++i) {
+    engine.push({}, [&] {
+      waiting = true;
+      engine.wait(io);
+    });
+  }
+  engine.wait_all();
+}
+
 TEST_P(NestedWait, WorksInsideALoopThatOccupiesEveryWorker) {
   std::vector<int> results(32);
   const auto loop = [&] {

@@ -74,6 +74,61 @@ TEST_P(ParallelFor, ATaskMayUseOpenMpItself) {
   EXPECT_EQ(values, std::vector<int>(1000, 5));
 }
 
+TEST(ThreadBudget, WorkersRestWhileOutsideLoopsUseItUp) {
+  Engine engine(parse_options("workers=2"));
+  Rendezvous all_started(4);
+  std::atomic<int> tasks_done = 0;
+  for (int i = 0; i < 2; ++i) engine.push({}, [&] { tasks_done += all_started.meet() ? 1 : 0; });
+  const auto loop = [&] {
+    const EngineScope scope(engine);
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));  // For the tasks to start.
+    parallel_for(0, 8, 1, [&](int64_t first, int64_t) {
+      if (first == 0) all_started.meet();
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+      engine.wait(engine.new_var());
+    });
+  };
+  std::jthread first(loop);
+  std::jthread(loop).join();
+  first.join();
+  engine.wait_all();
+  EXPECT_EQ(tasks_done, 2);
+}
+
+using ThreadBudgetOfThree = EngineTest;
+TENSAN_TEST_ON(ThreadBudgetOfThree,
+               (std::vector<std::string>{"engine=threaded:workers=3",
+                                         "engine=threaded:workers=3:parallel=openmp"}));
+
+TEST_P(ThreadBudgetOfThree, IsSharedByTasksAndTheirLoops) {
+  std::atomic<int> computing = 0;
+  for (int i = 0; i < 40; ++i) {
+    engine.push({}, [&] {
+      parallel_for(0, 6, 1, [&](int64_t, int64_t) {
+        EXPECT_LE(++computing, 3);
+        std::this_thread::sleep_for(std::chrono::microseconds(200));
+        --computing;
+      });
+    });
+    if (i % 7 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  engine.wait_all();
+}
+
+TEST_P(ThreadBudgetOfThree, LeavesATasksOwnRegionsOnlyWhatIsUnused) {
+  const Var gate = engine.new_var();
+  Completion opener = push_held(engine, {.writes = {gate}});
+  Rendezvous all_three(3);
+  for (int i = 0; i < 3; ++i) {
+    engine.push({.reads = {gate}}, [&] {
+      EXPECT_EQ(omp_get_max_threads(), 1);
+      EXPECT_TRUE(all_three.meet());
+    });
+  }
+  opener.done();
+  engine.wait_all();
+}
+
 using ParallelForThreads = EngineTest;
 TENSAN_TEST_ON(ParallelForThreads,
                (std::vector<std::string>{"engine=threaded:workers=3",

@@ -1,6 +1,11 @@
 // Forks while other threads are inside the libraries that do not survive one unaided.
 
+#include <cblas.h>
+#include <omp.h>
+
 #include <cmath>
+#include <cstdlib>
+#include <filesystem>
 
 #include "tensan/diag/build.h"
 #include "tensan/ops/linalg/linalg.h"
@@ -10,11 +15,29 @@
 namespace tensan::test {
 namespace {
 
+size_t thread_count() {
+  return static_cast<size_t>(
+      std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}));
+}
+
 // Large enough that OpenBLAS would use its threads. A matrix of ones has one singular value, n.
 bool svd_works() {
   constexpr int64_t kOrder = 150;
   const Tensor ones = Tensor::from({kOrder, kOrder}, std::vector<double>(kOrder * kOrder, 1));
   return std::abs(svd(ones).s.to_vector<double>()[0] - kOrder) < 1e-9;
+}
+
+TEST(Blas, IsTheIntendedBuildAndKeepsToTheThreadBudget) {
+  const bool on_openmp = openblas_get_parallel() == OPENBLAS_OPENMP;
+  EXPECT_TRUE(on_openmp || std::getenv("TENSAN_TEST_BLAS") == nullptr);
+  const int default_team = omp_get_max_threads();
+  Engine engine(parse_options("engine=naive"));
+  const EngineScope scope(engine);
+  const size_t threads_before = thread_count();
+  EXPECT_TRUE(svd_works());
+  EXPECT_EQ(thread_count(), threads_before);
+  EXPECT_EQ(omp_get_max_threads(), default_team);
+  EXPECT_TRUE(on_openmp || openblas_get_num_threads() == 1);
 }
 
 using ForkInLibraries = EngineTest;
@@ -27,6 +50,29 @@ TEST_P(ForkInLibraries, DuringBlasCalls) {
     while (!stop.stop_requested()) EXPECT_TRUE(svd_works());
   });
   for (int round = 0; round < 5; ++round) EXPECT_TRUE(succeeds_in_child(svd_works));
+}
+
+TEST_P(ForkInLibraries, DuringATasksOwnBlasCall) {
+  constexpr int kOrder = 200;
+  const std::vector<float> ones(size_t{kOrder} * kOrder, 1);
+  std::vector<float> sums(ones.size());
+  const Var var = engine.new_var();
+  const auto accumulate = [&](int rounds) {
+    for (int i = 0; i < rounds; ++i) {
+      engine.push({.writes = {var}}, [&] {
+        cblas_sgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, kOrder, kOrder, kOrder, 1,
+                    ones.data(), kOrder, ones.data(), kOrder, 1, sums.data(), kOrder);
+      });
+    }
+  };
+  const auto finish = [&] {
+    accumulate(2);
+    engine.wait(var);
+    return sums.back() == 22 * kOrder;
+  };
+  accumulate(20);
+  EXPECT_TRUE(succeeds_in_child(finish));
+  EXPECT_TRUE(finish());
 }
 
 TEST_P(ForkInLibraries, DuringATasksOwnOpenMpRegion) {

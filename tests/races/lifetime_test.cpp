@@ -83,7 +83,7 @@ TEST_P(LifetimeDeathTest, ATaskMayCallExit) {
     default_engine().push({}, [] { std::exit(5); });
     default_engine().wait_all();
   };
-  EXPECT_EXIT(exit_in_task(), testing::ExitedWithCode(5), "^$");
+  EXPECT_EXIT(exit_in_task(), testing::ExitedWithCode(5), "^(tensan: to replay[^\n]*\n)?$");
 }
 
 }  // namespace

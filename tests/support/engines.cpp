@@ -6,7 +6,9 @@
 namespace tensan::test {
 
 std::vector<std::string> schedulers() {
-  return {"engine=threaded:workers=1", "engine=threaded:workers=4", "engine=naive:workers=4"};
+  return {"engine=threaded:workers=1",       "engine=threaded:workers=4",
+          "engine=naive:workers=4",          "engine=shuffle:workers=4:seed=0",
+          "engine=shuffle:workers=4:seed=3", "engine=audit:workers=2"};
 }
 
 std::vector<std::string> schedulers_and_back_ends() {
@@ -20,7 +22,7 @@ Completion push_held(Engine& engine, const TaskSpec& spec) {
   const auto handle = std::make_shared<std::promise<Completion>>();
   engine.push_async(spec, [handle](Completion own) { handle->set_value(std::move(own)); });
   std::future<Completion> future = handle->get_future();
-  while (future.wait_for(std::chrono::microseconds(100)) != std::future_status::ready) {
+  while (future.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
     // Gives a scheduler that runs tasks only inside waits its chance.
     engine.push({.writes = {handed_over}}, [] {});
     engine.wait(handed_over);

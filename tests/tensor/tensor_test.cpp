@@ -107,6 +107,19 @@ TEST_P(TensorOnEngine, StorageOutlivesTheTasksThatDeclaredIt) {
   EXPECT_EQ(seen, 7);
 }
 
+TEST_P(TensorOnEngine, ImportedMemoryIsSharedAndReleasedAfterItsLastUser) {
+  Ints memory = {1, 2};
+  int32_t at_release = 0;
+  const auto bytes = std::as_writable_bytes(std::span(memory));
+  {
+    const Tensor tensor = Tensor::wrap(DType::kInt32, {2}, bytes, [&] { at_release = memory[1]; });
+    engine.push({.writes = {tensor.var()}}, [data = tensor.data<int32_t>()] { data[1] = 7; });
+  }
+  engine.wait_all();
+  EXPECT_EQ(at_release, 7);
+  EXPECT_ERROR(Tensor::wrap(DType::kInt32, {1}, bytes.subspan(1, 4)), "not aligned for int32");
+}
+
 TEST_P(TensorOnEngine, AFailedTensorNeverReadsAsData) {
   const Tensor tensor = iota({2, 2});
   engine.push({.writes = {tensor.var()}}, [] { throw Error("half written"); });

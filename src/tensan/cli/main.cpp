@@ -68,7 +68,7 @@ int run(int argc, char** argv) {
 }  // namespace tensan::cli
 
 int main(int argc, char** argv) {
-  // Exceeding a file size limit becomes an error, after which the partial output is removed.
+  // Exceeding a file size limit becomes an error with a message.
   std::signal(SIGXFSZ, SIG_IGN);
   try {
     return tensan::cli::run(argc, argv);

@@ -11,6 +11,7 @@
 #include <cstdlib>
 
 #include "tensan/diag/options.h"
+#include "tensan/diag/replay.h"
 #include "tensan/diag/symbolizer.h"
 
 namespace tensan::internal {
@@ -90,6 +91,7 @@ void print_finding(const Finding& finding) { write_to_stderr(format_finding(find
 void report(const Finding& finding) {
   print_finding(finding);
   if (finding.kind.severity != Severity::kError) return;
+  print_replay();
   process_with_error.store(getpid(), std::memory_order_relaxed);
   if (options().halt_on_error) halt();
 }

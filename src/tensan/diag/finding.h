@@ -19,7 +19,10 @@ struct FindingKind {
 };
 
 inline constexpr FindingKind kBlasShortArray = {"blas-short-array", Severity::kError};
+inline constexpr FindingKind kHang = {"hang", Severity::kError};
 inline constexpr FindingKind kLostError = {"lost-error", Severity::kWarning};
+inline constexpr FindingKind kUndeclaredRead = {"undeclared-read", Severity::kError};
+inline constexpr FindingKind kUndeclaredWrite = {"undeclared-write", Severity::kError};
 inline constexpr FindingKind kWaitInTask = {"wait-in-task", Severity::kError};
 inline constexpr FindingKind kWorkspaceOverflow = {"workspace-overflow", Severity::kError};
 inline constexpr FindingKind kWrongResult = {"wrong-result", Severity::kError};

@@ -7,7 +7,15 @@
 namespace tensan::internal {
 
 // In locking order: code inside one stage may enter later stages, never earlier ones.
-enum class ForkStage : uint8_t { kBlas, kEngines, kStorage, kWorkspaces, kUnwinder, kCount };
+enum class ForkStage : uint8_t {
+  kBlas,
+  kEngines,
+  kAudit,
+  kStorage,
+  kWorkspaces,
+  kUnwinder,
+  kCount
+};
 
 struct ForkHooks {
   void (*prepare)() = nullptr;

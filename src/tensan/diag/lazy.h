@@ -3,6 +3,8 @@
 #include <atomic>
 #include <memory>
 
+#include "tensan/diag/tsan.h"
+
 namespace tensan::internal {
 
 // A process-wide object that is made on first use and never destroyed. A function-local static
@@ -16,6 +18,8 @@ class Lazy {
   T& get(const Make& make) {
     T* current = instance_.load(std::memory_order_acquire);
     if (current != nullptr) return *current;
+    // Or every task that used it would seem to follow the one that happened to be first.
+    const HiddenFromTsan hidden(TsanAudit::active());
     std::unique_ptr<T> fresh = make();
     const bool won =
         instance_.compare_exchange_strong(current, fresh.get(), std::memory_order_acq_rel);

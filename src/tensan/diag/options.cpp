@@ -21,7 +21,9 @@ using namespace std::string_view_literals;
 using internal::quote;
 
 // The spellings of each enumeration, in the order of its values.
-constexpr auto spellings(EngineKind /*tag*/) { return std::array{"threaded"sv, "naive"sv}; }
+constexpr auto spellings(EngineKind /*tag*/) {
+  return std::array{"threaded"sv, "naive"sv, "shuffle"sv, "audit"sv};
+}
 constexpr auto spellings(ParallelKind /*tag*/) { return std::array{"engine"sv, "openmp"sv}; }
 
 struct Range {
@@ -39,6 +41,11 @@ std::optional<T> parse_value(std::string_view text, Range range) {
     return std::nullopt;
   } else if constexpr (std::is_same_v<T, bool>) {
     return internal::parse_bool(text);
+  } else if constexpr (std::is_same_v<T, double>) {
+    const std::optional<double> value = internal::parse_real(text);
+    const bool valid = value && *value >= static_cast<double>(range.minimum) &&
+                       *value <= static_cast<double>(range.maximum);
+    return valid ? value : std::nullopt;
   } else {
     const std::optional<int64_t> value = internal::parse_integer(text);
     if (!value || *value < range.minimum || *value > range.maximum) return std::nullopt;
@@ -53,7 +60,8 @@ std::string describe_values(Range range) {
   } else if constexpr (std::is_same_v<T, bool>) {
     return "0 or 1";
   } else {
-    return fmt::format("an integer from {} to {}", range.minimum, range.maximum);
+    return fmt::format("{} from {} to {}", std::is_integral_v<T> ? "an integer" : "a number",
+                       range.minimum, range.maximum);
   }
 }
 
@@ -62,7 +70,7 @@ std::string format_value(T value) {
   if constexpr (std::is_enum_v<T>) {
     return std::string(spellings(T{})[static_cast<size_t>(value)]);
   } else {
-    return std::to_string(value);
+    return fmt::format("{}", +value);
   }
 }
 
@@ -153,6 +161,15 @@ Options internal::validated(const Options& options) {
     scratch = parse_options(fmt::format("{}={}", key.name, key.value(options)), scratch);
   }
   return options;
+}
+
+std::string internal::format_options(const Options& options) {
+  std::string text;
+  for (const Key& key : kKeys) {
+    if (key.value(options) == key.value(Options{}) && key.name != "seed") continue;
+    text += fmt::format("{}{}={}", text.empty() ? "" : ":", key.name, key.value(options));
+  }
+  return text;
 }
 
 const Options& options() noexcept {

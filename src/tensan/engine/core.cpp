@@ -2,10 +2,17 @@
 
 #include "tensan/engine/core.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <utility>
 
+#include "tensan/diag/fail.h"
 #include "tensan/diag/options_internal.h"
+#include "tensan/diag/replay.h"
+#include "tensan/engine/audit/auditor.h"
+#include "tensan/engine/blas_threads.h"
+#include "tensan/engine/invoke.h"
 #include "tensan/engine/loop.h"
 #include "tensan/engine/openmp.h"
 #include "tensan/engine/thread.h"
@@ -20,26 +27,73 @@ int choose_thread_budget(const Options& options) {
   return options.workers > 0 ? options.workers : available_cpus();
 }
 
+std::unique_ptr<Auditor> make_auditor(const Options& options) {
+  const HiddenFromTsan hidden;
+  return std::make_unique<Auditor>(options);
+}
+
+void check_pages(const VarSpec& spec) {
+  const auto page_bytes = static_cast<size_t>(getpagesize());
+  if (reinterpret_cast<uintptr_t>(spec.memory.data()) % page_bytes != 0 ||
+      spec.memory.size() % page_bytes != 0) {
+    fail("variable {} has owns_pages, but its memory is not whole pages of {} bytes",
+         quote(spec.name), page_bytes);
+  }
+}
+
 }  // namespace
 
 Core::Core(Engine& engine, const Options& options)
     : engine_(engine),
       options_(validated(options)),
       thread_budget_(choose_thread_budget(options)),
+      auditor_(options.engine == EngineKind::kAudit ? make_auditor(options) : nullptr),
       pool_(*this, options.engine == EngineKind::kThreaded ? thread_budget_ : 0,
             static_cast<size_t>(options.worker_stack_kb) * 1024),
+      watchdog_(*this, options.hang_timeout_s),
       ready_(make_ready_queue(options)) {}
 
 void Core::start() {
-  const Lock lock(mutex_);
-  pool_.start();
+  if (options_.engine == EngineKind::kShuffle) offer_replay(format_options(options_));
+  limit_blas_threads(options_.blas_threads);
+  const HiddenFromTsan hidden(auditing());
+  Lock lock(mutex_);
+  watchdog_.start();
+  try {
+    pool_.start();
+  } catch (...) {
+    watchdog_.stop(lock);
+    throw;
+  }
 }
 
-Core::~Core() { finished_.delete_beyond(0); }
+Core::~Core() {
+  const HiddenFromTsan hidden(auditing());
+  finished_.delete_beyond(0);
+  auditor_.reset();
+}
+
+Var Core::new_var(VarSpec spec) {
+  if (spec.owns_pages) check_pages(spec);
+  const HiddenFromTsan hidden(auditing());
+  auto audit = auditing() ? auditor_->var_created(spec, this_thread.task_of(*this)) : nullptr;
+  return intake_.new_var(std::move(spec), std::move(audit));
+}
+
+void Core::note_access(Var var) {
+  if (!auditing()) return;
+  const HiddenFromTsan hidden;
+  if (const auto audit = intake_.audit_of(var))
+    auditor_->guard().note_access(audit, this_thread.task_of(*this));
+}
 
 void Core::push(TaskKind kind, const TaskSpec& spec, Function<>& body, void* push_site) {
+  const HiddenFromTsan hidden(auditing());
   const Task* parent = this_thread.task_of(*this);
-  const uint64_t sequence = intake_.add(kind, spec, body, parent, push_site).sequence;
+  const uint64_t sequence =
+      intake_
+          .add(kind, spec, body, {parent, push_site, auditing() ? Auditor::task_pushed() : nullptr})
+          .sequence;
 
   // Usually a worker will come for the task. It is admitted at once if its priority must be
   // compared with others', or if a wait_all must learn of it before its parent finishes.
@@ -60,7 +114,11 @@ void Core::dispatch(Lock& lock) {
   if (pool_.enabled()) return;  // Waking disables a pool that cannot start a thread.
 
   admit_new_tasks();
-  while (!ready_->empty() && caller_may_run()) run(lock, ready_->pop());
+  if (stalled_ > 0) pool_.wake_if_needed();
+  if (!ready_->empty() && running_ > 0) notify_waiters();  // One of them may have to run it.
+  while (!ready_->empty() && caller_may_run() && (shut_down_ || ready_->runs_unprompted())) {
+    run(lock, ready_->pop());
+  }
 }
 
 bool Core::caller_may_run() const {
@@ -95,28 +153,32 @@ void Core::route_unblocked() {
     }
     // The error is taken here, in queue order, so that which tasks it skips is deterministic.
     // An unpinned marker's thread has given up waiting.
-    if (task->pins > 0) task->failure = FailureLog::take_for_wait(*task->accesses()[0].var);
+    if (task->pins > 0) task->failure = FailureLog::take_for_wait(*task);
     retire(*task);
     notify_waiters();
   }
 }
 
 Task* Core::take_startable_task() {
-  if (!has_spare_budget()) return nullptr;
+  if (!worker_may_start()) return nullptr;
   if (ready_->would_yield()) admit_new_tasks();
   return ready_->empty() ? nullptr : &ready_->pop();
 }
 
-void Core::run(Lock& lock, Task& task) {
+void Core::run(Lock& lock, Task& task, int team_size) {
   task.state = TaskState::kRunning;
   ++running_;
+  ++started_count_;
   if (!failures_.empty() && task.kind == TaskKind::kPlain) {
     task.failure = FailureLog::inherited_by(task);
   }
   const bool skip = task.failure != nullptr;
 
   lock.unlock();
-  std::shared_ptr<Failure> failure = execute(task, skip);
+  if (team_size > 0) limit_openmp_team(team_size);
+  const TaskFrame frame = {&engine_, this, &task, this_thread.frame};
+  std::shared_ptr<Failure> failure =
+      auditing() ? auditor_->execute(frame, skip) : invoke(frame, task.body, skip);
   lock.lock();
 
   --running_;
@@ -133,23 +195,10 @@ void Core::run(Lock& lock, Task& task) {
   }
 }
 
-std::shared_ptr<Failure> Core::execute(Task& task, bool skip) noexcept {
-  std::shared_ptr<Failure> failure;
-  const TaskFrame frame = {.core = this, .task = &task, .outer = this_thread.frame};
-  const ThreadContext outer = std::exchange(this_thread, {.engine = &engine_, .frame = &frame});
-  try {
-    if (!skip && task.body) task.body();
-  } catch (...) {
-    failure = make_failure(task, std::current_exception());
-  }
-  task.body.reset();
-  this_thread = outer;
-  return failure;
-}
-
 void Core::set_failure(Task& task, std::shared_ptr<Failure> failure) {
   task.failure = failure;
   failures_.add(std::move(failure));
+  if (options_.engine == EngineKind::kShuffle) print_replay();
 }
 
 void Core::finish(Task& task) {
@@ -189,17 +238,21 @@ void Core::notify_waiters() {
 }
 
 Completion Core::defer_current_task() {
+  const HiddenFromTsan hidden(auditing());
   Task& task = *this_thread.task_of(*this);
   const Lock lock(mutex_);
+  if (auditing()) auditor_->completion_issued(task);
   task.has_completion = true;
   ++task.pins;
   return {*this, task};
 }
 
 void Core::complete(Task& task, std::shared_ptr<Failure> failure) {
+  const HiddenFromTsan hidden(auditing());
   Lock lock(mutex_);
   // In a forked child the task may have been failed already.
   if (std::exchange(task.has_completion, false)) {
+    if (auditing()) auditor_->completion_used(task);
     if (failure && !task.failure) set_failure(task, std::move(failure));
     if (task.state == TaskState::kAwaitingCompletion) finish(task);
   }
@@ -208,6 +261,7 @@ void Core::complete(Task& task, std::shared_ptr<Failure> failure) {
 }
 
 void Core::share(Loop& loop) {
+  const HiddenFromTsan hidden(auditing());
   Lock lock(mutex_);
   const int own_thread = this_thread.task_of(*this) != nullptr ? 0 : 1;
   borrow_threads(own_thread);
@@ -216,11 +270,11 @@ void Core::share(Loop& loop) {
     pool_.share(lock, loop);
   } else {
     if (options_.parallel == ParallelKind::kOpenMp && !unchecked_child_) {
-      team_mates = std::clamp(thread_budget_ - busy_threads(), 0, loop.chunk_count() - 1);
+      team_mates = std::clamp(unused_budget(), 0, loop.chunk_count() - 1);
     }
     borrow_threads(team_mates);
     lock.unlock();
-    if (team_mates > 0) {
+    if (const ShownToTsan shown(auditing()); team_mates > 0) {
       run_on_openmp(loop, team_mates + 1);
     } else {
       loop.work();
@@ -228,7 +282,7 @@ void Core::share(Loop& loop) {
     lock.lock();
   }
   return_threads(own_thread + team_mates);
-  if (pool_.enabled() && has_startable_task()) pool_.wake_one();
+  pool_.wake_if_needed();
 }
 
 }  // namespace tensan::internal

@@ -3,43 +3,80 @@
 #include <cstdio>
 #include <memory>
 
+#include "tensan/engine/audit/auditor.h"
 #include "tensan/engine/core.h"
 #include "tensan/engine/thread.h"
 
 namespace tensan::internal {
 
-void Core::pause() {
-  Lock lock(mutex_);
+// Undone by pool_.restart().
+void Core::stop_threads(Lock& lock) {
+  notify_waiters();  // A stalled one can no longer count on spare workers.
   pool_.stop(lock);
   while (running_ > 0) sleep(lock, /*keen=*/true);
+  if (auditing()) {
+    lock.unlock();
+    auditor_->executors().stop();
+    lock.lock();
+  }
+  watchdog_.stop(lock);  // Last, so that it reports a task that never finishes.
+}
+
+void Core::pause() {
+  const HiddenFromTsan hidden(auditing());
+  Lock lock(mutex_);
+  stop_threads(lock);
 }
 
 void Core::resume() {
+  const HiddenFromTsan hidden(auditing());
   Lock lock(mutex_);
   pool_.restart();
   notify_waiters();
-  if (!pool_.enabled() && !unused_since_fork_) dispatch(lock);  // Pushes made during the pause.
+  if (unused_since_fork_ || pool_.stopped()) return;
+  restart_watchdog();
+  // Others may have pushed during the pause. A shuffled order must not depend on that.
+  if (!pool_.enabled() && options_.engine != EngineKind::kShuffle) dispatch(lock);
+}
+
+void Core::restart_watchdog() noexcept {
+  try {
+    if (!shut_down_ && !unchecked_child_) watchdog_.start();
+  } catch (const Error& error) {
+    std::fprintf(stderr, "tensan: %s\n", error.what());
+  }
 }
 
 void Core::lock_for_fork() {
+  const HiddenFromTsan hidden(auditing());
   mutex_.lock();
   intake_.mutex().lock();
+  if (auditing()) auditor_->executors().mutex().lock();
 }
 
 void Core::unlock_after_fork() {
+  const HiddenFromTsan hidden(auditing());
+  if (auditing()) auditor_->executors().mutex().unlock();
   intake_.mutex().unlock();
   mutex_.unlock();
 }
 
 // Forgets the other threads. It starts nothing, since most children only exec.
 void Core::reset_in_child() {
+  const HiddenFromTsan hidden(auditing());
   pool_.reset_in_child();
+  watchdog_.reset_in_child();
   if (tsan_lost_this_child()) {
     unchecked_child_ = true;
     pool_.disable();
   }
+  if (auditing()) {
+    auditor_->guard().reset_in_child();
+    auditor_->executors().reset_in_child();
+    if (unchecked_child_) auditor_->executors().disable();
+  }
   std::construct_at(&changed_);
-  sleepers_ = keen_sleepers_ = held_back_ = borrowed_ = 0;
+  sleepers_ = keen_sleepers_ = held_back_ = stalled_ = borrowed_ = 0;
   barriers_.clear();
   std::erase_if(nested_waits_,
                 [](const auto& wait) { return !this_thread.is_running(*wait.task); });
@@ -52,7 +89,8 @@ void Core::reset_in_child() {
       ++task->pins;
       --running_;
       task->state = TaskState::kAwaitingCompletion;
-      task->has_completion = true;
+      if (!std::exchange(task->has_completion, true) && auditing())
+        auditor_->completion_issued(*task);
       lost_tasks_.push_back(task);
     }
     if (task->state == TaskState::kAwaitingCompletion) {
@@ -64,6 +102,7 @@ void Core::reset_in_child() {
 
 void Core::adopt_in_child() {
   unused_since_fork_ = false;
+  restart_watchdog();
   if (!unchecked_child_) return;
   std::fputs(
       "tensan: note: TSan does not check this process, because other threads were alive when it "
@@ -77,6 +116,7 @@ bool Core::fail_orphaned_completions() {
   if (orphans_.empty() || busy_threads() > 0 || !ready_->empty()) return false;
   for (Task* task : std::exchange(orphans_, {})) {
     if (std::exchange(task->has_completion, false)) {
+      if (auditing()) auditor_->completion_used(*task);
       set_failure(*task, make_failure(*task, "was unfinished on another thread at the fork"));
       finish(*task);
     }

@@ -8,7 +8,9 @@
 
 #include "tensan/diag/finding.h"
 #include "tensan/diag/text.h"
+#include "tensan/engine/audit/auditor.h"
 #include "tensan/engine/core.h"
+#include "tensan/engine/stall_report.h"
 
 namespace tensan::internal {
 namespace {
@@ -21,7 +23,7 @@ constexpr std::chrono::milliseconds kHoldBackPatience{50};
   report(
       {.kind = kWaitInTask,
        .message = message,
-       .stacks = {{"", StackTrace::capture()}, {"pushed here", StackTrace({&task.push_site, 1})}},
+       .stacks = {{"", StackTrace::capture()}, {"pushed here", push_trace(task)}},
        .hint = "move what follows the wait into a task of its own, which declares the variable"});
   throw Error(message);
 }
@@ -66,6 +68,8 @@ void Core::hold_back(Lock& lock, uint64_t sequence) {
   const uint64_t collected = sequence - std::min(sequence, last_admitted_);
   if (graph_.size() + collected < kHoldBackAt) return;
   admit_new_tasks();
+  while (graph_.size() > kResumeAt && !ready_->empty() && caller_may_run())
+    run(lock, ready_->pop());
   ++held_back_;
   ++sleepers_;
   uint64_t finished_before = 0;
@@ -78,6 +82,7 @@ void Core::hold_back(Lock& lock, uint64_t sequence) {
 }
 
 void Core::wait(Var var) {
+  const HiddenFromTsan hidden(auditing());
   Failures released;  // Destroyed after the lock is.
   std::shared_ptr<Failure> failure;
   {
@@ -85,9 +90,9 @@ void Core::wait(Var var) {
     Task* task = this_thread.task_of(*this);
     Function<> no_body;
     Task& marker =
-        *intake_.add(TaskKind::kWait, {.name = "wait", .writes = {var}}, no_body, task, nullptr)
-             .task;
+        *intake_.add(TaskKind::kWait, {.name = "wait", .writes = {var}}, no_body, {task}).task;
     ++marker.pins;
+    const std::shared_ptr<VarAudit> audit = marker.accesses()[0].var->audit;
     if (task != nullptr) {
       admit_new_tasks();
       if (const std::vector<Task*> cycle = find_cycle(marker); !cycle.empty()) {
@@ -100,6 +105,7 @@ void Core::wait(Var var) {
     } else {
       block_until(lock, [&] { return marker.state == TaskState::kDone; });
     }
+    if (auditing()) auditor_->waited_for(audit, task);
     failure = marker.failure;
     unpin(marker);
     if (failure) released = failures_.release_unused();
@@ -108,6 +114,7 @@ void Core::wait(Var var) {
 }
 
 void Core::wait_all() {
+  const HiddenFromTsan hidden(auditing());
   if (const Task* task = this_thread.task_of(*this)) {
     refuse_wait("calls wait_all, which waits for the task itself", *task);
   }
@@ -120,7 +127,8 @@ void Core::wait_all() {
     barriers_.push_back(&barrier);
     block_until(lock, [&] { return barrier.remaining == 0; });
     std::erase(barriers_, &barrier);
-    failure = failures_.take_for_wait_all();
+    if (auditing()) auditor_->waited_for_all();
+    failure = failures_.take_for_wait_all(last_admitted_);
     released = failures_.release_unused();
   }
   if (failure) rethrow(failure);
@@ -147,13 +155,13 @@ std::vector<Task*> Core::find_cycle(Task& marker) {
   return path;
 }
 
-// The task's thread may be the only one, so it runs what it is waiting for. It runs nothing else
-// if it can help it: a task stacked on this one could need this one to finish.
+// The task's thread may be the only one, so it runs what it is waiting for. It runs nothing else: a
+// task stacked on this one could need this one to finish.
 void Core::wait_in_task(Lock& lock, Task& task, Task& marker) {
   const std::vector<Task*> needed = Graph::predecessors(marker);
   nested_waits_.push_back({&task, &marker});
   for (Task* each : needed) ++each->pins;
-  if (pool_.enabled()) pool_.wake_one();
+  pool_.wake_if_needed();
   notify_waiters();
 
   for (Task* next : needed) {
@@ -162,20 +170,47 @@ void Core::wait_in_task(Lock& lock, Task& task, Task& marker) {
       if (next->state == TaskState::kReady) {
         ready_->remove(*next);
         run(lock, *next);
-      } else if (next->state == TaskState::kAwaitingCompletion && busy_threads() <= 0 &&
-                 !ready_->empty()) {
-        run(lock, ready_->pop());  // It may be the one that uses the completion handle.
-      } else if (!fail_orphaned_completions()) {
+      } else if (fail_orphaned_completions()) {
+        continue;
+      } else if (next->state == TaskState::kAwaitingCompletion) {
+        await_completion_in_task(lock);
+      } else {
+        pool_.wake_if_needed();
         sleep(lock, /*keen=*/true);
       }
-      if (pool_.enabled() && !ready_->empty()) pool_.wake_one();
+      pool_.wake_if_needed();
     }
     unpin(*next);
   }
   std::erase_if(nested_waits_, [&](const NestedWait& wait) { return wait.marker == &marker; });
 }
 
+// Any other task may be the one that uses the handle, and every thread may be waiting as this one
+// is. So spare workers carry on, under any scheduler.
+void Core::await_completion_in_task(Lock& lock) {
+  if (!pool_.can_add_spares() && busy_threads() <= 0 && !ready_->empty()) {
+    run(lock, ready_->pop());  // The last resort, during a fork or an exit.
+    return;
+  }
+  ++stalled_;
+  pool_.wake_if_needed();
+  sleep(lock, /*keen=*/true);
+  --stalled_;
+}
+
+std::optional<uint64_t> Core::progress() const {
+  if (running_ == 0 && (sleepers_ == 0 || graph_.size() == 0)) return std::nullopt;
+  return started_count_ + finished_count_;
+}
+
+Finding Core::describe_stall() {
+  admit_new_tasks();
+  if (pool_.enabled()) pool_.wake_one();
+  return internal::describe_stall(graph_, options_.hang_timeout_s, barriers_.size());
+}
+
 void Core::shut_down(Shutdown reason) noexcept {
+  const HiddenFromTsan hidden(auditing());
   // exit() was called by a task, or in a child whose inherited work is the parent's to finish.
   if (reason == Shutdown::kExit && this_thread.is_working()) return;
   Lock lock(mutex_);
@@ -188,7 +223,12 @@ void Core::shut_down(Shutdown reason) noexcept {
     return ready_->empty() && running_ == 0;
   });
   --keen_sleepers_;
-  pool_.stop(lock);
+  if (auditing()) {
+    auditor_->waited_for_all();
+    auditor_->executors().disable();
+  }
+  stop_threads(lock);
+  shut_down_ = true;
   pool_.disable();
   pool_.restart();
 

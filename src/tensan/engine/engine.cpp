@@ -53,6 +53,10 @@ void Engine::wait(Var var) { core_->wait(var); }
 
 void Engine::wait_all() { core_->wait_all(); }
 
+void Engine::note_access(Var var) { core_->note_access(var); }
+
+const Options& Engine::options() const { return core_->options(); }
+
 int Engine::workers() const { return core_->thread_budget(); }
 
 Engine& default_engine() {

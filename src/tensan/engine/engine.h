@@ -49,8 +49,15 @@ class Engine {
   void wait(Var var);
 
   // Blocks until the tasks pushed so far, and those that they push, have finished. Throws the
-  // earliest exception that no wait has thrown yet.
+  // earliest exception that no wait has thrown yet. Variables whose error has been thrown are
+  // usable again afterwards.
   void wait_all();
+
+  // Says that the caller is being given a pointer to the variable's memory. Under engine=audit,
+  // this is how memory without owns_pages is checked. Otherwise it does nothing.
+  void note_access(Var var);
+
+  const Options& options() const;
 
   // How many threads may compute at once.
   int workers() const;

@@ -9,6 +9,7 @@
 #include "tensan/diag/error.h"
 #include "tensan/diag/finding.h"
 #include "tensan/diag/text.h"
+#include "tensan/engine/audit/records.h"
 
 namespace tensan::internal {
 namespace {
@@ -18,12 +19,17 @@ bool has_failed(const VarState& var) {
          (var.spec.keep_error || var.failed_in_era >= var.failure->forgiven_before_era);
 }
 
+void mark_thrown(Failure& failure, uint64_t sequence) {
+  failure.thrown = true;
+  failure.thrown_at = std::max(failure.thrown_at, sequence);
+}
+
 }  // namespace
 
 std::shared_ptr<Failure> make_failure(const Task& task, std::exception_ptr error) {
   return std::make_shared<Failure>(Failure{.error = std::move(error),
                                            .task_name = task.name,
-                                           .push_site = task.push_site,
+                                           .pushed_at = push_trace(task),
                                            .sequence = task.sequence});
 }
 
@@ -57,7 +63,7 @@ void report_lost(const Failure& failure) {
   }
   finding.message = fmt::format("task {} failed, and no wait threw its error: {}",
                                 quote(failure.task_name), what);
-  finding.stacks.push_back({"pushed here", StackTrace({&failure.push_site, 1})});
+  finding.stacks.push_back({"pushed here", failure.pushed_at});
   finding.hint = "wait for a variable that the task writes, or call wait_all";
   report(finding);
 }
@@ -74,6 +80,7 @@ std::shared_ptr<Failure> FailureLog::inherited_by(Task& task) {
 }
 
 void FailureLog::spread(Task& task) const {
+  if (task.sequence > task.failure->thrown_at) task.failure->thrown = false;
   for (const Access& access : task.accesses()) {
     if (!access.writes) continue;
     access.var->failure = task.failure;
@@ -81,19 +88,20 @@ void FailureLog::spread(Task& task) const {
   }
 }
 
-std::shared_ptr<Failure> FailureLog::take_for_wait(VarState& var) {
+std::shared_ptr<Failure> FailureLog::take_for_wait(Task& marker) {
+  VarState& var = *marker.accesses()[0].var;
   if (!has_failed(var)) return nullptr;
-  var.failure->thrown = true;
+  mark_thrown(*var.failure, marker.sequence);
   return var.spec.keep_error ? var.failure : std::exchange(var.failure, nullptr);
 }
 
-std::shared_ptr<Failure> FailureLog::take_for_wait_all() {
+std::shared_ptr<Failure> FailureLog::take_for_wait_all(uint64_t last_sequence) {
   std::shared_ptr<Failure> earliest;
   for (const auto& failure : all_) {
     if (!failure->thrown && (!earliest || failure->sequence < earliest->sequence))
       earliest = failure;
   }
-  if (earliest) earliest->thrown = true;
+  if (earliest) mark_thrown(*earliest, last_sequence);
   ++era_;
   for (const auto& failure : all_) {
     if (failure->thrown) failure->forgiven_before_era = era_;

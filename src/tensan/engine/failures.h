@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tensan/diag/stack_trace.h"
 #include "tensan/engine/task.h"
 
 namespace tensan::internal {
@@ -15,9 +16,10 @@ namespace tensan::internal {
 struct Failure {
   std::exception_ptr error;
   std::string task_name;
-  void* push_site = nullptr;
+  StackTrace pushed_at;
   uint64_t sequence = 0;
   bool thrown = false;     // By some wait.
+  uint64_t thrown_at = 0;  // The sequence of the latest push before that wait.
   bool inherited = false;  // From the parent process.
 
   // Once thrown, each wait_all forgives the variables that it had failed in earlier eras.
@@ -46,14 +48,15 @@ class FailureLog {
   // The earliest failure among the variables of `task`, or null.
   static std::shared_ptr<Failure> inherited_by(Task& task);
 
-  // Fails the variables that a failed or skipped task writes.
+  // Fails the variables that a failed or skipped task writes. If the task was pushed after its
+  // failure had been thrown, nobody knows that it was skipped, so that is to be thrown again.
   void spread(Task& task) const;
 
-  // What a wait for `var` throws, or null.
-  static std::shared_ptr<Failure> take_for_wait(VarState& var);
+  // What the wait that `marker` stands for throws, or null.
+  static std::shared_ptr<Failure> take_for_wait(Task& marker);
 
   // What wait_all throws, or null.
-  std::shared_ptr<Failure> take_for_wait_all();
+  std::shared_ptr<Failure> take_for_wait_all(uint64_t last_sequence);
 
   // Marks as thrown, and returns, those that no wait has thrown.
   Failures take_unthrown();

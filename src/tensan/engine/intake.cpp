@@ -46,7 +46,7 @@ void Intake::FreeList::delete_beyond(size_t keep) noexcept {
 
 Intake::~Intake() { free_.delete_beyond(0); }
 
-Var Intake::new_var(VarSpec spec) {
+Var Intake::new_var(VarSpec spec, std::shared_ptr<VarAudit> audit) {
   const std::lock_guard lock(mutex_);
   if (first_free_slot_ == UINT32_MAX) {
     VarState& state = states_.emplace_back();
@@ -61,7 +61,13 @@ Var Intake::new_var(VarSpec spec) {
   first_free_slot_ = slot.next_free;
   slot.serial = var.serial_;
   slot.state->spec = std::move(spec);
+  slot.state->audit = std::move(audit);
   return var;
+}
+
+std::shared_ptr<VarAudit> Intake::audit_of(Var var) {
+  const std::lock_guard lock(mutex_);
+  return is_valid(var) ? slots_[var.slot_].state->audit : nullptr;
 }
 
 void Intake::release(VarState& var) noexcept {
@@ -70,7 +76,7 @@ void Intake::release(VarState& var) noexcept {
 }
 
 Intake::Receipt Intake::add(TaskKind kind, const TaskSpec& spec, Function<>& body,
-                            const Task* parent, void* push_site) {
+                            Origin&& origin) {
   const std::lock_guard lock(mutex_);
   if (free_.size == 0) free_.push(*new Task);
   Task& task = *free_.first;
@@ -84,8 +90,9 @@ Intake::Receipt Intake::add(TaskKind kind, const TaskSpec& spec, Function<>& bod
   free_.first = task.next_free;
   --free_.size;
   task.body = std::move(body);
-  task.push_site = push_site;
-  task.root = parent != nullptr ? parent->root : task.sequence;
+  task.push_site = origin.site;
+  if (origin.audit) task.audit = std::move(origin.audit);
+  task.root = origin.parent != nullptr ? origin.parent->root : task.sequence;
   task.priority = spec.priority;
   if (kind == TaskKind::kDelete) slots_[spec.writes.span()[0].slot_].serial = 0;
   if (collected_.size() == 1) has_tasks_.store(true);
@@ -104,9 +111,7 @@ void Intake::list_accesses(Task& task, const TaskSpec& spec) {
 
   uint32_t count = 0;
   const auto list = [&](Var var, bool is_write) {
-    if (var.serial_ == 0 || var.slot_ >= slots_.size() || slots_[var.slot_].serial != var.serial_) {
-      refuse_var(task.kind, spec, var);
-    }
+    if (!is_valid(var)) refuse_var(task.kind, spec, var);
     Slot& slot = slots_[var.slot_];
     if (std::exchange(slot.last_listed, task.sequence) == task.sequence) return;
     accesses[count++] = {.var = slot.state, .writes = is_write, .task = &task, .next = nullptr};

@@ -28,6 +28,13 @@ class alignas(kCacheLineBytes) Intake {
     size_t size = 0;
   };
 
+  // Who is pushing.
+  struct Origin {
+    const Task* parent;  // Null outside a task.
+    void* site = nullptr;
+    std::shared_ptr<TaskAudit> audit = {};
+  };
+
   struct Receipt {
     Task* task;         // May be reused at any moment unless the caller holds the Core's lock.
     uint64_t sequence;  // Counts from 1.
@@ -38,14 +45,16 @@ class alignas(kCacheLineBytes) Intake {
   Intake& operator=(const Intake&) = delete;
   ~Intake();
 
-  Var new_var(VarSpec spec);
+  Var new_var(VarSpec spec, std::shared_ptr<VarAudit> audit);
+
+  // Null if the variable is not valid.
+  std::shared_ptr<VarAudit> audit_of(Var var);
 
   // Frees the slot of a variable whose deletion has finished.
   void release(VarState& var) noexcept;
 
-  // Takes `body`, or throws and changes nothing. `parent` is the task that is pushing, if any.
-  Receipt add(TaskKind kind, const TaskSpec& spec, Function<>& body, const Task* parent,
-              void* push_site);
+  // Takes `body`, or throws and changes nothing.
+  Receipt add(TaskKind kind, const TaskSpec& spec, Function<>& body, Origin&& origin);
 
   bool has_tasks() const noexcept { return has_tasks_.load(); }
 
@@ -62,6 +71,9 @@ class alignas(kCacheLineBytes) Intake {
     uint64_t last_listed;  // The sequence of the last task that listed it.
   };
 
+  bool is_valid(Var var) const {
+    return var.serial_ != 0 && var.slot_ < slots_.size() && slots_[var.slot_].serial == var.serial_;
+  }
   void list_accesses(Task& task, const TaskSpec& spec);
 
   std::mutex mutex_;

@@ -3,6 +3,9 @@
 #include <dlfcn.h>
 #include <omp.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "tensan/engine/loop.h"
 
 namespace tensan::internal {
@@ -29,7 +32,17 @@ void run_on_openmp(Loop& loop, int threads) {
   loop.work();
 }
 
+int openmp_threads() { return omp_get_max_threads(); }
+
 void set_openmp_threads(int threads) { omp_set_num_threads(threads); }
+
+void limit_openmp_team(int threads) {
+  constinit thread_local int original = 0;
+  constinit thread_local int current = 0;
+  if (original == 0) current = original = omp_get_max_threads();
+  threads = std::min(threads, original);
+  if (std::exchange(current, threads) != threads) omp_set_num_threads(threads);
+}
 
 void release_openmp_team() {
   if (pause_libgomp != nullptr) pause_libgomp(omp_pause_soft);

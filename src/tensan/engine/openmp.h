@@ -11,8 +11,12 @@ void initialize_openmp();
 // Runs `loop` on a team of `threads`, the caller included.
 void run_on_openmp(Loop& loop, int threads);
 
-// Sets the default team size for regions that the calling thread starts.
+// The default team size for regions that the calling thread starts.
+int openmp_threads();
 void set_openmp_threads(int threads);
+
+// The same for a worker, capped at OpenMP's own default. Cheap when nothing changes.
+void limit_openmp_team(int threads);
 
 // Ends the calling thread's libgomp team, if it has one. A child that inherits the team without
 // its threads hangs in its first parallel region. libomp needs no such help.

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "tensan/engine/shuffled_queue.h"
+
 namespace tensan::internal {
 namespace {
 
@@ -56,7 +58,10 @@ class PriorityQueue final : public ReadyQueue {
 
 }  // namespace
 
-std::unique_ptr<ReadyQueue> make_ready_queue(const Options& /*options*/) {
+std::unique_ptr<ReadyQueue> make_ready_queue(const Options& options) {
+  if (options.engine == EngineKind::kShuffle) {
+    return std::make_unique<ShuffledQueue>(static_cast<uint64_t>(options.seed));
+  }
   return std::make_unique<PriorityQueue>();
 }
 

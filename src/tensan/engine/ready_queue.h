@@ -18,6 +18,9 @@ class ReadyQueue {
   // Whether a newly pushed task of the default priority might start before any now queued.
   virtual bool would_yield() const = 0;
 
+  // Whether a calling thread should run the next task now, though nobody is waiting for it.
+  virtual bool runs_unprompted() { return true; }
+
   // The queue must not be empty.
   virtual Task& pop() = 0;
 

@@ -21,6 +21,8 @@ inline constexpr size_t kCacheLineBytes = 64;
 
 struct Failure;
 struct Task;
+struct TaskAudit;
+struct VarAudit;
 struct VarState;
 
 // One task's use of one variable.
@@ -42,6 +44,7 @@ struct alignas(kCacheLineBytes) VarState {
 
   // Constant while the variable lives.
   VarSpec spec;
+  std::shared_ptr<VarAudit> audit;
   uint32_t slot = 0;
 };
 
@@ -77,6 +80,7 @@ struct alignas(kCacheLineBytes) Task {
   uint32_t access_count = 0;
   std::array<Access, 3> few_accesses;
   std::vector<Access> many_accesses;
+  std::shared_ptr<TaskAudit> audit;
 
   // Written under the Core's lock.
   alignas(kCacheLineBytes) TaskState state = TaskState::kDone;

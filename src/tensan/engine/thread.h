@@ -6,6 +6,9 @@
 
 namespace tensan::internal {
 
+// Enough for reading debug information.
+inline constexpr size_t kReporterStackBytes = size_t{4} << 20;
+
 // Starts a joinable thread with a stack of the given size, which std::thread cannot set.
 // Returns 0 or an errno value.
 int start_thread(pthread_t& thread, size_t stack_bytes, void* (*main)(void*), void* argument);

@@ -11,6 +11,7 @@ struct Task;
 
 // A task on a thread's stack. Frames nest when a task that waits runs others meanwhile.
 struct TaskFrame {
+  Engine* engine;
   Core* core;
   Task* task;
   const TaskFrame* outer;

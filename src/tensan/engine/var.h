@@ -31,6 +31,13 @@ struct VarSpec {
   // Once a writer has failed, every later wait throws and every later user is skipped. By
   // default the variable is usable again after a wait has thrown the error.
   bool keep_error = false;
+
+  // The data itself, for engine=audit to check. It must stay valid until the variable is deleted.
+  std::span<std::byte> memory = {};
+
+  // `memory` is whole, writable pages that hold nothing else, so the audit may protect them and see
+  // every access. Otherwise it sees only those announced by Engine::note_access.
+  bool owns_pages = false;
 };
 
 // A list of variables that does not allocate while it is short.

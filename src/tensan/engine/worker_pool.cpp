@@ -8,7 +8,6 @@
 #include "tensan/diag/text.h"
 #include "tensan/engine/core.h"
 #include "tensan/engine/loop.h"
-#include "tensan/engine/openmp.h"
 #include "tensan/engine/thread.h"
 
 namespace tensan::internal {
@@ -36,6 +35,7 @@ WorkerPool::WorkerPool(Core& core, int size, size_t stack_bytes)
 
 void WorkerPool::disable() {
   size_ = 0;
+  may_start_ = false;
   publish();
 }
 
@@ -64,7 +64,7 @@ int WorkerPool::start_worker() noexcept {
 // A pusher adds its task and then reads this flag; a worker sets the flag and then looks for
 // tasks. Both are sequentially consistent, so one of them sees the other.
 void WorkerPool::publish() noexcept {
-  const bool has_idle = asleep_ > 0 || std::cmp_less(threads_.size(), size_);
+  const bool has_idle = asleep_ > 0 || may_grow();
   const bool needed = !enabled() || (watching_ == 0 && has_idle);
   if (needs_wake_.load(std::memory_order_relaxed) != needed) needs_wake_.store(needed);
 }
@@ -77,15 +77,26 @@ void WorkerPool::wake_one() noexcept {
     ++watching_;
     ++wakeups_;
     wakeup_.notify_one();
-  } else if (std::cmp_less(threads_.size(), size_) && start_worker() != 0) {
-    size_ = static_cast<int>(threads_.size());  // Make do; with none, callers run the tasks.
+  } else if (may_grow() && start_worker() != 0) {
+    may_start_ = false;  // Make do; with none, callers run the tasks.
+    size_ = std::min(size_, static_cast<int>(threads_.size()));
   }
   publish();
 }
 
+void WorkerPool::wake_if_needed() noexcept {
+  publish();
+  if (has_work()) wake_one();
+}
+
+bool WorkerPool::may_grow() const {
+  return may_start_ && std::cmp_less(threads_.size(), size_ + core_.spares_needed());
+}
+
 void WorkerPool::work() {
+  const HiddenFromTsan hidden;
+  const ShownToTsan unless_auditing(!core_.auditing());
   name_this_thread("tensan-worker");
-  set_openmp_threads(core_.thread_budget());
   Lock lock(core_.mutex());
   --watching_;
   publish();
@@ -97,8 +108,9 @@ void WorkerPool::work() {
     } else if (help_with_loop(lock)) {
       continue;
     } else if (Task* task = core_.take_startable_task()) {
-      if (has_work()) wake_one();
-      core_.run(lock, *task);
+      const bool more_work = has_work();
+      if (more_work) wake_one();
+      core_.run(lock, *task, /*team_size=*/more_work ? 1 : core_.unused_budget());
     } else if (!spin(lock)) {
       sleep(lock);
     }
@@ -106,7 +118,8 @@ void WorkerPool::work() {
 }
 
 bool WorkerPool::has_work() const {
-  return core_.has_startable_task() || std::ranges::any_of(loops_, &Loop::has_unclaimed_chunks);
+  return core_.has_startable_task() ||
+         (core_.worker_may_start() && std::ranges::any_of(loops_, &Loop::has_unclaimed_chunks));
 }
 
 bool WorkerPool::tasks_are_tiny(Checkpoint& checkpoint) const {
@@ -137,7 +150,7 @@ bool WorkerPool::spin(Lock& lock) {
   spinner_wanted_.store(false, std::memory_order_relaxed);
   ++watching_;
   publish();
-  const bool may_start = core_.has_spare_budget();
+  const bool may_start = core_.worker_may_start();
   lock.unlock();
 
   const Clock::time_point start = Clock::now();
@@ -187,7 +200,7 @@ void WorkerPool::share(Lock& lock, Loop& loop) {
 }
 
 bool WorkerPool::help_with_loop(Lock& lock) {
-  if (loops_.empty() || !core_.has_spare_budget()) return false;
+  if (loops_.empty() || !core_.worker_may_start()) return false;
   const auto found = std::ranges::find_if(loops_, &Loop::has_unclaimed_chunks);
   if (found == loops_.end()) return false;
 
@@ -223,7 +236,7 @@ void WorkerPool::stop(Lock& lock) {
 
 void WorkerPool::restart() noexcept {
   --stops_;
-  if (has_work()) wake_one();
+  wake_if_needed();
 }
 
 void WorkerPool::reset_in_child() {

@@ -25,11 +25,13 @@ using Lock = std::unique_lock<std::mutex>;
 // a push.
 class WorkerPool {
  public:
-  // With a size of 0 the pool is disabled, and the Core runs tasks on its callers.
+  // With a size of 0 the pool is disabled, and the Core runs tasks on its callers. Either way it
+  // adds the spare workers that the Core asks for, unless disable() has been called.
   WorkerPool(Core& core, int size, size_t stack_bytes);
 
   bool enabled() const { return size_ > 0; }
   void disable();
+  bool can_add_spares() const { return may_start_ && !stopped(); }
 
   // Starts the first worker now, so that a thread that cannot start is an Error for the caller.
   void start();
@@ -39,6 +41,9 @@ class WorkerPool {
 
   // Makes sure that one more worker will look for work, if any is idle.
   void wake_one() noexcept;
+
+  // The same if there is work. Call it after the Core's budget or need for spares has grown.
+  void wake_if_needed() noexcept;
 
   // Works on `loop` together with the idle workers. Unlocks meanwhile.
   void share(Lock& lock, Loop& loop);
@@ -68,12 +73,14 @@ class WorkerPool {
   void stand_by(Lock& lock, Checkpoint& checkpoint);
   bool spin(Lock& lock);
   void sleep(Lock& lock);
+  bool may_grow() const;
   int start_worker() noexcept;
   int active() const { return static_cast<int>(threads_.size()) - asleep_ - standing_by_; }
   void publish() noexcept;
 
   Core& core_;
   int size_;
+  bool may_start_ = true;
   const size_t stack_bytes_;
   std::vector<pthread_t> threads_;
   std::vector<Loop*> loops_;

@@ -1,16 +1,14 @@
 #include "tensan/lapack/call.h"
 
-#include <pthread.h>
-
 #include <cmath>
 #include <limits>
 
 #include "tensan/diag/asan.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/finding.h"
-
-// Declared here because a system's <cblas.h> may be the reference one.
-extern "C" void openblas_set_num_threads(int threads);
+#include "tensan/engine/blas_threads.h"
+#include "tensan/engine/engine.h"
+#include "tensan/engine/openmp.h"
 
 namespace tensan::lapack {
 namespace {
@@ -69,9 +67,20 @@ void check_length(const Call& call, const Argument& argument, const void* start)
 int64_t length_from_query(float answer) { return round_up(answer); }
 int64_t length_from_query(double answer) { return round_up(answer); }
 
-detail::LibraryScope::LibraryScope() : pass_(library_gate) {
-  constinit static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, [] { openblas_set_num_threads(1); });
+// OpenMP is called outside the gate: libomp's fork handler takes its locks before ours closes that.
+detail::LibraryScope::LibraryScope() : hidden_(internal::TsanAudit::active()) {
+  // Making the engine is what sizes OpenBLAS's own pool.
+  const int threads = current_engine().options().blas_threads;
+  if (threads > 0 && internal::blas_uses_openmp()) {
+    openmp_threads_ = internal::openmp_threads();
+    internal::set_openmp_threads(threads);
+  }
+  pass_.emplace(library_gate);
+}
+
+detail::LibraryScope::~LibraryScope() {
+  pass_.reset();
+  if (openmp_threads_ > 0) internal::set_openmp_threads(openmp_threads_);
 }
 
 void detail::choose_least(Call& call, std::initializer_list<std::string_view> names) {

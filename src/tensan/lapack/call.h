@@ -4,11 +4,13 @@
 #include <algorithm>
 #include <array>
 #include <complex>
+#include <optional>
 #include <span>
 #include <type_traits>
 
 #include "tensan/contracts/contract.h"
 #include "tensan/diag/fork_gate.h"
+#include "tensan/diag/tsan.h"
 #include "tensan/lapack/types.h"
 
 // LAPACKE's way of being told which complex types to use.
@@ -30,13 +32,18 @@ inline constexpr Precision kPrecision =
         : (kIsComplex<T> ? Precision::kComplexDouble : Precision::kDouble);
 
 // Held while inside the library. It keeps fork() out, which would hang there, and keeps OpenBLAS
-// on the calling thread, since the engine's workers already use every CPU.
+// within the engine's thread budget.
 class LibraryScope {
  public:
   LibraryScope();
+  LibraryScope(const LibraryScope&) = delete;
+  LibraryScope& operator=(const LibraryScope&) = delete;
+  ~LibraryScope();
 
  private:
-  internal::ForkGate::Pass pass_;
+  const internal::HiddenFromTsan hidden_;  // OpenBLAS takes a lock for its buffers.
+  int openmp_threads_ = 0;                 // To restore, if not 0.
+  std::optional<internal::ForkGate::Pass> pass_;
 };
 
 // One argument: a scalar's value, or an array's length and start.

@@ -71,8 +71,10 @@ std::vector<Tensor> OpCall::run() const {
   const EngineScope scope(engine);
   std::vector<Tensor> outputs;
   internal::in_operator(*record_, [&] {
-    for (const TensorSpec& spec : output_specs_)
-      outputs.push_back(Tensor::empty(spec.dtype, spec.shape));
+    for (const TensorSpec& spec : output_specs_) {
+      outputs.push_back(
+          Tensor::empty(spec.dtype, spec.shape, to_string(spec) + " from " + record_->name));
+    }
   });
 
   TaskSpec task = {.name = record_->name};

@@ -17,6 +17,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kOpenFiles = "/proc/self/fd";
+
 // Follows links even when the last one dangles. stat() has already refused a loop of them.
 fs::path resolve(fs::path path, std::error_code& error) {
   for (std::error_code absent; fs::is_symlink(path, absent) && !error;) {
@@ -27,6 +29,20 @@ fs::path resolve(fs::path path, std::error_code& error) {
 }
 
 }  // namespace
+
+// Not mkstemp, which ignores the umask.
+template <class Create>
+void AtomicFile::claim_temporary_name(const Create& create) {
+  for (int attempt = 0; temporary_.empty(); ++attempt) {
+    std::string name =
+        fs::path(target_).replace_filename(fmt::format(".tensan-{}-{}.tmp", getpid(), attempt));
+    if (create(name.c_str())) {
+      temporary_ = std::move(name);
+    } else if (errno != EEXIST) {
+      refuse(errno);
+    }
+  }
+}
 
 AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
   struct stat existing = {};
@@ -43,22 +59,17 @@ AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
   std::error_code error;
   target_ = resolve(path_, error);
   if (error) refuse(error.value());
-  create_temporary();
-  if (exists) fchmod(descriptor_, existing.st_mode & ACCESSPERMS);  // Some file systems cannot.
-}
-
-// Not mkstemp, which ignores the umask.
-void AtomicFile::create_temporary() {
-  for (int attempt = 0; descriptor_ < 0; ++attempt) {
-    std::string name =
-        fs::path(target_).replace_filename(fmt::format(".tensan-{}-{}.tmp", getpid(), attempt));
-    descriptor_ = open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
-    if (descriptor_ >= 0) {
-      temporary_ = std::move(name);
-    } else if (errno != EEXIST) {
-      refuse(errno);
-    }
+  if (access(kOpenFiles, X_OK) == 0) {
+    descriptor_ = open(fs::path(target_).parent_path().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC,
+                       DEFFILEMODE);
   }
+  if (descriptor_ < 0) {
+    claim_temporary_name([&](const char* name) {
+      descriptor_ = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
+      return descriptor_ >= 0;
+    });
+  }
+  if (exists) fchmod(descriptor_, existing.st_mode & ACCESSPERMS);  // Some file systems cannot.
 }
 
 AtomicFile::~AtomicFile() {
@@ -77,8 +88,17 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
   }
 }
 
+void AtomicFile::sync() {
+  if (!target_.empty() && fsync(descriptor_) != 0 && errno != EINVAL) refuse(errno);
+}
+
 void AtomicFile::close() {
-  if (!temporary_.empty() && fsync(descriptor_) != 0 && errno != EINVAL) refuse(errno);
+  if (!target_.empty()) {
+    const std::string unnamed = fmt::format("{}/{}", kOpenFiles, descriptor_);
+    claim_temporary_name([&](const char* name) {
+      return linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+    });
+  }
   if (::close(std::exchange(descriptor_, -1)) != 0) refuse(errno);
 }
 

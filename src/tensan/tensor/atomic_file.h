@@ -6,9 +6,10 @@
 
 namespace tensan::internal {
 
-// An output file that appears whole or not at all. It is written under a temporary name beside
-// the target, and removed unless committed. A symbolic link is followed, and an existing file's
-// permissions are kept. A device or a pipe cannot be replaced, and is written directly.
+// An output file that appears whole or not at all. It is written beside the target, without a
+// name where the file system allows, so that not even a killed process leaves it behind. A symbolic
+// link is followed, and an existing file's permissions are kept. A device or a pipe cannot be
+// replaced, and is written directly.
 //
 // Every member throws an Error that names the file.
 class AtomicFile {
@@ -24,13 +25,15 @@ class AtomicFile {
 
   void write(std::span<const std::byte> bytes);
 
-  // Gets the contents to disk. Little can go wrong after this.
+  // The steps that follow, in order. Little can go wrong after the first, so when several files
+  // belong together, take each step for all of them.
+  void sync();
   void close();
-
   void commit();
 
  private:
-  void create_temporary();
+  template <class Create>
+  void claim_temporary_name(const Create& create);
   [[noreturn]] void refuse(int code) const;
 
   const std::string path_;

@@ -169,8 +169,9 @@ void save_npy(std::span<const std::string> paths, std::span<const Tensor> tensor
     const std::string prefix = file_prefix(dense[i].spec());
     files[i].write(std::as_bytes(std::span(prefix)));
     files[i].write({dense[i].raw_data(), dense[i].spec().size_bytes()});
-    files[i].close();
+    files[i].sync();
   }
+  for (internal::AtomicFile& file : files) file.close();
   for (internal::AtomicFile& file : files) file.commit();
 }
 

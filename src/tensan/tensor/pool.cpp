@@ -1,6 +1,8 @@
 #include "tensan/tensor/pool.h"
 
+#include <sys/mman.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -14,6 +16,7 @@
 #include "tensan/diag/asan.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/fork.h"
+#include "tensan/diag/tsan.h"
 
 namespace tensan::internal {
 namespace {
@@ -47,7 +50,9 @@ constinit std::mutex cache_mutex;
 constinit Cache* cache = nullptr;  // Never freed: static tensors are released during exit.
 const ForkRegistration kForkRegistration = lock_across_fork<cache_mutex>(ForkStage::kStorage);
 
+// A TSan audit bypasses the cache: its lock, and a reused block, would each link unrelated tasks.
 std::byte* take_cached(SizeClass size_class) {
+  if (TsanAudit::active()) return nullptr;
   const std::lock_guard lock(cache_mutex);
   if (cache == nullptr || cache->blocks[size_class.index].empty()) return nullptr;
   std::vector<std::byte*>& blocks = cache->blocks[size_class.index];
@@ -67,7 +72,7 @@ void empty_cache_locked() noexcept {
 }
 
 bool try_to_cache(std::byte* block, SizeClass size_class) noexcept {
-  if (size_class.capacity_bytes > kMostCachedBytes) return false;
+  if (size_class.capacity_bytes > kMostCachedBytes || TsanAudit::active()) return false;
   const std::lock_guard lock(cache_mutex);
   try {
     if (cache == nullptr) cache = new Cache;
@@ -118,6 +123,23 @@ void pool_release(std::byte* block, size_t size_bytes) noexcept {
   const SizeClass size_class = classify(size_bytes);
   poison(block, size_class.capacity_bytes);
   if (!try_to_cache(block, size_class)) std::free(block);
+}
+
+std::span<std::byte> allocate_pages(size_t size_bytes) {
+  check_allocatable(size_bytes);
+  const auto page_bytes = static_cast<size_t>(getpagesize());
+  // Like a pooled block, it has room behind it: poisoned, and readable for code that reads ahead.
+  const size_t capacity = (((size_bytes + kAlignmentBytes) / page_bytes) + 1) * page_bytes;
+  void* pages = mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) fail("out of memory: cannot map {} bytes", capacity);
+  poison(pages, capacity);
+  unpoison(pages, size_bytes);
+  return {static_cast<std::byte*>(pages), capacity};
+}
+
+void release_pages(std::span<std::byte> pages) noexcept {
+  unpoison(pages.data(), pages.size());
+  munmap(pages.data(), pages.size());
 }
 
 size_t pool_cached_bytes() {

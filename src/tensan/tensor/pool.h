@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 namespace tensan::internal {
 
@@ -13,6 +14,10 @@ std::byte* pool_allocate(size_t size_bytes);
 
 // `size_bytes` is what was asked for.
 void pool_release(std::byte* block, size_t size_bytes) noexcept;
+
+// Whole pages that hold nothing else, for engine=audit. They are not pooled.
+std::span<std::byte> allocate_pages(size_t size_bytes);
+void release_pages(std::span<std::byte> pages) noexcept;
 
 // Throws Error if this machine could never provide that much.
 void check_allocatable(size_t size_bytes);

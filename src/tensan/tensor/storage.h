@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <span>
 #include <string>
 
 #include "tensan/engine/engine.h"
@@ -12,6 +13,10 @@ namespace tensan::internal {
 class Storage {
  public:
   Storage(Engine& engine, size_t size_bytes, std::string name);
+
+  // Somebody else's memory.
+  Storage(Engine& engine, std::span<std::byte> memory, std::string name, Function<> release);
+
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
 
@@ -27,8 +32,9 @@ class Storage {
  private:
   Engine& engine_;
   const size_t size_bytes_;
-  const Var var_;
+  Var var_;
   std::atomic<std::byte*> data_{nullptr};
+  Function<> release_;  // Empty if the memory is the pool's.
 };
 
 }  // namespace tensan::internal

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "tensan/diag/fail.h"
+#include "tensan/diag/tsan.h"
 #include "tensan/engine/engine.h"
 #include "tensan/tensor/pool.h"
 #include "tensan/tensor/storage.h"
@@ -23,6 +24,16 @@ struct Tensor::Impl {
 
 namespace {
 
+// Held wherever a reference count changes, which would otherwise order the tasks that share a
+// tensor.
+struct CountingScope : internal::HiddenFromTsan {
+  CountingScope() : TsanVisibility(internal::TsanAudit::active()) {}
+};
+
+std::string label(const TensorSpec& spec, std::string name) {
+  return name.empty() ? to_string(spec) : std::move(name);
+}
+
 void check_byte_count(const TensorSpec& spec, size_t size_bytes) {
   if (size_bytes != spec.size_bytes()) {
     fail("{} has {} bytes, but the buffer has {}", to_string(spec), spec.size_bytes(), size_bytes);
@@ -33,6 +44,21 @@ void check_byte_count(const TensorSpec& spec, size_t size_bytes) {
 
 Tensor::Tensor(const Impl& impl) : impl_(std::make_shared<const Impl>(impl)) {}
 
+Tensor::Tensor(const Tensor& other) noexcept {
+  const CountingScope scope;
+  impl_ = other.impl_;
+}
+
+Tensor& Tensor::operator=(Tensor other) noexcept {
+  impl_.swap(other.impl_);
+  return *this;
+}
+
+Tensor::~Tensor() {
+  const CountingScope scope;
+  impl_.reset();
+}
+
 const Tensor::Impl& Tensor::impl() const {
   if (!impl_) fail("the tensor is undefined");
   return *impl_;
@@ -41,23 +67,24 @@ const Tensor::Impl& Tensor::impl() const {
 Tensor Tensor::empty(DType dtype, const Shape& shape, std::string name) {
   const TensorSpec spec = {dtype, shape};
   internal::check_allocatable(spec.size_bytes());
-  if (name.empty()) name = to_string(spec);
+  const CountingScope scope;
   return Tensor({.spec = spec,
                  .strides = shape.dense_strides(),
                  .offset = 0,
                  .storage = std::make_shared<internal::Storage>(current_engine(), spec.size_bytes(),
-                                                                std::move(name))});
+                                                                label(spec, std::move(name)))});
 }
 
-Tensor Tensor::zeros(DType dtype, const Shape& shape) {
-  Tensor tensor = empty(dtype, shape);
+Tensor Tensor::zeros(DType dtype, const Shape& shape, std::string name) {
+  Tensor tensor = empty(dtype, shape, std::move(name));
   std::memset(tensor.raw_data(), 0, tensor.spec().size_bytes());
   return tensor;
 }
 
-Tensor Tensor::from_bytes(DType dtype, const Shape& shape, std::span<const std::byte> bytes) {
+Tensor Tensor::from_bytes(DType dtype, const Shape& shape, std::span<const std::byte> bytes,
+                          std::string name) {
   check_byte_count({dtype, shape}, bytes.size());
-  Tensor tensor = empty(dtype, shape);
+  Tensor tensor = empty(dtype, shape, std::move(name));
   if (dtype == DType::kBool) {
     std::ranges::transform(bytes, tensor.data<bool>(),
                            [](std::byte b) { return b != std::byte{}; });
@@ -65,6 +92,24 @@ Tensor Tensor::from_bytes(DType dtype, const Shape& shape, std::span<const std::
     std::ranges::copy(bytes, tensor.raw_data());
   }
   return tensor;
+}
+
+Tensor Tensor::wrap(DType dtype, const Shape& shape, std::span<std::byte> bytes, Function<> release,
+                    std::string name) {
+  const TensorSpec spec = {dtype, shape};
+  check_byte_count(spec, bytes.size());
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % element_bytes(real_dtype(dtype)) != 0) {
+    fail("the buffer is not aligned for {}", to_string(dtype));
+  }
+  // An empty buffer may be null, and kernels are promised a pointer.
+  alignas(16) static std::byte nothing;
+  if (bytes.empty()) bytes = {&nothing, 0};
+  const CountingScope scope;
+  return Tensor({.spec = spec,
+                 .strides = shape.dense_strides(),
+                 .offset = 0,
+                 .storage = std::make_shared<internal::Storage>(
+                     current_engine(), bytes, label(spec, std::move(name)), std::move(release))});
 }
 
 const TensorSpec& Tensor::spec() const { return impl().spec; }
@@ -94,6 +139,7 @@ Tensor Tensor::slice(int axis, int64_t start, int64_t stop, int64_t step) const 
   const int64_t direction = step > 0 ? 1 : -1;
   const int64_t count = distance * direction > 0 ? ((distance - direction) / step) + 1 : 0;
 
+  const CountingScope scope;
   Impl view = impl();
   view.spec.shape = shape().with(axis, count);
   int64_t& stride = view.strides[shape().position(axis)];
@@ -107,6 +153,7 @@ Tensor Tensor::permute(const std::vector<int>& axes) const {
     fail("permute: expected {} axes for shape {}, got {}", shape().rank(), to_string(shape()),
          axes.size());
   }
+  const CountingScope scope;
   Impl view = impl();
   std::vector<int64_t> extents;
   std::bitset<kMaxRank> seen;
@@ -122,6 +169,7 @@ Tensor Tensor::permute(const std::vector<int>& axes) const {
 }
 
 Tensor Tensor::broadcast_to(const Shape& target) const {
+  const CountingScope scope;
   Impl view = impl();
   view.spec.shape = target;
   view.strides = {};
@@ -140,6 +188,7 @@ Tensor Tensor::view_as(const Shape& target) const {
     fail("cannot view shape {} as {}", to_string(shape()), to_string(target));
   }
   if (!is_contiguous()) fail("view_as: expected a contiguous tensor; call contiguous() first");
+  const CountingScope scope;
   Impl view = impl();
   view.spec.shape = target;
   view.strides = target.dense_strides();

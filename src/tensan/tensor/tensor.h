@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tensan/diag/error.h"
+#include "tensan/engine/function.h"
 #include "tensan/engine/var.h"
 #include "tensan/tensor/tensor_view.h"
 
@@ -26,14 +27,25 @@ class Tensor {
  public:
   Tensor() = default;  // Refers to nothing; only defined() may be called.
 
+  Tensor(const Tensor& other) noexcept;
+  Tensor(Tensor&& other) noexcept = default;
+  Tensor& operator=(Tensor other) noexcept;
+  ~Tensor();
+
   // The elements are unspecified. `name` appears in reports.
   static Tensor empty(DType dtype, const Shape& shape, std::string name = {});
-  static Tensor zeros(DType dtype, const Shape& shape);
+  static Tensor zeros(DType dtype, const Shape& shape, std::string name = {});
 
   // Copies elements given in row-major order.
-  static Tensor from_bytes(DType dtype, const Shape& shape, std::span<const std::byte> bytes);
+  static Tensor from_bytes(DType dtype, const Shape& shape, std::span<const std::byte> bytes,
+                           std::string name = {});
   template <class T>
-  static Tensor from(const Shape& shape, const std::vector<T>& values);
+  static Tensor from(const Shape& shape, const std::vector<T>& values, std::string name = {});
+
+  // Imports memory in row-major order, without copying. It must stay valid until `release` is
+  // called, which happens once no tensor or task uses it.
+  static Tensor wrap(DType dtype, const Shape& shape, std::span<std::byte> bytes,
+                     Function<> release = {}, std::string name = {});
 
   bool defined() const { return impl_ != nullptr; }
   const TensorSpec& spec() const;
@@ -79,12 +91,12 @@ class Tensor {
 
 // std::vector<bool> has no array of bools to copy, so it goes through one of bytes.
 template <class T>
-Tensor Tensor::from(const Shape& shape, const std::vector<T>& values) {
+Tensor Tensor::from(const Shape& shape, const std::vector<T>& values, std::string name) {
   if constexpr (std::is_same_v<T, bool>) {
     const std::vector<uint8_t> bytes(values.begin(), values.end());
-    return from_bytes(DType::kBool, shape, std::as_bytes(std::span(bytes)));
+    return from_bytes(DType::kBool, shape, std::as_bytes(std::span(bytes)), std::move(name));
   } else {
-    return from_bytes(kDTypeOf<T>, shape, std::as_bytes(std::span(values)));
+    return from_bytes(kDTypeOf<T>, shape, std::as_bytes(std::span(values)), std::move(name));
   }
 }
 

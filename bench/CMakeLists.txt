@@ -1,0 +1,19 @@
+# Each runtime is measured in a process of its own, so that none is disturbed by another's threads.
+
+find_package(PkgConfig REQUIRED)
+pkg_search_module(STARPU REQUIRED IMPORTED_TARGET starpu-1.4 starpu-1.3)
+find_program(TENSAN_GXX g++ REQUIRED)
+
+tensan_add_executable(tiny_tasks_tensan SOURCES tiny_tasks_tensan.cpp LIBRARIES tensan_engine)
+tensan_add_executable(tiny_tasks_libomp SOURCES tiny_tasks_openmp.cpp LIBRARIES OpenMP::OpenMP_CXX)
+tensan_add_executable(tiny_tasks_starpu SOURCES tiny_tasks_starpu.cpp LIBRARIES PkgConfig::STARPU)
+
+# Clang cannot call libgomp.
+set(libgomp_program "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/tiny_tasks_libgomp")
+add_custom_command(OUTPUT "${libgomp_program}"
+  COMMAND "${TENSAN_GXX}" -std=c++20 -O3 -fopenmp tiny_tasks_openmp.cpp -o "${libgomp_program}"
+  DEPENDS tiny_tasks_openmp.cpp tiny_tasks.h WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}" VERBATIM)
+add_custom_target(peer_libgomp DEPENDS "${libgomp_program}")
+
+tensan_add_executable(engine_bench SOURCES engine_bench.cpp LIBRARIES tensan_tensan)
+add_dependencies(engine_bench tiny_tasks_tensan tiny_tasks_libomp tiny_tasks_starpu peer_libgomp)

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <semaphore.h>
+
+#include "tensan/engine/function.h"
+
+namespace tensan::internal {
+
+// A semaphore that spins briefly before it sleeps. Async-signal-safe.
+class Signal {
+ public:
+  Signal() { sem_init(&semaphore_, 0, 0); }
+  Signal(const Signal&) = delete;
+  Signal& operator=(const Signal&) = delete;
+  ~Signal() { sem_destroy(&semaphore_); }
+
+  void post() { sem_post(&semaphore_); }
+  void await();
+
+ private:
+  sem_t semaphore_ = {};
+};
+
+// The thread that has handed a task to an executor and is waiting for it. Meanwhile it runs errands
+// for the fault handler, which must not allocate and may be on a small stack.
+class Caller {
+ public:
+  // On the waiting thread: returns after release().
+  void serve();
+
+  // On any other thread, one at a time.
+  void run(Function<> errand);
+  void release() { wake_.post(); }
+
+ private:
+  Function<> errand_;
+  Signal wake_;
+  Signal errand_done_;
+};
+
+}  // namespace tensan::internal

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <span>
+
+#include "tensan/diag/random.h"
+#include "tensan/engine/audit/caller.h"
+#include "tensan/engine/audit/records.h"
+
+namespace tensan::internal {
+
+// Threads inherit their creator's name, so it also marks those that a task has started.
+inline constexpr const char* kExecutorName = "tensan-audit";
+
+// The threads on which `audit` runs tasks, one at a time, while the caller waits. Use it only while
+// hidden from TSan.
+//
+// TSan orders everything on one thread, so two tasks can be found to race only on different ones.
+// But it keeps clocks for 256 threads, and orders any beyond that too. Threads are therefore reused
+// where that hides least. Without TSan, one thread serves.
+class Executors {
+ public:
+  Executors(size_t stack_bytes, uint64_t seed)
+      : stack_bytes_(stack_bytes), seed_(seed), random_(seed) {}
+
+  // The Caller is null if the job is running on the calling thread itself.
+  using Job = Function<Turn, Caller*>;
+
+  // Runs `job` and waits for it. `predecessors` are turns that `task` is declared to follow.
+  void run(const Task& task, std::span<const Turn> predecessors, Job job);
+
+  // Joins the threads. None may be busy. More start when needed, unless disabled.
+  void stop();
+
+  // From now on, jobs run on the caller.
+  void disable() { disabled_ = true; }
+
+  std::mutex& mutex() { return mutex_; }
+  void reset_in_child() { executors_.clear(); }
+
+ private:
+  struct Executor {
+    pthread_t thread = {};
+    Signal has_job;
+    Caller caller;
+    Job* job = nullptr;  // Null tells the thread to end.
+    bool busy = false;
+    Turn turn;        // Its latest.
+    size_t kind = 0;  // Of that turn's task: a hash of its name and push site.
+  };
+
+  Executor* choose(const Task& task, size_t kind, std::span<const Turn> predecessors);
+  Executor* choose_for_tsan(size_t kind);
+  Executor* add_executor();
+  static void* serve(void* executor);
+
+  const size_t stack_bytes_;
+  const uint64_t seed_;
+  std::mutex mutex_;
+  std::deque<Executor> executors_;
+  Random random_;
+  uint64_t ticket_ = 0;
+  bool disabled_ = false;
+};
+
+}  // namespace tensan::internal

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "tensan/engine/audit/caller.h"
+#include "tensan/engine/audit/fault_handler.h"
+#include "tensan/engine/audit/page_table.h"
+
+namespace tensan::internal {
+
+// Holds a running task to its declarations. Use it only while hidden from TSan.
+//
+// Pages are closed when a task starts and opened only when something else wants them, since most
+// variables play no part in most tasks. A thread outside the engine that touches a closed page
+// faults, waits until no task is running, and gets it opened.
+class MemoryGuard {
+ public:
+  MemoryGuard();
+  MemoryGuard(const MemoryGuard&) = delete;
+  MemoryGuard& operator=(const MemoryGuard&) = delete;
+  ~MemoryGuard();
+
+  // `creator` is the task that made the variable, if any, and may use it without declaring it.
+  void add(const std::shared_ptr<VarAudit>& var, const Task* creator);
+  void remove(VarAudit& var);
+
+  // Bracket a task's body. They nest when a task waits.
+  void enter(Task& task, Caller* caller);
+  void leave(const Task& task);
+
+  // Bracket the time for which a task has a completion handle. Its pages stay open throughout,
+  // because whatever does the work may be a system call, which fails instead of faulting.
+  void hold_for_completion(Task& task, int change);
+
+  // `task`, or if it is null a thread outside the engine, has waited for `var`.
+  void waited_for(const std::shared_ptr<VarAudit>& var, const Task* task);
+  void waited_for_all();
+
+  // The same has been handed a pointer to the memory of `var`.
+  void note_access(const std::shared_ptr<VarAudit>& var, const Task* task);
+
+  void reset_in_child();
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  struct Grant {
+    std::shared_ptr<VarAudit> var;
+    Permission permission;
+  };
+
+  // Memory that the task was handed, and that pages will not protect from it. Whether it has
+  // changed by the end says whether the task wrote it.
+  struct Watch {
+    std::shared_ptr<VarAudit> var;
+    size_t checksum;
+    StackTrace trace;
+  };
+
+  struct Frame {
+    Permission permission_for(const VarAudit& var) const;
+    void grant(const std::shared_ptr<VarAudit>& var, Permission permission);
+
+    const Task* task;
+    Caller* caller;  // May be null.
+    std::vector<Grant> grants = {};
+    std::vector<Watch> watches = {};
+  };
+
+  static bool resolve(const PageFault& fault);
+  void resolve_for_task(Frame& frame, VarAudit& var, const PageFault& fault);
+  void resolve_for_outsider(Lock& lock, const PageFault& fault);
+  Frame* frame_of(const Task* task);
+  Frame* frame_of_this_thread();
+  void protect_for_innermost();
+
+  PageTable pages_;
+  std::list<Frame> frames_;  // Innermost last.
+  int outsiders_waiting_ = 0;
+  MemoryGuard* next_ = nullptr;
+};
+
+}  // namespace tensan::internal

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include "tensan/engine/audit/records.h"
+
+namespace tensan::internal {
+
+// The variables that own pages, and the protection of each. A change costs time for the variables
+// that are open, not for all of them.
+class PageTable {
+ public:
+  struct Setting {
+    VarAudit* var;
+    Permission permission;
+  };
+
+  // Its pages must be readable and writable, as they are again after remove().
+  void add(VarAudit& var);
+  void remove(VarAudit& var);
+
+  VarAudit* find(const void* address) const;
+
+  // Allows at least `permission`. Variables that are not in the table are ignored, here and below.
+  void open(VarAudit& var, Permission permission);
+  void open_all();
+
+  // Allows only `settings`, and what tasks that await their completions have declared.
+  void allow_only(std::span<const Setting> settings);
+
+ private:
+  void record(VarAudit& var, Permission permission);
+  void apply(std::vector<Setting> changes);
+
+  std::map<const std::byte*, VarAudit*> by_start_;
+  std::vector<VarAudit*> open_;  // Has room for all, so that open() does not allocate.
+};
+
+// What tasks that await their completions may do to it.
+inline Permission async_permission(const VarAudit& var) {
+  if (var.async_writers > 0) return Permission::kWrite;
+  return var.async_readers > 0 ? Permission::kRead : Permission::kNone;
+}
+
+}  // namespace tensan::internal

@@ -1,0 +1,50 @@
+// What the `audit` scheduler keeps for each task and variable. They are allocated afresh, because
+// their addresses are TSan tokens, and freeing one is what makes TSan forget it.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "tensan/diag/stack_trace.h"
+#include "tensan/engine/task.h"
+
+namespace tensan::internal {
+
+enum class Permission : uint8_t { kNone, kRead, kWrite };
+
+// Names one run of a task on an executor. Tickets count from 1.
+struct Turn {
+  size_t executor = 0;
+  uint64_t ticket = 0;
+};
+
+struct TaskAudit {
+  StackTrace pushed_at;
+};
+
+struct VarAudit {
+  std::string description;
+  StackTrace created_at;
+  std::span<std::byte> memory;
+  bool owns_pages = false;
+
+  // For the MemoryGuard.
+  Permission protection = Permission::kNone;  // What the pages allow now.
+  size_t open_index = 0;                      // In the PageTable, while they allow anything.
+  int async_readers = 0;                      // Tasks that await their completions.
+  int async_writers = 0;
+
+  // For the Auditor.
+  Turn last_writer;
+  Turn last_reader;
+  alignas(8) char written_token = 0;
+  alignas(8) char read_token = 0;
+};
+
+// The whole stack under `audit`, and otherwise the caller of push.
+inline StackTrace push_trace(const Task& task) {
+  return task.audit ? task.audit->pushed_at : StackTrace({&task.push_site, 1});
+}
+
+}  // namespace tensan::internal
