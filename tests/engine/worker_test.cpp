@@ -59,6 +59,21 @@ TEST(Workers, WaitAllIsNotStarvedByAnotherThreadsPushes) {
   engine.wait_all();
 }
 
+TEST(Workers, AFastPusherIsHeldBack) {
+  Engine engine(parse_options("workers=1"));
+  std::atomic<int> finished = 0;
+  int greatest_lead = 0;
+  for (int pushed = 1; pushed <= 5000; ++pushed) {
+    engine.push({}, [&] {
+      std::this_thread::sleep_for(std::chrono::microseconds(20));
+      ++finished;
+    });
+    greatest_lead = std::max(greatest_lead, pushed - finished);
+  }
+  engine.wait_all();
+  EXPECT_LE(greatest_lead, 1024 + 256);
+}
+
 size_t worker_stack_bytes(const char* options) {
   Engine engine(parse_options(options));
   size_t size = 0;

@@ -21,7 +21,7 @@ namespace tensan::internal {
 namespace {
 
 // How often a pusher looks at how far ahead it is.
-constexpr uint64_t kPushesPerCheck = 1024;
+constexpr uint64_t kPushesPerCheck = 256;
 
 int choose_thread_budget(const Options& options) {
   return options.workers > 0 ? options.workers : available_cpus();
@@ -133,7 +133,10 @@ bool Core::caller_may_run() const {
 void Core::admit_new_tasks() {
   if (!intake_.has_tasks()) return;
   intake_.exchange(batch_, finished_);
-  for (Task* task : batch_) {
+  constexpr size_t kLookAhead = 6;
+  for (size_t i = 0; i < batch_.size(); ++i) {
+    if (i + kLookAhead < batch_.size()) prefetch_pushed_fields(*batch_[i + kLookAhead]);
+    Task* task = batch_[i];
     last_admitted_ = task->sequence;
     for (Barrier* barrier : barriers_) {
       if (task->root <= barrier->last_root) ++barrier->remaining;
@@ -176,6 +179,7 @@ void Core::run(Lock& lock, Task& task, int team_size) {
 
   lock.unlock();
   if (team_size > 0) limit_openmp_team(team_size);
+  if (unchecked_child_) set_openmp_threads(1);  // TSan would end the process at a new thread.
   const TaskFrame frame = {&engine_, this, &task, this_thread.frame};
   std::shared_ptr<Failure> failure =
       auditing() ? auditor_->execute(frame, skip) : invoke(frame, task.body, skip);
@@ -216,7 +220,7 @@ void Core::retire(Task& task) {
   ++finished_count_;
   if (task.kind == TaskKind::kDelete) intake_.release(*task.accesses()[0].var);
 
-  bool notable = keen_sleepers_ > 0 || (held_back_ > 0 && graph_.size() == kResumeAt);
+  bool notable = keen_sleepers_ > 0 || finished_count_ == notify_at_finished_count_;
   for (Barrier* barrier : barriers_) {
     if (task.root <= barrier->last_root && --barrier->remaining == 0) notable = true;
   }

@@ -87,10 +87,6 @@ class Core {
   Finding describe_stall();
 
  private:
-  // A pusher with this many tasks unfinished is held back until they are down to kResumeAt.
-  static constexpr size_t kHoldBackAt = 8192;
-  static constexpr size_t kResumeAt = kHoldBackAt / 2;
-
   // A thread in wait_all. It waits for the tasks whose root is at most `last_root`.
   struct Barrier {
     uint64_t last_root;
@@ -149,9 +145,10 @@ class Core {
   FailureLog failures_;
 
   std::condition_variable changed_;
-  int sleepers_ = 0;       // Threads blocked on `changed_`.
-  int keen_sleepers_ = 0;  // Those of them that look again after every task.
-  int held_back_ = 0;
+  int sleepers_ = 0;                       // Threads blocked on `changed_`.
+  int keen_sleepers_ = 0;                  // Those of them that look again after every task.
+  uint64_t notify_at_finished_count_ = 0;  // For a pusher that is held back.
+  uint64_t let_go_until_sequence_ = 0;
   int stalled_ = 0;  // Nested waits that are asleep until a completion handle is used.
   std::vector<Barrier*> barriers_;
   std::vector<NestedWait> nested_waits_;

@@ -76,7 +76,7 @@ void Core::reset_in_child() {
     if (unchecked_child_) auditor_->executors().disable();
   }
   std::construct_at(&changed_);
-  sleepers_ = keen_sleepers_ = held_back_ = stalled_ = borrowed_ = 0;
+  sleepers_ = keen_sleepers_ = stalled_ = borrowed_ = 0;
   barriers_.clear();
   std::erase_if(nested_waits_,
                 [](const auto& wait) { return !this_thread.is_running(*wait.task); });

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <unordered_set>
+#include <utility>
 
 #include "tensan/diag/finding.h"
 #include "tensan/diag/text.h"
@@ -15,8 +16,21 @@
 namespace tensan::internal {
 namespace {
 
-// A pusher is let go when nothing finishes for this long: the tasks may be waiting for it.
-constexpr std::chrono::milliseconds kHoldBackPatience{50};
+using namespace std::chrono_literals;
+
+// A pusher with this many tasks unfinished is held back until they are down to kResumeAt. That many
+// fit in a worker's cache, which a larger backlog would make its bottleneck.
+constexpr uint64_t kHoldBackAt = 1024;
+constexpr uint64_t kResumeAt = kHoldBackAt / 2;
+
+// If nothing finishes, the tasks may be waiting for the pusher. It is then let go for a while: soon
+// if no task is running, and otherwise only when slow tasks are the less likely reason.
+constexpr auto kPatienceWhileIdle = 50ms;
+constexpr auto kPatienceWhileRunning = 1000ms;
+constexpr uint64_t kPushesWhenLetGo = 8192;
+
+// A scheduler that puts tasks off has no worker to keep up with, and more to choose from this way.
+constexpr size_t kMostPutOff = 8192;
 
 [[noreturn]] void refuse_wait(const std::string& problem, const Task& task) {
   const std::string message = fmt::format("task {} {}", quote(task.name), problem);
@@ -65,20 +79,33 @@ void Core::sleep(Lock& lock, bool keen) {
 }
 
 void Core::hold_back(Lock& lock, uint64_t sequence) {
-  const uint64_t collected = sequence - std::min(sequence, last_admitted_);
-  if (graph_.size() + collected < kHoldBackAt) return;
-  admit_new_tasks();
-  while (graph_.size() > kResumeAt && !ready_->empty() && caller_may_run())
+  while (graph_.size() > kMostPutOff && !ready_->empty() && caller_may_run())
     run(lock, ready_->pop());
-  ++held_back_;
+  const uint64_t unfinished = graph_.size() + sequence - std::min(sequence, last_admitted_);
+  if (unfinished < (pool_.enabled() ? kHoldBackAt : kMostPutOff + kHoldBackAt)) return;
+  if (sequence < let_go_until_sequence_) return;
+
+  const uint64_t target = finished_count_ + unfinished - kResumeAt;
+  const auto caught_up = [&] {
+    if (notify_at_finished_count_ <= finished_count_ || notify_at_finished_count_ > target) {
+      notify_at_finished_count_ = target;
+    }
+    return finished_count_ >= target;
+  };
   ++sleepers_;
-  uint64_t finished_before = 0;
-  do {
-    finished_before = finished_count_;
-    changed_.wait_for(lock, kHoldBackPatience, [&] { return graph_.size() <= kResumeAt; });
-  } while (graph_.size() > kResumeAt && finished_count_ != finished_before);
+  auto stalled_for = 0ms;
+  for (uint64_t before = finished_count_;
+       !changed_.wait_for(lock, kPatienceWhileIdle, caught_up);) {
+    stalled_for = std::exchange(before, finished_count_) == finished_count_
+                      ? stalled_for + kPatienceWhileIdle
+                      : 0ms;
+    if (stalled_for >=
+        (running_ > 0 || has_startable_task() ? kPatienceWhileRunning : kPatienceWhileIdle)) {
+      let_go_until_sequence_ = sequence + kPushesWhenLetGo;
+      break;
+    }
+  }
   --sleepers_;
-  --held_back_;
 }
 
 void Core::wait(Var var) {

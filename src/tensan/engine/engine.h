@@ -38,7 +38,7 @@ class Engine {
   // Retires `var`. `on_delete` runs once the tasks pushed so far are done with it, failed or not.
   void delete_var(Var var, Function<> on_delete = {});
 
-  // Queues `body`. A thread that is thousands of tasks ahead is held back until they catch up.
+  // Queues `body`. A thread that is far ahead of the tasks is held back until they catch up.
   void push(const TaskSpec& spec, Function<> body);
 
   // As push, but the task holds its variables until the Completion has been used too.

@@ -10,7 +10,7 @@ namespace tensan::internal {
 namespace {
 
 // More than a pusher that is being held back ever needs; the rest came from a burst.
-constexpr size_t kMostFreeTasks = 32768;
+constexpr size_t kMostFreeTasks = 16384;
 
 uint32_t new_serial() {
   constinit static std::atomic<uint64_t> count{0};
@@ -88,7 +88,7 @@ Intake::Receipt Intake::add(TaskKind kind, const TaskSpec& spec, Function<>& bod
 
   // Nothing throws from here on.
   free_.first = task.next_free;
-  --free_.size;
+  if (--free_.size > 0) prefetch_pushed_fields(*free_.first);
   task.body = std::move(body);
   task.push_site = origin.site;
   if (origin.audit) task.audit = std::move(origin.audit);

@@ -93,4 +93,13 @@ struct alignas(kCacheLineBytes) Task {
   std::shared_ptr<Failure> failure;  // Its own, or the one for which it is skipped.
 };
 
+// They were last used on the other side's CPU.
+inline void prefetch_pushed_fields(const Task& task) {
+  const auto* end = reinterpret_cast<const char*>(&task.state);
+  for (const auto* line = reinterpret_cast<const char*>(&task); line < end;
+       line += kCacheLineBytes) {
+    __builtin_prefetch(line, /*for writing*/ 1);
+  }
+}
+
 }  // namespace tensan::internal
