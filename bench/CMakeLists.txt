@@ -17,3 +17,8 @@ add_custom_target(peer_libgomp DEPENDS "${libgomp_program}")
 
 tensan_add_executable(engine_bench SOURCES engine_bench.cpp LIBRARIES tensan_tensan)
 add_dependencies(engine_bench tiny_tasks_tensan tiny_tasks_libomp tiny_tasks_starpu peer_libgomp)
+
+tensan_add_executable(diag_bench SOURCES diag_bench.cpp
+  LIBRARIES tensan_diag gcc_s tensan::dep::unwind tensan::dep::dw)
+# backward-cpp finds lines only with these.
+target_compile_options(diag_bench PRIVATE -g -gdwarf-aranges)

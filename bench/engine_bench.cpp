@@ -13,35 +13,16 @@
 #include <thread>
 #include <vector>
 
+#include "measure.h"
 #include "tensan/engine/engine.h"
 #include "tensan/tensor/tensor.h"
 
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
 constexpr int kRounds = 7;
 constexpr int kTasks = 200'000;
-
-bool all_met = true;
-
-const char* verdict(bool met) {
-  all_met = all_met && met;
-  return met ? "met" : "MISSED";
-}
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
-
-template <class Function>
-double seconds_for(const Function& function) {
-  const Clock::time_point start = Clock::now();
-  function();
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 // Runs of one of the tiny_tasks programs.
 struct Series {

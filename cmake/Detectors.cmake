@@ -8,6 +8,7 @@ set(promise_ubsan undefined integer fences)
 set(promise_tsan thread fences)
 set(promise_fuzz address undefined fuzzer fences)
 set(promise_gcc fences)
+set(promise_debug fences)
 
 set(TENSAN_DETECTORS ${TENSAN_SANITIZERS} ${promise_${TENSAN_PRESET}})
 if(TENSAN_CHECKED)

@@ -2,9 +2,11 @@ include(CMakePackageConfigHelpers)
 
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/tensan")
 
-install(TARGETS tensan_diag tensan_engine tensan_tensan ${TENSAN_SANITIZER_TARGETS}
-  EXPORT tensanTargets FILE_SET HEADERS)
-install(TARGETS tensan_cli)
+list(TRANSFORM TENSAN_LIBRARIES PREPEND tensan_ OUTPUT_VARIABLE libraries)
+install(TARGETS ${libraries} ${TENSAN_SANITIZER_TARGETS} EXPORT tensanTargets FILE_SET HEADERS)
+if(TARGET tensan_cli)
+  install(TARGETS tensan_cli)
+endif()
 install(EXPORT tensanTargets NAMESPACE tensan:: DESTINATION "${package_dir}")
 
 configure_package_config_file(cmake/tensanConfig.cmake.in tensanConfig.cmake

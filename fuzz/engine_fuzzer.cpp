@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "tensan/diag/crash/last_words.h"
 #include "tensan/diag/finding.h"
 #include "tensan/diag/options_internal.h"
 #include "tensan/diag/random.h"
@@ -174,14 +175,19 @@ void compare(Engine& engine, const std::vector<Step>& steps, const State& expect
 void fuzz_engine(std::span<const uint8_t> input) {
   Sampler sampler(input);
   Engine shuffle({.engine = EngineKind::kShuffle, .seed = sampler.between(0, 255)});
+  internal::withdraw_replay();  // Tasks fail here on purpose, and the input is what replays a run.
   std::vector<Step> steps(input.size() / 4);
   for (Step& step : steps) {
     const int64_t choice = sampler.between(0, 239);
     const auto cells = [&] { return static_cast<unsigned>(sampler.between(0, (1 << kCells) - 1)); };
+    const auto fewer_cells = [&] {
+      const unsigned first = cells();
+      return first & cells();
+    };
     step = {.action = static_cast<Action>(std::max<int64_t>(0, (choice % 8) - 2)),
             .cell = static_cast<size_t>(choice / 8) % kCells,
             .reads = cells(),
-            .writes = cells() & cells(),
+            .writes = fewer_cells(),
             .priority = static_cast<int>(choice / 80) - 1};
   }
 

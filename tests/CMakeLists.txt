@@ -1,10 +1,15 @@
 tensan_require_package(GTest libgtest-dev)
 include(GoogleTest)
 
-add_library(tensan_test_support STATIC support/child.cpp support/engines.cpp support/main.cpp)
+add_library(tensan_test_support STATIC support/alone.cpp support/child.cpp support/main.cpp)
 tensan_own_target(tensan_test_support)
 target_include_directories(tensan_test_support PUBLIC "${PROJECT_SOURCE_DIR}")
-target_link_libraries(tensan_test_support PUBLIC tensan_engine GTest::gtest)
+target_link_libraries(tensan_test_support PUBLIC tensan_diag GTest::gtest)
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "\",\"" emulator)
+  target_compile_definitions(tensan_test_support PRIVATE "TENSAN_EMULATOR=\"${emulator}\"")
+  target_link_options(tensan_test_support INTERFACE LINKER:--wrap=execv)
+endif()
 
 # CTest runs each case in a process of its own, so a sanitizer report fails the case it came from.
 function(tensan_add_suite name)
@@ -15,30 +20,40 @@ function(tensan_add_suite name)
     DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS ${name})
 endfunction()
 
-tensan_add_suite(diag
-  SOURCES diag/finding_test.cpp diag/options_test.cpp diag/stack_trace_test.cpp)
-tensan_add_suite(unwinder SOURCES diag/failing_unwinder_test.cpp)
+add_subdirectory(diag)
+if(NOT TARGET tensan_engine)
+  return()
+endif()
+
+add_library(tensan_test_engines STATIC support/engines.cpp)
+tensan_own_target(tensan_test_engines)
+target_link_libraries(tensan_test_engines PUBLIC tensan_test_support tensan_engine)
+
 tensan_add_suite(engine
-  SOURCES engine/async_test.cpp engine/error_test.cpp engine/hang_test.cpp
+  SOURCES engine/async_test.cpp engine/context_test.cpp engine/error_test.cpp engine/hang_test.cpp
     engine/nested_wait_test.cpp engine/order_test.cpp engine/parallel_for_test.cpp
     engine/shuffle_test.cpp engine/worker_test.cpp
-  LIBRARIES OpenMP::OpenMP_CXX)
+  LIBRARIES tensan_test_engines OpenMP::OpenMP_CXX)
+if(NOT TARGET tensan_tensan)
+  return()
+endif()
+
 tensan_add_suite(tensor
   SOURCES tensor/float16_test.cpp tensor/npy_header_test.cpp tensor/pool_test.cpp tensor/tensor_test.cpp
     tensor/workspace_test.cpp
-  LIBRARIES tensan_tensan)
+  LIBRARIES tensan_test_engines tensan_tensan)
 tensan_add_suite(lapack
   SOURCES lapack/gesdd_test.cpp
-  LIBRARIES tensan_tensan tensan::dep::lapacke)
+  LIBRARIES tensan_test_engines tensan_tensan tensan::dep::lapacke)
 tensan_add_suite(ops
   SOURCES ops/bipartite_matching_test.cpp ops/call_test.cpp ops/index_copy_test.cpp ops/svd_test.cpp
-  LIBRARIES tensan_tensan)
+  LIBRARIES tensan_test_engines tensan_tensan)
 tensan_add_suite(races
   SOURCES races/audit_test.cpp races/graph_test.cpp races/lifetime_test.cpp races/operators_test.cpp
-  LIBRARIES tensan_tensan)
+  LIBRARIES tensan_test_engines tensan_tensan)
 tensan_add_suite(fork
   SOURCES fork/engine_test.cpp fork/libraries_test.cpp fork/load_test.cpp
-  LIBRARIES tensan_tensan tensan::dep::openblas OpenMP::OpenMP_CXX)
+  LIBRARIES tensan_test_engines tensan_tensan tensan::dep::openblas OpenMP::OpenMP_CXX)
 
 # The cases that call BLAS, again on OpenBLAS's OpenMP build.
 find_file(TENSAN_OPENMP_OPENBLAS libopenblas.so.0

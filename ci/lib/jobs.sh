@@ -2,7 +2,7 @@
 # The stages that ci/test, ci/fuzz and ci/nightly share.
 
 # shellcheck disable=SC2034 # Used by the scripts that source this.
-all_presets=(release asan ubsan tsan fuzz gcc)
+all_presets=(release asan ubsan tsan fuzz gcc debug aarch64)
 
 all_fuzzers=(fuzz/*_fuzzer.cpp)
 all_fuzzers=("${all_fuzzers[@]##*/}")
@@ -10,6 +10,11 @@ all_fuzzers=("${all_fuzzers[@]%.cpp}")
 
 # build PRESET [CMAKE BUILD ARGUMENT...]
 build() { cmake --preset "$1" && cmake --build --preset "$@" --parallel "$(nproc)"; }
+
+# begin_for PRESET...: installs what they need.
+begin_for() {
+  if [[ " $* " == *" aarch64 "* ]]; then begin build aarch64; else begin build; fi
+}
 
 test_preset() {
   if stage "$1 build" build "$1"; then
@@ -19,7 +24,8 @@ test_preset() {
   fi
 }
 
-# repeat_suites: the specimens of the engine's detectors 100 times, and 1,000 forks under load.
+# repeat_suites: the specimens of the engine's detectors 100 times, 1,000 forks under load, and
+# 1,000 crashes.
 repeat_suites() {
   local preset
   stage "race specimens x100" env TENSAN_TEST_RUNS=100 ctest --preset tsan --parallel "$(nproc)" \
@@ -28,6 +34,8 @@ repeat_suites() {
     stage "$preset 1000 forks" env TENSAN_TEST_FORKS=1000 ctest --preset "$preset" \
       --tests-regex 'ForkUnderLoad|on_openmp_openblas' --timeout 1800
   done
+  stage "1000 crashes" env TENSAN_TEST_CRASHES=1000 ctest --preset release \
+    --tests-regex UnderConcurrentAllocation --timeout 1800 --verbose
 }
 
 # run_fuzzers SECONDS FUZZER...

@@ -61,7 +61,7 @@ stage() {
 
 skip_stage() { record_stage "$1" skipped 0 "$2" ""; }
 
-# begin build|lint: runs ci/setup. That may ask for a password, so it keeps the terminal.
+# begin PURPOSE...: runs ci/setup. That may ask for a password, so it keeps the terminal.
 begin() {
   mkdir -p "$log_dir"
   [[ -w $log_dir ]] || bad_usage "cannot write to $log_dir"

@@ -40,6 +40,16 @@ tensan_add_specimen(narrow_rwork_span STATUS 2
 tensan_add_specimen(narrow_rwork_cast NEEDS address
   REPORT "tensan: blas-short-array.*rwork.*18600 bytes.*narrow_rwork_cast.cpp")
 
+# These install the crash handler, and die by their signals.
+set(small_stacks worker_stack_kb=512)
+tensan_add_specimen(large_frame OPTIONS ${small_stacks} STATUS 139 REPORT
+  "tensan: stack-overflow.*'index_copy_backward'.*taken by [^ ]*large_frame.cpp.*: 70. KiB.*worker_stack_kb")
+add_test(NAME specimen.large_frame.naive COMMAND "${expect}" 0 "^$" $<TARGET_FILE:specimen_large_frame> faulty)
+set_tests_properties(specimen.large_frame.naive PROPERTIES
+  LABELS specimen ENVIRONMENT TENSAN_OPTIONS=engine=naive:${small_stacks})
+tensan_add_specimen(unmapped_input STATUS 139
+  REPORT "tensan: crash.*not mapped.*'decode' was pushed.*SUMMARY: tensan: crash [^ ]*unmapped_input.cpp")
+
 # The engine's findings. The nightly runs each of these, and the races below, 100 times.
 set(labels specimen engine_specimen)
 tensan_add_specimen(lost_error STATUS 0 REPORT "tensan: lost-error.*'checkpoint'.*lost_error.cpp")

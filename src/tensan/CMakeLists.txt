@@ -1,5 +1,10 @@
 add_subdirectory(diag)
-add_subdirectory(engine)
+if("engine" IN_LIST TENSAN_LIBRARIES)
+  add_subdirectory(engine)
+endif()
+if(NOT "tensan" IN_LIST TENSAN_LIBRARIES)
+  return()
+endif()
 
 tensan_add_library(tensan
   HEADERS

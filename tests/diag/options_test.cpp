@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "tensan/diag/options_internal.h"
 #include "tests/support/errors.h"
 
 namespace tensan {
@@ -18,6 +19,17 @@ TEST(Options, ParsesEachType) {
 
 TEST(Options, ToleratesStraySeparatorsAndSpace) {
   EXPECT_EQ(parse_options(": workers = 5 ::engine=naive\r\n").workers, 5);
+}
+
+TEST(Options, QuotesProtectAValue) {
+  const Options parsed = parse_options(R"(log_path = "a: b's" :suppressions='"c"':json_path=d'e)");
+  EXPECT_EQ(parsed.log_path, "a: b's");
+  EXPECT_EQ(parsed.suppressions, "\"c\"");
+  EXPECT_EQ(parsed.json_path, "d'e");
+  EXPECT_EQ(internal::format_options(parsed),
+            R"(seed=0:suppressions='"c"':log_path="a: b's":json_path="d'e")");
+  EXPECT_ERROR(parse_options("log_path='a:b"), "'log_path' must end with its closing quote");
+  EXPECT_ERROR(parse_options("log_path='a'b"), "must end with its closing quote");
 }
 
 TEST(Options, TheLastSettingWins) { EXPECT_EQ(parse_options("workers=1:workers=2").workers, 2); }

@@ -4,9 +4,13 @@
 #include <pthread.h>
 
 #include <array>
+#include <cstdio>
 #include <cstdlib>
 
+#include "tensan/diag/crash_handler.h"
+#include "tests/support/alone.h"
 #include "tests/support/errors.h"
+#include "tests/support/faults.h"
 
 namespace tensan {
 namespace {
@@ -36,6 +40,44 @@ TEST(StackTrace, PrintsAddressesThatBelongToNothing) {
   int on_stack = 0;
   const std::array<void*, 2> frames = {nullptr, &on_stack};
   EXPECT_TRUE(contains(StackTrace(frames).to_string(), "#0 0x0 (<unknown module>)\n    #1 0x"));
+}
+
+// Calls `callback` from inside the library, which is then unloaded.
+void call_through(const char* library, void (*callback)()) {
+  void* handle = dlopen(library, RTLD_NOW);
+  reinterpret_cast<void (*)(void (*)())>(dlsym(handle, "call_back"))(callback);
+  dlclose(handle);
+}
+
+void print_trace() { std::fputs(StackTrace::capture().to_string().c_str(), stderr); }
+
+void crash() {
+  install_crash_handler();
+  test::write_near_null();
+  test::keep_frame();
+}
+
+constexpr const char* kNamedFrames =
+    " in plugin::inlined.void ~/plugin.cpp:5\n~ in plugin::outlined.void ~/plugin.cpp:8\n"
+    "~ in call_back ~/plugin.cpp:15\n";
+constexpr const char* kStrippedFrames =
+    "#[0-9] 0x[0-9a-f]+ ./~libstripped_plugin.so\\+0x[0-9a-f]{3,5}.\n~ in call_back ./~so\\+0x";
+
+TEST(StackTrace, NamesFramesInLoadedLibraries) {
+  for (void (*callback)() : {print_trace, crash}) {
+    EXPECT_TRUE(test::run_alone("", [&] { call_through(PLUGIN, callback); }).says(kNamedFrames));
+    EXPECT_TRUE(test::run_alone("", [&] {
+                  call_through(STRIPPED_PLUGIN, callback);
+                }).says(kStrippedFrames));
+  }
+}
+
+TEST(StackTrace, ForgetsTheNamesInAnUnloadedLibrary) {
+  const test::Outcome outcome = test::run_alone("", [] {
+    call_through(PLUGIN, print_trace);
+    call_through(STRIPPED_PLUGIN, print_trace);  // Most likely at the same address.
+  });
+  EXPECT_TRUE(outcome.says(std::string(kNamedFrames) + ".*" + kStrippedFrames));
 }
 
 TEST(StackTraceDeathTest, TheDepthIsAnOption) {

@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <exception>
 
-#include "tests/support/engines.h"
+#include "tests/support/eventually.h"
 
 namespace tensan::test {
 

@@ -3,12 +3,12 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
-#include <chrono>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "tensan/engine/engine.h"
+#include "tests/support/eventually.h"
 
 namespace tensan::test {
 
@@ -29,17 +29,6 @@ class EngineTest : public testing::TestWithParam<std::string> {
 
 // Starts an asynchronous task, which must be ready to run, and returns its handle.
 Completion push_held(Engine& engine, const TaskSpec& spec);
-
-// Polls until `condition` holds. The limit is reached only when a test is failing.
-template <class Condition>
-bool eventually(const Condition& condition) {
-  const auto limit = std::chrono::steady_clock::now() + std::chrono::seconds(30);
-  while (!condition()) {
-    if (std::chrono::steady_clock::now() > limit) return false;
-    std::this_thread::sleep_for(std::chrono::microseconds(100));
-  }
-  return true;
-}
 
 // A meeting point that threads can pass only if they are there at the same time.
 class Rendezvous {

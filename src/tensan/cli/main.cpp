@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "tensan/cli/commands.h"
+#include "tensan/diag/crash_handler.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/options.h"
 #include "tensan/diag/text.h"
 
 namespace tensan::cli {
@@ -37,7 +37,7 @@ void check_command(CLI::App& app, std::string_view word) {
 }
 
 int run(int argc, char** argv) {
-  options();  // Reports a bad TENSAN_OPTIONS whatever the command.
+  install_crash_handler();  // This also reports a bad TENSAN_OPTIONS, whatever the command.
 
   CLI::App app("Tensor operators and a dependency engine, built to be checked.", "tensan");
   app.set_version_flag("--version", "tensan " TENSAN_VERSION);

@@ -19,6 +19,14 @@
 #define TENSAN_TSAN 0
 #endif
 
+// For code that a sanitizer's runtime calls with its own locks held, or that runs on a borrowed
+// stack.
+#ifdef __clang__
+#define TENSAN_UNINSTRUMENTED [[clang::disable_sanitizer_instrumentation]]
+#else
+#define TENSAN_UNINSTRUMENTED [[gnu::no_sanitize_address, gnu::no_sanitize_thread]]
+#endif
+
 namespace tensan::internal {
 
 inline constexpr bool kAsan = TENSAN_ASAN != 0;

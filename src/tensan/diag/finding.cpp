@@ -1,21 +1,102 @@
 #include "tensan/diag/finding.h"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cerrno>
+#include <bit>
 #include <cstdio>
-#include <cstdlib>
+#include <functional>
 
+#include "tensan/diag/crash/last_words.h"
 #include "tensan/diag/options.h"
-#include "tensan/diag/replay.h"
-#include "tensan/diag/symbolizer.h"
+#include "tensan/diag/report/output.h"
+#include "tensan/diag/symbols/cached_symbols.h"
+#include "tensan/diag/tsan.h"
 
 namespace tensan::internal {
 namespace {
+
+// A finding's stacks, with its task's in second place. The list is fixed so as to need no memory.
+class StackList {
+ public:
+  StackList(const Finding& finding, const std::optional<TaskContext>& task)
+      : task_(task.value_or(TaskContext{})) {
+    for (const LabelledStack& stack : finding.stacks) {
+      add({.label = stack.label, .addresses = stack.trace.frames(), .skip_machinery = true});
+      if (size_ == 1) add(task_.view());
+    }
+    if (size_ == 0) add(task_.view());
+  }
+
+  std::span<const StackView> all() const { return {views_.data(), size_}; }
+
+ private:
+  void add(const StackView& stack) {
+    if (size_ < views_.size()) views_[size_++] = stack;
+  }
+
+  const TaskStack task_;
+  std::array<StackView, 128> views_;
+  size_t size_ = 0;
+};
+
+// Differs between processes, so that a forked child reports for itself.
+uint64_t fingerprint(const Report& report) {
+  constexpr std::hash<std::string_view> kHash;
+  uint64_t result = kHash(report.kind.name) ^ static_cast<uint64_t>(getpid());
+  bool has_frames = false;
+  for (const StackView& stack : report.stacks) {
+    const auto bytes = std::as_bytes(stack.addresses);
+    result =
+        std::rotl(result, 1) ^ kHash({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    has_frames = has_frames || !bytes.empty();
+  }
+  return has_frames ? result : result ^ kHash(report.message);
+}
+
+struct Verdict {
+  uint64_t fingerprint = 0;
+  bool suppressed = false;
+};
+
+// Guarded by the ReportLock. A fingerprint that finds no place is reported each time.
+constinit std::array<Verdict, 4096> verdicts;
+
+Verdict& place_for(uint64_t fingerprint) {
+  constexpr size_t kProbes = 16;
+  const auto near = std::span(verdicts).subspan(fingerprint % (verdicts.size() - kProbes), kProbes);
+  const auto fits = [&](const Verdict& each) {
+    return each.fingerprint == fingerprint || each.fingerprint == 0;
+  };
+  return *std::find_if(near.begin(), near.end() - 1, fits);
+}
+
+// Returns whether the finding counts, as it does unless it is suppressed.
+bool publish(const Finding& finding, const std::optional<TaskContext>& task) {
+  const HiddenFromTsan hidden;
+  const StackList stacks(finding, task);
+  const Report report = {.kind = finding.kind,
+                         .message = finding.message,
+                         .stacks = stacks.all(),
+                         .task = task ? std::optional(task->name) : std::nullopt,
+                         .hint = finding.hint};
+  const uint64_t identity = fingerprint(report);
+  Verdict& verdict = place_for(identity);
+  if (verdict.fingerprint == identity) return !verdict.suppressed;
+
+  const CachedSymbols symbols(report.stacks);
+  verdict = {identity, report_settings().suppressions.cover(report, symbols)};
+  if (verdict.suppressed) return false;
+  const Log log;
+  FileWriter out(log.fd());
+  write_head(out, report, log.colour());
+  write_body(out, report, symbols, log.colour());
+  out.flush();
+  append_json(report, symbols);
+  return true;
+}
 
 // The process in which an error was reported; a forked child does not inherit the verdict.
 constinit std::atomic<pid_t> process_with_error{0};
@@ -25,6 +106,7 @@ constinit std::atomic<void (*)()> halt_hook{nullptr};
 // Skips exit handlers and takes no lock that another thread may hold for good.
 [[noreturn]] void halt() {
   if (ftrylockfile(stdout) == 0) std::fflush(stdout);
+  note_death_explained();
   if (const auto hook = halt_hook.load()) hook();
   _exit(options().exitcode);
 }
@@ -36,64 +118,22 @@ constinit std::atomic<void (*)()> halt_hook{nullptr};
   _exit(options().exitcode);
 }
 
-// One write where possible, so that reports from several threads do not interleave.
-void write_to_stderr(std::string_view text) {
-  while (!text.empty()) {
-    const ssize_t written = write(STDERR_FILENO, text.data(), text.size());
-    if (written < 0 && errno == EINTR) continue;
-    if (written <= 0) return;
-    text.remove_prefix(static_cast<size_t>(written));
-  }
-}
-
-// Whether the frame is part of the machinery that noticed a fault, not of the code at fault.
-bool is_machinery(const Frame& frame) {
-  constexpr std::array kFolders = {"src/tensan/diag/",   "src/tensan/engine/", "src/tensan/tensor/",
-                                   "src/tensan/lapack/", "include/tensan/",    "/include/c++/"};
-  constexpr std::array kPrefixes = {"__asan", "__tsan", "__interceptor", "___interceptor"};
-  const auto in_folder = [&](const char* name) {
-    return frame.file.find(name) != std::string::npos;
-  };
-  const auto has_prefix = [&](const char* prefix) { return frame.function.starts_with(prefix); };
-  return std::ranges::any_of(kFolders, in_folder) || std::ranges::any_of(kPrefixes, has_prefix);
-}
-
-// Starts at the code at fault.
-std::vector<Frame> relevant_frames(const StackTrace& trace) {
-  std::vector<Frame> frames = symbolize(trace.frames());
-  const auto culprit = std::ranges::find_if_not(frames, is_machinery);
-  if (culprit != frames.end()) frames.erase(frames.begin(), culprit);
-  return frames;
-}
-
 }  // namespace
 
-std::string format_finding(const Finding& finding) {
-  const char* severity = finding.kind.severity == Severity::kError ? "ERROR" : "WARNING";
-  std::string text = fmt::format("=={}=={}: tensan: {}\n{}\n", getpid(), severity,
-                                 finding.kind.name, finding.message);
-  std::string place;
-  for (const LabelledStack& stack : finding.stacks) {
-    const std::vector<Frame> frames = relevant_frames(stack.trace);
-    if (frames.empty()) continue;
-    if (!stack.label.empty()) text += stack.label + ":\n";
-    text += format_frames(frames);
-    if (!place.empty()) continue;
-    place =
-        " " + frames[0].place() + (frames[0].function.empty() ? "" : " in " + frames[0].function);
-  }
-  if (!finding.hint.empty()) text += "hint: " + finding.hint + "\n";
-  return text + fmt::format("SUMMARY: tensan: {}{}\n", finding.kind.name, place);
-}
-
-void print_finding(const Finding& finding) { write_to_stderr(format_finding(finding)); }
-
-void report(const Finding& finding) {
-  print_finding(finding);
-  if (finding.kind.severity != Severity::kError) return;
+void report(const Finding& finding) noexcept {
+  const std::optional<TaskContext> task =
+      finding.task ? TaskContext{finding.task->name, finding.task->pushed_at.frames()}
+                   : current_task();
+  const ReportLock lock;  // Also while halting, which would cut another report short.
+  if (!publish(finding, task) || finding.kind.severity != Severity::kError) return;
   print_replay();
   process_with_error.store(getpid(), std::memory_order_relaxed);
   if (options().halt_on_error) halt();
+}
+
+void print_finding(const Finding& finding) noexcept {
+  const ReportLock lock;
+  publish(finding, std::nullopt);
 }
 
 void call_before_halting(void (*hook)()) { halt_hook.store(hook); }

@@ -13,7 +13,9 @@ enum class ForkStage : uint8_t {
   kAudit,
   kStorage,
   kWorkspaces,
+  kSymbols,
   kUnwinder,
+  kThreads,
   kCount
 };
 

@@ -1,17 +1,12 @@
 #include "tensan/diag/fork_gate.h"
 
-#include <ctime>
+#include "tensan/diag/system.h"
 
 namespace tensan::internal {
 namespace {
 
 // The forking thread may pass: other libraries' fork handlers run while the gates are closed.
 constinit thread_local int gates_closed_here = 0;
-
-void pause_briefly() {
-  constexpr timespec kPause = {.tv_sec = 0, .tv_nsec = 50'000};
-  nanosleep(&kPause, nullptr);
-}
 
 }  // namespace
 

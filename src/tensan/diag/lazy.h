@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <memory>
+#include <new>
 
 #include "tensan/diag/tsan.h"
 
@@ -24,6 +26,18 @@ class Lazy {
     const bool won =
         instance_.compare_exchange_strong(current, fresh.get(), std::memory_order_acq_rel);
     return won ? *fresh.release() : *current;
+  }
+
+  // While there is no memory to make the object, this gives a default one, which must need none.
+  template <class Make>
+  const T& get_or_default(const Make& make) noexcept {
+    try {
+      return get(make);
+    } catch (const std::bad_alloc&) {
+      alignas(T) static std::array<std::byte, sizeof(T)> storage;
+      static const T* const kDefault = new (storage.data()) T();
+      return *kDefault;
+    }
   }
 
   // Null if it has not been made.

@@ -25,6 +25,7 @@ constexpr auto spellings(EngineKind /*tag*/) {
   return std::array{"threaded"sv, "naive"sv, "shuffle"sv, "audit"sv};
 }
 constexpr auto spellings(ParallelKind /*tag*/) { return std::array{"engine"sv, "openmp"sv}; }
+constexpr auto spellings(Toggle /*tag*/) { return std::array{"auto"sv, "0"sv, "1"sv}; }
 
 struct Range {
   int64_t minimum;
@@ -39,6 +40,8 @@ std::optional<T> parse_value(std::string_view text, Range range) {
       if (names[i] == text) return static_cast<T>(i);
     }
     return std::nullopt;
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    return std::string(text);
   } else if constexpr (std::is_same_v<T, bool>) {
     return internal::parse_bool(text);
   } else if constexpr (std::is_same_v<T, double>) {
@@ -57,6 +60,8 @@ template <class T>
 std::string describe_values(Range range) {
   if constexpr (std::is_enum_v<T>) {
     return "one of " + internal::join(spellings(T{}));
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    return "a path";
   } else if constexpr (std::is_same_v<T, bool>) {
     return "0 or 1";
   } else {
@@ -66,9 +71,11 @@ std::string describe_values(Range range) {
 }
 
 template <class T>
-std::string format_value(T value) {
+std::string format_value(const T& value) {
   if constexpr (std::is_enum_v<T>) {
     return std::string(spellings(T{})[static_cast<size_t>(value)]);
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    return value;
   } else {
     return fmt::format("{}", +value);
   }
@@ -102,28 +109,53 @@ constexpr std::array kKeys = {
 };
 
 // These return what is wrong instead of throwing, because building an Error reads the options.
-std::optional<std::string> apply_setting(std::string_view setting, Options& target) {
-  const size_t equals = setting.find('=');
-  const std::string_view name = internal::trim(setting.substr(0, equals));
+std::optional<std::string> assign(std::string_view name, std::string_view value, Options& target) {
   std::array<std::string_view, kKeys.size()> names;
   for (size_t i = 0; i < kKeys.size(); ++i) {
     const Key& key = kKeys[i];
     names[i] = key.name;
     if (key.name != name) continue;
-    const auto value =
-        equals == std::string_view::npos ? ""sv : internal::trim(setting.substr(equals + 1));
     if (key.assign(target, value, key.range)) return std::nullopt;
     return fmt::format("{} must be {}, got {}", name, key.valid_values(key.range), quote(value));
   }
   return internal::unknown_name("option", name, names);
 }
 
+// Removes and returns what precedes the first of `separators`.
+std::string_view take_until(std::string_view& text, std::string_view separators) {
+  const std::string_view taken = text.substr(0, text.find_first_of(separators));
+  text.remove_prefix(taken.size());
+  return taken;
+}
+
+// Removes the value after an equals sign. Gives nothing if its quotes do not enclose it.
+std::optional<std::string_view> take_value(std::string_view& text) {
+  text = internal::trim(text.substr(1));
+  if (!text.starts_with('"') && !text.starts_with('\''))
+    return internal::trim(take_until(text, ":"));
+  const std::string_view mark = text.substr(0, 1);
+  text.remove_prefix(1);
+  const std::string_view value = take_until(text, mark);
+  if (internal::trim(take_until(text, ":")) != mark) return std::nullopt;
+  return value;
+}
+
 std::optional<std::string> apply_settings(std::string_view text, Options& target) {
-  for (const std::string_view setting : internal::split(text, ':')) {
-    if (internal::trim(setting).empty()) continue;
-    if (auto problem = apply_setting(setting, target)) return problem;
+  while (!text.empty()) {
+    const std::string_view name = internal::trim(take_until(text, ":="));
+    const std::optional<std::string_view> value = text.starts_with('=') ? take_value(text) : ""sv;
+    if (!value) return fmt::format("the value of {} must end with its closing quote", quote(name));
+    if (text.starts_with(':')) text.remove_prefix(1);
+    if (name.empty() && value->empty()) continue;
+    if (auto problem = assign(name, *value, target)) return problem;
   }
   return std::nullopt;
+}
+
+std::string quoted_if_needed(const std::string& value) {
+  if (value.find_first_of(":'\" ") == std::string::npos) return value;
+  const char mark = value.find('"') == std::string::npos ? '"' : '\'';
+  return mark + value + mark;
 }
 
 void print_help(const Options& current) {
@@ -139,11 +171,7 @@ Options read_environment() {
   Options result;
   const char* text = std::getenv("TENSAN_OPTIONS");
   if (text == nullptr) return result;
-  if (const auto problem = apply_settings(text, result)) {
-    std::fprintf(stderr, "tensan: TENSAN_OPTIONS: %s\n", problem->c_str());
-    std::fflush(nullptr);
-    std::_Exit(2);  // Exit handlers could ask for the options again.
-  }
+  if (const auto problem = apply_settings(text, result)) internal::refuse_options(*problem);
   if (result.help) print_help(result);
   return result;
 }
@@ -158,7 +186,7 @@ Options parse_options(std::string_view text, Options base) {
 Options internal::validated(const Options& options) {
   Options scratch;
   for (const Key& key : kKeys) {
-    scratch = parse_options(fmt::format("{}={}", key.name, key.value(options)), scratch);
+    if (const auto problem = assign(key.name, key.value(options), scratch)) throw Error(*problem);
   }
   return options;
 }
@@ -167,14 +195,22 @@ std::string internal::format_options(const Options& options) {
   std::string text;
   for (const Key& key : kKeys) {
     if (key.value(options) == key.value(Options{}) && key.name != "seed") continue;
-    text += fmt::format("{}{}={}", text.empty() ? "" : ":", key.name, key.value(options));
+    text += fmt::format("{}{}={}", text.empty() ? "" : ":", key.name,
+                        quoted_if_needed(key.value(options)));
   }
   return text;
 }
 
+void internal::refuse_options(std::string_view problem) noexcept {
+  std::fprintf(stderr, "tensan: TENSAN_OPTIONS: %.*s\n", static_cast<int>(problem.size()),
+               problem.data());
+  std::fflush(nullptr);
+  std::_Exit(2);  // Exit handlers could ask for the options again.
+}
+
 const Options& options() noexcept {
   constinit static internal::Lazy<Options> instance;
-  return instance.get([] { return std::make_unique<Options>(read_environment()); });
+  return instance.get_or_default([] { return std::make_unique<Options>(read_environment()); });
 }
 
 }  // namespace tensan

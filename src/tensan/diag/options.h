@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace tensan {
@@ -15,6 +16,8 @@ enum class EngineKind : uint8_t {
 
 enum class ParallelKind : uint8_t { kEngine, kOpenMp };
 
+enum class Toggle : uint8_t { kAuto, kOff, kOn };
+
 // One field for each key; options.def describes them.
 struct Options {
 #define TENSAN_OPTION(type, name, default_value, minimum, maximum, help) type name = default_value;
@@ -22,7 +25,8 @@ struct Options {
 #undef TENSAN_OPTION
 };
 
-// Applies `text` over `base`. Throws Error for an unknown key or a bad value.
+// Applies `text` over `base`. A value that has a colon goes in single or double quotes.
+// Throws Error for an unknown key or a bad value.
 Options parse_options(std::string_view text, Options base = {});
 
 // The process's options. TENSAN_OPTIONS is read once, at the first call; if it is invalid, the

@@ -12,4 +12,9 @@ Options validated(const Options& options);
 // The seed, and whatever differs from the defaults, as TENSAN_OPTIONS.
 std::string format_options(const Options& options);
 
+// Ends the process with a message and status 2.
+[[noreturn]] void refuse_options(std::string_view problem) noexcept;
+
+inline double report_timeout_seconds() noexcept { return options().report_timeout_ms / 1e3; }
+
 }  // namespace tensan::internal

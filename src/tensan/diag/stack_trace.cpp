@@ -1,21 +1,21 @@
 #include "tensan/diag/stack_trace.h"
 
-#define UNW_LOCAL_ONLY
-#include <libunwind.h>
-
 #include <algorithm>
 
-#include "tensan/diag/fork.h"
 #include "tensan/diag/fork_gate.h"
 #include "tensan/diag/options.h"
-#include "tensan/diag/symbolizer.h"
+#include "tensan/diag/report/report.h"
+#include "tensan/diag/symbols/cached_symbols.h"
+#include "tensan/diag/unwind/unwinder.h"
 
 namespace tensan {
 namespace {
 
 constexpr size_t kMaxSkip = 8;
+constexpr size_t kOwnFrames = internal::kUnwinderFrames + 1;
 
-constinit thread_local bool capturing = false;
+// An unwinder that fails may raise an Error, and building that Error comes back here.
+constinit thread_local bool inside_unwinder = false;
 
 // libunwind takes locks with signals blocked; a child that inherits one hangs for good.
 constinit internal::ForkGate unwinder_gate;
@@ -26,33 +26,48 @@ const internal::ForkRegistration kForkRegistration =
 
 StackTrace::StackTrace(std::span<void* const> frames) noexcept
     : size_(std::min(frames.size(), kMaxFrames)) {
-  std::copy_n(frames.begin(), size_, frames_.begin());
+  std::copy_n(frames.begin(), size_, slots_.begin());
+}
+
+StackTrace& StackTrace::operator=(const StackTrace& other) noexcept {
+  if (this == &other) return *this;
+  std::ranges::copy(other.frames(), slots_.begin());
+  first_ = 0;
+  size_ = other.size_;
+  return *this;
 }
 
 StackTrace StackTrace::capture(size_t skip) noexcept {
-  // An unwinder that fails may raise an Error, and building that Error comes back here.
-  if (capturing) return {};
+  static_assert(std::tuple_size_v<decltype(slots_)> == kOwnFrames + kMaxSkip + kMaxFrames);
+  StackTrace trace;
   const auto depth = static_cast<size_t>(options().stack_trace_depth);
-  if (depth == 0) return {};
+  if (depth == 0 || inside_unwinder) return trace;
 
-  skip = std::min(skip, kMaxSkip) + 1;  // This function's own frame.
-  std::array<void*, kMaxFrames + kMaxSkip + 1> frames;
+  skip = std::min(skip, kMaxSkip);
   int count = 0;
-  capturing = true;
+  inside_unwinder = true;
   try {
     const internal::ForkGate::Pass pass(unwinder_gate);
-    count = unw_backtrace(frames.data(), static_cast<int>(depth + skip));
+    count = internal::unwind(trace.slots_.data(), static_cast<int>(kOwnFrames + skip + depth));
   } catch (...) {
     count = 0;
   }
-  capturing = false;
+  inside_unwinder = false;
 
-  if (count <= static_cast<int>(skip)) return {};
-  return StackTrace(std::span(frames).first(static_cast<size_t>(count)).subspan(skip));
+  // The back end has a frame of its own only if it was compiled without a tail call.
+  const auto found = static_cast<size_t>(std::max(count, 0));
+  if (found < kOwnFrames) return trace;
+  const bool tail_called = trace.slots_[kOwnFrames - 1] == __builtin_return_address(0);
+  trace.first_ = std::min(found, skip + kOwnFrames - (tail_called ? 1 : 0));
+  trace.size_ = std::min(found - trace.first_, depth);
+  return trace;
 }
 
 std::string StackTrace::to_string() const {
-  return internal::format_frames(internal::symbolize(frames()));
+  const internal::StackView stack = {.addresses = frames()};
+  internal::StringWriter out;
+  write_stack(out, stack, internal::CachedSymbols({&stack, 1}));
+  return out.take();
 }
 
 }  // namespace tensan

@@ -3,15 +3,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <numeric>
 #include <system_error>
 #include <utility>
 
+#include "tensan/diag/writer.h"
+
 namespace tensan::internal {
 namespace {
 
-constexpr size_t kLongestQuote = 256;
+constexpr size_t kLongestName = 256;
 
 template <class T>
 std::optional<T> parse_number(std::string_view text) {
@@ -56,6 +59,12 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   }
 }
 
+std::string_view take_field(std::string_view& text, char separator) {
+  const std::string_view field = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(text.size(), field.size() + 1));
+  return field;
+}
+
 std::string join(std::span<const std::string_view> words) {
   std::string text;
   for (const std::string_view& word : words) {
@@ -76,16 +85,20 @@ std::optional<int64_t> parse_integer(std::string_view text) { return parse_numbe
 std::optional<double> parse_real(std::string_view text) { return parse_number<double>(text); }
 
 std::string quote(std::string_view text) {
-  std::string result = "'";
-  for (const char letter : text.substr(0, kLongestQuote)) {
-    const auto code = static_cast<unsigned char>(letter);
-    if (code < 0x20 || code == 0x7f) {
-      result += fmt::format("\\x{:02x}", code);
-    } else {
-      result += letter;
-    }
-  }
-  return result + (text.size() > kLongestQuote ? "...'" : "'");
+  StringWriter out;
+  out.write_quoted(text);
+  return out.take();
+}
+
+std::string shell_word(std::string_view text) {
+  const auto is_plain = [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+           std::string_view("_-+=:,./").find(letter) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+  std::string word = "'";
+  for (const char letter : text) word += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return word + "'";
 }
 
 std::string unknown_name(std::string_view what, std::string_view name,
@@ -93,13 +106,13 @@ std::string unknown_name(std::string_view what, std::string_view name,
   const std::string message = fmt::format("unknown {} {}", what, quote(name));
   if (valid.empty()) return message + "; there are none";
   const auto distance = [&](std::string_view other) {
-    return edit_distance(name.substr(0, kLongestQuote), other);
+    return edit_distance(name.substr(0, kLongestName), other);
   };
   const std::string_view nearest = *std::ranges::min_element(valid, {}, distance);
   if (distance(nearest) <= std::max<size_t>(2, nearest.size() / 3)) {
     return fmt::format("{}; did you mean '{}'?", message, nearest);
   }
-  return fmt::format("{}; choose from {}", message, join(valid));
+  return fmt::format("{}; choose from {} (the nearest is '{}')", message, join(valid), nearest);
 }
 
 std::string counted(size_t count, std::string_view noun) {

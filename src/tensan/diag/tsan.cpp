@@ -8,6 +8,8 @@
 
 // NOLINTBEGIN(readability-identifier-naming): the runtime has these, but no header declares them.
 extern "C" {
+void __tsan_func_entry(void* caller);
+void __tsan_func_exit();
 void AnnotateIgnoreSyncBegin(const char* file, int line);
 void AnnotateIgnoreSyncEnd(const char* file, int line);
 void AnnotateIgnoreWritesBegin(const char* file, int line);  // Reads too.
@@ -51,8 +53,21 @@ void tsan_acquire(const void* token) {
   __tsan_acquire(const_cast<void*>(token));
 }
 
+TENSAN_UNINSTRUMENTED bool is_tsan_out_of_frames(uintptr_t faulting_instruction) {
+  constexpr uintptr_t kFunctionBytes = 96;
+  const auto start = reinterpret_cast<uintptr_t>(&__tsan_func_entry);
+  return faulting_instruction >= start && faulting_instruction < start + kFunctionBytes;
+}
+
+TENSAN_UNINSTRUMENTED void free_tsan_frames() {
+  constexpr int kEnoughForAReport = 1024;
+  for (int i = 0; i < kEnoughForAReport; ++i) __tsan_func_exit();
+}
+
 #else
 
+bool is_tsan_out_of_frames(uintptr_t /*faulting_instruction*/) { return false; }
+void free_tsan_frames() {}
 bool set_hidden_from_tsan(bool /*hidden*/) { return false; }
 void tsan_release(const void* /*token*/) {}
 void tsan_acquire(const void* /*token*/) {}

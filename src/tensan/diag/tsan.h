@@ -4,6 +4,8 @@
 // between them. While an audit engine exists, the library hides its own.
 #pragma once
 
+#include <cstdint>
+
 #include "tensan/diag/build.h"
 
 namespace tensan::internal {
@@ -12,6 +14,11 @@ namespace tensan::internal {
 // Both work inside a HiddenFromTsan.
 void tsan_release(const void* token);
 void tsan_acquire(const void* token);
+
+// TSan lists each thread's calls in room for 65,536, so a deep recursion faults inside TSan before
+// the stack is full. Until some are freed, no instrumented function can be called.
+bool is_tsan_out_of_frames(uintptr_t faulting_instruction);
+void free_tsan_frames();
 
 // Whether the library is hiding its synchronisation, as it does while one of these exists.
 class TsanAudit {

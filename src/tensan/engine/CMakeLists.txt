@@ -3,9 +3,9 @@ tensan_add_library(engine
   SOURCES
     blas_threads.cpp core.cpp core_fork.cpp core_wait.cpp engine.cpp failures.cpp fork.cpp graph.cpp
     intake.cpp loop.cpp openmp.cpp parallel_for.cpp ready_queue.cpp shuffled_queue.cpp
-    stall_report.cpp thread.cpp watchdog.cpp worker_pool.cpp
+    stall_report.cpp tsan_reports.cpp watchdog.cpp worker_pool.cpp
     audit/auditor.cpp audit/caller.cpp audit/executors.cpp audit/fault_handler.cpp
-    audit/memory_guard.cpp audit/page_table.cpp audit/tsan_reports.cpp audit/violation.cpp)
+    audit/memory_guard.cpp audit/page_table.cpp audit/violation.cpp)
 
 # The runtime is linked by path: a consumer's compiler may default to the other one.
 separate_arguments(openmp_flags NATIVE_COMMAND "${OpenMP_CXX_FLAGS}")

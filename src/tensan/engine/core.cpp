@@ -7,15 +7,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "tensan/diag/crash/last_words.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/options_internal.h"
-#include "tensan/diag/replay.h"
+#include "tensan/diag/report/output.h"
+#include "tensan/diag/task_context.h"
+#include "tensan/diag/thread.h"
 #include "tensan/engine/audit/auditor.h"
 #include "tensan/engine/blas_threads.h"
 #include "tensan/engine/invoke.h"
 #include "tensan/engine/loop.h"
 #include "tensan/engine/openmp.h"
-#include "tensan/engine/thread.h"
+#include "tensan/engine/tsan_reports.h"
 
 namespace tensan::internal {
 namespace {
@@ -26,6 +29,21 @@ constexpr uint64_t kPushesPerCheck = 256;
 int choose_thread_budget(const Options& options) {
   return options.workers > 0 ? options.workers : available_cpus();
 }
+
+bool keeps_push_traces(const Options& options) {
+  if (options.push_traces != Toggle::kAuto) return options.push_traces == Toggle::kOn;
+  return kChecked || options.engine == EngineKind::kAudit;
+}
+
+std::optional<TaskContext> running_task() noexcept {
+  if (this_thread.frame == nullptr) return std::nullopt;
+  const Task& task = *this_thread.frame->task;
+  return TaskContext{task.name, task.pushed_at()};
+}
+
+// Before main, so that a death callback of the program's own replaces this one, and not the
+// reverse.
+const bool kExplainsTasks = (set_task_provider(running_task), follow_sanitizer_reports(), true);
 
 std::unique_ptr<Auditor> make_auditor(const Options& options) {
   const HiddenFromTsan hidden;
@@ -47,6 +65,7 @@ Core::Core(Engine& engine, const Options& options)
     : engine_(engine),
       options_(validated(options)),
       thread_budget_(choose_thread_budget(options)),
+      keeps_push_traces_(keeps_push_traces(options)),
       auditor_(options.engine == EngineKind::kAudit ? make_auditor(options) : nullptr),
       pool_(*this, options.engine == EngineKind::kThreaded ? thread_budget_ : 0,
             static_cast<size_t>(options.worker_stack_kb) * 1024),
@@ -54,6 +73,7 @@ Core::Core(Engine& engine, const Options& options)
       ready_(make_ready_queue(options)) {}
 
 void Core::start() {
+  report_settings();  // A bad suppressions file is refused now, not at the first finding.
   if (options_.engine == EngineKind::kShuffle) offer_replay(format_options(options_));
   limit_blas_threads(options_.blas_threads);
   const HiddenFromTsan hidden(auditing());
@@ -90,10 +110,10 @@ void Core::note_access(Var var) {
 void Core::push(TaskKind kind, const TaskSpec& spec, Function<>& body, void* push_site) {
   const HiddenFromTsan hidden(auditing());
   const Task* parent = this_thread.task_of(*this);
-  const uint64_t sequence =
-      intake_
-          .add(kind, spec, body, {parent, push_site, auditing() ? Auditor::task_pushed() : nullptr})
-          .sequence;
+  Intake::Origin origin = {parent, push_site};
+  if (keeps_push_traces_) origin.trace = std::make_unique<StackTrace>(StackTrace::capture(1));
+  if (auditing()) origin.audit = Auditor::task_pushed();
+  const uint64_t sequence = intake_.add(kind, spec, body, std::move(origin)).sequence;
 
   // Usually a worker will come for the task. It is admitted at once if its priority must be
   // compared with others', or if a wait_all must learn of it before its parent finishes.
@@ -181,8 +201,13 @@ void Core::run(Lock& lock, Task& task, int team_size) {
   if (team_size > 0) limit_openmp_team(team_size);
   if (unchecked_child_) set_openmp_threads(1);  // TSan would end the process at a new thread.
   const TaskFrame frame = {&engine_, this, &task, this_thread.frame};
-  std::shared_ptr<Failure> failure =
-      auditing() ? auditor_->execute(frame, skip) : invoke(frame, task.body, skip);
+  std::shared_ptr<Failure> failure;
+  if (auditing()) {
+    failure = auditor_->execute(frame, skip);
+  } else {
+    const TsanTaskFrames frames(task);
+    failure = invoke(frame, task.body, skip);
+  }
   lock.lock();
 
   --running_;

@@ -127,6 +127,7 @@ class Core {
   Engine& engine_;
   const Options options_;
   const int thread_budget_;
+  const bool keeps_push_traces_;
   std::unique_ptr<Auditor> auditor_;
   Intake intake_;
   WorkerPool pool_;

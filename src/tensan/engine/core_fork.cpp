@@ -3,9 +3,9 @@
 #include <cstdio>
 #include <memory>
 
+#include "tensan/diag/thread.h"
 #include "tensan/engine/audit/auditor.h"
 #include "tensan/engine/core.h"
-#include "tensan/engine/thread.h"
 
 namespace tensan::internal {
 

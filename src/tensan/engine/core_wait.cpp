@@ -37,7 +37,8 @@ constexpr size_t kMostPutOff = 8192;
   report(
       {.kind = kWaitInTask,
        .message = message,
-       .stacks = {{"", StackTrace::capture()}, {"pushed here", push_trace(task)}},
+       .stacks = {{"", StackTrace::capture()}},
+       .task = remember(task),
        .hint = "move what follows the wait into a task of its own, which declares the variable"});
   throw Error(message);
 }

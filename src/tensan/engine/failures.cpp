@@ -8,8 +8,8 @@
 #include "tensan/diag/build.h"
 #include "tensan/diag/error.h"
 #include "tensan/diag/finding.h"
+#include "tensan/diag/task_context.h"
 #include "tensan/diag/text.h"
-#include "tensan/engine/audit/records.h"
 
 namespace tensan::internal {
 namespace {
@@ -27,10 +27,8 @@ void mark_thrown(Failure& failure, uint64_t sequence) {
 }  // namespace
 
 std::shared_ptr<Failure> make_failure(const Task& task, std::exception_ptr error) {
-  return std::make_shared<Failure>(Failure{.error = std::move(error),
-                                           .task_name = task.name,
-                                           .pushed_at = push_trace(task),
-                                           .sequence = task.sequence});
+  return std::make_shared<Failure>(
+      Failure{.error = std::move(error), .task = remember(task), .sequence = task.sequence});
 }
 
 std::shared_ptr<Failure> make_failure(const Task& task, std::string_view problem) {
@@ -46,11 +44,12 @@ void rethrow(const std::shared_ptr<Failure>& failure) {
     thread_local std::shared_ptr<Failure> last_thrown;
     last_thrown = failure;
   }
+  const RethrownFromTask origin({failure->task.name, failure->task.pushed_at.frames()});
   std::rethrow_exception(failure->error);
 }
 
 void report_lost(const Failure& failure) {
-  Finding finding = {.kind = kLostError, .message = {}};
+  Finding finding = {.kind = kLostError, .message = {}, .task = failure.task};
   std::string what = "an exception of unknown type";
   try {
     std::rethrow_exception(failure.error);
@@ -62,8 +61,7 @@ void report_lost(const Failure& failure) {
   } catch (...) {  // NOLINT(bugprone-empty-catch): `what` already says so.
   }
   finding.message = fmt::format("task {} failed, and no wait threw its error: {}",
-                                quote(failure.task_name), what);
-  finding.stacks.push_back({"pushed here", failure.pushed_at});
+                                quote(failure.task.name), what);
   finding.hint = "wait for a variable that the task writes, or call wait_all";
   report(finding);
 }

@@ -8,15 +8,14 @@
 #include <string_view>
 #include <vector>
 
-#include "tensan/diag/stack_trace.h"
+#include "tensan/diag/finding.h"
 #include "tensan/engine/task.h"
 
 namespace tensan::internal {
 
 struct Failure {
   std::exception_ptr error;
-  std::string task_name;
-  StackTrace pushed_at;
+  PushedTask task;
   uint64_t sequence = 0;
   bool thrown = false;     // By some wait.
   uint64_t thrown_at = 0;  // The sequence of the latest push before that wait.
@@ -25,6 +24,8 @@ struct Failure {
   // Once thrown, each wait_all forgives the variables that it had failed in earlier eras.
   uint64_t forgiven_before_era = 0;
 };
+
+inline PushedTask remember(const Task& task) { return {task.name, StackTrace(task.pushed_at())}; }
 
 using Failures = std::vector<std::shared_ptr<Failure>>;
 

@@ -91,6 +91,7 @@ Intake::Receipt Intake::add(TaskKind kind, const TaskSpec& spec, Function<>& bod
   if (--free_.size > 0) prefetch_pushed_fields(*free_.first);
   task.body = std::move(body);
   task.push_site = origin.site;
+  if (origin.trace) task.push_trace.swap(origin.trace);
   if (origin.audit) task.audit = std::move(origin.audit);
   task.root = origin.parent != nullptr ? origin.parent->root : task.sequence;
   task.priority = spec.priority;

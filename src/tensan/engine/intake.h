@@ -32,6 +32,7 @@ class alignas(kCacheLineBytes) Intake {
   struct Origin {
     const Task* parent;  // Null outside a task.
     void* site = nullptr;
+    std::unique_ptr<StackTrace> trace = {};
     std::shared_ptr<TaskAudit> audit = {};
   };
 

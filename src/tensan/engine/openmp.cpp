@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "tensan/diag/crash/signal_stack.h"
 #include "tensan/engine/loop.h"
 
 namespace tensan::internal {
@@ -29,7 +30,10 @@ void initialize_openmp() {
 
 void run_on_openmp(Loop& loop, int threads) {
 #pragma omp parallel num_threads(threads)
-  loop.work();
+  {
+    if (omp_get_thread_num() > 0) prepare_thread("OMP_STACKSIZE");
+    loop.work();
+  }
 }
 
 int openmp_threads() { return omp_get_max_threads(); }

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "tensan/engine/audit/records.h"
-
 namespace tensan::internal {
 namespace {
 
@@ -74,7 +72,8 @@ Finding describe_stall(const Graph& graph, double timeout_seconds, size_t thread
     ++listed;
     finding.message += "\n  " + describe_state(*task);
     if (started && finding.stacks.size() < kMostStacks) {
-      finding.stacks.push_back({describe(*task) + " was pushed here", push_trace(*task)});
+      finding.stacks.push_back(
+          {describe(*task) + " was pushed here", StackTrace(task->pushed_at())});
     }
   }
   if (omitted > 0) finding.message += "\n  and " + counted(omitted, "more task");

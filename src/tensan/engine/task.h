@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "tensan/diag/stack_trace.h"
 #include "tensan/diag/text.h"
 #include "tensan/engine/function.h"
 #include "tensan/engine/var.h"
@@ -68,6 +69,11 @@ struct alignas(kCacheLineBytes) Task {
             access_count};
   }
 
+  // The whole stack with push_traces, and otherwise only the caller of push.
+  std::span<void* const> pushed_at() const {
+    return push_trace && !push_trace->empty() ? push_trace->frames() : std::span(&push_site, 1);
+  }
+
   // Written by the pushing thread.
   Function<> body;
   Task* next_free = nullptr;
@@ -80,6 +86,7 @@ struct alignas(kCacheLineBytes) Task {
   uint32_t access_count = 0;
   std::array<Access, 3> few_accesses;
   std::vector<Access> many_accesses;
+  std::unique_ptr<StackTrace> push_trace;
   std::shared_ptr<TaskAudit> audit;
 
   // Written under the Core's lock.

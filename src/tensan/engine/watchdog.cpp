@@ -1,11 +1,14 @@
 #include "tensan/engine/watchdog.h"
 
+#include <algorithm>
+#include <iterator>
 #include <memory>
 
+#include "tensan/diag/crash/thread_stacks.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/text.h"
+#include "tensan/diag/thread.h"
 #include "tensan/engine/core.h"
-#include "tensan/engine/thread.h"
 
 namespace tensan::internal {
 
@@ -49,15 +52,16 @@ void Watchdog::watch() {
   name_this_thread("tensan-watchdog");
   Lock lock(core_.mutex());
   std::optional<uint64_t> last_progress;
-  int stalled_looks = 0;
+  int64_t stalled_looks = 0;
   while (!changed_.wait_for(lock, timeout_ / kLooksPerTimeout, [&] { return stopping_; })) {
     const std::optional<uint64_t> progress = core_.progress();
     if (!progress || progress != last_progress) {
       last_progress = progress;
       stalled_looks = 0;
-    } else if (stalled_looks < kLooksPerTimeout && ++stalled_looks == kLooksPerTimeout) {
-      const Finding finding = core_.describe_stall();
+    } else if (++stalled_looks == kLooksPerTimeout) {
+      Finding finding = core_.describe_stall();
       lock.unlock();
+      std::ranges::move(stacks_of_other_threads(), std::back_inserter(finding.stacks));
       report(finding);
       lock.lock();
     }

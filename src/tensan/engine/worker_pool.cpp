@@ -4,11 +4,12 @@
 #include <memory>
 #include <utility>
 
+#include "tensan/diag/crash/signal_stack.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/text.h"
+#include "tensan/diag/thread.h"
 #include "tensan/engine/core.h"
 #include "tensan/engine/loop.h"
-#include "tensan/engine/thread.h"
 
 namespace tensan::internal {
 namespace {
@@ -97,6 +98,7 @@ void WorkerPool::work() {
   const HiddenFromTsan hidden;
   const ShownToTsan unless_auditing(!core_.auditing());
   name_this_thread("tensan-worker");
+  prepare_thread(kWorkerStackSetting);
   Lock lock(core_.mutex());
   --watching_;
   publish();

@@ -33,14 +33,14 @@ fs::path resolve(fs::path path, std::error_code& error) {
 // Not mkstemp, which ignores the umask.
 template <class Create>
 void AtomicFile::claim_temporary_name(const Create& create) {
-  for (int attempt = 0; temporary_.empty(); ++attempt) {
+  for (int attempt = 0;; ++attempt) {
     std::string name =
         fs::path(target_).replace_filename(fmt::format(".tensan-{}-{}.tmp", getpid(), attempt));
     if (create(name.c_str())) {
       temporary_ = std::move(name);
-    } else if (errno != EEXIST) {
-      refuse(errno);
+      return;
     }
+    if (errno != EEXIST) refuse(errno);
   }
 }
 
@@ -93,7 +93,7 @@ void AtomicFile::sync() {
 }
 
 void AtomicFile::close() {
-  if (!target_.empty()) {
+  if (!target_.empty() && temporary_.empty()) {
     const std::string unnamed = fmt::format("{}/{}", kOpenFiles, descriptor_);
     claim_temporary_name([&](const char* name) {
       return linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;

@@ -3,8 +3,8 @@
 #include <utility>
 #include <vector>
 
-#include "tensan/engine/audit/tsan_reports.h"
 #include "tensan/engine/invoke.h"
+#include "tensan/engine/tsan_reports.h"
 
 namespace tensan::internal {
 namespace {
@@ -31,8 +31,8 @@ std::shared_ptr<VarAudit> Auditor::var_created(const VarSpec& spec, const Task* 
 }
 
 std::shared_ptr<TaskAudit> Auditor::task_pushed() {
-  auto task = std::make_shared<TaskAudit>(TaskAudit{StackTrace::capture(/*skip=*/2)});
-  tsan_release(task.get());
+  auto task = std::make_shared<TaskAudit>();
+  tsan_release(&task->pushed_token);
   return task;
 }
 
@@ -53,7 +53,7 @@ std::shared_ptr<Failure> Auditor::execute(const TaskFrame& frame, bool skip) {
 std::shared_ptr<Failure> Auditor::run_on_executor(const TaskFrame& frame, bool skip, Turn turn,
                                                   Caller* caller) {
   Task& task = *frame.task;
-  tsan_acquire(task.audit.get());
+  tsan_acquire(&task.audit->pushed_token);
   for (const Access& access : task.accesses()) {
     VarAudit& var = *access.var->audit;
     follow_users(var, access.writes);

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "tensan/diag/build.h"
-#include "tensan/engine/thread.h"
+#include "tensan/diag/thread.h"
 
 namespace tensan::internal {
 

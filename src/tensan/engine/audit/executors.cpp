@@ -3,8 +3,9 @@
 #include <functional>
 #include <vector>
 
+#include "tensan/diag/crash/signal_stack.h"
+#include "tensan/diag/thread.h"
 #include "tensan/diag/tsan.h"
-#include "tensan/engine/thread.h"
 
 namespace tensan::internal {
 namespace {
@@ -97,6 +98,7 @@ Executors::Executor* Executors::add_executor() {
 void* Executors::serve(void* executor) {
   const HiddenFromTsan hidden;
   name_this_thread(kExecutorName);
+  prepare_thread(kWorkerStackSetting);
   auto& self = *static_cast<Executor*>(executor);
   for (self.has_job.await(); self.job != nullptr; self.has_job.await()) {
     (*self.job)(self.turn, &self.caller);

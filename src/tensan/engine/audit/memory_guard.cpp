@@ -183,8 +183,6 @@ bool MemoryGuard::resolve(const PageFault& fault) {
   for (MemoryGuard* guard = first_guard; guard != nullptr; guard = guard->next_) {
     VarAudit* var = guard->pages_.find(fault.address);
     if (var == nullptr) continue;
-    // Running a variable's bytes as code faults whatever we allow.
-    if (fault.address == fault.instruction) return false;
     if (Frame* frame = guard->frame_of_this_thread()) {
       guard->resolve_for_task(*frame, *var, fault);
     } else {
@@ -196,12 +194,14 @@ bool MemoryGuard::resolve(const PageFault& fault) {
 }
 
 void MemoryGuard::resolve_for_task(Frame& frame, VarAudit& var, const PageFault& fault) {
-  const Permission needed = fault.is_write ? Permission::kWrite : Permission::kRead;
+  // Where the system does not say, a write is known by its faulting again once reads are allowed.
+  const bool is_write = fault.is_write.value_or(var.protection == Permission::kRead);
+  const Permission needed = is_write ? Permission::kWrite : Permission::kRead;
   if (var.protection >= needed) return;  // Another of the task's threads got there first.
   if (const Permission declared = frame.permission_for(var); declared < needed) {
     const auto offset = static_cast<const std::byte*>(fault.address) - var.memory.data();
-    const Violation violation = {
-        *frame.task, var, declared, fault.is_write, static_cast<size_t>(offset), fault.trace()};
+    const Violation violation = {*frame.task,  var, declared, is_write, static_cast<size_t>(offset),
+                                 fault.trace()};
     // Reported before the page opens, so that none of the task's threads gets any further.
     const auto errand = [&] { report(describe(violation)); };
     frame.caller != nullptr ? frame.caller->run(errand) : errand();

@@ -20,7 +20,7 @@ struct Turn {
 };
 
 struct TaskAudit {
-  StackTrace pushed_at;
+  alignas(8) char pushed_token = 0;
 };
 
 struct VarAudit {
@@ -41,10 +41,5 @@ struct VarAudit {
   alignas(8) char written_token = 0;
   alignas(8) char read_token = 0;
 };
-
-// The whole stack under `audit`, and otherwise the caller of push.
-inline StackTrace push_trace(const Task& task) {
-  return task.audit ? task.audit->pushed_at : StackTrace({&task.push_site, 1});
-}
 
 }  // namespace tensan::internal

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "tensan/engine/failures.h"
+
 namespace tensan::internal {
 
 Finding describe(const Violation& violation) {
@@ -14,9 +16,8 @@ Finding describe(const Violation& violation) {
               "{} {} {}{}, which it {}", task, verb, var,
               violation.offset_bytes ? fmt::format(" at byte {}", *violation.offset_bytes) : "",
               read_only ? "declared read-only" : "did not declare"),
-          .stacks = {{"", violation.trace},
-                     {task + " was pushed here", push_trace(violation.task)},
-                     {var + " was created here", violation.var.created_at}},
+          .stacks = {{"", violation.trace}, {var + " was created here", violation.var.created_at}},
+          .task = remember(violation.task),
           .hint = read_only
                       ? fmt::format("move {} from .reads to .writes where {} is pushed", var, task)
                       : fmt::format("add {} to .{} where {} is pushed", var, verb, task)};

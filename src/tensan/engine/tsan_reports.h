@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include "tensan/diag/build.h"
 #include "tensan/engine/task.h"
 
 namespace tensan::internal {
@@ -15,13 +16,17 @@ namespace tensan::internal {
 // the more useful.
 class TsanTaskFrames {
  public:
-  explicit TsanTaskFrames(const Task& task);
   TsanTaskFrames(const TsanTaskFrames&) = delete;
   TsanTaskFrames& operator=(const TsanTaskFrames&) = delete;
+#if TENSAN_TSAN
+  explicit TsanTaskFrames(const Task& task);
   ~TsanTaskFrames();
 
  private:
-  [[maybe_unused]] size_t count_ = 0;
+  size_t count_ = 0;
+#else
+  explicit TsanTaskFrames(const Task& /*task*/) {}
+#endif
 };
 
 }  // namespace tensan::internal

@@ -1,14 +1,14 @@
-#include "tensan/diag/symbolizer.h"
+#include "tensan/diag/symbols/libdw.h"
 
 #include <cxxabi.h>
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <memory>
 #include <optional>
+#include <string_view>
 
 namespace tensan::internal {
 namespace {
@@ -81,7 +81,7 @@ std::optional<Dwarf_Word> number(Dwarf_Die& die, unsigned name) {
   return value;
 }
 
-void move_to_call_site(Dwarf_Die& unit, Dwarf_Die& call, Frame& frame) {
+void move_to_call_site(Dwarf_Die& unit, Dwarf_Die& call, DwarfFrame& frame) {
   Dwarf_Files* files = nullptr;
   const std::optional<Dwarf_Word> index = number(call, DW_AT_call_file);
   const char* file = nullptr;
@@ -92,21 +92,12 @@ void move_to_call_site(Dwarf_Die& unit, Dwarf_Die& call, Frame& frame) {
   frame.line = static_cast<int>(number(call, DW_AT_call_line).value_or(0));
 }
 
-void append_frames(Dwfl* session, uintptr_t address, std::vector<Frame>& frames) {
-  Frame frame;
-  frame.address = address;
-  const Dwarf_Addr pc = address > 0 ? address - 1 : 0;  // Inside the call instruction.
+std::vector<DwarfFrame> frames_at(Dwfl* session, Dwarf_Addr pc) {
   Dwfl_Module* module = session != nullptr ? dwfl_addrmodule(session, pc) : nullptr;
-  Dwarf_Addr start = 0;
-  const char* module_name =
-      dwfl_module_info(module, nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr);
-  if (module_name == nullptr || pc < start) {
-    frames.push_back(frame);
-    return;
-  }
-  frame.module = module_name;
-  frame.module_offset = address - start;
+  if (module == nullptr) return {};
 
+  std::vector<DwarfFrame> frames;
+  DwarfFrame frame;
   Dwarf_Addr bias = 0;
   if (Dwarf_Die* unit = find_unit(module, pc, bias)) {
     Dwarf_Line* line = dwarf_getsrc_die(unit, pc - bias);
@@ -123,36 +114,19 @@ void append_frames(Dwfl* session, uintptr_t address, std::vector<Frame>& frames)
     }
   }
   const char* symbol = dwfl_module_addrname(module, pc);
-  frame.function = symbol != nullptr ? demangle(symbol) : "";
+  const std::string versioned = symbol != nullptr ? symbol : "";
+  frame.function = demangle(versioned.substr(0, versioned.find('@')).c_str());
   frames.push_back(frame);
+  return frames;
 }
 
 }  // namespace
 
-std::string Frame::place() const {
-  if (!file.empty()) return line > 0 ? fmt::format("{}:{}", file, line) : file;
-  if (!module.empty()) return fmt::format("({}+{:#x})", module, module_offset);
-  return "(<unknown module>)";
-}
-
-std::vector<Frame> symbolize(std::span<void* const> return_addresses) {
-  std::vector<Frame> frames;
-  if (return_addresses.empty()) return frames;
+std::vector<std::vector<DwarfFrame>> read_debug_info(std::span<const uintptr_t> instructions) {
   const Session session = open_this_process();
-  for (void* address : return_addresses) {
-    append_frames(session.get(), reinterpret_cast<uintptr_t>(address), frames);
-  }
-  return frames;
-}
-
-std::string format_frames(std::span<const Frame> frames) {
-  std::string text;
-  size_t number = 0;
-  for (const Frame& frame : frames) {
-    text += fmt::format("    #{} {:#x} {}{}\n", number++, frame.address,
-                        frame.function.empty() ? "" : "in " + frame.function + " ", frame.place());
-  }
-  return text;
+  std::vector<std::vector<DwarfFrame>> results;
+  for (const uintptr_t pc : instructions) results.push_back(frames_at(session.get(), pc));
+  return results;
 }
 
 }  // namespace tensan::internal

@@ -1,18 +1,35 @@
-#include "tensan/engine/thread.h"
+#include "tensan/diag/thread.h"
 
 #include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "tensan/diag/build.h"
+#include "tensan/diag/fork.h"
 
 namespace tensan::internal {
+namespace {
+
+constinit std::atomic<bool> lost_by_tsan{false};
+
+// TSan's own fork handler has run by now. It restarts its background thread in exactly those
+// children that it follows. The folder has a link for each thread, and two more.
+void ask_whether_tsan_follows() {
+  struct stat tasks;
+  lost_by_tsan.store(kTsan && stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 3,
+                     std::memory_order_relaxed);
+}
+
+const ForkRegistration kForkRegistration(ForkStage::kThreads, {.child = ask_whether_tsan_follows});
+
+}  // namespace
 
 int start_thread(pthread_t& thread, size_t stack_bytes, void* (*main)(void*), void* argument) {
-  // A frame of hundreds of KiB would step over the default guard page into another mapping.
-  constexpr size_t kGuardBytes = size_t{1} << 20;
+  // A large frame would step over the default guard page into another mapping.
+  constexpr size_t kGuardBytes = size_t{16} << 20;
 
   pthread_attr_t attributes;
   int status = pthread_attr_init(&attributes);
@@ -32,12 +49,6 @@ int available_cpus() {
   return static_cast<int>(std::max(1L, sysconf(_SC_NPROCESSORS_ONLN)));
 }
 
-bool tsan_lost_this_child() {
-  if constexpr (!kTsan) return false;
-  // TSan's own fork handler has run by now. It restarts its background thread in exactly those
-  // children that it follows. The folder has a link for each thread, and two more.
-  struct stat tasks;
-  return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 3;
-}
+bool tsan_lost_this_child() { return lost_by_tsan.load(std::memory_order_relaxed); }
 
 }  // namespace tensan::internal

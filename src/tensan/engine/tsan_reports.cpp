@@ -1,4 +1,4 @@
-#include "tensan/engine/audit/tsan_reports.h"
+#include "tensan/engine/tsan_reports.h"
 
 #include "tensan/diag/build.h"
 
@@ -14,10 +14,8 @@
 #include <set>
 #include <string>
 
-#include "tensan/engine/audit/records.h"
-
 // The runtime calls these hooks with its own locks held, so they must not call back into it.
-#define TENSAN_TSAN_HOOK [[clang::disable_sanitizer_instrumentation, gnu::used]]
+#define TENSAN_TSAN_HOOK TENSAN_UNINSTRUMENTED [[gnu::used]]
 
 extern "C" void __tsan_func_entry(void* caller);
 extern "C" void __tsan_func_exit();
@@ -54,8 +52,7 @@ TENSAN_TSAN_HOOK bool would_fault(void* address, bool is_write) {
 extern "C" TENSAN_TSAN_HOOK void __tsan_symbolize_external_ex(
     uintptr_t address, void (*add_frame)(void*, const char*, const char*, int, int),
     void* context) {
-  add_frame(context, reinterpret_cast<const char*>(address & ~kExternalFrame), "engine=audit", 0,
-            0);
+  add_frame(context, reinterpret_cast<const char*>(address & ~kExternalFrame), "tensan", 0, 0);
 }
 
 namespace __tsan {
@@ -87,7 +84,7 @@ namespace tensan::internal {
 // Not instrumented, because leaving an instrumented function pops a frame.
 TENSAN_TSAN_HOOK TsanTaskFrames::TsanTaskFrames(const Task& task) {
   const char* name = intern("task " + quote(task.name) + ", pushed at:");
-  const std::span<void* const> pushed_at = task.audit->pushed_at.frames();
+  const std::span<void* const> pushed_at = task.pushed_at();
   for (size_t i = pushed_at.size(); i > 0; --i) __tsan_func_entry(pushed_at[i - 1]);
   __tsan_func_entry(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(name) | kExternalFrame));
   count_ = pushed_at.size() + 1;
@@ -98,15 +95,6 @@ TENSAN_TSAN_HOOK TsanTaskFrames::~TsanTaskFrames() {
   --tasks_on_this_thread;
   for (; count_ > 0; --count_) __tsan_func_exit();
 }
-
-}  // namespace tensan::internal
-
-#else
-
-namespace tensan::internal {
-
-TsanTaskFrames::TsanTaskFrames(const Task& /*task*/) {}
-TsanTaskFrames::~TsanTaskFrames() { count_ = 0; }
 
 }  // namespace tensan::internal
 

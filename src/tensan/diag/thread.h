@@ -29,7 +29,7 @@ inline void cpu_relax() {
 }
 
 // True in a child that TSan no longer follows, because other threads were alive at the fork.
-// TSan ends such a process if it starts a thread. Call it from a fork handler only.
+// TSan ends such a process if it starts a thread.
 bool tsan_lost_this_child();
 
 }  // namespace tensan::internal

@@ -1,0 +1,119 @@
+#include "tensan/diag/crash/crash_report.h"
+
+#include <unistd.h>
+
+#include "tensan/diag/crash/cause.h"
+#include "tensan/diag/crash/signal_stack.h"
+#include "tensan/diag/unwind/machine.h"
+#include "tensan/diag/unwind/unwinder.h"
+
+namespace tensan::internal {
+
+CrashReport::CrashReport(const SignalEvent& event) noexcept : event_(event) {}
+
+CrashReport::CrashReport(void* caller) noexcept : caller_(caller) {}
+
+void CrashReport::read_cause() {
+  if (event_) {
+    if (is_stack_overflow(*event_)) kind_ = kStackOverflow;
+    describe_signal(message_, *event_);
+  } else {
+    message_.write("std::terminate was called in ");
+    describe_thread(message_);
+    if (const Error* error = describe_current_exception(message_)) {
+      created_at_ = error->trace();
+      if (!error->pushed_at().empty()) keep_task({error->task_name(), error->pushed_at().frames()});
+    }
+  }
+  if (message_being_traced != nullptr) {
+    message_.print("\n  while taking the stack trace for this error: {}", message_being_traced);
+  }
+}
+
+void CrashReport::print_cause() {
+  log_.emplace();
+  FileWriter out(log_->fd());
+  write_head(out, view(), log_->colour());
+}
+
+void CrashReport::unwind() {
+  if (!event_) return stack_.walk_from(caller_);
+  ucontext_t& context = *event_->context;
+  if (!is_wild_jump(*event_)) return stack_.walk_from_signal(context);
+
+  // No unwinder can leave a frame that has no code. It reads the context on its way here.
+  stack_.add(as_return_address(instruction_pointer(context)), 0);
+  const mcontext_t original = context.uc_mcontext;
+  if (undo_call(context)) stack_.walk_from_signal(context);
+  context.uc_mcontext = original;
+}
+
+void CrashReport::print_raw_frames() {
+  FileWriter out(log_ ? log_->fd() : STDERR_FILENO);
+  write_raw_frames(out, stack_.frames());
+}
+
+void CrashReport::read_task() {
+  std::optional<TaskContext> task = event_ ? std::nullopt : RethrownFromTask::current();
+  if (!task && !task_) task = current_task();
+  if (task) keep_task(*task);
+}
+
+void CrashReport::keep_task(const TaskContext& task) {
+  task_name_.clear();
+  task_name_.write(task.name);
+  pushed_at_ = StackTrace(task.pushed_at);
+  task_.emplace(TaskContext{task_name_.view(), pushed_at_.frames()});
+}
+
+void CrashReport::look_up_names() {
+  void* const largest = stack_.largest().address;
+  const Report report = view();
+  const std::array all = {report.stacks[0], report.stacks[1], report.stacks[2],
+                          StackView{.addresses = {&largest, 1}}};
+  symbols_.load(all);
+}
+
+void CrashReport::explain_overflow() {
+  if (const FoldedStack::Usage usage = stack_.largest(); usage.bytes > 0) {
+    hint_.write("the most was taken by ");
+    // The last of the frames at an address is the function; the others are inlined in it.
+    FrameReader reader({.addresses = {&usage.address, 1}}, symbols_);
+    Frame function;
+    while (const std::optional<Frame> frame = reader.next()) function = *frame;
+    write_place(hint_, function);
+    hint_.write(": ");
+    describe_size(hint_, usage.bytes);
+    hint_.print(" in {} frame{}\n", usage.frames, usage.frames == 1 ? "" : "s");
+  }
+  const char* setting = this_thread_stack().size_setting;
+  hint_.print("use less stack, or raise {}", setting != nullptr ? setting : "the stack's size");
+}
+
+void CrashReport::print_stacks() {
+  if (kind_.name == kStackOverflow.name) explain_overflow();
+  FileWriter out(log_ ? log_->fd() : STDERR_FILENO);
+  write_body(out, view(), symbols_, log_ && log_->colour());
+}
+
+void CrashReport::save_json() { append_json(view(), symbols_); }
+
+Report CrashReport::view() {
+  const StackView here = {
+      .addresses = stack_.frames(), .folds = stack_.folds(), .omitted = stack_.omitted()};
+  views_ = {here, {}, task_ ? task_->view() : StackView{}};
+  // Where an error came from says more than where it was last thrown on.
+  if (!created_at_.empty()) {
+    views_[0] = {.addresses = created_at_.frames(), .skip_machinery = true};
+    views_[1] = here;
+    views_[1].label = "it was not caught here";
+  }
+  return {.kind = kind_,
+          .message = message_.view(),
+          .stacks = views_,
+          .task = task_ ? std::optional(task_name_.view()) : std::nullopt,
+          .hint = hint_.view(),
+          .note = note_.view()};
+}
+
+}  // namespace tensan::internal

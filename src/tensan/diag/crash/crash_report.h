@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "tensan/diag/crash/fatal_signals.h"
+#include "tensan/diag/report/output.h"
+#include "tensan/diag/stack_trace.h"
+#include "tensan/diag/symbols/addr2line.h"
+#include "tensan/diag/unwind/folded_stack.h"
+
+namespace tensan::internal {
+
+// The report of one crash, made in steps. Call them in order. Any may be abandoned halfway, and the
+// later ones then work with what there is. It is too large for a stack.
+class CrashReport {
+ public:
+  explicit CrashReport(const SignalEvent& event) noexcept;
+
+  // For std::terminate. `caller` is the terminate handler's return address.
+  explicit CrashReport(void* caller) noexcept;
+
+  void read_cause();
+  void print_cause();
+  void unwind();
+  void print_raw_frames();
+  void read_task();
+  void look_up_names();
+  void print_stacks();
+  void save_json();
+
+  Writer& note() { return note_; }
+
+ private:
+  void keep_task(const TaskContext& task);
+  void explain_overflow();
+  Report view();
+
+  const std::optional<SignalEvent> event_;
+  void* const caller_ = nullptr;
+
+  FindingKind kind_ = kCrash;
+  FixedText<4096> message_;
+  FixedText<2048> hint_;
+  FixedText<512> note_;
+  FoldedStack stack_;
+  StackTrace created_at_;  // Of an Error that nothing caught.
+
+  // Copies, because the originals are on the heap.
+  FixedText<256> task_name_;
+  StackTrace pushed_at_;
+  std::optional<TaskStack> task_;
+
+  std::array<StackView, 3> views_;
+  Addr2lineSymbols symbols_;
+  std::optional<Log> log_;
+};
+
+}  // namespace tensan::internal

@@ -1,0 +1,137 @@
+#include "tensan/diag/crash/fatal_signals.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cstdint>
+
+#include "tensan/diag/build.h"
+#include "tensan/diag/system.h"
+#include "tensan/diag/tsan.h"
+#include "tensan/diag/unwind/machine.h"
+
+namespace tensan::internal {
+namespace {
+
+constinit std::atomic<bool (*)(const SignalEvent&)> resolver{nullptr};
+constinit std::atomic<void (*)(const SignalEvent&)> reporter{nullptr};
+constinit std::atomic<void (*)()> dying_hook{nullptr};
+constinit int final_signal = 0;  // Not std::atomic, whose functions are instrumented.
+
+struct Slot {
+  bool taken_over = false;
+  struct sigaction earlier = {};
+};
+constinit std::array<Slot, kFatalSignals.size()> slots;
+constinit OwnerLock slots_lock;  // For those who write.
+
+Slot& slot_of(int signal) {
+  return slots[static_cast<size_t>(std::ranges::find(kFatalSignals, signal) -
+                                   kFatalSignals.begin())];
+}
+
+bool has_handler(const struct sigaction& action) {
+  return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
+}
+
+[[gnu::noinline, gnu::no_sanitize_address]] void dispatch(int signal, siginfo_t* info,
+                                                          void* context) {
+  const int saved_errno = errno;
+  const HiddenFromTsan hidden;
+  const SignalEvent event = {signal, info, static_cast<ucontext_t*>(context)};
+  const auto resolve = resolver.load();
+  if (signal != SIGSEGV || resolve == nullptr || !resolve(event)) {
+    if (const auto report = reporter.load()) report(event);
+    if (!call_earlier_handler(event)) {
+      if (const auto hook = dying_hook.load()) hook();
+      die_by(signal);
+    }
+  }
+  errno = saved_errno;
+}
+
+TENSAN_UNINSTRUMENTED void handle(int signal, siginfo_t* info, void* context) {
+  if (is_tsan_out_of_frames(instruction_pointer(*static_cast<ucontext_t*>(context)))) {
+    free_tsan_frames();
+  }
+  dispatch(signal, info, context);
+}
+
+enum class When : uint8_t { kIfUnhandled, kOnce, kAlways };
+
+void take_over(int signal, When when) {
+  const HiddenFromTsan hidden;
+  while (slots_lock.try_claim() == OwnerLock::Claim::kHeldByAnother) pause_briefly();
+  Slot& slot = slot_of(signal);
+  struct sigaction current = {};
+  sigaction(signal, nullptr, &current);
+  // TSan's sigaction does not admit to TSan's own handler.
+  if (current.sa_handler == SIG_DFL) __sigaction(signal, nullptr, &current);
+
+  // A handler that has displaced this one may well call it, so calling it back could go in circles.
+  const bool wanted = when == When::kAlways ||
+                      (!slot.taken_over && (when == When::kOnce || current.sa_handler == SIG_DFL));
+  if (wanted && current.sa_sigaction != handle) {
+    slot = {.taken_over = true, .earlier = current};
+    struct sigaction action = {};
+    action.sa_sigaction = handle;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
+    // The first is for whoever asks later. The second takes TSan's wrapper out of the way: inside
+    // that, TSan's own handler would be reported for allocating.
+    sigaction(signal, &action, nullptr);
+    __sigaction(signal, &action, nullptr);
+  }
+  slots_lock.release();
+}
+
+}  // namespace
+
+void resolve_faults_with(bool (*resolve)(const SignalEvent&)) {
+  resolver.store(resolve);
+  take_over(SIGSEGV, When::kOnce);
+}
+
+void report_crashes_with(void (*report)(const SignalEvent&)) {
+  reporter.store(report);
+  for (const int signal : kFatalSignals) take_over(signal, When::kAlways);
+}
+
+void call_before_dying(void (*hook)()) {
+  dying_hook.store(hook);
+  for (const int signal : kFatalSignals) take_over(signal, When::kIfUnhandled);
+}
+
+bool call_earlier_handler(const SignalEvent& event) {
+  struct sigaction& stored = slot_of(event.signal).earlier;
+  const struct sigaction earlier = stored;
+  if (!has_handler(earlier)) return false;
+  const ShownToTsan shown;
+  if ((static_cast<unsigned>(earlier.sa_flags) & SA_RESETHAND) != 0) stored = {};
+  if ((earlier.sa_flags & SA_SIGINFO) != 0) {
+    earlier.sa_sigaction(event.signal, event.info, event.context);
+  } else {
+    earlier.sa_handler(event.signal);
+  }
+  return true;
+}
+
+TENSAN_UNINSTRUMENTED void die_by(int signal) {
+  static constexpr struct sigaction kDefault = {};
+  __sigaction(signal, &kDefault, nullptr);
+  const uint64_t only_this = uint64_t{1} << (signal - 1);
+  syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &only_this, nullptr, sizeof only_this);
+  syscall(SYS_tgkill, syscall(SYS_getpid), syscall(SYS_gettid), signal);
+  // The first process of a container ignores a signal that it sends itself.
+  while (true) syscall(SYS_exit_group, 128 + signal);
+}
+
+void choose_final_signal(int signal) { __atomic_store_n(&final_signal, signal, __ATOMIC_RELAXED); }
+
+TENSAN_UNINSTRUMENTED void die_if_signal_chosen() {
+  if (const int signal = __atomic_load_n(&final_signal, __ATOMIC_RELAXED)) die_by(signal);
+}
+
+}  // namespace tensan::internal

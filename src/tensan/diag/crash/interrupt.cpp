@@ -1,0 +1,102 @@
+#include "tensan/diag/crash/interrupt.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <charconv>
+#include <string_view>
+
+#include "tensan/diag/tsan.h"
+
+namespace tensan::internal {
+namespace {
+
+constinit std::atomic<Interrupter::Function> the_function{nullptr};
+constinit struct sigaction earlier_action = {};
+
+// The thread that is wanted, its negated ID while it runs the function, and 0 otherwise.
+constinit std::atomic<pid_t> request{0};
+
+void handle(int signal, siginfo_t* info, void* context) {
+  const int saved_errno = errno;
+  const HiddenFromTsan hidden;
+  if (pid_t self = gettid(); request.compare_exchange_strong(self, -self)) {
+    the_function.load()(*static_cast<const ucontext_t*>(context));
+    request = 0;
+  } else if (earlier_action.sa_handler != SIG_DFL && earlier_action.sa_handler != SIG_IGN) {
+    (earlier_action.sa_flags & SA_SIGINFO) != 0 ? earlier_action.sa_sigaction(signal, info, context)
+                                                : earlier_action.sa_handler(signal);
+  }
+  errno = saved_errno;
+}
+
+bool can_answer(pid_t thread) {
+  constexpr std::string_view kField = "\nSigBlk:\t";
+  std::array<char, 4096> buffer;
+  const std::string_view status = read_thread_file(thread, "status", buffer);
+  if (status.empty() || status.find("\nState:\tZ") != std::string_view::npos) return false;
+  const size_t field = status.find(kField);
+  if (field == std::string_view::npos) return true;
+  uint64_t blocked = 0;
+  std::from_chars(&status[field] + kField.size(), std::to_address(status.end()), blocked, 16);
+  return (blocked & (uint64_t{1} << (SIGURG - 1))) == 0;
+}
+
+}  // namespace
+
+ThreadLister::ThreadLister() noexcept
+    : fd_(open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {}
+
+ThreadLister::~ThreadLister() {
+  if (fd_ >= 0) close(fd_);
+}
+
+pid_t ThreadLister::next() noexcept {
+  pid_t thread = 0;
+  while (thread == 0) {
+    if (offset_ == size_) {
+      const long size = syscall(SYS_getdents64, fd_, entries_.data(), entries_.size());
+      if (size <= 0) return 0;
+      size_ = static_cast<size_t>(size);
+      offset_ = 0;
+    }
+    const auto* entry = reinterpret_cast<const dirent64*>(&entries_[offset_]);
+    const std::string_view name = &entries_[offset_ + offsetof(dirent64, d_name)];
+    offset_ += entry->d_reclen;
+    std::from_chars(std::to_address(name.begin()), std::to_address(name.end()), thread);
+  }
+  return thread;
+}
+
+Interrupter::Interrupter(Function function) noexcept {
+  the_function = function;
+  struct sigaction action = {};
+  action.sa_sigaction = handle;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+  sigaction(SIGURG, &action, &earlier_action);
+}
+
+Interrupter::~Interrupter() { sigaction(SIGURG, &earlier_action, nullptr); }
+
+bool Interrupter::run_on(pid_t thread, const Deadline& deadline) noexcept {
+  // A thread blocks signals for moments, in the unwinder and as it starts, or else for good.
+  constexpr double kMomentSeconds = 0.02;
+  pid_t state = 0;
+  if (!request.compare_exchange_strong(state, thread)) return false;
+  const bool sent = syscall(SYS_tgkill, getpid(), thread, SIGURG) == 0;
+  for (Deadline moment(kMomentSeconds); sent && request == thread && !deadline.passed();) {
+    pause_briefly();
+    if (can_answer(thread)) moment = Deadline(kMomentSeconds);
+    if (moment.passed()) break;
+  }
+  state = thread;
+  if (request.compare_exchange_strong(state, 0)) return false;
+  while (request != 0 && !deadline.passed()) pause_briefly();
+  return request == 0;
+}
+
+}  // namespace tensan::internal

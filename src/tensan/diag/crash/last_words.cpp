@@ -1,0 +1,103 @@
+// TSan calls its death callback with its own locks held. Whatever runs then is uninstrumented, and
+// uses the compiler's atomics, since std::atomic's functions are instrumented.
+
+#include "tensan/diag/crash/last_words.h"
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <memory>
+#include <string>
+
+#include "tensan/diag/build.h"
+#include "tensan/diag/crash/fatal_signals.h"
+#include "tensan/diag/report/output.h"
+#include "tensan/diag/symbols/cached_symbols.h"
+#include "tensan/diag/text.h"
+
+// Null unless a sanitizer, TSan in particular, or libFuzzer is linked.
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" [[gnu::weak]] void __sanitizer_set_death_callback(void (*callback)());
+extern "C" [[gnu::weak]] void __tsan_init();
+extern "C" [[gnu::weak]] size_t LLVMFuzzerMutate(unsigned char* data, size_t size, size_t limit);
+// NOLINTEND(readability-identifier-naming)
+
+namespace tensan::internal {
+namespace {
+
+struct Line {
+  std::string owner;
+  const char* text = owner.data();
+  size_t size = owner.size();
+};
+
+// Whoever exchanges a line out of here owns it.
+constinit Line* pending_line = nullptr;
+constinit Line* printed_line = nullptr;
+
+constinit long explained_process = 0;
+
+void print_task() {
+  const std::optional<TaskContext> task = current_task();
+  if (!task) return;
+  const TaskStack stack(*task);
+  const StackView view = stack.view();
+  const Log log;
+  FileWriter out(log.fd());
+  out.print("=={}==tensan: the report above comes from a task\n", getpid());
+  write_stack(out, view, CachedSymbols({&view, 1}));
+}
+
+TENSAN_UNINSTRUMENTED void after_sanitizer_report() {
+  die_if_signal_chosen();
+  note_death_explained();
+  if (__tsan_init == nullptr) print_task();  // TSan's stacks name their tasks themselves.
+  print_replay();
+}
+
+void watch_for_failures() {
+  on_exit([](int status, void*) { status != 0 ? print_replay() : void(); }, nullptr);
+  call_before_dying(print_replay);
+  follow_sanitizer_reports();
+}
+
+}  // namespace
+
+bool has_sanitizer() noexcept { return __sanitizer_set_death_callback != nullptr; }
+
+void follow_sanitizer_reports() noexcept {
+  if (has_sanitizer() && LLVMFuzzerMutate == nullptr) {
+    __sanitizer_set_death_callback(after_sanitizer_report);
+  }
+}
+
+TENSAN_UNINSTRUMENTED void note_death_explained() noexcept {
+  __atomic_store_n(&explained_process, syscall(SYS_getpid), __ATOMIC_RELAXED);
+}
+
+bool is_death_explained() noexcept {
+  return __atomic_load_n(&explained_process, __ATOMIC_RELAXED) == getpid();
+}
+
+void offer_replay(std::string_view options) {
+  constinit static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, watch_for_failures);
+  auto* line = new Line{"tensan: to replay this run: TENSAN_OPTIONS=" + shell_word(options) + "\n"};
+  delete __atomic_exchange_n(&pending_line, line, __ATOMIC_ACQ_REL);
+  delete __atomic_exchange_n(&printed_line, nullptr, __ATOMIC_ACQ_REL);
+}
+
+void withdraw_replay() noexcept {
+  delete __atomic_exchange_n(&pending_line, nullptr, __ATOMIC_ACQ_REL);
+}
+
+TENSAN_UNINSTRUMENTED void print_replay() noexcept {
+  Line* line = __atomic_exchange_n(&pending_line, nullptr, __ATOMIC_ACQ_REL);
+  if (line == nullptr) return;
+  syscall(SYS_write, STDERR_FILENO, line->text, line->size);
+  __atomic_store_n(&printed_line, line, __ATOMIC_RELEASE);  // A signal handler cannot free it.
+}
+
+}  // namespace tensan::internal

@@ -1,0 +1,27 @@
+// What tensan adds when something else ends the process: a sanitizer, a signal, or the program.
+#pragma once
+
+#include <string_view>
+
+namespace tensan::internal {
+
+// From now on a sanitizer's fatal report is followed by the thread's task and the replay line. This
+// replaces the process's one death callback, unless libFuzzer needs that to save its input.
+void follow_sanitizer_reports() noexcept;
+
+bool has_sanitizer() noexcept;
+
+// Whether a report has said why this process is ending, so that its abort is no news.
+void note_death_explained() noexcept;
+bool is_death_explained() noexcept;
+
+// From now on a finding, a sanitizer report, a fatal signal that the program does not handle, or an
+// exit status other than 0 prints `options` as the TENSAN_OPTIONS to use. The latest call counts.
+void offer_replay(std::string_view options);
+
+void withdraw_replay() noexcept;
+
+// Prints the latest offer, if there is one and it has not been printed. Async-signal-safe.
+void print_replay() noexcept;
+
+}  // namespace tensan::internal

@@ -1,0 +1,73 @@
+#include "tensan/diag/crash/signal_stack.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <csignal>
+
+#include "tensan/diag/tsan.h"
+
+namespace tensan::internal {
+namespace {
+
+// Room for several nested handlers, a sanitizer's among them. Pages that go unused cost nothing.
+constexpr size_t kSignalStackBytes = size_t{512} << 10;
+constexpr size_t kGuardBytes = size_t{64} << 10;
+
+constinit thread_local ThreadStack own_stack;
+constinit thread_local stack_t earlier_signal_stack = {};
+
+// A key's destructor, unlike a thread_local's, does not run when the thread calls exit().
+constinit pthread_key_t cleanup_key = {};
+constinit bool has_cleanup_key = false;
+
+// ASan unmaps whichever signal stack a thread ends with, so it gets its own back.
+void remove_signal_stack(void* mapping) {
+  stack_t current = {};
+  sigaltstack(nullptr, &current);
+  const bool in_use = current.ss_sp == static_cast<char*>(mapping) + kGuardBytes;
+  if (in_use && sigaltstack(&earlier_signal_stack, nullptr) != 0) return;
+  munmap(mapping, kGuardBytes + kSignalStackBytes);
+}
+
+void add_signal_stack() {
+  constinit static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(
+      &once, [] { has_cleanup_key = pthread_key_create(&cleanup_key, remove_signal_stack) == 0; });
+  void* mapping = mmap(nullptr, kGuardBytes + kSignalStackBytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+  if (mapping == MAP_FAILED) return;
+  mprotect(mapping, kGuardBytes, PROT_NONE);
+  const stack_t stack = {.ss_sp = static_cast<char*>(mapping) + kGuardBytes,
+                         .ss_flags = 0,
+                         .ss_size = kSignalStackBytes};
+  if (!has_cleanup_key || pthread_setspecific(cleanup_key, mapping) != 0) {
+    munmap(mapping, kGuardBytes + kSignalStackBytes);
+  } else {
+    sigaltstack(&stack, &earlier_signal_stack);
+  }
+}
+
+void note_bounds() {
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return;
+  void* low = nullptr;
+  pthread_attr_getstack(&attributes, &low, &own_stack.size_bytes);
+  pthread_attr_getguardsize(&attributes, &own_stack.guard_bytes);
+  own_stack.low = reinterpret_cast<uintptr_t>(low);
+  pthread_attr_destroy(&attributes);
+}
+
+}  // namespace
+
+void prepare_thread(const char* size_setting) noexcept {
+  if (own_stack.size_setting != nullptr) return;
+  const HiddenFromTsan hidden;
+  own_stack.size_setting = size_setting;
+  note_bounds();
+  add_signal_stack();
+}
+
+const ThreadStack& this_thread_stack() noexcept { return own_stack; }
+
+}  // namespace tensan::internal

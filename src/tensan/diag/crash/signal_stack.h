@@ -1,0 +1,25 @@
+// What a thread needs for its own stack overflow to be reported.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace tensan::internal {
+
+struct ThreadStack {
+  uintptr_t low = 0;
+  size_t size_bytes = 0;  // 0 if the thread was not prepared.
+  size_t guard_bytes = 0;
+  const char* size_setting = nullptr;  // What the user changes to make it larger.
+};
+
+inline constexpr const char* kWorkerStackSetting = "worker_stack_kb in TENSAN_OPTIONS";
+
+// Notes the thread's stack, and gives it an alternate one for signals until it ends. Only the first
+// call on a thread counts. A thread for which there is no memory goes without.
+void prepare_thread(const char* size_setting) noexcept;
+
+// Async-signal-safe.
+const ThreadStack& this_thread_stack() noexcept;
+
+}  // namespace tensan::internal

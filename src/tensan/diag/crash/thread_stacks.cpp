@@ -1,0 +1,171 @@
+#include "tensan/diag/crash/thread_stacks.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <new>
+#include <optional>
+
+#include "tensan/diag/crash/cause.h"
+#include "tensan/diag/crash/interrupt.h"
+#include "tensan/diag/crash_handler.h"
+#include "tensan/diag/options_internal.h"
+#include "tensan/diag/report/output.h"
+#include "tensan/diag/symbols/addr2line.h"
+#include "tensan/diag/tsan.h"
+
+namespace tensan::internal {
+namespace {
+
+constexpr size_t kMostStacks = 96;
+
+// What a thread says of itself.
+struct Answer {
+  void add_task() {
+    const std::optional<TaskContext> running = current_task();
+    if (!running) return;
+    task.write(", in task ");
+    task.write_quoted(running->name);
+  }
+
+  FoldedStack stack;
+  FixedText<300> task;
+};
+
+// Static, because a thread may answer after the one who asked has given up. Guarded by asking_lock.
+constinit OwnerLock asking_lock;
+constinit std::optional<Answer> answer;
+
+void give_answer(const ucontext_t& context) {
+  answer.emplace().add_task();
+  answer->stack.walk_from_signal(context);
+  if (answer->stack.frames().size() > 1) return;
+  // TSan delivers a signal late, with the context that it had at first.
+  answer->stack = {};
+  answer->stack.walk_from(__builtin_return_address(0));
+}
+
+// The threads' stacks, without repeats.
+class Census {
+ public:
+  // `own_caller` is where this thread's stack starts, or null to leave it out.
+  void take(void* own_caller) {
+    const HiddenFromTsan hidden;
+    if (own_caller != nullptr) {
+      Answer own;
+      own.add_task();
+      own.stack.walk_from(own_caller);
+      add(gettid(), own);
+    }
+    if (asking_lock.try_claim() != OwnerLock::Claim::kTaken) return;
+    ask_others();
+    asking_lock.release();
+    for (Group& group : groups()) {
+      if (group.others > 0) group.label.print(", and {} more like it", group.others);
+    }
+  }
+
+  std::span<const StackView> views() {
+    std::ranges::transform(groups(), views_.begin(), [](const Group& group) {
+      return StackView{group.label.view(), group.stack.frames(), group.stack.folds(),
+                       group.stack.omitted()};
+    });
+    return std::span(views_).first(size_);
+  }
+
+  int missing() const { return missing_; }
+
+ private:
+  struct Group {
+    FixedText<400> label;
+    FoldedStack stack;
+    bool in_task = false;
+    int others = 0;
+  };
+
+  std::span<Group> groups() { return std::span(groups_).first(size_); }
+
+  void ask_others() {
+    const Deadline deadline(report_timeout_seconds());
+    Interrupter interrupter(give_answer);
+    ThreadLister threads;
+    while (const pid_t thread = threads.next()) {
+      if (thread == gettid()) continue;
+      // One that cannot answer, in the kernel say, must leave time for the rest.
+      const Deadline own_deadline(deadline.milliseconds_left() / 4e3);
+      interrupter.run_on(thread, own_deadline) ? add(thread, *answer) : void(++missing_);
+    }
+  }
+
+  void add(pid_t thread, const Answer& given) {
+    const bool in_task = !given.task.view().empty();
+    const auto alike = std::ranges::find_if(groups(), [&](const Group& group) {
+      return !in_task && !group.in_task &&
+             std::ranges::equal(group.stack.frames(), given.stack.frames());
+    });
+    if (alike != groups().end()) {
+      ++alike->others;
+    } else if (size_ == groups_.size()) {
+      ++missing_;
+    } else {
+      Group& group = groups_[size_++];
+      describe_thread(group.label, thread);
+      group.label.write(given.task.view());
+      group.stack = given.stack;
+      group.in_task = in_task;
+    }
+  }
+
+  std::array<Group, kMostStacks> groups_;
+  std::array<StackView, kMostStacks> views_;
+  size_t size_ = 0;
+  int missing_ = 0;
+};
+
+struct Listing {
+  Census census;
+  Addr2lineSymbols symbols;
+};
+
+void print_listing(Listing& listing, void* caller) {
+  listing.census.take(caller);
+  listing.symbols.load(listing.census.views());
+  const ReportLock lock;
+  const Log log;
+  FileWriter out(log.fd());
+  out.print("=={}==tensan: the stack of every thread\n", getpid());
+  for (const StackView& stack : listing.census.views()) write_stack(out, stack, listing.symbols);
+  if (const int missing = listing.census.missing(); missing > 0) {
+    out.print("note: {} more could not be read\n", missing);
+  }
+  if (!listing.symbols.problem().empty()) out.print("note: {}\n", listing.symbols.problem());
+}
+
+}  // namespace
+
+std::vector<LabelledStack> stacks_of_other_threads() {
+  const auto census = std::make_unique<Census>();
+  census->take(nullptr);
+  std::vector<LabelledStack> stacks;
+  for (const StackView& view : census->views()) {
+    stacks.push_back({std::string(view.label), StackTrace(view.addresses)});
+  }
+  return stacks;
+}
+
+}  // namespace tensan::internal
+
+[[gnu::noinline]] void tensan::print_thread_stacks() {
+  using internal::Listing;
+  const internal::HiddenFromTsan hidden;
+  void* memory =
+      mmap(nullptr, sizeof(Listing), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) {
+    return internal::FileWriter(STDERR_FILENO).write("tensan: no memory to list the threads\n");
+  }
+  print_listing(*new (memory) Listing, __builtin_return_address(0));
+  munmap(memory, sizeof(Listing));
+}

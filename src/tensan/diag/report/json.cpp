@@ -1,0 +1,106 @@
+// The JSON form. It is written by hand because a signal handler cannot allocate.
+
+#include <unistd.h>
+
+#include "tensan/diag/report/report.h"
+
+namespace tensan::internal {
+namespace {
+
+// Raise it when a field changes its meaning or goes; adding one needs no new version.
+constexpr int kVersion = 1;
+
+// The length of the well-formed UTF-8 sequence that starts `text`, or 0.
+size_t sequence_length(std::string_view text) {
+  const auto byte = [&](size_t i) { return i < text.size() ? static_cast<uint8_t>(text[i]) : 0; };
+  const int first = byte(0);
+  if (first < 0x80) return 1;
+  if (first < 0xc2 || first > 0xf4) return 0;
+  // The second byte's range rules out overlong forms, surrogates, and values above U+10FFFF.
+  const int low = first == 0xe0 ? 0xa0 : (first == 0xf0 ? 0x90 : 0x80);
+  const int high = first == 0xed ? 0x9f : (first == 0xf4 ? 0x8f : 0xbf);
+  if (byte(1) < low || byte(1) > high) return 0;
+  const size_t length = first < 0xe0 ? 2 : (first < 0xf0 ? 3 : 4);
+  for (size_t i = 2; i < length; ++i) {
+    if ((byte(i) & 0xc0) != 0x80) return 0;
+  }
+  return length;
+}
+
+void write_string(Writer& out, std::string_view text) {
+  out.write("\"");
+  while (!text.empty()) {
+    const size_t length = sequence_length(text);
+    if (length == 0) {
+      out.write("\\ufffd");
+    } else if (text[0] == '"' || text[0] == '\\') {
+      out.print("\\{}", text[0]);
+    } else if (static_cast<uint8_t>(text[0]) < 0x20) {
+      out.print("\\u{:04x}", static_cast<int>(text[0]));
+    } else {
+      out.write(text.substr(0, length));
+    }
+    text.remove_prefix(length == 0 ? 1 : length);
+  }
+  out.write("\"");
+}
+
+void write_field(Writer& out, std::string_view name, std::string_view text) {
+  out.print(R"(,"{}":)", name);
+  write_string(out, text);
+}
+
+void write_field_if_known(Writer& out, std::string_view name, std::string_view text) {
+  if (!text.empty()) write_field(out, name, text);
+}
+
+void write_frame(Writer& out, const Frame& frame) {
+  out.print(R"({{"address":"{:#x}")", frame.instruction);
+  write_field_if_known(out, "function", frame.source.function);
+  write_field_if_known(out, "file", frame.source.file);
+  if (frame.source.line > 0) out.print(R"(,"line":{})", frame.source.line);
+  if (frame.module) {
+    write_field(out, "module", frame.module->path);
+    out.print(R"(,"offset":"{:#x}")", frame.module->offset);
+  }
+  if (frame.repeats > 0) {
+    out.print(R"(,"repeated_frames":{},"repeats":{})", frame.repeated_frames, frame.repeats);
+  }
+  out.write("}");
+}
+
+void write_frames(Writer& out, const StackView& stack, const Symbols& symbols) {
+  out.write(R"({"frames":[)");
+  FrameReader reader(stack, symbols);
+  for (bool first = true; const std::optional<Frame> frame = reader.next(); first = false) {
+    if (!first) out.write(",");
+    write_frame(out, *frame);
+  }
+  out.write("]");
+  write_field(out, "label", stack.label);
+  if (stack.omitted > 0) out.print(R"(,"omitted":{})", stack.omitted);
+  out.write("}");
+}
+
+}  // namespace
+
+void write_json(Writer& out, const Report& report, const Symbols& symbols) {
+  out.print(R"({{"version":{})", kVersion);
+  write_field(out, "kind", report.kind.name);
+  write_field(out, "severity", report.kind.severity == Severity::kError ? "error" : "warning");
+  write_field(out, "message", report.message);
+  out.print(R"(,"pid":{})", getpid());
+  if (report.task) write_field(out, "task", *report.task);
+  write_field_if_known(out, "hint", report.hint);
+  out.write(R"(,"stacks":[)");
+  std::string_view separator;
+  for (const StackView& stack : report.stacks) {
+    if (stack.addresses.empty()) continue;
+    out.write(separator);
+    separator = ",";
+    write_frames(out, stack, symbols);
+  }
+  out.write("]}\n");
+}
+
+}  // namespace tensan::internal

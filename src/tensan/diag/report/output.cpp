@@ -1,0 +1,146 @@
+#include "tensan/diag/report/output.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <climits>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <memory>
+
+#include "tensan/diag/fail.h"
+#include "tensan/diag/lazy.h"
+#include "tensan/diag/options_internal.h"
+#include "tensan/diag/system.h"
+#include "tensan/diag/text.h"
+#include "tensan/diag/text_file.h"
+
+namespace tensan::internal {
+namespace {
+
+constinit OwnerLock report_lock;
+
+int open_to_append(const char* path) {
+  return open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+}
+
+void complain(const char* path) {
+  const char* reason = strerrordesc_np(errno);
+  FileWriter out(STDERR_FILENO);
+  out.write("tensan: cannot write to ");
+  out.write_quoted(path);
+  out.print(": {}\n", reason != nullptr ? reason : "unknown error");
+}
+
+std::string absolute(const std::string& path) {
+  std::error_code error;
+  const std::filesystem::path result = std::filesystem::absolute(path, error);
+  return error ? path : result.string();
+}
+
+bool environment_allows_colour() {
+  const char* no_colour = std::getenv("NO_COLOR");
+  const char* terminal = std::getenv("TERM");
+  return (no_colour == nullptr || *no_colour == '\0') &&
+         (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
+Suppressions read_suppressions(const std::string& path) {
+  try {
+    return Suppressions(read_text_file(path, Suppressions::kMaxFileBytes));
+  } catch (const Error& error) {
+    throw error.in_context("suppressions file " + quote(path));
+  }
+}
+
+std::unique_ptr<ReportSettings> load_settings(const Options& given) {
+  auto settings = std::make_unique<ReportSettings>();
+  settings->colour_allowed = environment_allows_colour();
+  if (!given.suppressions.empty()) settings->suppressions = read_suppressions(given.suppressions);
+  if (!given.log_path.empty() && given.log_path != "stderr") {
+    settings->log_path = given.log_path == "stdout" ? given.log_path : absolute(given.log_path);
+  }
+  if (!given.json_path.empty()) {
+    settings->json_path = absolute(given.json_path);
+    const int fd = open_to_append(settings->json_path.c_str());
+    if (const int code = errno; fd < 0) {
+      fail("cannot write to json_path {}: {}", quote(given.json_path), errno_text(code));
+    }
+    close(fd);
+  }
+  return settings;
+}
+
+}  // namespace
+
+const ReportSettings& report_settings() noexcept {
+  constinit static Lazy<ReportSettings> instance;
+  return instance.get_or_default([] {
+    try {
+      return load_settings(options());
+    } catch (const Error& error) {
+      refuse_options(error.what());
+    }
+  });
+}
+
+ReportLock::ReportLock() noexcept {
+  constexpr int kTimeoutsPerReport = 4;
+  const HiddenFromTsan hidden;
+  const Deadline deadline(kTimeoutsPerReport * report_timeout_seconds());
+  OwnerLock::Claim claim = report_lock.try_claim();
+  for (; claim == OwnerLock::Claim::kHeldByAnother && !deadline.passed(); pause_briefly()) {
+    claim = report_lock.try_claim();
+  }
+  taken_ = claim == OwnerLock::Claim::kTaken;
+}
+
+ReportLock::~ReportLock() {
+  const HiddenFromTsan hidden;
+  if (taken_) report_lock.release();
+}
+
+Log::Log() noexcept : fd_(STDERR_FILENO) {
+  const std::string& log_path = report_settings().log_path;
+  if (log_path == "stdout") fd_ = STDOUT_FILENO;
+  if (log_path.empty() || log_path == "stdout") return;
+
+  FixedText<PATH_MAX> path;
+  path.print("{}.{}", log_path, getpid());
+  const int fd = open_to_append(path.c_str());
+  is_file_ = fd >= 0;
+  if (is_file_) {
+    fd_ = fd;
+  } else {
+    complain(path.c_str());
+  }
+}
+
+Log::~Log() {
+  if (is_file_) close(fd_);
+}
+
+bool Log::colour() const { return report_settings().colour_allowed && isatty(fd_) == 1; }
+
+void append_json(const Report& report, const Symbols& symbols) noexcept {
+  const std::string& path = report_settings().json_path;
+  if (path.empty()) return;
+  const int fd = open_to_append(path.c_str());
+  if (fd < 0) return complain(path.c_str());
+
+  // A line takes several writes, and other processes append to the same file.
+  const Deadline deadline(report_timeout_seconds() / 2);
+  while (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && !deadline.passed()) {
+    pause_briefly();
+  }
+  FileWriter out(fd);
+  write_json(out, report, symbols);
+  out.flush();
+  flock(fd, LOCK_UN);  // Closing would not do if a child has inherited the descriptor meanwhile.
+  close(fd);
+}
+
+}  // namespace tensan::internal

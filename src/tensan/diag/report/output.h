@@ -1,0 +1,55 @@
+// Where reports go. Once report_settings() has been called, all of this is async-signal-safe.
+#pragma once
+
+#include <string>
+
+#include "tensan/diag/report/report.h"
+#include "tensan/diag/report/suppressions.h"
+
+namespace tensan::internal {
+
+// The options that concern reports, checked and made independent of the working directory.
+struct ReportSettings {
+  std::string log_path;
+  std::string json_path;
+  bool colour_allowed = false;
+  Suppressions suppressions;
+};
+
+// The first call reads the suppressions and creates the JSON file. If it cannot, the process ends
+// with a message and status 2.
+const ReportSettings& report_settings() noexcept;
+
+// Keeps one thread's report from running into another's. A thread may hold it more than once, and
+// goes ahead without it if the holder seems stuck.
+class ReportLock {
+ public:
+  ReportLock() noexcept;
+  ReportLock(const ReportLock&) = delete;
+  ReportLock& operator=(const ReportLock&) = delete;
+  ~ReportLock();
+
+ private:
+  bool taken_ = false;
+};
+
+// The destination of text, open for the length of one report.
+class Log {
+ public:
+  Log() noexcept;
+  Log(const Log&) = delete;
+  Log& operator=(const Log&) = delete;
+  ~Log();
+
+  int fd() const { return fd_; }
+  bool colour() const;
+
+ private:
+  int fd_;
+  bool is_file_ = false;
+};
+
+// Does nothing without json_path.
+void append_json(const Report& report, const Symbols& symbols) noexcept;
+
+}  // namespace tensan::internal

@@ -1,0 +1,92 @@
+#include "tensan/diag/report/suppressions.h"
+
+#include <algorithm>
+#include <array>
+
+#include "tensan/diag/fail.h"
+#include "tensan/diag/text.h"
+
+namespace tensan::internal {
+namespace {
+
+// A file without a `version:` line is of version 1.
+constexpr int64_t kVersion = 1;
+
+std::string_view find_kind(std::string_view name) {
+  if (name == kCrash.name || name == kStackOverflow.name) {
+    fail("{} cannot be suppressed, because the program cannot go on after it", quote(name));
+  }
+  std::array<std::string_view, kSurvivableKinds.size()> names;
+  std::ranges::transform(kSurvivableKinds, names.begin(), &FindingKind::name);
+  const auto known = std::ranges::find(names, name);
+  if (known == names.end()) throw Error(unknown_name("kind", name, names));
+  return *known;
+}
+
+bool matches_a_frame(std::string_view pattern, const StackView& stack, const Symbols& symbols) {
+  FrameReader reader({.addresses = stack.addresses}, symbols);
+  while (const std::optional<Frame> frame = reader.next()) {
+    if (pattern_matches(pattern, frame->source.function) ||
+        pattern_matches(pattern, frame->source.file) ||
+        (frame->module && pattern_matches(pattern, frame->module->path))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+Suppressions::Suppressions(std::string_view text) {
+  for (size_t number = 1; !text.empty(); ++number) {
+    try {
+      add_line(trim(take_field(text, '\n')));
+    } catch (const Error& error) {
+      throw error.in_context(fmt::format("line {}", number));
+    }
+  }
+}
+
+void Suppressions::add_line(std::string_view line) {
+  if (line.empty() || line.starts_with('#')) return;
+  std::string_view rest = line;
+  const std::string_view name = trim(take_field(rest, ':'));
+  const std::string_view pattern = trim(rest);
+  if (pattern.empty()) fail("expected kind:pattern, got {}", quote(line));
+  if (name != "version") {
+    rules_.push_back({find_kind(name), std::string(pattern)});
+  } else if (parse_integer(pattern) != kVersion) {
+    fail("this tensan reads version {}, not {}", kVersion, quote(pattern));
+  }
+}
+
+bool Suppressions::cover(const Report& report, const Symbols& symbols) const {
+  return std::ranges::any_of(rules_, [&](const Rule& rule) {
+    const auto in_stack = [&](const StackView& stack) {
+      return matches_a_frame(rule.pattern, stack, symbols);
+    };
+    return rule.kind == report.kind.name &&
+           (rule.pattern == "*" || pattern_matches(rule.pattern, report.task.value_or("")) ||
+            std::ranges::any_of(report.stacks, in_stack));
+  });
+}
+
+bool pattern_matches(std::string_view pattern, std::string_view text) {
+  if (text.empty()) return false;
+  bool at_start = pattern.starts_with('^');
+  if (at_start) pattern.remove_prefix(1);
+  const bool at_end = pattern.ends_with('$');
+  if (at_end) pattern.remove_suffix(1);
+
+  // The earliest place for each piece leaves the most room for the rest.
+  for (; pattern.find('*') != std::string_view::npos; at_start = false) {
+    const std::string_view piece = take_field(pattern, '*');
+    const size_t place = text.find(piece);
+    if (place == std::string_view::npos || (at_start && place != 0)) return false;
+    text.remove_prefix(place + piece.size());
+  }
+  if (at_start) return at_end ? text == pattern : text.starts_with(pattern);
+  return at_end ? text.ends_with(pattern) : text.find(pattern) != std::string_view::npos;
+}
+
+}  // namespace tensan::internal

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <climits>
+
+#include "tensan/diag/symbols/module.h"
+#include "tensan/diag/symbols/symbols.h"
+#include "tensan/diag/system.h"
+#include "tensan/diag/writer.h"
+
+namespace tensan::internal {
+
+// The symbolizer for signal handlers. It asks another process, LLVM's or GNU's addr2line, so the
+// state of this one's heap does not matter. It is too large for a stack.
+class Addr2lineSymbols final : public Symbols {
+ public:
+  // Call once. It returns within report_timeout_ms.
+  void load(std::span<const StackView> stacks) noexcept;
+
+  std::span<const SourceFrame> at(uintptr_t instruction) const override;
+  std::string_view problem() const override { return problem_.view(); }
+
+ private:
+  static constexpr size_t kMostEntries = 1024;
+
+  struct Entry {
+    uintptr_t instruction;
+    ModulePlace place;
+    size_t first_frame;
+    size_t frame_count;
+  };
+
+  void add(uintptr_t instruction);
+  bool find_program();
+  bool ask(std::span<Entry> of_one_module, const Deadline& deadline);
+  bool parse(std::string_view output, std::span<Entry> asked);
+
+  std::array<Entry, kMostEntries> entries_;
+  size_t entry_count_ = 0;
+  std::array<SourceFrame, 4 * kMostEntries> frames_;
+  size_t frame_count_ = 0;
+  std::array<char, size_t{1} << 20> text_;  // The program's output, to which frames_ refers.
+  size_t text_size_ = 0;
+
+  FixedText<PATH_MAX> program_;
+  std::array<FixedText<18>, kMostEntries> offsets_;
+  std::array<const char*, kMostEntries + 5> arguments_;
+  FixedText<512> problem_;
+};
+
+}  // namespace tensan::internal

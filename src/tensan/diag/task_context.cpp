@@ -1,0 +1,32 @@
+#include "tensan/diag/task_context.h"
+
+#include <atomic>
+
+namespace tensan::internal {
+namespace {
+
+constinit std::atomic<TaskProvider> task_provider{nullptr};
+constinit thread_local const TaskContext* rethrown_from = nullptr;
+
+}  // namespace
+
+void set_task_provider(TaskProvider provider) noexcept {
+  task_provider.store(provider, std::memory_order_relaxed);
+}
+
+std::optional<TaskContext> current_task() noexcept {
+  const TaskProvider provider = task_provider.load(std::memory_order_relaxed);
+  return provider != nullptr ? provider() : std::nullopt;
+}
+
+RethrownFromTask::RethrownFromTask(TaskContext task) noexcept : task_(task) {
+  rethrown_from = &task_;
+}
+
+RethrownFromTask::~RethrownFromTask() { rethrown_from = nullptr; }
+
+std::optional<TaskContext> RethrownFromTask::current() noexcept {
+  return rethrown_from != nullptr ? std::optional(*rethrown_from) : std::nullopt;
+}
+
+}  // namespace tensan::internal

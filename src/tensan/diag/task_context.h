@@ -1,0 +1,38 @@
+// Lets errors and reports say which task they came from, without this folder knowing the engine.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+namespace tensan::internal {
+
+// Valid while the task runs.
+struct TaskContext {
+  std::string_view name;
+  std::span<void* const> pushed_at;
+};
+
+// The provider must be async-signal-safe.
+using TaskProvider = std::optional<TaskContext> (*)() noexcept;
+void set_task_provider(TaskProvider provider) noexcept;
+
+// The task that this thread is working for.
+std::optional<TaskContext> current_task() noexcept;
+
+// Exists around the rethrowing of a task's exception. One that nothing catches does not unwind the
+// stack, so the terminate handler still finds this.
+class RethrownFromTask {
+ public:
+  explicit RethrownFromTask(TaskContext task) noexcept;
+  RethrownFromTask(const RethrownFromTask&) = delete;
+  RethrownFromTask& operator=(const RethrownFromTask&) = delete;
+  ~RethrownFromTask();
+
+  static std::optional<TaskContext> current() noexcept;
+
+ private:
+  const TaskContext task_;
+};
+
+}  // namespace tensan::internal

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <ucontext.h>
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+namespace tensan::internal {
+
+// The `length` frames before index `end` occur `times` more times in a row.
+struct Fold {
+  size_t end;
+  size_t length;
+  uint64_t times;
+};
+
+// A stack of any depth, kept in a fixed space. It is async-signal-safe, and a walk that is
+// abandoned leaves what it had found.
+class FoldedStack {
+ public:
+  static constexpr size_t kMaxFrames = 128;
+
+  // The space taken by all the frames that have one return address.
+  struct Usage {
+    void* address = nullptr;
+    uint64_t bytes = 0;
+    uint64_t frames = 0;
+  };
+
+  // Adds the interrupted code's stack. Call it from the signal's handler.
+  void walk_from_signal(const ucontext_t& context);
+
+  // Adds this thread's stack, from the frame that `return_address` leads to.
+  void walk_from(void* return_address);
+
+  // Innermost first. `sp` is 0 if unknown.
+  void add(void* return_address, uintptr_t sp);
+
+  std::span<void* const> frames() const { return {frames_.data(), frame_count_}; }
+  std::span<const Fold> folds() const { return {folds_.data(), fold_count_}; }
+  uint64_t omitted() const { return omitted_ + matched_; }
+  Usage largest() const;
+
+ private:
+  void walk_beyond(uintptr_t pc);
+  void account(void* return_address, uintptr_t sp);
+  bool extend_fold(void* return_address);
+  void store(void* return_address);
+  void start_fold();
+
+  std::array<void*, kMaxFrames> frames_ = {};
+  size_t frame_count_ = 0;
+  uint64_t omitted_ = 0;
+
+  std::array<Fold, 16> folds_ = {};
+  size_t fold_count_ = 0;
+  bool folding_ = false;
+  size_t matched_ = 0;  // Of the last fold's next repetition.
+
+  std::array<Usage, 48> usages_ = {};
+  void* previous_address_ = nullptr;
+  uintptr_t previous_sp_ = 0;
+};
+
+}  // namespace tensan::internal

@@ -1,0 +1,18 @@
+#define UNW_LOCAL_ONLY
+#include <libunwind.h>
+
+#include <cstdint>
+
+#include "tensan/diag/unwind/unwinder.h"
+
+int tensan::internal::unwind(void** frames, int capacity) {
+  const int count = unw_backtrace(frames, capacity);
+#ifdef __aarch64__
+  // Here libunwind 1.6 gives each return address less one. A true one is a multiple of four.
+  for (int i = 0; i < count; ++i) {
+    if (reinterpret_cast<uintptr_t>(frames[i]) % 4 == 3)
+      frames[i] = static_cast<char*>(frames[i]) + 1;
+  }
+#endif
+  return count;
+}

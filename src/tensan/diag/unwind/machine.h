@@ -1,0 +1,29 @@
+// What a signal's context says, for each supported processor.
+#pragma once
+
+#include <ucontext.h>
+
+#include <cstdint>
+#include <optional>
+
+namespace tensan::internal {
+
+uintptr_t instruction_pointer(const ucontext_t& context);
+uintptr_t stack_pointer(const ucontext_t& context);
+
+// Whether the access that faulted was a write, if the system says.
+std::optional<bool> fault_is_write(const ucontext_t& context);
+
+// Given a context at the target of a call, moves it back to the call, if it can.
+bool undo_call(ucontext_t& context);
+
+// Traces hold return addresses, and are looked up one byte earlier, inside the call.
+inline void* as_return_address(uintptr_t instruction) {
+  if (instruction != UINTPTR_MAX) ++instruction;
+  return reinterpret_cast<void*>(instruction);  // NOLINT(performance-no-int-to-ptr)
+}
+inline uintptr_t instruction_before(const void* return_address) {
+  return return_address != nullptr ? reinterpret_cast<uintptr_t>(return_address) - 1 : 0;
+}
+
+}  // namespace tensan::internal
