@@ -171,6 +171,16 @@ TEST(Crash, AnEarlierHandlerIsGivenTheFault) {
   EXPECT_TRUE(outcome.exited_with(8));
 }
 
+TEST(Crash, ALaterHandlerIsNotDisplacedByASecondCall) {
+  const Outcome outcome = crash([] {
+    std::signal(SIGSEGV, [](int) { _exit(0); });
+    install_crash_handler();
+    write_near_null();
+  });
+  EXPECT_TRUE(outcome.exited_with(0));
+  EXPECT_EQ(outcome.output, "");
+}
+
 #if TENSAN_ASAN || TENSAN_TSAN
 TEST(Crash, ASanitizersReportIsIntact) {
   const Outcome outcome = crash(write_near_null);
@@ -202,6 +212,29 @@ TEST(StackOverflow, RecursionIsFolded) {
 TEST(StackOverflow, OneFrameFarLargerThanTheStack) {
   const Outcome outcome = crash([] { on_thread(use_stack<40000>); });
   EXPECT_TRUE(outcome.says("stack-overflow.*taken by ~use_stack~: 4000. KiB in 1 frame\n"));
+}
+
+TEST(StackOverflow, DoesNotLandInTheSignalStack) {
+  const Outcome outcome = crash([] {
+    // A stack with free addresses just below it, where the next mapping goes.
+    constexpr size_t kRoom = size_t{64} << 20;
+    constexpr size_t kStack = size_t{1} << 20;
+    auto* room = static_cast<char*>(
+        mmap(nullptr, kRoom, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    char* stack = room + kRoom - kStack;
+    munmap(room, kRoom - kStack);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stack, kStack);
+    pthread_t thread;
+    const auto main = [](void*) -> void* {
+      prepare_thread_for_crashes();
+      use_stack<1200>();
+      return nullptr;
+    };
+    if (pthread_create(&thread, &attributes, main, nullptr) == 0) pthread_join(thread, nullptr);
+  });
+  EXPECT_TRUE(outcome.says("tensan: stack-overflow"));
 }
 
 TEST(StackOverflow, OnTheMainThread) {

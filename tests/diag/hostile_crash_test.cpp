@@ -192,6 +192,19 @@ TEST(HostileCrash, TheProgramExitsMeanwhile) {
   EXPECT_NE(scratch.read("log").find("SUMMARY: tensan: crash"), std::string::npos);
 }
 
+TEST(HostileCrash, WhileTheProgramIsExiting) {
+  const Scratch scratch;
+  const Outcome outcome = run_alone("log_path=" + scratch.path("log"), [&] {
+    static const Scratch* folder = &scratch;
+    std::atexit([] {
+      std::thread(write_near_null).detach();
+      eventually([] { return !folder->read("log").empty(); });
+    });
+    install_crash_handler();
+  });
+  EXPECT_TRUE(outcome.died_by(SIGSEGV));
+}
+
 TEST(HostileCrash, InAChildForkedWhileItsParentCrashes) {
   const Outcome outcome = run_alone("", [] {
     std::signal(SIGABRT, [](int) {

@@ -133,6 +133,14 @@ TEST(FailingSymbolizer, AHungLibdwIsGivenUpOn) {
   EXPECT_TRUE(outcome.says("original message\n    #0 ~injection_test\\+0x.*note: ~took longer"));
 }
 
+TEST(FailingSymbolizer, OneThatCrashesComesAfterTheMessage) {
+  const Outcome outcome = run_alone("", [] {
+    before_libdw = std::abort;
+    report_here();
+  });
+  EXPECT_TRUE(outcome.says("wrong-result\nthe original message\n"));
+}
+
 TEST(FailingAllocation, AnErrorKeepsItsMessage) {
   const std::string long_message(300, 'x');
   allow_allocations(0);

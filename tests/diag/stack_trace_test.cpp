@@ -72,6 +72,35 @@ TEST(StackTrace, NamesFramesInLoadedLibraries) {
   }
 }
 
+TEST(StackTrace, ACrashFindsALibraryThatWasLoadedByARelativePath) {
+  const test::Outcome outcome = test::run_alone("", [] {
+    const std::filesystem::path path = PLUGIN;
+    std::filesystem::current_path(path.parent_path());
+    call_through(("./" + path.filename().string()).c_str(), [] {
+      std::filesystem::current_path("/");
+      crash();
+    });
+  });
+  EXPECT_TRUE(outcome.says(kNamedFrames));
+}
+
+#ifdef __x86_64__  // QEMU does not show that a mapped file has been deleted.
+TEST(StackTrace, ACrashTakesNoNamesFromTheFileThatReplacedALibrary) {
+  const test::Scratch scratch;
+  const test::Outcome outcome = test::run_alone("", [&] {
+    static const std::string kPath = scratch.path("copy.so");
+    std::filesystem::copy_file(STRIPPED_PLUGIN, kPath);
+    call_through(kPath.c_str(), [] {
+      std::filesystem::remove(kPath);
+      std::filesystem::copy_file(PLUGIN, kPath);
+      crash();
+    });
+  });
+  EXPECT_TRUE(outcome.says("note: ~copy.so' has been deleted or replaced"));
+  EXPECT_EQ(outcome.count("plugin.cpp"), 0U);
+}
+#endif
+
 TEST(StackTrace, ForgetsTheNamesInAnUnloadedLibrary) {
   const test::Outcome outcome = test::run_alone("", [] {
     call_through(PLUGIN, print_trace);

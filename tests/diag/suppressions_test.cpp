@@ -42,6 +42,18 @@ TEST(Suppressions, LeaveOtherFindingsAlone) {
       run_with("hang:known_offender\nwrong-result:unrelated\n#wrong-result:*").exited_with(66));
 }
 
+TEST(Suppressions, ForOneTaskLeaveAnotherWithTheSameStackAlone) {
+  const Scratch scratch;
+  const Outcome outcome = run_alone("suppressions=" + scratch.write("supp", "hang:^legacy$"), [] {
+    const StackTrace here = StackTrace::capture();
+    for (const char* name : {"legacy", "legacy", "mine"}) {
+      internal::report({internal::kHang, name, {{"", here}}, internal::PushedTask{name, here}});
+    }
+  });
+  EXPECT_TRUE(outcome.exited_with(66));
+  EXPECT_TRUE(outcome.says("^==~hang\nmine\n"));
+}
+
 TEST(Suppressions, Patterns) {
   EXPECT_TRUE(pattern_matches("b", "abc"));
   EXPECT_TRUE(pattern_matches("^a*c$", "abcbc"));

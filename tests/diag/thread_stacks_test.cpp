@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "tensan/diag/crash_handler.h"
+#include "tensan/diag/system.h"
 #include "tests/support/alone.h"
 #include "tests/support/eventually.h"
 #include "tests/support/faults.h"
@@ -58,6 +59,27 @@ TEST(ThreadStacks, OnRequest) {
   EXPECT_TRUE(outcome.says("'spinner':\n(    #~\n)*    #~spin_for_good"));
   EXPECT_TRUE(outcome.says("note: [0-9] more could not be read\nthe program's own"));
 }
+
+#ifdef __x86_64__  // Under QEMU, /proc shows the host's system calls.
+TEST(ThreadStacks, SendNothingToAThreadThatWaitsForSignals) {
+  const Outcome outcome = run_alone("", [] {
+    static std::atomic<pid_t> waiter;
+    start("waiter", [] {
+      sigset_t all;
+      sigfillset(&all);
+      pthread_sigmask(SIG_BLOCK, &all, nullptr);
+      waiter = gettid();
+      ++started;
+      _exit(sigwaitinfo(&all, nullptr));
+    });
+    std::array<char, 8> call;
+    eventually(
+        [&] { return internal::read_thread_file(waiter, "syscall", call).starts_with("128 "); });
+    print_thread_stacks();
+  });
+  EXPECT_TRUE(outcome.exited_with(0));
+}
+#endif
 
 TEST(ThreadStacks, OnASignal) {
   const Outcome outcome = run_alone("stacks_signal=" + std::to_string(SIGQUIT), [] {

@@ -76,6 +76,7 @@ TEST_P(Context, OfAnyExceptionThatNothingCatches) {
   const Outcome outcome = crash_in_task(GetParam(), [] { throw std::domain_error("negative"); });
   EXPECT_TRUE(outcome.died_by(SIGABRT));
   EXPECT_TRUE(outcome.says(std::string(": negative\n.*") + kContext));
+  EXPECT_TRUE(outcome.says("SUMMARY: tensan: crash ~context_test.cpp"));
 }
 
 #if TENSAN_ASAN

@@ -7,7 +7,7 @@ namespace tensan {
 // `stack-overflow` report. The handler that was there before is then called, and the process dies
 // by its signal. A program that recovers from such signals installs its own handler after this one.
 //
-// Calling it again is harmless. It also prepares the calling thread, as below.
+// It also prepares the calling thread, as below, and that is all that a later call does.
 void install_crash_handler();
 
 // Gives the calling thread an alternate signal stack, without which its own stack overflow cannot
@@ -15,7 +15,8 @@ void install_crash_handler();
 void prepare_thread_for_crashes();
 
 // Prints the stack and the task of every thread, where reports go. It interrupts each with SIGURG,
-// so a sleep or a poll may return early. After install_crash_handler() it is async-signal-safe.
+// so a sleep or a poll may return early. After install_crash_handler() a signal handler may call
+// it.
 void print_thread_stacks();
 
 }  // namespace tensan

@@ -8,6 +8,7 @@
 #include "tensan/diag/report/report.h"
 #include "tensan/diag/symbols/cached_symbols.h"
 #include "tensan/diag/task_context.h"
+#include "tensan/diag/thread.h"
 #include "tensan/diag/unwind/unwinder.h"
 
 namespace tensan {
@@ -26,6 +27,7 @@ Error::Error(std::string_view message) noexcept : std::runtime_error("") {
     copy_start(task->name, task_name_);
     pushed_at_ = StackTrace(task->pushed_at);
   }
+  internal::note_thread_locals();
   const char* outer = std::exchange(internal::message_being_traced, Error::what());
   trace_ = StackTrace::capture(/*skip=*/1);
   internal::message_being_traced = outer;

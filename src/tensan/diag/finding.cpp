@@ -9,7 +9,9 @@
 #include <cstdio>
 #include <functional>
 
+#include "tensan/diag/crash/fatal_signals.h"
 #include "tensan/diag/crash/last_words.h"
+#include "tensan/diag/crash/thread_stacks.h"
 #include "tensan/diag/options.h"
 #include "tensan/diag/report/output.h"
 #include "tensan/diag/symbols/cached_symbols.h"
@@ -38,7 +40,7 @@ class StackList {
   }
 
   const TaskStack task_;
-  std::array<StackView, 128> views_;
+  std::array<StackView, 16> views_;
   size_t size_ = 0;
 };
 
@@ -56,21 +58,37 @@ uint64_t fingerprint(const Report& report) {
   return has_frames ? result : result ^ kHash(report.message);
 }
 
-struct Verdict {
-  uint64_t fingerprint = 0;
-  bool suppressed = false;
+// The findings that have been dealt with. Guarded by the ReportLock.
+class Seen {
+ public:
+  bool contains(uint64_t fingerprint) { return place_for(fingerprint) == fingerprint; }
+
+  // May push out another, which is then dealt with again.
+  void insert(uint64_t fingerprint) { place_for(fingerprint) = fingerprint; }
+
+ private:
+  uint64_t& place_for(uint64_t fingerprint) {
+    constexpr size_t kProbes = 16;
+    const auto near = std::span(slots_).subspan(fingerprint % (slots_.size() - kProbes), kProbes);
+    return *std::find_if(near.begin(), near.end() - 1,
+                         [&](uint64_t each) { return each == fingerprint || each == 0; });
+  }
+
+  std::array<uint64_t, 4096> slots_ = {};
 };
 
-// Guarded by the ReportLock. A fingerprint that finds no place is reported each time.
-constinit std::array<Verdict, 4096> verdicts;
+constinit Seen printed;
+constinit Seen suppressed;
 
-Verdict& place_for(uint64_t fingerprint) {
-  constexpr size_t kProbes = 16;
-  const auto near = std::span(verdicts).subspan(fingerprint % (verdicts.size() - kProbes), kProbes);
-  const auto fits = [&](const Verdict& each) {
-    return each.fingerprint == fingerprint || each.fingerprint == 0;
-  };
-  return *std::find_if(near.begin(), near.end() - 1, fits);
+void print(const Report& report) {
+  const Log log;
+  FileWriter out(log.fd());
+  write_head(out, report, log.colour());
+  out.flush();  // The fault may have damaged the heap, and names need it.
+  const CachedSymbols symbols(report.stacks);
+  write_body(out, report, symbols, log.colour());
+  out.flush();
+  append_json(report, symbols);
 }
 
 // Returns whether the finding counts, as it does unless it is suppressed.
@@ -83,18 +101,21 @@ bool publish(const Finding& finding, const std::optional<TaskContext>& task) {
                          .task = task ? std::optional(task->name) : std::nullopt,
                          .hint = finding.hint};
   const uint64_t identity = fingerprint(report);
-  Verdict& verdict = place_for(identity);
-  if (verdict.fingerprint == identity) return !verdict.suppressed;
+  if (printed.contains(identity)) return true;
 
-  const CachedSymbols symbols(report.stacks);
-  verdict = {identity, report_settings().suppressions.cover(report, symbols)};
-  if (verdict.suppressed) return false;
-  const Log log;
-  FileWriter out(log.fd());
-  write_head(out, report, log.colour());
-  write_body(out, report, symbols, log.colour());
-  out.flush();
-  append_json(report, symbols);
+  const Suppressions& suppressions = report_settings().suppressions;
+  if (suppressions.concern(report.kind)) {
+    // Tasks can share their stacks, and a suppression can name just one of them.
+    const uint64_t with_task = identity ^ std::hash<std::string_view>()(report.task.value_or(""));
+    if (suppressed.contains(with_task) ||
+        suppressions.cover(report, CachedSymbols(report.stacks))) {
+      suppressed.insert(with_task);
+      return false;
+    }
+  }
+  printed.insert(identity);
+  print(report);
+  if (finding.list_threads) list_threads(/*own_caller=*/nullptr);
   return true;
 }
 
@@ -115,6 +136,7 @@ constinit std::atomic<void (*)()> halt_hook{nullptr};
 [[gnu::destructor]] void apply_exit_status() {
   if (process_with_error.load(std::memory_order_relaxed) != getpid()) return;
   std::fflush(nullptr);
+  give_way_to_crash();
   _exit(options().exitcode);
 }
 
@@ -124,11 +146,15 @@ void report(const Finding& finding) noexcept {
   const std::optional<TaskContext> task =
       finding.task ? TaskContext{finding.task->name, finding.task->pushed_at.frames()}
                    : current_task();
-  const ReportLock lock;  // Also while halting, which would cut another report short.
+  // Held while halting too, which would cut another report short.
+  std::optional<ReportLock> lock(std::in_place);
   if (!publish(finding, task) || finding.kind.severity != Severity::kError) return;
   print_replay();
   process_with_error.store(getpid(), std::memory_order_relaxed);
-  if (options().halt_on_error) halt();
+  if (!options().halt_on_error) return;
+  if (is_another_thread_crashing()) lock.reset();
+  give_way_to_crash();
+  halt();
 }
 
 void print_finding(const Finding& finding) noexcept {

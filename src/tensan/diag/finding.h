@@ -27,6 +27,7 @@ struct Finding {
   std::vector<LabelledStack> stacks = {};  // The first gives the place in the summary line.
   std::optional<PushedTask> task = {};     // By default, the one that the thread is working for.
   std::string hint = {};
+  bool list_threads = false;  // Whether every other thread's stack is to follow the report.
 };
 
 // Prints the finding, unless it is suppressed, or one of its kind with the same stacks has been

@@ -67,6 +67,13 @@ OwnerLock::Claim OwnerLock::try_claim() noexcept {
   return taken ? Claim::kTaken : Claim::kHeldByAnother;
 }
 
+bool OwnerLock::claim(const Deadline& deadline) noexcept {
+  Claim result = try_claim();
+  for (; result == Claim::kHeldByAnother && !deadline.passed(); result = try_claim())
+    pause_briefly();
+  return result == Claim::kTaken;
+}
+
 pid_t OwnerLock::holder() const noexcept {
   return thread_in_this_process(owner_.load(std::memory_order_relaxed));
 }

@@ -42,6 +42,10 @@ class OwnerLock {
   enum class Claim : uint8_t { kTaken, kHeldByThisThread, kHeldByAnother };
 
   Claim try_claim() noexcept;
+
+  // Waits for another thread to release it. Returns whether this call took it.
+  bool claim(const Deadline& deadline) noexcept;
+
   void release() noexcept { owner_.store(0, std::memory_order_release); }
 
   // The holder's thread ID, or 0.

@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include "tensan/diag/thread.h"
+
 namespace tensan::internal {
 namespace {
 
@@ -16,7 +18,7 @@ void set_task_provider(TaskProvider provider) noexcept {
 
 std::optional<TaskContext> current_task() noexcept {
   const TaskProvider provider = task_provider.load(std::memory_order_relaxed);
-  return provider != nullptr ? provider() : std::nullopt;
+  return provider != nullptr && has_thread_locals() ? provider() : std::nullopt;
 }
 
 RethrownFromTask::RethrownFromTask(TaskContext task) noexcept : task_(task) {

@@ -13,7 +13,7 @@ struct TaskContext {
   std::span<void* const> pushed_at;
 };
 
-// The provider must be async-signal-safe.
+// The provider must be async-signal-safe. It is asked only after note_thread_locals().
 using TaskProvider = std::optional<TaskContext> (*)() noexcept;
 void set_task_provider(TaskProvider provider) noexcept;
 

@@ -25,17 +25,30 @@ void ask_whether_tsan_follows() {
 
 const ForkRegistration kForkRegistration(ForkStage::kThreads, {.child = ask_whether_tsan_follows});
 
+constinit pthread_key_t thread_locals_key = {};
+constinit bool has_key = false;
+
+[[gnu::constructor(101)]] void make_key() {
+  has_key = pthread_key_create(&thread_locals_key, nullptr) == 0;
+}
+
 }  // namespace
 
-int start_thread(pthread_t& thread, size_t stack_bytes, void* (*main)(void*), void* argument) {
-  // A large frame would step over the default guard page into another mapping.
-  constexpr size_t kGuardBytes = size_t{16} << 20;
+void note_thread_locals() noexcept {
+  constinit thread_local bool noted = false;
+  if (!noted && has_key) noted = pthread_setspecific(thread_locals_key, &noted) == 0;
+}
 
+bool has_thread_locals() noexcept {
+  return !has_key || pthread_getspecific(thread_locals_key) != nullptr;
+}
+
+int start_thread(pthread_t& thread, size_t stack_bytes, void* (*main)(void*), void* argument) {
   pthread_attr_t attributes;
   int status = pthread_attr_init(&attributes);
   if (status != 0) return status;
   status = pthread_attr_setstacksize(&attributes, stack_bytes);
-  if (status == 0) status = pthread_attr_setguardsize(&attributes, kGuardBytes);
+  if (status == 0) status = pthread_attr_setguardsize(&attributes, kStackGuardBytes);
   if (status == 0) status = pthread_create(&thread, &attributes, main, argument);
   pthread_attr_destroy(&attributes);
   return status;

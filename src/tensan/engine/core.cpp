@@ -41,10 +41,6 @@ std::optional<TaskContext> running_task() noexcept {
   return TaskContext{task.name, task.pushed_at()};
 }
 
-// Before main, so that a death callback of the program's own replaces this one, and not the
-// reverse.
-const bool kExplainsTasks = (set_task_provider(running_task), follow_sanitizer_reports(), true);
-
 std::unique_ptr<Auditor> make_auditor(const Options& options) {
   const HiddenFromTsan hidden;
   return std::make_unique<Auditor>(options);
@@ -73,6 +69,7 @@ Core::Core(Engine& engine, const Options& options)
       ready_(make_ready_queue(options)) {}
 
 void Core::start() {
+  set_task_provider(running_task);
   report_settings();  // A bad suppressions file is refused now, not at the first finding.
   if (options_.engine == EngineKind::kShuffle) offer_replay(format_options(options_));
   limit_blas_threads(options_.blas_threads);

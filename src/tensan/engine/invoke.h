@@ -3,6 +3,7 @@
 #include <memory>
 #include <utility>
 
+#include "tensan/diag/thread.h"
 #include "tensan/engine/failures.h"
 #include "tensan/engine/thread_context.h"
 
@@ -12,6 +13,7 @@ namespace tensan::internal {
 inline std::shared_ptr<Failure> invoke(const TaskFrame& frame, Function<>& body,
                                        bool skip) noexcept {
   std::shared_ptr<Failure> failure;
+  note_thread_locals();
   const ThreadContext outer = std::exchange(this_thread, {.engine = frame.engine, .frame = &frame});
   try {
     if (!skip && body) body();

@@ -4,6 +4,8 @@
 #include <thread>
 #include <utility>
 
+#include "tensan/diag/thread.h"
+
 namespace tensan::internal {
 namespace {
 
@@ -23,6 +25,7 @@ Loop::Loop(Engine& engine, int64_t begin, int64_t end, int64_t grain, LoopBody b
       context_{.engine = &engine, .frame = this_thread.frame, .in_loop = true} {}
 
 void Loop::work() noexcept {
+  note_thread_locals();
   const ThreadContext outer = std::exchange(this_thread, context_);
   while (true) {
     const int chunk = next_chunk_.fetch_add(1, std::memory_order_relaxed);

@@ -58,7 +58,8 @@ Finding describe_stall(const Graph& graph, double timeout_seconds, size_t thread
       .message = fmt::format("no task has started or finished for {} s", timeout_seconds),
       .hint =
           "a task must not wait for another except through a variable; if one is only slow, "
-          "raise hang_timeout_s"};
+          "raise hang_timeout_s",
+      .list_threads = true};
   size_t listed = 0;
   size_t omitted = 0;
   for (Task* task = graph.oldest(); task != nullptr; task = task->newer) {

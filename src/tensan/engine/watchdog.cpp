@@ -1,10 +1,7 @@
 #include "tensan/engine/watchdog.h"
 
-#include <algorithm>
-#include <iterator>
 #include <memory>
 
-#include "tensan/diag/crash/thread_stacks.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/text.h"
 #include "tensan/diag/thread.h"
@@ -59,9 +56,8 @@ void Watchdog::watch() {
       last_progress = progress;
       stalled_looks = 0;
     } else if (++stalled_looks == kLooksPerTimeout) {
-      Finding finding = core_.describe_stall();
+      const Finding finding = core_.describe_stall();
       lock.unlock();
-      std::ranges::move(stacks_of_other_threads(), std::back_inserter(finding.stacks));
       report(finding);
       lock.lock();
     }

@@ -81,7 +81,7 @@ bool is_stack_overflow(const SignalEvent& event) {
     return false;
   }
   const bool out_of_room = !is_readable(sp - kBelowPointerBytes);
-  const ThreadStack& stack = this_thread_stack();
+  const ThreadStack stack = this_thread_stack();
   if (stack.size_bytes == 0) return out_of_room && address < sp + (16 * kPageBytes);
   // A frame that is larger than the guard leaves the stack pointer in some other mapping.
   return address < stack.low + kPageBytes &&

@@ -2,8 +2,11 @@
 
 #include <unistd.h>
 
+#include <utility>
+
 #include "tensan/diag/crash/cause.h"
 #include "tensan/diag/crash/signal_stack.h"
+#include "tensan/diag/thread.h"
 #include "tensan/diag/unwind/machine.h"
 #include "tensan/diag/unwind/unwinder.h"
 
@@ -25,7 +28,7 @@ void CrashReport::read_cause() {
       if (!error->pushed_at().empty()) keep_task({error->task_name(), error->pushed_at().frames()});
     }
   }
-  if (message_being_traced != nullptr) {
+  if (has_thread_locals() && message_being_traced != nullptr) {
     message_.print("\n  while taking the stack trace for this error: {}", message_being_traced);
   }
 }
@@ -55,6 +58,7 @@ void CrashReport::print_raw_frames() {
 
 void CrashReport::read_task() {
   std::optional<TaskContext> task = event_ ? std::nullopt : RethrownFromTask::current();
+  rethrown_ = task.has_value();
   if (!task && !task_) task = current_task();
   if (task) keep_task(*task);
 }
@@ -71,7 +75,7 @@ void CrashReport::look_up_names() {
   const Report report = view();
   const std::array all = {report.stacks[0], report.stacks[1], report.stacks[2],
                           StackView{.addresses = {&largest, 1}}};
-  symbols_.load(all);
+  symbols_.load(all, report_settings().search_path);
 }
 
 void CrashReport::explain_overflow() {
@@ -101,12 +105,12 @@ void CrashReport::save_json() { append_json(view(), symbols_); }
 Report CrashReport::view() {
   const StackView here = {
       .addresses = stack_.frames(), .folds = stack_.folds(), .omitted = stack_.omitted()};
-  views_ = {here, {}, task_ ? task_->view() : StackView{}};
-  // Where an error came from says more than where it was last thrown on.
-  if (!created_at_.empty()) {
-    views_[0] = {.addresses = created_at_.frames(), .skip_machinery = true};
-    views_[1] = here;
+  views_ = {StackView{.addresses = created_at_.frames(), .skip_machinery = true}, here,
+            task_ ? task_->view() : StackView{}};
+  // Where an exception came from says more than where it was last thrown on.
+  if (rethrown_ || !created_at_.empty()) {
     views_[1].label = "it was not caught here";
+    std::swap(views_[1], views_[2]);
   }
   return {.kind = kind_,
           .message = message_.view(),

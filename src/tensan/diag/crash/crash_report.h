@@ -50,6 +50,7 @@ class CrashReport {
   FixedText<256> task_name_;
   StackTrace pushed_at_;
   std::optional<TaskStack> task_;
+  bool rethrown_ = false;  // Whether the task is one that has ended with this exception.
 
   std::array<StackView, 3> views_;
   Addr2lineSymbols symbols_;

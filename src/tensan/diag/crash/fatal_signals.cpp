@@ -128,6 +128,20 @@ TENSAN_UNINSTRUMENTED void die_by(int signal) {
   while (true) syscall(SYS_exit_group, 128 + signal);
 }
 
+OwnerLock& crash_lock() {
+  constinit static OwnerLock lock;
+  return lock;
+}
+
+bool is_another_thread_crashing() {
+  const pid_t holder = crash_lock().holder();
+  return holder != 0 && holder != gettid();
+}
+
+void give_way_to_crash() {
+  while (is_another_thread_crashing()) sleep(1);
+}
+
 void choose_final_signal(int signal) { __atomic_store_n(&final_signal, signal, __ATOMIC_RELAXED); }
 
 TENSAN_UNINSTRUMENTED void die_if_signal_chosen() {

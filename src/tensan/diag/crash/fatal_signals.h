@@ -7,6 +7,8 @@
 #include <array>
 #include <csignal>
 
+#include "tensan/diag/system.h"
+
 namespace tensan::internal {
 
 inline constexpr std::array kFatalSignals = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
@@ -31,6 +33,13 @@ bool call_earlier_handler(const SignalEvent& event);
 
 // Ends the process by the signal's default action, which keeps the status and the core dump.
 [[noreturn]] void die_by(int signal);
+
+// Held for good by the first thread to crash, which makes the report.
+OwnerLock& crash_lock();
+
+// Without the handler the process would be dead by now, so nothing else may end it instead.
+bool is_another_thread_crashing();
+void give_way_to_crash();  // Does not return if one is.
 
 // Once a crash has been reported, this is how the process ends if a sanitizer would exit instead,
 // or an earlier handler hangs. 0 is for none.

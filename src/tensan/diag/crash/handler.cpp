@@ -44,8 +44,7 @@ struct Crash {
   std::atomic<size_t> next_step{0};
 };
 
-// The first thread to crash makes the report, and the others wait for the end.
-constinit OwnerLock crash_lock;
+// Guarded by the crash_lock().
 alignas(Crash) constinit std::array<std::byte, sizeof(Crash)> crash_storage = {};
 constinit std::atomic<Crash*> the_crash{nullptr};
 
@@ -126,8 +125,8 @@ void accept_only_faults_and_timeouts() {
 
 // Returns the crash that this thread is already reporting, or null if it is to start one.
 Crash* claim_crash() {
-  OwnerLock::Claim claim = crash_lock.try_claim();
-  for (; claim == OwnerLock::Claim::kHeldByAnother; claim = crash_lock.try_claim()) sleep(1);
+  OwnerLock::Claim claim = crash_lock().try_claim();
+  for (; claim == OwnerLock::Claim::kHeldByAnother; claim = crash_lock().try_claim()) sleep(1);
   if (claim == OwnerLock::Claim::kTaken) {  // Forget a parent's.
     the_crash = nullptr;
     choose_final_signal(0);
@@ -163,14 +162,12 @@ template <class Cause>
 // With no kill to fall back on, the last steps need a way out that no sanitizer's lock can block.
 TENSAN_UNINSTRUMENTED void on_timeout(int /*signal*/, siginfo_t* info, void* /*context*/) {
   if (info->si_code == SI_TIMER) die_if_signal_chosen();
-  if (info->si_code != SI_TIMER || crash_lock.holder() != gettid()) return;
+  if (info->si_code != SI_TIMER || crash_lock().holder() != gettid()) return;
   abandon_step(*the_crash, "took longer than report_timeout_ms");
 }
 
-// Without the handler the process would be dead by now, so it must not exit with a status instead.
-void wait_for_crash_at_exit() {
-  while (crash_lock.holder() != 0 && crash_lock.holder() != gettid()) sleep(1);
-}
+// After every static destructor, one of which may be what makes another thread crash.
+[[gnu::destructor(101)]] void before_exit() { give_way_to_crash(); }
 
 void print_stacks_on(int signal) {
   struct sigaction action = {};
@@ -193,15 +190,14 @@ namespace tensan {
 
 void install_crash_handler() {
   using namespace internal;
-  report_settings();  // Whatever needs memory is done now.
   prepare_thread_for_crashes();
+  // A later call must not displace a handler that the program has installed meanwhile.
+  constinit static std::atomic<bool> installed{false};
+  if (installed.exchange(true)) return;
+  report_settings();  // Whatever needs memory is done now.
   report_crashes_with(on_signal);
-  follow_sanitizer_reports();
+  earlier_terminate = std::set_terminate(on_terminate);
   if (options().stacks_signal != 0) print_stacks_on(options().stacks_signal);
-  if (const auto earlier = std::set_terminate(on_terminate); earlier != on_terminate) {
-    earlier_terminate = earlier;
-    std::atexit(wait_for_crash_at_exit);
-  }
 }
 
 void prepare_thread_for_crashes() {

@@ -10,6 +10,7 @@
 #include <charconv>
 #include <string_view>
 
+#include "tensan/diag/text.h"
 #include "tensan/diag/tsan.h"
 
 namespace tensan::internal {
@@ -34,6 +35,13 @@ void handle(int signal, siginfo_t* info, void* context) {
   errno = saved_errno;
 }
 
+// Such a thread has the signal unblocked for now, and would take it for the program's own.
+bool is_in_sigwait(pid_t thread) {
+  std::array<char, 16> buffer;
+  std::string_view call = read_thread_file(thread, "syscall", buffer);
+  return parse_integer(take_field(call, ' ')) == SYS_rt_sigtimedwait;
+}
+
 bool can_answer(pid_t thread) {
   constexpr std::string_view kField = "\nSigBlk:\t";
   std::array<char, 4096> buffer;
@@ -43,7 +51,16 @@ bool can_answer(pid_t thread) {
   if (field == std::string_view::npos) return true;
   uint64_t blocked = 0;
   std::from_chars(&status[field] + kField.size(), std::to_address(status.end()), blocked, 16);
-  return (blocked & (uint64_t{1} << (SIGURG - 1))) == 0;
+  return (blocked & (uint64_t{1} << (SIGURG - 1))) == 0 && !is_in_sigwait(thread);
+}
+
+// A thread blocks signals for moments, in the unwinder and as it starts, or else for good.
+bool will_answer(pid_t thread) {
+  const Deadline moment(0.02);
+  for (; !moment.passed(); pause_briefly()) {
+    if (can_answer(thread)) return true;
+  }
+  return can_answer(thread);
 }
 
 }  // namespace
@@ -77,22 +94,22 @@ Interrupter::Interrupter(Function function) noexcept {
   struct sigaction action = {};
   action.sa_sigaction = handle;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
-  sigaction(SIGURG, &action, &earlier_action);
+  struct sigaction current = {};
+  sigaction(SIGURG, &action, &current);
+  if (current.sa_sigaction != handle) {
+    earlier_action = current;
+  } else {
+    request = 0;  // This process was forked in the middle of a request.
+  }
 }
 
 Interrupter::~Interrupter() { sigaction(SIGURG, &earlier_action, nullptr); }
 
 bool Interrupter::run_on(pid_t thread, const Deadline& deadline) noexcept {
-  // A thread blocks signals for moments, in the unwinder and as it starts, or else for good.
-  constexpr double kMomentSeconds = 0.02;
   pid_t state = 0;
-  if (!request.compare_exchange_strong(state, thread)) return false;
+  if (!will_answer(thread) || !request.compare_exchange_strong(state, thread)) return false;
   const bool sent = syscall(SYS_tgkill, getpid(), thread, SIGURG) == 0;
-  for (Deadline moment(kMomentSeconds); sent && request == thread && !deadline.passed();) {
-    pause_briefly();
-    if (can_answer(thread)) moment = Deadline(kMomentSeconds);
-    if (moment.passed()) break;
-  }
+  while (sent && request == thread && !deadline.passed() && will_answer(thread)) pause_briefly();
   state = thread;
   if (request.compare_exchange_strong(state, 0)) return false;
   while (request != 0 && !deadline.passed()) pause_briefly();

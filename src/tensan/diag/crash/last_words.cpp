@@ -17,11 +17,10 @@
 #include "tensan/diag/symbols/cached_symbols.h"
 #include "tensan/diag/text.h"
 
-// Null unless a sanitizer, TSan in particular, or libFuzzer is linked.
+// Null unless a sanitizer, or TSan in particular, is linked.
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" [[gnu::weak]] void __sanitizer_set_death_callback(void (*callback)());
 extern "C" [[gnu::weak]] void __tsan_init();
-extern "C" [[gnu::weak]] size_t LLVMFuzzerMutate(unsigned char* data, size_t size, size_t limit);
 // NOLINTEND(readability-identifier-naming)
 
 namespace tensan::internal {
@@ -57,21 +56,19 @@ TENSAN_UNINSTRUMENTED void after_sanitizer_report() {
   print_replay();
 }
 
+// There is one such callback. Coming first lets the program's own, or libFuzzer's, replace this.
+[[gnu::constructor(101)]] void follow_sanitizer_reports() {
+  if (has_sanitizer()) __sanitizer_set_death_callback(after_sanitizer_report);
+}
+
 void watch_for_failures() {
   on_exit([](int status, void*) { status != 0 ? print_replay() : void(); }, nullptr);
   call_before_dying(print_replay);
-  follow_sanitizer_reports();
 }
 
 }  // namespace
 
 bool has_sanitizer() noexcept { return __sanitizer_set_death_callback != nullptr; }
-
-void follow_sanitizer_reports() noexcept {
-  if (has_sanitizer() && LLVMFuzzerMutate == nullptr) {
-    __sanitizer_set_death_callback(after_sanitizer_report);
-  }
-}
 
 TENSAN_UNINSTRUMENTED void note_death_explained() noexcept {
   __atomic_store_n(&explained_process, syscall(SYS_getpid), __ATOMIC_RELAXED);

@@ -1,13 +1,10 @@
 // What tensan adds when something else ends the process: a sanitizer, a signal, or the program.
+// A sanitizer's fatal report is followed by the thread's task and the replay line.
 #pragma once
 
 #include <string_view>
 
 namespace tensan::internal {
-
-// From now on a sanitizer's fatal report is followed by the thread's task and the replay line. This
-// replaces the process's one death callback, unless libFuzzer needs that to save its input.
-void follow_sanitizer_reports() noexcept;
 
 bool has_sanitizer() noexcept;
 

@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "tensan/diag/thread.h"
 #include "tensan/diag/tsan.h"
 
 namespace tensan::internal {
@@ -13,6 +14,10 @@ namespace {
 // Room for several nested handlers, a sanitizer's among them. Pages that go unused cost nothing.
 constexpr size_t kSignalStackBytes = size_t{512} << 10;
 constexpr size_t kGuardBytes = size_t{64} << 10;
+
+// The mapping tends to land just below the thread's own stack. Without a wide gap at its top, a
+// large frame that overflows that stack would find writable memory here, and go unnoticed.
+constexpr size_t kMappingBytes = kGuardBytes + kSignalStackBytes + kStackGuardBytes;
 
 constinit thread_local ThreadStack own_stack;
 constinit thread_local stack_t earlier_signal_stack = {};
@@ -27,24 +32,23 @@ void remove_signal_stack(void* mapping) {
   sigaltstack(nullptr, &current);
   const bool in_use = current.ss_sp == static_cast<char*>(mapping) + kGuardBytes;
   if (in_use && sigaltstack(&earlier_signal_stack, nullptr) != 0) return;
-  munmap(mapping, kGuardBytes + kSignalStackBytes);
+  munmap(mapping, kMappingBytes);
 }
 
 void add_signal_stack() {
   constinit static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(
       &once, [] { has_cleanup_key = pthread_key_create(&cleanup_key, remove_signal_stack) == 0; });
-  void* mapping = mmap(nullptr, kGuardBytes + kSignalStackBytes, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+  void* mapping = mmap(nullptr, kMappingBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) return;
-  mprotect(mapping, kGuardBytes, PROT_NONE);
   const stack_t stack = {.ss_sp = static_cast<char*>(mapping) + kGuardBytes,
                          .ss_flags = 0,
                          .ss_size = kSignalStackBytes};
-  if (!has_cleanup_key || pthread_setspecific(cleanup_key, mapping) != 0) {
-    munmap(mapping, kGuardBytes + kSignalStackBytes);
-  } else {
+  if (has_cleanup_key && mprotect(stack.ss_sp, stack.ss_size, PROT_READ | PROT_WRITE) == 0 &&
+      pthread_setspecific(cleanup_key, mapping) == 0) {
     sigaltstack(&stack, &earlier_signal_stack);
+  } else {
+    munmap(mapping, kMappingBytes);
   }
 }
 
@@ -63,11 +67,12 @@ void note_bounds() {
 void prepare_thread(const char* size_setting) noexcept {
   if (own_stack.size_setting != nullptr) return;
   const HiddenFromTsan hidden;
+  note_thread_locals();
   own_stack.size_setting = size_setting;
   note_bounds();
   add_signal_stack();
 }
 
-const ThreadStack& this_thread_stack() noexcept { return own_stack; }
+ThreadStack this_thread_stack() noexcept { return has_thread_locals() ? own_stack : ThreadStack{}; }
 
 }  // namespace tensan::internal

@@ -20,6 +20,6 @@ inline constexpr const char* kWorkerStackSetting = "worker_stack_kb in TENSAN_OP
 void prepare_thread(const char* size_setting) noexcept;
 
 // Async-signal-safe.
-const ThreadStack& this_thread_stack() noexcept;
+ThreadStack this_thread_stack() noexcept;
 
 }  // namespace tensan::internal

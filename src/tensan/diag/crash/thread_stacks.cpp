@@ -5,7 +5,7 @@
 
 #include <algorithm>
 #include <array>
-#include <memory>
+#include <cstring>
 #include <new>
 #include <optional>
 
@@ -16,6 +16,7 @@
 #include "tensan/diag/report/output.h"
 #include "tensan/diag/symbols/addr2line.h"
 #include "tensan/diag/tsan.h"
+#include "tensan/diag/unwind/machine.h"
 
 namespace tensan::internal {
 namespace {
@@ -41,6 +42,12 @@ constinit std::optional<Answer> answer;
 
 void give_answer(const ucontext_t& context) {
   answer.emplace().add_task();
+  // Once a JIT has registered frames with libgcc, that takes a lock, which this thread may hold.
+  const uintptr_t pc = instruction_pointer(context);
+  if (const auto module = find_module(pc);
+      module && std::strstr(module->path, "/libgcc_s") != nullptr) {
+    return answer->stack.add(as_return_address(pc), 0);
+  }
   answer->stack.walk_from_signal(context);
   if (answer->stack.frames().size() > 1) return;
   // TSan delivers a signal late, with the context that it had at first.
@@ -51,16 +58,14 @@ void give_answer(const ucontext_t& context) {
 // The threads' stacks, without repeats.
 class Census {
  public:
-  // `own_caller` is where this thread's stack starts, or null to leave it out.
   void take(void* own_caller) {
-    const HiddenFromTsan hidden;
     if (own_caller != nullptr) {
       Answer own;
       own.add_task();
       own.stack.walk_from(own_caller);
       add(gettid(), own);
     }
-    if (asking_lock.try_claim() != OwnerLock::Claim::kTaken) return;
+    if (!asking_lock.claim(Deadline(report_timeout_seconds()))) return void(++missing_);
     ask_others();
     asking_lock.release();
     for (Group& group : groups()) {
@@ -132,7 +137,7 @@ struct Listing {
 
 void print_listing(Listing& listing, void* caller) {
   listing.census.take(caller);
-  listing.symbols.load(listing.census.views());
+  listing.symbols.load(listing.census.views(), report_settings().search_path);
   const ReportLock lock;
   const Log log;
   FileWriter out(log.fd());
@@ -146,26 +151,19 @@ void print_listing(Listing& listing, void* caller) {
 
 }  // namespace
 
-std::vector<LabelledStack> stacks_of_other_threads() {
-  const auto census = std::make_unique<Census>();
-  census->take(nullptr);
-  std::vector<LabelledStack> stacks;
-  for (const StackView& view : census->views()) {
-    stacks.push_back({std::string(view.label), StackTrace(view.addresses)});
+void list_threads(void* own_caller) noexcept {
+  const HiddenFromTsan hidden;
+  void* memory =
+      mmap(nullptr, sizeof(Listing), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) {
+    return FileWriter(STDERR_FILENO).write("tensan: no memory to list the threads\n");
   }
-  return stacks;
+  print_listing(*new (memory) Listing, own_caller);
+  munmap(memory, sizeof(Listing));
 }
 
 }  // namespace tensan::internal
 
 [[gnu::noinline]] void tensan::print_thread_stacks() {
-  using internal::Listing;
-  const internal::HiddenFromTsan hidden;
-  void* memory =
-      mmap(nullptr, sizeof(Listing), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) {
-    return internal::FileWriter(STDERR_FILENO).write("tensan: no memory to list the threads\n");
-  }
-  print_listing(*new (memory) Listing, __builtin_return_address(0));
-  munmap(memory, sizeof(Listing));
+  internal::list_threads(__builtin_return_address(0));
 }

@@ -1,14 +1,9 @@
-// Asks every thread where it is.
 #pragma once
-
-#include <vector>
-
-#include "tensan/diag/finding.h"
 
 namespace tensan::internal {
 
-// A stack for each other thread, labelled with its ID, name and task. Threads that are alike, as
-// idle workers are, share one.
-std::vector<LabelledStack> stacks_of_other_threads();
+// print_thread_stacks(). `own_caller` is the return address at which this thread's stack starts,
+// or null to leave it out.
+void list_threads(void* own_caller) noexcept;
 
 }  // namespace tensan::internal

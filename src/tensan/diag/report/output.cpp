@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <climits>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
@@ -58,6 +57,8 @@ Suppressions read_suppressions(const std::string& path) {
 
 std::unique_ptr<ReportSettings> load_settings(const Options& given) {
   auto settings = std::make_unique<ReportSettings>();
+  const char* search_path = std::getenv("PATH");
+  settings->search_path = search_path != nullptr ? search_path : "/usr/bin";
   settings->colour_allowed = environment_allows_colour();
   if (!given.suppressions.empty()) settings->suppressions = read_suppressions(given.suppressions);
   if (!given.log_path.empty() && given.log_path != "stderr") {
@@ -90,12 +91,7 @@ const ReportSettings& report_settings() noexcept {
 ReportLock::ReportLock() noexcept {
   constexpr int kTimeoutsPerReport = 4;
   const HiddenFromTsan hidden;
-  const Deadline deadline(kTimeoutsPerReport * report_timeout_seconds());
-  OwnerLock::Claim claim = report_lock.try_claim();
-  for (; claim == OwnerLock::Claim::kHeldByAnother && !deadline.passed(); pause_briefly()) {
-    claim = report_lock.try_claim();
-  }
-  taken_ = claim == OwnerLock::Claim::kTaken;
+  taken_ = report_lock.claim(Deadline(kTimeoutsPerReport * report_timeout_seconds()));
 }
 
 ReportLock::~ReportLock() {
@@ -108,14 +104,13 @@ Log::Log() noexcept : fd_(STDERR_FILENO) {
   if (log_path == "stdout") fd_ = STDOUT_FILENO;
   if (log_path.empty() || log_path == "stdout") return;
 
-  FixedText<PATH_MAX> path;
-  path.print("{}.{}", log_path, getpid());
-  const int fd = open_to_append(path.c_str());
+  path_.print("{}.{}", log_path, getpid());
+  const int fd = open_to_append(path_.c_str());
   is_file_ = fd >= 0;
   if (is_file_) {
     fd_ = fd;
   } else {
-    complain(path.c_str());
+    complain(path_.c_str());
   }
 }
 

@@ -1,6 +1,7 @@
 // Where reports go. Once report_settings() has been called, all of this is async-signal-safe.
 #pragma once
 
+#include <climits>
 #include <string>
 
 #include "tensan/diag/report/report.h"
@@ -12,6 +13,7 @@ namespace tensan::internal {
 struct ReportSettings {
   std::string log_path;
   std::string json_path;
+  std::string search_path;  // For the symbolizer. A signal handler cannot read the environment.
   bool colour_allowed = false;
   Suppressions suppressions;
 };
@@ -45,6 +47,7 @@ class Log {
   bool colour() const;
 
  private:
+  FixedText<PATH_MAX> path_;
   int fd_;
   bool is_file_ = false;
 };

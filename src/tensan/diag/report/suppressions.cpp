@@ -60,6 +60,10 @@ void Suppressions::add_line(std::string_view line) {
   }
 }
 
+bool Suppressions::concern(FindingKind kind) const {
+  return std::ranges::find(rules_, kind.name, &Rule::kind) != rules_.end();
+}
+
 bool Suppressions::cover(const Report& report, const Symbols& symbols) const {
   return std::ranges::any_of(rules_, [&](const Rule& rule) {
     const auto in_stack = [&](const StackView& stack) {

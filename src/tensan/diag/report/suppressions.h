@@ -18,6 +18,7 @@ class Suppressions {
   // Throws Error, naming the line.
   explicit Suppressions(std::string_view text);
 
+  bool concern(FindingKind kind) const;
   bool cover(const Report& report, const Symbols& symbols) const;
 
  private:

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
 
 #include "tensan/diag/options_internal.h"
 #include "tensan/diag/symbols/subprocess.h"
@@ -18,10 +17,9 @@ namespace {
 constexpr int kNewestLlvm = 40;
 constexpr int kOldestLlvm = 14;
 
-bool search_path(std::string_view name, FixedText<PATH_MAX>& found) {
-  const char* variable = std::getenv("PATH");
-  for (std::string_view rest = variable != nullptr ? variable : "/usr/bin"; !rest.empty();) {
-    const std::string_view folder = take_field(rest, ':');
+bool search(std::string_view folders, std::string_view name, FixedText<PATH_MAX>& found) {
+  while (!folders.empty()) {
+    const std::string_view folder = take_field(folders, ':');
     found.clear();
     found.print("{}/{}", folder, name);
     if (folder.starts_with('/') && access(found.c_str(), X_OK) == 0) return true;
@@ -43,12 +41,13 @@ SourceFrame parse_frame(std::string_view function, std::string_view place) {
 
 }  // namespace
 
-void Addr2lineSymbols::load(std::span<const StackView> stacks) noexcept {
+void Addr2lineSymbols::load(std::span<const StackView> stacks,
+                            std::string_view search_path) noexcept {
   for (const StackView& stack : stacks) {
     for (void* address : stack.addresses) add(instruction_before(address));
   }
   if (entry_count_ == 0) return;
-  if (!find_program()) {
+  if (!find_program(search_path)) {
     problem_.write("no symbolizer was found; install LLVM or binutils, or set symbolizer=PATH");
     return;
   }
@@ -60,12 +59,12 @@ void Addr2lineSymbols::load(std::span<const StackView> stacks) noexcept {
     const char* module = rest[0].place.path;
     const auto others =
         std::ranges::partition(rest, [&](const Entry& each) { return each.place.path == module; });
-    // The kernel's own module, and a file that has been replaced, cannot be opened.
-    const bool on_disk = access(module, R_OK) == 0;
-    if (on_disk && !ask(rest.first(rest.size() - others.size()), deadline)) answered = false;
+    const std::span<Entry> asked = rest.first(rest.size() - others.size());
+    if (find_file(asked[0]) && !ask(asked, deadline)) answered = false;
     rest = others;
   }
   if (answered && rest.empty()) return;
+  problem_.clear();
   problem_.write("the symbolizer ");
   problem_.write_quoted(program_.view());
   problem_.write(deadline.passed() ? " took longer than report_timeout_ms" : " failed");
@@ -83,23 +82,40 @@ void Addr2lineSymbols::add(uintptr_t instruction) {
   }
 }
 
-bool Addr2lineSymbols::find_program() {
+bool Addr2lineSymbols::find_program(std::string_view search_path) {
   if (const std::string& chosen = options().symbolizer; !chosen.empty()) {
-    if (chosen.find('/') == std::string::npos) return search_path(chosen, program_);
+    if (chosen.find('/') == std::string::npos) return search(search_path, chosen, program_);
     program_.write(chosen);
     return access(program_.c_str(), X_OK) == 0;
   }
   for (int version = kNewestLlvm; version >= kOldestLlvm; --version) {
     FixedText<32> name;
     name.print("llvm-addr2line-{}", version);
-    if (search_path(name.view(), program_)) return true;
+    if (search(search_path, name.view(), program_)) return true;
   }
-  return search_path("llvm-addr2line", program_) || search_path("addr2line", program_);
+  return search(search_path, "llvm-addr2line", program_) ||
+         search(search_path, "addr2line", program_);
+}
+
+// The name under which a module was loaded may be relative, or by now that of another file.
+bool Addr2lineSymbols::find_file(const Entry& entry) {
+  const std::string_view path =
+      find_mapped_file(entry.instruction, std::span(text_).subspan(text_size_));
+  file_.clear();
+  if (!path.ends_with(" (deleted)")) {
+    file_.write(path.empty() ? entry.place.path : path);
+  } else if (entry.place.is_program) {
+    file_.print("/proc/{}/exe", getpid());
+  } else if (problem_.view().empty()) {
+    problem_.write_quoted(entry.place.path);
+    problem_.write(" has been deleted or replaced since it was loaded");
+  }
+  return access(file_.c_str(), R_OK) == 0;  // The kernel's own module has no file.
 }
 
 bool Addr2lineSymbols::ask(std::span<Entry> of_one_module, const Deadline& deadline) {
   // Under this name llvm-symbolizer behaves as addr2line too.
-  const std::array fixed = {"addr2line", "-afiC", "-e", of_one_module[0].place.path};
+  const std::array fixed = {"addr2line", "-afiC", "-e", file_.c_str()};
   auto argument = std::ranges::copy(fixed, arguments_.begin()).out;
   for (size_t i = 0; i < of_one_module.size(); ++i) {
     offsets_[i].clear();

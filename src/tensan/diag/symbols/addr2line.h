@@ -14,8 +14,8 @@ namespace tensan::internal {
 // state of this one's heap does not matter. It is too large for a stack.
 class Addr2lineSymbols final : public Symbols {
  public:
-  // Call once. It returns within report_timeout_ms.
-  void load(std::span<const StackView> stacks) noexcept;
+  // Call once. It returns within report_timeout_ms. `search_path` is in the form of PATH.
+  void load(std::span<const StackView> stacks, std::string_view search_path) noexcept;
 
   std::span<const SourceFrame> at(uintptr_t instruction) const override;
   std::string_view problem() const override { return problem_.view(); }
@@ -31,7 +31,8 @@ class Addr2lineSymbols final : public Symbols {
   };
 
   void add(uintptr_t instruction);
-  bool find_program();
+  bool find_program(std::string_view search_path);
+  bool find_file(const Entry& entry);
   bool ask(std::span<Entry> of_one_module, const Deadline& deadline);
   bool parse(std::string_view output, std::span<Entry> asked);
 
@@ -43,6 +44,7 @@ class Addr2lineSymbols final : public Symbols {
   size_t text_size_ = 0;
 
   FixedText<PATH_MAX> program_;
+  FixedText<PATH_MAX> file_;
   std::array<FixedText<18>, kMostEntries> offsets_;
   std::array<const char*, kMostEntries + 5> arguments_;
   FixedText<512> problem_;

@@ -1,13 +1,17 @@
 #include "tensan/diag/symbols/module.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
+#include <charconv>
 #include <climits>
 
+#include "tensan/diag/text.h"
 #include "tensan/diag/tsan.h"
 
 namespace tensan::internal {
@@ -39,7 +43,34 @@ const char* program_path() {
 std::optional<ModulePlace> find_module(uintptr_t address) noexcept {
   const link_map* map = find_link_map(reinterpret_cast<void*>(address));  // NOLINT(*-int-to-ptr)
   if (map == nullptr) return std::nullopt;
-  return ModulePlace{map->l_name[0] != '\0' ? map->l_name : program_path(), address - map->l_addr};
+  const bool is_program = map->l_name[0] == '\0';
+  return ModulePlace{is_program ? program_path() : map->l_name, address - map->l_addr, is_program};
+}
+
+std::string_view find_mapped_file(uintptr_t address, std::span<char> buffer) noexcept {
+  const int fd = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+  if (fd < 0) return {};
+  size_t size = 0;
+  for (ssize_t count = 0; (count = read(fd, buffer.data() + size, buffer.size() - size)) > 0;) {
+    size += static_cast<size_t>(count);
+  }
+  close(fd);
+
+  const auto take_address = [](std::string_view& line, char separator) {
+    const std::string_view digits = take_field(line, separator);
+    uintptr_t value = 0;
+    std::from_chars(std::to_address(digits.begin()), std::to_address(digits.end()), value, 16);
+    return value;
+  };
+  // Each line is "low-high permissions offset device inode path". The last may be cut short.
+  for (std::string_view rest(buffer.data(), size); rest.find('\n') != std::string_view::npos;) {
+    std::string_view line = take_field(rest, '\n');
+    const uintptr_t low = take_address(line, '-');
+    if (address >= low && address < take_address(line, ' ')) {
+      return line.substr(std::min(line.size(), line.find('/')));
+    }
+  }
+  return {};
 }
 
 }  // namespace tensan::internal

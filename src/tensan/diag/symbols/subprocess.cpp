@@ -42,14 +42,14 @@ TENSAN_UNINSTRUMENTED int become_program(void* argument) {
   return 127;
 }
 
-pid_t spawn(Launch launch) {
+pid_t spawn(Launch launch, std::span<char> stack) {
   // None of the program's handlers may run in the child.
   const uint64_t all = UINT64_MAX;
   uint64_t before = 0;
   syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
-  alignas(16) std::array<char, 16384> stack;
-  const pid_t child = __clone(become_program, stack.data() + stack.size(),
-                              CLONE_VM | CLONE_VFORK | SIGCHLD, &launch);
+  char* top = stack.data() + stack.size();
+  top -= reinterpret_cast<uintptr_t>(top) % 16;
+  const pid_t child = __clone(become_program, top, CLONE_VM | CLONE_VFORK | SIGCHLD, &launch);
   syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, nullptr, sizeof before);
   return child;
 }
@@ -71,8 +71,10 @@ size_t read_until_closed(int fd, std::span<char> buffer, const Deadline& deadlin
 std::string_view read_program_output(const char* path, const char* const* arguments,
                                      std::span<char> buffer, const Deadline& deadline) noexcept {
   std::array<int, 2> ends;
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return {};
-  const pid_t child = spawn({path, arguments, ends[1]});
+  constexpr size_t kLeastStackBytes = 16384;
+  if (buffer.size() < kLeastStackBytes || pipe2(ends.data(), O_CLOEXEC) != 0) return {};
+  // The child has left its stack by the time there is output.
+  const pid_t child = spawn({path, arguments, ends[1]}, /*stack=*/buffer);
   close(ends[1]);
   const size_t size = child > 0 ? read_until_closed(ends[0], buffer, deadline) : 0;
   close(ends[0]);

@@ -28,8 +28,9 @@ void FoldedStack::walk_from(void* return_address) {
   walk_beyond(reinterpret_cast<uintptr_t>(return_address));
 }
 
-// libgcc takes no lock to walk. libunwind takes one for every frame, with signals blocked: that is
-// several times slower, and a timer could not interrupt a wait for it.
+// libgcc takes no lock unless a JIT has registered frames. libunwind takes one for every frame,
+// with signals blocked: that is several times slower, and a timer could not interrupt a wait for
+// it.
 void FoldedStack::walk_beyond(uintptr_t pc) {
   struct Walk {
     FoldedStack& stack;
