@@ -4,7 +4,6 @@
 #define BACKWARD_HAS_DW 1
 #define UNW_LOCAL_ONLY
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <libunwind.h>
 #include <sys/wait.h>
@@ -12,6 +11,7 @@
 
 #include <array>
 #include <backward.hpp>
+#include <cstdio>
 #include <cstdlib>
 #include <stdexcept>
 
@@ -56,7 +56,7 @@ void compare(const char* what, const char* peer, double target, int calls, const
     their_times.push_back(microseconds(theirs));
     ratios.push_back(our_times.back() / their_times.back());
   }
-  fmt::print("{}: {:.3f} us; {}: {:.3f} us. Ratio {:.2f}, target {}. {}\n", what, median(our_times),
+  fmt::print("{}: {:.3f} us; {}: {:.3f} us. Ratio {:.3g}, target {}. {}\n", what, median(our_times),
              peer, median(their_times), median(ratios), target, verdict(median(ratios) <= target));
 }
 
@@ -117,7 +117,7 @@ void measure_crash(const char* what, void (*crash)()) {
   for (int round = 0; round < kRounds; ++round) {
     seconds.push_back(seconds_for([&] {
       if (fork() == 0) {
-        dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+        if (std::freopen("/dev/null", "w", stderr) == nullptr) _exit(1);
         tensan::install_crash_handler();
         descend<kFrames>(crash);
       }

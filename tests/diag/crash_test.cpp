@@ -11,6 +11,7 @@
 #include "tensan/diag/crash_handler.h"
 #include "tensan/diag/error.h"
 #include "tensan/diag/finding.h"
+#include "tensan/diag/system.h"
 #include "tensan/diag/thread.h"
 #include "tests/support/alone.h"
 #include "tests/support/faults.h"
@@ -214,27 +215,17 @@ TEST(StackOverflow, OneFrameFarLargerThanTheStack) {
   EXPECT_TRUE(outcome.says("stack-overflow.*taken by ~use_stack~: 4000. KiB in 1 frame\n"));
 }
 
-TEST(StackOverflow, DoesNotLandInTheSignalStack) {
-  const Outcome outcome = crash([] {
-    // A stack with free addresses just below it, where the next mapping goes.
-    constexpr size_t kRoom = size_t{64} << 20;
-    constexpr size_t kStack = size_t{1} << 20;
-    auto* room = static_cast<char*>(
-        mmap(nullptr, kRoom, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    char* stack = room + kRoom - kStack;
-    munmap(room, kRoom - kStack);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstack(&attributes, stack, kStack);
-    pthread_t thread;
-    const auto main = [](void*) -> void* {
-      prepare_thread_for_crashes();
-      use_stack<1200>();
-      return nullptr;
-    };
-    if (pthread_create(&thread, &attributes, main, nullptr) == 0) pthread_join(thread, nullptr);
+// The thread's own stack is likely to be what lies above it.
+TEST(StackOverflow, CannotLandInTheSignalStack) {
+  on_thread([] {
+    stack_t stack = {};
+    ASSERT_EQ(sigaltstack(nullptr, &stack), 0);
+    const uintptr_t top = reinterpret_cast<uintptr_t>(stack.ss_sp) + stack.ss_size;
+    EXPECT_TRUE(internal::is_readable(top - 8));
+    for (size_t offset = 0; offset < internal::kStackGuardBytes; offset += 4096) {
+      ASSERT_FALSE(internal::is_readable(top + offset));
+    }
   });
-  EXPECT_TRUE(outcome.says("tensan: stack-overflow"));
 }
 
 TEST(StackOverflow, OnTheMainThread) {

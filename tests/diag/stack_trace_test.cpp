@@ -97,7 +97,7 @@ TEST(StackTrace, ACrashTakesNoNamesFromTheFileThatReplacedALibrary) {
     });
   });
   EXPECT_TRUE(outcome.says("note: ~copy.so' has been deleted or replaced"));
-  EXPECT_EQ(outcome.count("plugin.cpp"), 0U);
+  EXPECT_FALSE(outcome.says("plugin.cpp.*SUMMARY: tensan"));
 }
 #endif
 

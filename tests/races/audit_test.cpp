@@ -4,10 +4,15 @@
 #include <unistd.h>
 
 #include <array>
+#include <bitset>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <optional>
+#include <utility>
 
+#include "tensan/diag/random.h"
+#include "tensan/diag/system.h"
 #include "tensan/engine/parallel_for.h"
 #include "tensan/tensor/tensor.h"
 #include "tests/support/engines.h"
@@ -49,6 +54,42 @@ TEST_F(AuditDeathTest, TheReportHasTheTaskTheTensorBothPlacesAndTheCure) {
                  "task 't' was pushed here:\n    #0 [^\n]*Audit::run[^\n]*audit_test.cpp.*"
                  "'x' was created here:\n.*"
                  "hint: add 'x' to .reads where task 't' is pushed\nSUMMARY");
+}
+
+// Variables are closed in ranges, which must take in no open variable and nobody else's page.
+TEST_F(Audit, OpensExactlyWhatATaskDeclares) {
+  constexpr size_t kPages = 24;
+  const auto page_bytes = static_cast<size_t>(getpagesize());
+  auto* pages = static_cast<std::byte*>(mmap(nullptr, kPages * page_bytes, PROT_READ | PROT_WRITE,
+                                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  std::array<std::optional<Var>, kPages> vars;
+  internal::Random random(1);
+  for (int round = 0; round < 400; ++round) {
+    const size_t toggled = random.below(kPages);
+    if (vars[toggled]) {
+      engine.delete_var(*std::exchange(vars[toggled], std::nullopt));
+    } else {
+      vars[toggled] = engine.new_var(
+          {.memory = {pages + (toggled * page_bytes), page_bytes}, .owns_pages = true});
+    }
+    TaskSpec spec;
+    std::bitset<kPages> expected;
+    for (size_t i = 0; i < kPages; ++i) {
+      expected[i] = !vars[i] || random.below(3) == 0;
+      if (vars[i] && expected[i]) (i % 2 == 0 ? spec.reads : spec.writes).push_back(*vars[i]);
+    }
+    engine.push(spec, [=] {
+      for (size_t i = 0; i < kPages; ++i) {
+        const auto address = reinterpret_cast<uintptr_t>(pages + (i * page_bytes));
+        ASSERT_EQ(internal::is_readable(address), expected[i]) << "round " << round;
+      }
+    });
+  }
+  for (const std::optional<Var>& var : vars) {
+    if (var) engine.delete_var(*var);
+  }
+  engine.wait_all();
+  munmap(pages, kPages * page_bytes);
 }
 
 TEST_F(AuditDeathTest, FindsWrites) {

@@ -30,7 +30,10 @@ void protect(std::byte* start, const std::byte* end, Permission permission) {
 }  // namespace
 
 void PageTable::add(VarAudit& var) {
+  const VarAudit* before = find(var.memory.data() - 1);
   by_start_[var.memory.data()] = &var;
+  if (before == nullptr) run_starts_.insert(var.memory.data());
+  run_starts_.erase(end_of(var));
   if (open_.capacity() < by_start_.size()) open_.reserve(2 * by_start_.size());
   record(var, Permission::kWrite);
 }
@@ -39,6 +42,8 @@ void PageTable::remove(VarAudit& var) {
   if (!var.owns_pages) return;
   open(var, Permission::kWrite);
   by_start_.erase(var.memory.data());
+  run_starts_.erase(var.memory.data());
+  if (by_start_.contains(end_of(var))) run_starts_.insert(end_of(var));
   record(var, Permission::kNone);
   var.owns_pages = false;
 }
@@ -86,18 +91,34 @@ void PageTable::record(VarAudit& var, Permission permission) {
   }
 }
 
-// Neighbours with the same new protection share a system call.
+// Whether every page from the end of `low` to the start of `high` belongs to a closed variable.
+bool PageTable::is_closed_between(const VarAudit& low, const VarAudit& high) const {
+  constexpr size_t kMostOpenToSearch = 32;
+  const auto is_between = [&](const VarAudit* var) {
+    return var->memory.data() > low.memory.data() && var->memory.data() < high.memory.data();
+  };
+  const auto next_run = run_starts_.upper_bound(low.memory.data());
+  return (next_run == run_starts_.end() || *next_run > high.memory.data()) &&
+         open_.size() <= kMostOpenToSearch && std::ranges::none_of(open_, is_between);
+}
+
+// Each call that takes a permission away interrupts the other CPUs, which is most of the audit's
+// cost. So variables are closed first, in as few calls as their places allow.
 void PageTable::apply(std::vector<Setting> changes) {
   std::erase_if(changes, [](Setting each) { return each.var->protection == each.permission; });
-  std::ranges::sort(changes, {}, [](Setting each) { return each.var->memory.data(); });
+  std::ranges::sort(changes, {}, [](Setting each) {
+    return std::pair(each.permission, each.var->memory.data());
+  });
+  const auto joins = [&](Setting low, Setting high) {
+    return low.permission == high.permission &&
+           (end_of(*low.var) == high.var->memory.data() ||
+            (low.permission == Permission::kNone && is_closed_between(*low.var, *high.var)));
+  };
   size_t first = 0;
   for (size_t i = 0; i < changes.size(); ++i) {
     const auto [var, permission] = changes[i];
     record(*var, permission);
-    if (i + 1 < changes.size() && changes[i + 1].permission == permission &&
-        changes[i + 1].var->memory.data() == end_of(*var)) {
-      continue;
-    }
+    if (i + 1 < changes.size() && joins(changes[i], changes[i + 1])) continue;
     protect(changes[first].var->memory.data(), end_of(*var), permission);
     first = i + 1;
   }

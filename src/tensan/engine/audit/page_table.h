@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -32,10 +33,12 @@ class PageTable {
 
  private:
   void record(VarAudit& var, Permission permission);
+  bool is_closed_between(const VarAudit& low, const VarAudit& high) const;
   void apply(std::vector<Setting> changes);
 
   std::map<const std::byte*, VarAudit*> by_start_;
-  std::vector<VarAudit*> open_;  // Has room for all, so that open() does not allocate.
+  std::set<const std::byte*> run_starts_;  // Of the variables that do not directly follow another.
+  std::vector<VarAudit*> open_;            // Has room for all, so that open() does not allocate.
 };
 
 // What tasks that await their completions may do to it.
