@@ -16,7 +16,7 @@ std::array<char, 128> code;
 // A letter for each frame.
 FoldedStack fold(std::string_view frames) {
   FoldedStack stack;
-  for (const char letter : frames) stack.add(&code[static_cast<size_t>(letter)], 0);
+  for (const char letter : frames) stack.add(&code[static_cast<unsigned char>(letter)], 0);
   return stack;
 }
 
