@@ -2,6 +2,8 @@
 
 import io
 import itertools
+import os
+import subprocess
 
 import numpy as np
 
@@ -38,6 +40,23 @@ class Files(CliTest):
         output = self.succeed(COPY.format("/dev/stdin", "/dev/stdout"),
                               input=(self.folder / "old.npy").read_bytes())
         self.assert_same(np.load(io.BytesIO(output)), array)
+
+    def test_standard_output_that_is_a_file_is_appended_to(self):
+        self.prepare_copy(np.arange(3))
+        command = [os.environ["TENSAN"], *COPY.format("old.npy", "/dev/stdout").split()]
+        with open(self.folder / "both", "w+b") as file:
+            for _ in range(2):
+                subprocess.run(command, cwd=self.folder, stdout=file, check=True)
+            file.seek(0)
+            self.assert_same(np.load(file), np.arange(3))
+            self.assert_same(np.load(file), np.arange(3))
+
+    def test_odd_outputs_are_refused(self):
+        self.prepare_copy(np.arange(3))
+        for output, message in [("-", b"expected a file"), ("absent/../x.npy", b"No such file")]:
+            result = self.start(COPY.format("old.npy", output))
+            self.assertEqual(result.returncode, 2)
+            self.assertIn(message, result.stderr)
 
     def test_an_input_may_be_the_output_and_have_an_odd_name(self):
         self.prepare_copy(np.arange(3))

@@ -6,6 +6,17 @@ from harness import DTYPES, CliTest, random_array
 
 
 class Results(CliTest):
+    def test_a_threshold_too_small_for_the_dtype_still_beats_zero(self):
+        self.save(a=np.array([[0, 1]], "float16"))
+        self.succeed("op bipartite_matching a.npy threshold=1e-12 is_ascend=true -o r.npy -o c.npy")
+        self.assertEqual(self.load("r").tolist(), [0])
+
+    def test_a_modulus_that_overflows_is_refused(self):
+        self.save(a=np.full((2, 2), 3e38 + 3e38j, "complex64"))
+        result = self.start("op svd a.npy compute_uv=false -o s.npy")
+        self.assertEqual(result.returncode, 2)
+        self.assertIn(b"finite", result.stderr)
+
     def test_ops_lists_names_first(self):
         names = [line.split()[0] for line in self.succeed("ops").decode().splitlines()]
         self.assertEqual(names, ["bipartite_matching", "index_copy", "svd"])

@@ -235,6 +235,24 @@ TEST(StackOverflow, OnTheMainThread) {
       outcome.says("tensan: stack-overflow.* in main .*raise the stack limit, with ulimit"));
 }
 
+#if TENSAN_TSAN
+[[gnu::noinline]] void recurse_under_tsan() {
+  if (opaque(true)) recurse_under_tsan();
+  keep_frame();
+}
+
+// With these sizes the stack runs out at various points, some inside TSan; the main thread's
+// outlasts TSan's list of calls. Whose report it is depends on the point.
+TEST(StackOverflow, EndsWithAReportWhereverItMeetsTsan) {
+  for (const size_t kibibytes : {0U, 1024U, 1100U, 1200U, 1300U, 1400U, 1500U}) {
+    const Outcome outcome = crash(
+        [&] { kibibytes == 0 ? recurse_under_tsan() : on_thread(recurse_under_tsan, kibibytes); });
+    EXPECT_TRUE(outcome.died_by(SIGSEGV));
+    EXPECT_TRUE(outcome.says("SUMMARY: (tensan: stack-overflow|ThreadSanitizer)"));
+  }
+}
+#endif
+
 TEST(StackOverflow, IsNotAWildWriteIntoTheGuard) {
   const Outcome outcome = crash([] {
     on_thread(

@@ -10,6 +10,36 @@ namespace {
 using NestedWait = EngineTest;
 TENSAN_TEST_ON(NestedWait, schedulers());
 
+TEST(SerialSchedulers, ResumeAWaitingTaskOnlyAfterTheOneThatFreedIt) {
+  for (const char* options : {"engine=naive", "engine=shuffle", "engine=audit"}) {
+    Engine engine(parse_options(options));
+    const Var loaded = engine.new_var();
+    Completion handle = push_held(engine, {.writes = {loaded}});
+    std::atomic<bool> finished = false;
+    engine.push({}, [&] {
+      engine.push({}, [&] {
+        handle.done();
+        std::this_thread::sleep_for(std::chrono::milliseconds(30));
+        finished = true;
+      });
+      engine.wait(loaded);
+      EXPECT_TRUE(finished) << options;
+    });
+    engine.wait_all();
+  }
+}
+
+TEST(ExitDeathTest, DoesNotWaitForATaskThatWaitsForACompletion) {
+  const auto exit_early = [] {
+    Engine& engine = default_engine();
+    const Var never = engine.new_var();
+    static const Completion* const kHandle = new Completion(push_held(engine, {.writes = {never}}));
+    engine.push({}, [&engine, never] { engine.wait(never); });
+    std::exit(kHandle != nullptr ? 3 : 0);
+  };
+  EXPECT_EXIT(exit_early(), testing::ExitedWithCode(3), "^$");
+}
+
 // Pushes two tasks and waits for them, recursively.
 int fibonacci(Engine& engine, int n) {
   if (n < 2) return n;

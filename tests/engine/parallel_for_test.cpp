@@ -95,6 +95,13 @@ TEST(ThreadBudget, WorkersRestWhileOutsideLoopsUseItUp) {
   EXPECT_EQ(tasks_done, 2);
 }
 
+TEST(ThreadBudget, OneTasksTeamSizeIsNotTheNexts) {
+  Engine engine(parse_options("workers=1"));
+  engine.push({}, [] { omp_set_num_threads(16); });
+  engine.push({}, [] { EXPECT_EQ(omp_get_max_threads(), 1); });
+  engine.wait_all();
+}
+
 using ThreadBudgetOfThree = EngineTest;
 TENSAN_TEST_ON(ThreadBudgetOfThree,
                (std::vector<std::string>{"engine=threaded:workers=3",

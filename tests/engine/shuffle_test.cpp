@@ -36,6 +36,24 @@ TEST(Shuffle, SeedsReachEveryLegalOrder) {
   EXPECT_EQ(orders.size(), 24U);
 }
 
+TEST(Shuffle, ReachesEveryOrderOfWhatATaskWaitsFor) {
+  std::set<std::string> orders;
+  for (int seed = 0; seed < 80; ++seed) {
+    Engine engine({.engine = EngineKind::kShuffle, .seed = seed});
+    const Var shared = engine.new_var();
+    std::string order;
+    engine.push({}, [&] {
+      for (const char letter : {'a', 'b', 'c'}) {
+        engine.push({.reads = {shared}}, [&order, letter] { order += letter; });
+      }
+      engine.wait(shared);
+    });
+    engine.wait_all();
+    orders.insert(order);
+  }
+  EXPECT_EQ(orders.size(), 6U);
+}
+
 TEST(Shuffle, ALongQueueRunsBeforeAnyWait) {
   Engine engine(parse_options("engine=shuffle"));
   int count = 0;

@@ -92,6 +92,49 @@ TEST_F(Audit, OpensExactlyWhatATaskDeclares) {
   munmap(pages, kPages * page_bytes);
 }
 
+// Each thread writes a tensor that no task uses, while an unrelated task runs.
+TEST_F(Audit, DoesNotBlameATaskForAThreadThatOutlivesAnother) {
+  std::atomic<int> step = 0;
+  const auto write_during_next_task = [&](const Tensor& tensor) {
+    float* element = tensor.data<float>();
+    ++step;
+    eventually([&] { return step >= 3; });
+    *element = 1;
+    ++step;
+  };
+  std::jthread background;
+  std::jthread loader;
+  engine.push({}, [&] {
+    background = std::jthread([&] {
+      const EngineScope own_scope(engine);
+      write_during_next_task(Tensor::zeros(DType::kFloat32, {1}));
+    });
+  });
+  ASSERT_TRUE(eventually([&] { return step == 1; }));
+  engine.push_async({}, [&](Completion handle) {
+    loader = std::jthread([&, done = std::move(handle)]() mutable {
+      write_during_next_task(x);
+      done.done();
+    });
+  });
+  ASSERT_TRUE(eventually([&] { return step == 2; }));
+  run({}, [&] {
+    ++step;
+    EXPECT_TRUE(eventually([&] { return step == 5; }));
+  });
+}
+
+TEST_F(Audit, ToleratesAThreadThatBlocksEverySignal) {
+  std::jthread([&] {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    engine.wait(x.var());
+    engine.push({}, [] {});
+    load(data);
+  }).join();
+}
+
 TEST_F(AuditDeathTest, FindsWrites) {
   EXPECT_FINDING(run({}, [&] { data[0] = 1; }), "undeclared-write.*add 'x' to .writes");
   EXPECT_FINDING(run({.reads = {x.var()}}, [&] { std::memset(data, 0, 9000); }),

@@ -4,6 +4,8 @@
 #include <array>
 #include <cstdint>
 
+#include "tensan/diag/build.h"
+
 namespace tensan::test {
 
 template <class T>
@@ -22,11 +24,12 @@ constexpr int kWriteLine = __LINE__ + 2;
 
 [[gnu::noinline]] inline void write_near_null() { inlined_write(opaque<uintptr_t>(8)); }
 
-// Two functions that call each other without end.
+// Two functions that call each other without end. Were TSan to follow them, the stack could run out
+// inside it instead.
 template <bool kTurn = true>
-[[gnu::noinline]] void ping() {
-  if (opaque(true)) ping<!kTurn>();
-  keep_frame();
+[[gnu::noinline]] TENSAN_UNINSTRUMENTED void ping() {
+  if (const volatile bool again = true; again) ping<!kTurn>();
+  asm volatile("");
 }
 
 // Touches the far end of its frame first.

@@ -36,6 +36,13 @@ void check_command(CLI::App& app, std::string_view word) {
   throw Error(internal::unknown_name("command", word, names));
 }
 
+int finish_output() {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    internal::fail("cannot write to standard output: {}", internal::errno_text(errno));
+  }
+  return 0;
+}
+
 int run(int argc, char** argv) {
   install_crash_handler();  // This also reports a bad TENSAN_OPTIONS, whatever the command.
 
@@ -50,7 +57,8 @@ int run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
-    return app.exit(request);
+    app.exit(request);
+    return finish_output();
   } catch (const CLI::ParseError& error) {
     internal::fail("{}; see 'tensan --help'", error.what());
   }
@@ -58,10 +66,7 @@ int run(int argc, char** argv) {
     std::fputs(app.help().c_str(), stderr);
     return kBadUsage;
   }
-  if (std::fflush(stdout) != 0) {
-    internal::fail("cannot write to standard output: {}", internal::errno_text(errno));
-  }
-  return 0;
+  return finish_output();
 }
 
 }  // namespace

@@ -32,6 +32,12 @@ void check_output_count(const OpCall& call, size_t given) {
 
 void run_op(const OpArguments& arguments) {
   const OpRecord& record = find_op(arguments.name);
+  for (const std::string& output : arguments.outputs) {
+    if (output.starts_with('-')) {
+      internal::fail("expected a file after -o, got {}; standard output is /dev/stdout",
+                     internal::quote(output));
+    }
+  }
   Params params;
   for (const std::string& operand : arguments.operands) {
     if (!is_parameter(operand)) continue;

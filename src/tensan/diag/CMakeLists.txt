@@ -5,7 +5,7 @@ tensan_add_library(diag
     task_context.cpp text.cpp text_file.cpp thread.cpp tsan.cpp writer.cpp
     crash/cause.cpp crash/crash_report.cpp crash/fatal_signals.cpp crash/handler.cpp
     crash/interrupt.cpp crash/last_words.cpp crash/signal_stack.cpp crash/step_timer.cpp
-    crash/thread_stacks.cpp
+    crash/thread_stacks.cpp crash/tsan_entry.cpp
     report/frames.cpp report/json.cpp report/output.cpp report/suppressions.cpp report/text.cpp
     symbols/addr2line.cpp symbols/cached_symbols.cpp symbols/libdw.cpp symbols/module.cpp
     symbols/subprocess.cpp

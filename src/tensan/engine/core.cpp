@@ -172,8 +172,7 @@ void Core::route_unblocked() {
       continue;
     }
     // The error is taken here, in queue order, so that which tasks it skips is deterministic.
-    // An unpinned marker's thread has given up waiting.
-    if (task->pins > 0) task->failure = FailureLog::take_for_wait(*task);
+    if (task->waiter != nullptr) task->failure = FailureLog::take_for_wait(*task);
     retire(*task);
     notify_waiters();
   }
@@ -265,6 +264,7 @@ void Core::notify_waiters() {
 
 Completion Core::defer_current_task() {
   const HiddenFromTsan hidden(auditing());
+  if (auditing()) disown_new_threads();
   Task& task = *this_thread.task_of(*this);
   const Lock lock(mutex_);
   if (auditing()) auditor_->completion_issued(task);

@@ -99,7 +99,8 @@ class Core {
     Task* marker;
   };
 
-  int busy_threads() const { return running_ + borrowed_ - static_cast<int>(nested_waits_.size()); }
+  int computing_tasks() const { return running_ - static_cast<int>(nested_waits_.size()); }
+  int busy_threads() const { return computing_tasks() + borrowed_; }
   void admit_new_tasks();
   void route_unblocked();
   void set_failure(Task& task, std::shared_ptr<Failure> failure);

@@ -31,7 +31,7 @@ void Core::pause() {
 void Core::resume() {
   const HiddenFromTsan hidden(auditing());
   Lock lock(mutex_);
-  pool_.restart();
+  pool_.restart(/*wake=*/!unused_since_fork_);
   notify_waiters();
   if (unused_since_fork_ || pool_.stopped()) return;
   restart_watchdog();
@@ -84,6 +84,7 @@ void Core::reset_in_child() {
   unused_since_fork_ = true;
 
   for (Task* task = graph_.oldest(); task != nullptr; task = task->newer) {
+    if (task->waiter != &this_thread) task->waiter = nullptr;  // Or it would swallow an error.
     if (task->state == TaskState::kRunning && !this_thread.is_running(*task)) {
       // Pinned for good: its body is in an unknown state, and must not be destroyed.
       ++task->pins;

@@ -120,11 +120,13 @@ void Core::wait(Var var) {
     Task& marker =
         *intake_.add(TaskKind::kWait, {.name = "wait", .writes = {var}}, no_body, {task}).task;
     ++marker.pins;
+    marker.waiter = &this_thread;
     const std::shared_ptr<VarAudit> audit = marker.accesses()[0].var->audit;
     if (task != nullptr) {
       admit_new_tasks();
       if (const std::vector<Task*> cycle = find_cycle(marker); !cycle.empty()) {
         const std::string problem = describe_cycle(*marker.accesses()[0].var, cycle);
+        marker.waiter = nullptr;
         unpin(marker);
         lock.unlock();
         refuse_wait(problem, *task);
@@ -192,12 +194,14 @@ void Core::wait_in_task(Lock& lock, Task& task, Task& marker) {
   pool_.wake_if_needed();
   notify_waiters();
 
-  for (Task* next : needed) {
+  for (size_t i = 0; i < needed.size(); ++i) {
+    Task* next = needed[i];
     while (next->state != TaskState::kDone) {
       admit_new_tasks();
       if (next->state == TaskState::kReady) {
-        ready_->remove(*next);
-        run(lock, *next);
+        Task& chosen = ready_->choose_among(std::span(needed).subspan(i));
+        ready_->remove(chosen);
+        run(lock, chosen);
       } else if (fail_orphaned_completions()) {
         continue;
       } else if (next->state == TaskState::kAwaitingCompletion) {
@@ -207,6 +211,10 @@ void Core::wait_in_task(Lock& lock, Task& task, Task& marker) {
         sleep(lock, /*keen=*/true);
       }
       pool_.wake_if_needed();
+      // One at a time: the task that used a completion handle may not have finished yet.
+      while (options_.engine != EngineKind::kThreaded && computing_tasks() > 0) {
+        sleep(lock, /*keen=*/true);
+      }
     }
     unpin(*next);
   }
@@ -248,17 +256,21 @@ void Core::shut_down(Shutdown reason) noexcept {
   block_until(lock, [&] {
     admit_new_tasks();
     if (reason == Shutdown::kDestroy) return graph_.size() == 0;
-    return ready_->empty() && running_ == 0;
+    // A task that is waiting, with nothing left to run, can only be waiting for a completion.
+    return ready_->empty() && computing_tasks() <= 0 &&
+           std::ranges::none_of(nested_waits_, [](const NestedWait& wait) {
+             return wait.marker->state == TaskState::kDone;
+           });
   });
   --keen_sleepers_;
-  if (auditing()) {
-    auditor_->waited_for_all();
-    auditor_->executors().disable();
+  if (auditing()) auditor_->waited_for_all();
+  if (running_ == 0) {
+    if (auditing()) auditor_->executors().disable();
+    stop_threads(lock);
+    shut_down_ = true;
+    pool_.disable();
+    pool_.restart(/*wake=*/false);
   }
-  stop_threads(lock);
-  shut_down_ = true;
-  pool_.disable();
-  pool_.restart();
 
   const Failures lost = failures_.take_unthrown();
   lock.unlock();

@@ -4,7 +4,6 @@
 #include <omp.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "tensan/diag/crash/signal_stack.h"
 #include "tensan/engine/loop.h"
@@ -42,10 +41,10 @@ void set_openmp_threads(int threads) { omp_set_num_threads(threads); }
 
 void limit_openmp_team(int threads) {
   constinit thread_local int original = 0;
-  constinit thread_local int current = 0;
-  if (original == 0) current = original = omp_get_max_threads();
+  const int current = omp_get_max_threads();  // The last task may have changed it.
+  if (original == 0) original = current;
   threads = std::min(threads, original);
-  if (std::exchange(current, threads) != threads) omp_set_num_threads(threads);
+  if (threads != current) omp_set_num_threads(threads);
 }
 
 void release_openmp_team() {

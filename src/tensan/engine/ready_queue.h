@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 
 #include "tensan/diag/options.h"
 #include "tensan/engine/task.h"
@@ -23,6 +24,9 @@ class ReadyQueue {
 
   // The queue must not be empty.
   virtual Task& pop() = 0;
+
+  // The one that a waiting task should run next. The first is ready, and others may be.
+  virtual Task& choose_among(std::span<Task* const> needed) { return *needed[0]; }
 
   // `task` must be in the queue.
   virtual void remove(Task& task) = 0;

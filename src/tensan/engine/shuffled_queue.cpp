@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 namespace tensan::internal {
 
@@ -42,6 +43,17 @@ Task& ShuffledQueue::pop() {
   Task& task = *tasks_.back();
   tasks_.pop_back();
   return task;
+}
+
+Task& ShuffledQueue::choose_among(std::span<Task* const> needed) {
+  constexpr size_t kWindow = 1024;  // Keeps a long wait from taking quadratic time.
+  std::vector<Task*> choices;
+  for (Task* task : needed.first(std::min(needed.size(), kWindow))) {
+    if (task->state == TaskState::kReady && task != starved_) choices.push_back(task);
+  }
+  if (choices.empty()) return *needed[0];
+  if (policy_ == kStarveOne) return *choices.front();
+  return policy_ == kLatestFirst ? *choices.back() : *choices[random_.below(choices.size())];
 }
 
 void ShuffledQueue::remove(Task& task) {

@@ -18,6 +18,7 @@ class ShuffledQueue final : public ReadyQueue {
   bool would_yield() const override { return true; }
   bool runs_unprompted() override;
   Task& pop() override;
+  Task& choose_among(std::span<Task* const> needed) override;
   void remove(Task& task) override;
 
  private:

@@ -23,6 +23,7 @@ inline constexpr size_t kCacheLineBytes = 64;
 struct Failure;
 struct Task;
 struct TaskAudit;
+struct ThreadContext;
 struct VarAudit;
 struct VarState;
 
@@ -97,7 +98,8 @@ struct alignas(kCacheLineBytes) Task {
   Task* older = nullptr;        // Among all unfinished tasks.
   Task* newer = nullptr;
   Task* next_ready = nullptr;
-  std::shared_ptr<Failure> failure;  // Its own, or the one for which it is skipped.
+  const ThreadContext* waiter = nullptr;  // For kWait: whose it is, unless that thread has left.
+  std::shared_ptr<Failure> failure;       // Its own, or the one for which it is skipped.
 };
 
 // They were last used on the other side's CPU.

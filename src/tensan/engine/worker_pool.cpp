@@ -236,9 +236,9 @@ void WorkerPool::stop(Lock& lock) {
   publish();
 }
 
-void WorkerPool::restart() noexcept {
+void WorkerPool::restart(bool wake) noexcept {
   --stops_;
-  wake_if_needed();
+  wake ? wake_if_needed() : publish();
 }
 
 void WorkerPool::reset_in_child() {

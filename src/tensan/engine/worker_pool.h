@@ -51,7 +51,7 @@ class WorkerPool {
   // Ends the workers as they finish their tasks, and starts none until every stop() has had its
   // restart(). Unlocks meanwhile.
   void stop(Lock& lock);
-  void restart() noexcept;
+  void restart(bool wake) noexcept;
   bool stopped() const { return stops_ > 0; }
 
   // The threads are gone.

@@ -19,13 +19,18 @@ namespace fs = std::filesystem;
 
 constexpr const char* kOpenFiles = "/proc/self/fd";
 
-// Follows links even when the last one dangles. stat() has already refused a loop of them.
+// Follows links even when the last one dangles. stat() has already refused a loop of them. Gives
+// nothing for a link to a descriptor, such as /dev/stdout, whose text is no path to write to.
 fs::path resolve(fs::path path, std::error_code& error) {
-  for (std::error_code absent; fs::is_symlink(path, absent) && !error;) {
-    path = path.parent_path() / fs::read_symlink(path, error);
+  path = fs::absolute(path, error);
+  while (!error) {
+    const fs::path folder = fs::canonical(path.parent_path(), error);
+    path = folder / path.filename();
+    if (std::error_code absent; error || !fs::is_symlink(path, absent)) break;
+    if (folder.native().starts_with("/proc/")) return {};
+    path = folder / fs::read_symlink(path, error);
   }
-  if (!error) path = fs::absolute(path, error);
-  return error ? path : fs::weakly_canonical(path, error);
+  return path;
 }
 
 }  // namespace
@@ -48,17 +53,17 @@ AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
   struct stat existing = {};
   const bool exists = stat(path_.c_str(), &existing) == 0;
   if (!exists && (errno != ENOENT || path_.empty() || path_.ends_with('/'))) refuse(errno);
-  if (exists && !S_ISREG(existing.st_mode)) {
-    descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+  std::error_code error;
+  if (!exists || S_ISREG(existing.st_mode)) target_ = resolve(path_, error);
+  if (error) refuse(error.value());
+  if (target_.empty()) {
+    descriptor_ = open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
     if (descriptor_ < 0) refuse(errno);
     return;
   }
   // Renaming needs no permission on the file itself, but a read-only file is meant to stay.
   if (exists && faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) != 0) refuse(errno);
 
-  std::error_code error;
-  target_ = resolve(path_, error);
-  if (error) refuse(error.value());
   if (access(kOpenFiles, X_OK) == 0) {
     descriptor_ = open(fs::path(target_).parent_path().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC,
                        DEFFILEMODE);

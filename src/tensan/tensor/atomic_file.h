@@ -8,8 +8,8 @@ namespace tensan::internal {
 
 // An output file that appears whole or not at all. It is written beside the target, without a
 // name where the file system allows, so that not even a killed process leaves it behind. A symbolic
-// link is followed, and an existing file's permissions are kept. A device or a pipe cannot be
-// replaced, and is written directly.
+// link is followed, and an existing file's permissions are kept. A device, pipe or descriptor
+// cannot be replaced, and is written directly.
 //
 // Every member throws an Error that names the file.
 class AtomicFile {

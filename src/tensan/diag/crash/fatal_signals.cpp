@@ -3,15 +3,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdint>
 
 #include "tensan/diag/build.h"
+#include "tensan/diag/crash/tsan_entry.h"
 #include "tensan/diag/system.h"
 #include "tensan/diag/tsan.h"
-#include "tensan/diag/unwind/machine.h"
 
 namespace tensan::internal {
 namespace {
@@ -25,13 +24,8 @@ struct Slot {
   bool taken_over = false;
   struct sigaction earlier = {};
 };
-constinit std::array<Slot, kFatalSignals.size()> slots;
+constinit Slot slots[NSIG];      // NOLINT(modernize-avoid-c-arrays): std::array is instrumented.
 constinit OwnerLock slots_lock;  // For those who write.
-
-Slot& slot_of(int signal) {
-  return slots[static_cast<size_t>(std::ranges::find(kFatalSignals, signal) -
-                                   kFatalSignals.begin())];
-}
 
 bool has_handler(const struct sigaction& action) {
   return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
@@ -54,9 +48,7 @@ bool has_handler(const struct sigaction& action) {
 }
 
 TENSAN_UNINSTRUMENTED void handle(int signal, siginfo_t* info, void* context) {
-  if (is_tsan_out_of_frames(instruction_pointer(*static_cast<ucontext_t*>(context)))) {
-    free_tsan_frames();
-  }
+  make_tsan_usable({signal, info, static_cast<ucontext_t*>(context)}, slots[signal].earlier);
   dispatch(signal, info, context);
 }
 
@@ -65,7 +57,7 @@ enum class When : uint8_t { kIfUnhandled, kOnce, kAlways };
 void take_over(int signal, When when) {
   const HiddenFromTsan hidden;
   while (slots_lock.try_claim() == OwnerLock::Claim::kHeldByAnother) pause_briefly();
-  Slot& slot = slot_of(signal);
+  Slot& slot = slots[signal];
   struct sigaction current = {};
   sigaction(signal, nullptr, &current);
   // TSan's sigaction does not admit to TSan's own handler.
@@ -105,7 +97,7 @@ void call_before_dying(void (*hook)()) {
 }
 
 bool call_earlier_handler(const SignalEvent& event) {
-  struct sigaction& stored = slot_of(event.signal).earlier;
+  struct sigaction& stored = slots[event.signal].earlier;
   const struct sigaction earlier = stored;
   if (!has_handler(earlier)) return false;
   const ShownToTsan shown;
@@ -142,7 +134,9 @@ void give_way_to_crash() {
   while (is_another_thread_crashing()) sleep(1);
 }
 
-void choose_final_signal(int signal) { __atomic_store_n(&final_signal, signal, __ATOMIC_RELAXED); }
+TENSAN_UNINSTRUMENTED void choose_final_signal(int signal) {
+  __atomic_store_n(&final_signal, signal, __ATOMIC_RELAXED);
+}
 
 TENSAN_UNINSTRUMENTED void die_if_signal_chosen() {
   if (const int signal = __atomic_load_n(&final_signal, __ATOMIC_RELAXED)) die_by(signal);

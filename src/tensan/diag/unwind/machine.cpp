@@ -13,7 +13,7 @@ TENSAN_UNINSTRUMENTED uintptr_t instruction_pointer(const ucontext_t& context) {
   return static_cast<uintptr_t>(context.uc_mcontext.gregs[REG_RIP]);
 }
 
-uintptr_t stack_pointer(const ucontext_t& context) {
+TENSAN_UNINSTRUMENTED uintptr_t stack_pointer(const ucontext_t& context) {
   return static_cast<uintptr_t>(context.uc_mcontext.gregs[REG_RSP]);
 }
 
@@ -41,7 +41,9 @@ TENSAN_UNINSTRUMENTED uintptr_t instruction_pointer(const ucontext_t& context) {
   return context.uc_mcontext.pc;
 }
 
-uintptr_t stack_pointer(const ucontext_t& context) { return context.uc_mcontext.sp; }
+TENSAN_UNINSTRUMENTED uintptr_t stack_pointer(const ucontext_t& context) {
+  return context.uc_mcontext.sp;
+}
 
 std::optional<bool> fault_is_write(const ucontext_t& context) {
   constexpr uint64_t kWriteBit = 64;

@@ -1,11 +1,13 @@
 #include "tensan/engine/audit/executors.h"
 
 #include <functional>
+#include <utility>
 #include <vector>
 
 #include "tensan/diag/crash/signal_stack.h"
 #include "tensan/diag/thread.h"
 #include "tensan/diag/tsan.h"
+#include "tensan/engine/audit/fault_handler.h"
 
 namespace tensan::internal {
 namespace {
@@ -20,7 +22,16 @@ size_t kind_of(const Task& task) {
   return std::hash<std::string>()(task.name) ^ std::hash<void*>()(task.push_site);
 }
 
+enum class Name : uint8_t { kNotAnExecutor, kUsual, kDisowning };
+constinit thread_local Name own_name = Name::kNotAnExecutor;
+
 }  // namespace
+
+void disown_new_threads() {
+  if (own_name != Name::kUsual) return;
+  name_this_thread("tensan-async");
+  own_name = Name::kDisowning;
+}
 
 void Executors::run(const Task& task, std::span<const Turn> predecessors, Job job) {
   std::unique_lock lock(mutex_);
@@ -97,10 +108,11 @@ Executors::Executor* Executors::add_executor() {
 
 void* Executors::serve(void* executor) {
   const HiddenFromTsan hidden;
-  name_this_thread(kExecutorName);
+  unblock_faults();
   prepare_thread(kWorkerStackSetting);
   auto& self = *static_cast<Executor*>(executor);
   for (self.has_job.await(); self.job != nullptr; self.has_job.await()) {
+    if (std::exchange(own_name, Name::kUsual) != Name::kUsual) name_this_thread(kExecutorName);
     (*self.job)(self.turn, &self.caller);
     self.caller.release();
   }

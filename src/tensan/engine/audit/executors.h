@@ -16,6 +16,10 @@ namespace tensan::internal {
 // Threads inherit their creator's name, so it also marks those that a task has started.
 inline constexpr const char* kExecutorName = "tensan-audit";
 
+// Until the task on this executor returns, the threads that it starts are not so marked. Those of
+// an asynchronous task go on while other tasks run.
+void disown_new_threads();
+
 // The threads on which `audit` runs tasks, one at a time, while the caller waits. Use it only while
 // hidden from TSan.
 //

@@ -41,4 +41,11 @@ void install_fault_handler(bool (*resolve)(const PageFault&)) {
   resolve_faults_with(handle);
 }
 
+void unblock_faults() {
+  sigset_t faults;
+  sigemptyset(&faults);
+  sigaddset(&faults, SIGSEGV);
+  pthread_sigmask(SIG_UNBLOCK, &faults, nullptr);
+}
+
 }  // namespace tensan::internal

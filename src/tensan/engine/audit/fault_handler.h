@@ -21,4 +21,7 @@ struct PageFault {
 // otherwise the signal goes where it would have gone.
 void install_fault_handler(bool (*resolve)(const PageFault&));
 
+// A fault kills a thread that blocks SIGSEGV, as one does that blocks every signal for sigwait.
+void unblock_faults();
+
 }  // namespace tensan::internal

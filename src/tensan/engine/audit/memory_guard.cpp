@@ -30,6 +30,11 @@ const ForkRegistration kForkRegistration = lock_across_fork<guard_mutex>(ForkSta
 // Set by a wait outside any task: whoever started this thread, it is not working for a task now.
 constinit thread_local bool is_outsider = false;
 
+void become_outsider() {
+  is_outsider = true;
+  unblock_faults();
+}
+
 bool was_started_by_a_task() {
   std::array<char, 16> name = {};
   return !is_outsider && prctl(PR_GET_NAME, name.data()) == 0 &&
@@ -74,8 +79,10 @@ MemoryGuard::~MemoryGuard() {
 }
 
 void MemoryGuard::add(const std::shared_ptr<VarAudit>& var, const Task* creator) {
+  unblock_faults();
   const Lock lock(guard_mutex);
   if (var->owns_pages) pages_.add(*var);
+  if (creator == nullptr) var->creator = std::this_thread::get_id();
   if (Frame* frame = frame_of(creator)) frame->grants.push_back({var, Permission::kWrite});
 }
 
@@ -140,7 +147,7 @@ void MemoryGuard::waited_for(const std::shared_ptr<VarAudit>& var, const Task* t
   if (Frame* frame = frame_of(task)) {
     frame->grant(var, Permission::kWrite);
   } else {
-    is_outsider = true;
+    become_outsider();
     if (!frames_.empty()) return;
   }
   pages_.open(*var, Permission::kWrite);
@@ -148,7 +155,7 @@ void MemoryGuard::waited_for(const std::shared_ptr<VarAudit>& var, const Task* t
 
 void MemoryGuard::waited_for_all() {
   const Lock lock(guard_mutex);
-  is_outsider = true;
+  become_outsider();
   if (frames_.empty()) pages_.open_all();
 }
 
@@ -169,12 +176,14 @@ MemoryGuard::Frame* MemoryGuard::frame_of(const Task* task) {
   return found != frames_.end() ? &*found : nullptr;
 }
 
-// A thread that a task started, as OpenMP does, is taken to be working for the running task.
-MemoryGuard::Frame* MemoryGuard::frame_of_this_thread() {
+// A thread that a task started, as OpenMP does, is taken to be working for the running task, except
+// on a variable of its own.
+MemoryGuard::Frame* MemoryGuard::frame_of_this_thread(const VarAudit& var) {
   for (const TaskFrame* each = this_thread.frame; each != nullptr; each = each->outer) {
     if (Frame* frame = frame_of(each->task)) return frame;
   }
-  const bool helps = this_thread.frame == nullptr && !frames_.empty() && was_started_by_a_task();
+  const bool helps = this_thread.frame == nullptr && !frames_.empty() &&
+                     var.creator != std::this_thread::get_id() && was_started_by_a_task();
   return helps ? &frames_.back() : nullptr;
 }
 
@@ -183,7 +192,7 @@ bool MemoryGuard::resolve(const PageFault& fault) {
   for (MemoryGuard* guard = first_guard; guard != nullptr; guard = guard->next_) {
     VarAudit* var = guard->pages_.find(fault.address);
     if (var == nullptr) continue;
-    if (Frame* frame = guard->frame_of_this_thread()) {
+    if (Frame* frame = guard->frame_of_this_thread(*var)) {
       guard->resolve_for_task(*frame, *var, fault);
     } else {
       guard->resolve_for_outsider(lock, fault);

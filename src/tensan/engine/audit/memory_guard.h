@@ -74,7 +74,7 @@ class MemoryGuard {
   void resolve_for_task(Frame& frame, VarAudit& var, const PageFault& fault);
   void resolve_for_outsider(Lock& lock, const PageFault& fault);
   Frame* frame_of(const Task* task);
-  Frame* frame_of_this_thread();
+  Frame* frame_of_this_thread(const VarAudit& var);
   void protect_for_innermost();
 
   PageTable pages_;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <thread>
 
 #include "tensan/diag/stack_trace.h"
 #include "tensan/engine/task.h"
@@ -30,6 +31,7 @@ struct VarAudit {
   bool owns_pages = false;
 
   // For the MemoryGuard.
+  std::thread::id creator;                    // If it was made outside any task.
   Permission protection = Permission::kNone;  // What the pages allow now.
   size_t open_index = 0;                      // In the PageTable, while they allow anything.
   int async_readers = 0;                      // Tasks that await their completions.

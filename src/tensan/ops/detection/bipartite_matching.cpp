@@ -35,6 +35,14 @@ std::vector<TensorSpec> infer(std::span<const TensorSpec> inputs, const Params& 
   return {{dtype, shape.drop_last(1)}, {dtype, shape.drop_last(2).append({shape[-1]})}};
 }
 
+// Rounded as the scores were, so that a score of 0.1 does not beat a threshold of 0.1. One that is
+// too small for T still separates zero from the rest.
+template <class T>
+double rounded_threshold(double threshold) {
+  const auto rounded = static_cast<double>(static_cast<T>(threshold));
+  return rounded == 0 ? threshold : rounded;
+}
+
 // The arguments, with scores turned into merits: higher is better, whatever `is_ascend` says.
 template <class T>
 struct Problem {
@@ -46,8 +54,7 @@ struct Problem {
         columns(args.inputs[0].shape[-1]),
         batches(scores.empty() ? 0 : std::ssize(scores) / (rows * columns)),
         sign(args.params.flag("is_ascend") ? -1 : 1),
-        // Rounded as the scores were, so that a score of 0.1 does not beat a threshold of 0.1.
-        least_merit(sign * static_cast<double>(static_cast<T>(args.params.real("threshold")))),
+        least_merit(sign * rounded_threshold<T>(args.params.real("threshold"))),
         most_pairs(args.params.integer("topk") < 0 ? rows : args.params.integer("topk")) {}
 
   double merit(int64_t batch, int64_t cell) const {

@@ -62,8 +62,10 @@ std::vector<TensorSpec> infer(std::span<const TensorSpec> inputs, const Params& 
 
 template <class T>
 void check_finite(std::span<const T> elements) {
+  constexpr Real<T> kSafe = std::numeric_limits<Real<T>>::max() / 2;
   const auto bad = std::ranges::find_if(elements, [](T value) {
-    return !std::isfinite(std::real(value)) || !std::isfinite(std::imag(value));
+    const bool small = std::abs(std::real(value)) < kSafe && std::abs(std::imag(value)) < kSafe;
+    return !small && !std::isfinite(std::abs(value));  // Finite parts can have no finite modulus.
   });
   if (bad == elements.end()) return;
   fail("expected a to be finite, got NaN or infinity at flat index {}", bad - elements.begin());
