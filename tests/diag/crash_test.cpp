@@ -236,6 +236,16 @@ TEST(StackOverflow, OnTheMainThread) {
 }
 
 #if TENSAN_TSAN
+TEST(Crash, InsideTsansLockStillEnds) {
+  const auto increment_near_null = [] {
+    __atomic_fetch_add(reinterpret_cast<int*>(opaque(8L)), 1,
+                       __ATOMIC_SEQ_CST);  // NOLINT(*-to-ptr)
+  };
+  const Outcome outcome = crash(increment_near_null);
+  EXPECT_TRUE(outcome.died_by(SIGSEGV));
+  EXPECT_TRUE(outcome.says("TSan held its own lock.*ThreadSanitizer: SEGV"));
+}
+
 [[gnu::noinline]] void recurse_under_tsan() {
   if (opaque(true)) recurse_under_tsan();
   keep_frame();

@@ -27,6 +27,7 @@ constinit thread_local const struct sigaction* stuck_earlier = nullptr;
 
 TENSAN_UNINSTRUMENTED void give_up(int /*signal*/) {
   if (stuck_event == nullptr) return;
+  die_if_signal_chosen();  // The second time: TSan's own handler can be stuck on that lock too.
   // NOLINTNEXTLINE(modernize-avoid-c-arrays)
   static constexpr char kNote[] = "tensan: a fatal signal arrived while TSan held its own lock\n";
   syscall(SYS_write, STDERR_FILENO, kNote, sizeof kNote - 1);
@@ -41,9 +42,9 @@ TENSAN_UNINSTRUMENTED void give_up(int /*signal*/) {
 TENSAN_UNINSTRUMENTED void try_tsan_lock() {
   static constexpr struct sigaction kOnTimeout = {.__sigaction_handler = {give_up},
                                                   .sa_mask = {},
-                                                  .sa_flags = SA_ONSTACK,
+                                                  .sa_flags = SA_ONSTACK | SA_NODEFER,
                                                   .sa_restorer = nullptr};
-  static constexpr itimerspec kPatience = {.it_interval = {}, .it_value = {2, 0}};
+  static constexpr itimerspec kPatience = {.it_interval = {8, 0}, .it_value = {2, 0}};
   sigevent timeout;  // Zeroing it would call memset.
   timeout.sigev_notify = SIGEV_THREAD_ID;
   timeout.sigev_signo = SIGRTMAX - 5;  // Beside the StepTimer's.
