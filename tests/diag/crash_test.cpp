@@ -251,12 +251,12 @@ TEST(Crash, InsideTsansLockStillEnds) {
   keep_frame();
 }
 
-// With these sizes the stack runs out at various points, some inside TSan; the main thread's
-// outlasts TSan's list of calls. Whose report it is depends on the point.
+// The stack runs out at various points, perhaps inside TSan. Whose report it is depends on the
+// point. None of these holds the 65,536 calls past which TSan overwrites whatever memory comes
+// next.
 TEST(StackOverflow, EndsWithAReportWhereverItMeetsTsan) {
-  for (const size_t kibibytes : {0U, 1024U, 1100U, 1200U, 1300U, 1400U, 1500U}) {
-    const Outcome outcome = crash(
-        [&] { kibibytes == 0 ? recurse_under_tsan() : on_thread(recurse_under_tsan, kibibytes); });
+  for (const size_t kibibytes : {1024U, 1100U, 1200U, 1300U}) {
+    const Outcome outcome = crash([&] { on_thread(recurse_under_tsan, kibibytes); });
     EXPECT_TRUE(outcome.died_by(SIGSEGV));
     EXPECT_TRUE(outcome.says("SUMMARY: (tensan: stack-overflow|ThreadSanitizer)"));
   }

@@ -70,7 +70,9 @@ TEST(ThreadStacks, SendNothingToAThreadThatWaitsForSignals) {
       pthread_sigmask(SIG_BLOCK, &all, nullptr);
       waiter = gettid();
       ++started;
-      _exit(sigwaitinfo(&all, nullptr));
+      while (sigwaitinfo(&all, nullptr) < 0) {  // LeakSanitizer interrupts it at exit.
+      }
+      _exit(1);
     });
     std::array<char, 8> call;
     eventually(

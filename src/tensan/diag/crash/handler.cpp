@@ -27,6 +27,7 @@
 #include "tensan/diag/options_internal.h"
 #include "tensan/diag/system.h"
 #include "tensan/diag/tsan.h"
+#include "tensan/diag/unwind/machine.h"
 
 namespace tensan::internal {
 namespace {
@@ -56,7 +57,9 @@ void call_earlier_terminate(Crash& crash) {
 }
 
 void pass_signal_on(Crash& crash) {
-  if (crash.event) call_earlier_handler(*crash.event);
+  // TSan has by then overwritten memory of its own, and its handler may never return.
+  if (!crash.event || is_tsan_out_of_frames(instruction_pointer(*crash.event->context))) return;
+  call_earlier_handler(*crash.event);
 }
 
 struct Step {
