@@ -258,7 +258,7 @@ TEST(StackOverflow, EndsWithAReportWhereverItMeetsTsan) {
   for (const size_t kibibytes : {1024U, 1100U, 1200U, 1300U}) {
     const Outcome outcome = crash([&] { on_thread(recurse_under_tsan, kibibytes); });
     EXPECT_TRUE(outcome.died_by(SIGSEGV));
-    EXPECT_TRUE(outcome.says("SUMMARY: (tensan: stack-overflow|ThreadSanitizer)"));
+    EXPECT_TRUE(outcome.says("ERROR: (tensan|ThreadSanitizer): stack-overflow"));
   }
 }
 #endif
