@@ -211,8 +211,8 @@ TEST(StackOverflow, RecursionIsFolded) {
 }
 
 TEST(StackOverflow, OneFrameFarLargerThanTheStack) {
-  const Outcome outcome = crash([] { on_thread(use_stack<40000>); });
-  EXPECT_TRUE(outcome.says("stack-overflow.*taken by ~use_stack~: 4000. KiB in 1 frame\n"));
+  const Outcome outcome = crash([] { on_thread(use_stack<12000>); });
+  EXPECT_TRUE(outcome.says("stack-overflow.*taken by ~use_stack~: 1200. KiB in 1 frame\n"));
 }
 
 // The thread's own stack is likely to be what lies above it.

@@ -83,9 +83,9 @@ bool is_stack_overflow(const SignalEvent& event) {
   const bool out_of_room = !is_readable(sp - kBelowPointerBytes);
   const ThreadStack stack = this_thread_stack();
   if (stack.size_bytes == 0) return out_of_room && address < sp + (16 * kPageBytes);
+  if (address >= stack.low) return out_of_room && address < stack.low + kPageBytes;
   // A frame that is larger than the guard leaves the stack pointer in some other mapping.
-  return address < stack.low + kPageBytes &&
-         (out_of_room || (address < stack.low && stack.low - address <= stack.guard_bytes));
+  return out_of_room || stack.low - address <= stack.guard_bytes || address < sp + kPageBytes;
 }
 
 bool is_wild_jump(const SignalEvent& event) {
