@@ -1,5 +1,7 @@
 #include "tensan/engine/audit/caller.h"
 
+#include <sched.h>
+
 #include <chrono>
 #include <utility>
 
@@ -8,11 +10,18 @@
 
 namespace tensan::internal {
 
-// Most tasks are shorter than a sleep and a wake-up, and so are the gaps between them.
+void Signal::post() {
+  poster_cpu_.store(sched_getcpu(), std::memory_order_relaxed);
+  sem_post(&semaphore_);
+}
+
+// Most tasks are shorter than a sleep and a wake-up, and so are the gaps between them. The spin has
+// to outlast a wake-up, or once one side has slept, the two go on putting each other to sleep.
 void Signal::await() {
   using Clock = std::chrono::steady_clock;
-  if constexpr (!kTsan) {  // There a different thread is next, and needs the CPU.
-    const Clock::time_point limit = Clock::now() + std::chrono::microseconds(60);
+  // Under TSan a different thread is next, and needs the CPU. So does a poster that shares it.
+  if (!kTsan && poster_cpu_.load(std::memory_order_relaxed) != sched_getcpu()) {
+    const Clock::time_point limit = Clock::now() + std::chrono::microseconds(300);
     for (; Clock::now() < limit; cpu_relax()) {
       if (sem_trywait(&semaphore_) == 0) return;
     }

@@ -2,6 +2,8 @@
 
 #include <semaphore.h>
 
+#include <atomic>
+
 #include "tensan/engine/function.h"
 
 namespace tensan::internal {
@@ -14,11 +16,12 @@ class Signal {
   Signal& operator=(const Signal&) = delete;
   ~Signal() { sem_destroy(&semaphore_); }
 
-  void post() { sem_post(&semaphore_); }
+  void post();
   void await();
 
  private:
   sem_t semaphore_ = {};
+  std::atomic<int> poster_cpu_ = -1;  // At the latest post.
 };
 
 // The thread that has handed a task to an executor and is waiting for it. Meanwhile it runs errands
