@@ -31,6 +31,13 @@ function(tensan_add_library name)
   target_compile_options(${target} PRIVATE -Wframe-larger-than=32768)
 endfunction()
 
+# For code whose speed does not matter. Optimising it is two fifths of its instrumented compile time.
+function(tensan_favour_build_time target)
+  if(TENSAN_SANITIZERS)
+    target_compile_options(${target} PRIVATE -O0)
+  endif()
+endfunction()
+
 function(tensan_add_executable target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${target} ${arg_SOURCES})

@@ -12,10 +12,14 @@ if(CMAKE_CROSSCOMPILING_EMULATOR)
 endif()
 
 # CTest runs each case in a process of its own, so a sanitizer report fails the case it came from.
+# An OPTIMISED suite keeps the preset's optimisation under the sanitizers too.
 function(tensan_add_suite name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg OPTIMISED "" "SOURCES;LIBRARIES")
   tensan_add_executable(${name}_test
     SOURCES ${arg_SOURCES} LIBRARIES tensan_test_support ${arg_LIBRARIES})
+  if(NOT arg_OPTIMISED)
+    tensan_favour_build_time(${name}_test)
+  endif()
   gtest_discover_tests(${name}_test TEST_PREFIX "${name}." NO_PRETTY_VALUES
     DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS ${name})
 endfunction()

@@ -32,5 +32,6 @@ target_link_libraries(tensan_tensan
 tensan_add_executable(tensan_cli
   SOURCES cli/main.cpp cli/op.cpp cli/ops.cpp
   LIBRARIES tensan_tensan CLI11::CLI11)
+tensan_favour_build_time(tensan_cli)
 set_target_properties(tensan_cli PROPERTIES OUTPUT_NAME tensan INSTALL_RPATH_USE_LINK_PATH ON)
 target_compile_definitions(tensan_cli PRIVATE TENSAN_VERSION="${PROJECT_VERSION}")

@@ -1,4 +1,4 @@
-# These link tensan::diag alone.
+# These link tensan::diag alone. They are optimised because they unwind their own code.
 
 tensan_require_package(nlohmann_json nlohmann-json3-dev)
 
@@ -9,7 +9,7 @@ foreach(plugin plugin stripped_plugin)
 endforeach()
 target_link_options(stripped_plugin PRIVATE -s)
 
-tensan_add_suite(diag
+tensan_add_suite(diag OPTIMISED
   SOURCES crash_test.cpp finding_test.cpp folded_stack_test.cpp hostile_crash_test.cpp
     options_test.cpp stack_trace_test.cpp suppressions_test.cpp thread_stacks_test.cpp
   LIBRARIES nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
@@ -17,7 +17,7 @@ add_dependencies(diag_test plugin stripped_plugin)
 set_source_files_properties(stack_trace_test.cpp PROPERTIES COMPILE_DEFINITIONS
   "PLUGIN=\"$<TARGET_FILE:plugin>\";STRIPPED_PLUGIN=\"$<TARGET_FILE:stripped_plugin>\"")
 
-tensan_add_suite(injection SOURCES injection.cpp injection_test.cpp)
+tensan_add_suite(injection OPTIMISED SOURCES injection.cpp injection_test.cpp)
 target_link_options(injection_test PRIVATE
   LINKER:--wrap=_Znwm,--wrap=dwfl_begin,--wrap=unw_backtrace,--wrap=_Unwind_Backtrace)
 target_compile_definitions(injection_test PRIVATE $<$<BOOL:${TENSAN_USE_LIBUNWIND}>:WITH_LIBUNWIND>)
