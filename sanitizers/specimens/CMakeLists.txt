@@ -3,17 +3,22 @@
 
 set(expect "${PROJECT_SOURCE_DIR}/tests/support/expect")
 
-add_library(tensan_specimen_support STATIC main.cpp faulty_matching.cpp faulty_zgesdd.cpp)
+add_library(tensan_specimen_support STATIC faulty_matching.cpp faulty_zgesdd.cpp)
 tensan_own_target(tensan_specimen_support)
 target_include_directories(tensan_specimen_support PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(tensan_specimen_support PUBLIC tensan_tensan tensan::dep::lapacke)
+
+# Apart from the rest, which the specimens' fuzzers link beside their engine's main().
+add_library(tensan_specimen_main OBJECT main.cpp)
+tensan_own_target(tensan_specimen_main)
+target_link_libraries(tensan_specimen_main PUBLIC tensan_specimen_support)
 
 # The specimen is tested if the build has the detector that it NEEDS.
 function(tensan_add_specimen name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "NEEDS;REPORT;STATUS;OPTIONS" "LIBRARIES")
   set(target specimen_${name})
   tensan_add_executable(${target}
-    SOURCES ${name}.cpp LIBRARIES tensan_specimen_support ${arg_LIBRARIES})
+    SOURCES ${name}.cpp LIBRARIES tensan_specimen_main ${arg_LIBRARIES})
   if(arg_NEEDS AND NOT arg_NEEDS IN_LIST TENSAN_DETECTORS)
     set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
     return()
