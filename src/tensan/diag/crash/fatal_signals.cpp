@@ -31,6 +31,7 @@ bool has_handler(const struct sigaction& action) {
   return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
 }
 
+// Hidden from ASan because it calls die_by, which does not return: see handler.cpp.
 [[gnu::noinline, gnu::no_sanitize_address]] void dispatch(int signal, siginfo_t* info,
                                                           void* context) {
   const int saved_errno = errno;
