@@ -14,6 +14,11 @@ tensan_add_suite(diag OPTIMISED
     options_test.cpp stack_trace_test.cpp suppressions_test.cpp thread_stacks_test.cpp
   LIBRARIES nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 add_dependencies(diag_test plugin stripped_plugin)
+if(TENSAN_USE_LIBUNWIND)
+  target_sources(diag_test PRIVATE libunwind_test.cpp)
+  target_include_directories(diag_test SYSTEM PRIVATE
+    $<TARGET_PROPERTY:tensan::dep::unwind,INTERFACE_INCLUDE_DIRECTORIES>)
+endif()
 set_source_files_properties(stack_trace_test.cpp PROPERTIES COMPILE_DEFINITIONS
   "PLUGIN=\"$<TARGET_FILE:plugin>\";STRIPPED_PLUGIN=\"$<TARGET_FILE:stripped_plugin>\"")
 

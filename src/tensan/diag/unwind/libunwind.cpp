@@ -3,9 +3,13 @@
 
 #include <cstdint>
 
+#include "tensan/diag/tsan.h"
 #include "tensan/diag/unwind/unwinder.h"
 
 int tensan::internal::unwind(void** frames, int capacity) {
+  // libunwind is not instrumented, so TSan sees its calls to libc but not the atomics that order
+  // them, such as the flag by which it publishes its signal mask.
+  const HiddenFromTsan hidden;
   const int count = unw_backtrace(frames, capacity);
 #ifdef __aarch64__
   // Here libunwind 1.6 gives each return address less one. A true one is a multiple of four.
