@@ -2,7 +2,7 @@ include(CMakePackageConfigHelpers)
 
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/tensan")
 
-list(TRANSFORM TENSAN_LIBRARIES PREPEND tensan_ OUTPUT_VARIABLE libraries)
+get_property(libraries GLOBAL PROPERTY TENSAN_EXPORTED_TARGETS)
 install(TARGETS ${libraries} ${TENSAN_SANITIZER_TARGETS} EXPORT tensanTargets FILE_SET HEADERS)
 if(TARGET tensan_cli)
   install(TARGETS tensan_cli)
@@ -14,6 +14,7 @@ configure_package_config_file(cmake/tensanConfig.cmake.in tensanConfig.cmake
 write_basic_package_version_file(tensanConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES
   cmake/TensanDependencies.cmake
+  cmake/TensanOperatorCheck.cmake
   "${PROJECT_BINARY_DIR}/tensanConfig.cmake"
   "${PROJECT_BINARY_DIR}/tensanConfigVersion.cmake"
   DESTINATION "${package_dir}")

@@ -24,8 +24,11 @@ function(tensan_add_library name)
   add_library(tensan::${name} ALIAS ${target})
   tensan_own_target(${target})
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
-  target_sources(${target} PUBLIC
-    FILE_SET HEADERS BASE_DIRS "${PROJECT_SOURCE_DIR}/src" FILES ${arg_HEADERS})
+  set_property(GLOBAL APPEND PROPERTY TENSAN_EXPORTED_TARGETS ${target})
+  if(arg_HEADERS)
+    target_sources(${target} PUBLIC
+      FILE_SET HEADERS BASE_DIRS "${PROJECT_SOURCE_DIR}/src" FILES ${arg_HEADERS})
+  endif()
   target_link_libraries(${target} PRIVATE fmt::fmt)
   # A worker's stack is finite, and an unoptimised frame can be far larger than its source suggests.
   target_compile_options(${target} PRIVATE -Wframe-larger-than=32768)

@@ -16,14 +16,14 @@ if(LIB_FUZZING_ENGINE)
 elseif("fuzzer" IN_LIST TENSAN_SANITIZERS)
   target_link_options(tensan_fuzz_support INTERFACE -fsanitize=fuzzer)
 else()
-  target_sources(tensan_fuzz_support PRIVATE replay_main.cpp)
+  target_link_libraries(tensan_fuzz_support INTERFACE tensan_internal_replay_main)
 endif()
 
 # The harnesses are libraries so that the specimens' fuzzers can point them at faulty code.
 add_library(tensan_fuzz_harnesses STATIC lapack_harness.cpp workspace_harness.cpp)
 tensan_own_target(tensan_fuzz_harnesses)
 target_include_directories(tensan_fuzz_harnesses PUBLIC "${PROJECT_SOURCE_DIR}")
-target_link_libraries(tensan_fuzz_harnesses PUBLIC tensan_tensan PRIVATE fmt::fmt)
+target_link_libraries(tensan_fuzz_harnesses PUBLIC tensan_check PRIVATE fmt::fmt)
 
 add_custom_target(fuzzers)
 file(GLOB sources CONFIGURE_DEPENDS *_fuzzer.cpp)

@@ -5,6 +5,9 @@
 add_library(tensan_sanitize INTERFACE)
 set_target_properties(tensan_sanitize PROPERTIES EXPORT_NAME internal_sanitize)
 set(TENSAN_SANITIZER_TARGETS tensan_sanitize PARENT_SCOPE)
+set_target_properties(tensan_sanitize PROPERTIES
+  TENSAN_SANITIZERS "${TENSAN_SANITIZERS}" EXPORT_PROPERTIES TENSAN_SANITIZERS)
+add_library(tensan::internal_sanitize ALIAS tensan_sanitize)
 if(NOT TENSAN_SANITIZERS)
   return()
 endif()

@@ -43,15 +43,22 @@ if(NOT TARGET tensan_tensan)
 endif()
 
 tensan_add_suite(tensor
-  SOURCES tensor/float16_test.cpp tensor/npy_header_test.cpp tensor/pool_test.cpp tensor/tensor_test.cpp
+  SOURCES tensor/dlpack_test.cpp tensor/float16_test.cpp tensor/npy_header_test.cpp tensor/pool_test.cpp tensor/tensor_test.cpp
     tensor/workspace_test.cpp
-  LIBRARIES tensan_test_engines tensan_tensan)
+  LIBRARIES tensan_test_engines tensan_tensan dlpack::dlpack)
 tensan_add_suite(lapack
-  SOURCES lapack/gesdd_test.cpp
+  SOURCES lapack/gesdd_test.cpp lapack/routines_test.cpp
   LIBRARIES tensan_test_engines tensan_tensan tensan::dep::lapacke)
 tensan_add_suite(ops
-  SOURCES ops/bipartite_matching_test.cpp ops/call_test.cpp ops/index_copy_test.cpp ops/svd_test.cpp
-  LIBRARIES tensan_test_engines tensan_tensan)
+  SOURCES ops/bipartite_matching_test.cpp ops/call_test.cpp ops/detection_test.cpp
+    ops/functions_test.cpp ops/hard_input_test.cpp ops/index_copy_test.cpp ops/svd_test.cpp
+    ops/tape_test.cpp
+  LIBRARIES tensan_test_engines tensan_check tensan::dep::hwy)
+tensan_add_suite(check
+  SOURCES check/operators_test.cpp check/shrink_test.cpp check/silence_test.cpp
+    check/starved_engine_test.cpp
+  LIBRARIES tensan_check)
+target_compile_definitions(check_test PRIVATE "TENSAN_PROGRAM=\"$<TARGET_FILE:tensan_cli>\"")
 tensan_add_suite(races
   SOURCES races/audit_test.cpp races/graph_test.cpp races/lifetime_test.cpp races/operators_test.cpp
   LIBRARIES tensan_test_engines tensan_tensan)

@@ -107,3 +107,5 @@ endfunction()
 
 tensan_add_fuzzer_specimen(rounded_workspace_search "workspace-overflow.*slice 'scratch'")
 tensan_add_fuzzer_specimen(narrow_rwork_search "workspace-overflow.*slice 'rwork'")
+
+add_subdirectory(operators)

@@ -8,30 +8,70 @@ endif()
 
 tensan_add_library(tensan
   HEADERS
+    operator.h tensan.h
     lapack/gesdd.h lapack/types.h
-    ops/call.h ops/detection/detection.h ops/indexing/indexing.h ops/linalg/linalg.h ops/params.h
-    ops/record.h ops/registry.h ops/sampler.h
-    tensor/dtype.h tensor/float16.h tensor/npy.h tensor/shape.h tensor/tensor.h
-    tensor/tensor_view.h tensor/workspace.h
-  SOURCES
-    contracts/contract.cpp
-    tensor/atomic_file.cpp tensor/dtype.cpp tensor/float16.cpp tensor/npy.cpp
-    tensor/npy_header.cpp tensor/pool.cpp tensor/shape.cpp tensor/storage.cpp tensor/tensor.cpp
-    tensor/tensor_view.cpp tensor/workspace.cpp
-    lapack/call.cpp lapack/gesdd.cpp
-    ops/call.cpp ops/gradient.cpp ops/operands.cpp ops/params.cpp ops/registry.cpp ops/sampler.cpp
-    ops/detection/bipartite_matching.cpp
-    ops/indexing/index_copy.cpp
-    ops/linalg/svd.cpp ops/linalg/svd_reference.cpp
-    check/compare.cpp)
-set_target_properties(tensan_tensan PROPERTIES OUTPUT_NAME tensan)
+    ops/call.h ops/int_list.h ops/params.h ops/record.h ops/registry.h ops/sampler.h ops/tape.h
+    ops/detection/detection.h ops/elementwise/elementwise.h ops/indexing/indexing.h
+    ops/layout/layout.h ops/linalg/linalg.h ops/network/network.h ops/ordering/ordering.h
+    ops/reduction/reduction.h
+    tensor/dlpack.h tensor/dtype.h tensor/float16.h tensor/npy.h tensor/shape.h tensor/tensor.h
+    tensor/tensor_view.h tensor/workspace.h)
+set_target_properties(tensan_tensan PROPERTIES OUTPUT_NAME tensan UNITY_BUILD_MODE GROUP)
 target_link_libraries(tensan_tensan
   PUBLIC tensan_engine
-  PRIVATE tensan::dep::lapacke tensan::dep::openblas)
+  PRIVATE tensan::dep::lapacke tensan::dep::openblas tensan::dep::hwy_contrib tensan::dep::hwy
+    $<BUILD_INTERFACE:dlpack::dlpack>)
 
-tensan_add_executable(tensan_cli
-  SOURCES cli/main.cpp cli/op.cpp cli/ops.cpp
-  LIBRARIES tensan_tensan CLI11::CLI11)
-tensan_favour_build_time(tensan_cli)
+# Adds every source in some folders. A unity build compiles them as one.
+function(tensan_add_folders group)
+  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  target_sources(tensan_tensan PRIVATE ${sources})
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+endfunction()
+tensan_add_folders(tensor tensor)
+tensan_add_folders(lapack contracts lapack)
+tensan_add_folders(dispatch ops)
+tensan_add_folders(support ops/support)
+tensan_add_folders(arithmetic ops/elementwise ops/reduction)
+tensan_add_folders(movement ops/layout ops/indexing ops/ordering)
+tensan_add_folders(learning ops/network ops/detection)
+tensan_add_folders(linalg ops/linalg)
+# It includes itself for each instruction set.
+set_source_files_properties(ops/support/simd.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+tensan_add_library(check
+  HEADERS check/check.h
+  SOURCES
+    check/allocations.cpp check/arguments.cpp check/array.cpp check/audit.cpp check/case.cpp
+    check/child.cpp check/compare.cpp check/differences.cpp check/driver.cpp check/gradients.cpp
+    check/heap.cpp check/memory.cpp check/schedulers.cpp check/shrink.cpp check/subject.cpp
+    check/values.cpp)
+target_link_libraries(tensan_check PUBLIC tensan_tensan)
+
+# The audit sees the heap through the wrappers in heap.cpp.
+file(STRINGS check/heap.cpp wrapped REGEX "^WRAP\\(")
+list(TRANSFORM wrapped REPLACE "^WRAP\\(([A-Za-z0-9_]+),.*" "--wrap=\\1")
+list(FILTER wrapped INCLUDE REGEX "^--wrap=")
+list(JOIN wrapped "," wrapped)
+target_link_options(tensan_check INTERFACE "LINKER:${wrapped},--undefined=__wrap_malloc")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS check/heap.cpp)
+set_source_files_properties(check/heap.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+tensan_add_library(internal_commands
+  SOURCES cli/check.cpp cli/command_line.cpp cli/op.cpp cli/ops.cpp)
+target_link_libraries(tensan_internal_commands
+  PUBLIC tensan_check PRIVATE $<BUILD_INTERFACE:CLI11::CLI11>)
+target_compile_definitions(tensan_internal_commands PRIVATE TENSAN_VERSION="${PROJECT_VERSION}")
+tensan_favour_build_time(tensan_internal_commands)
+
+tensan_add_executable(tensan_cli SOURCES cli/main.cpp LIBRARIES tensan_internal_commands)
 set_target_properties(tensan_cli PROPERTIES OUTPUT_NAME tensan INSTALL_RPATH_USE_LINK_PATH ON)
-target_compile_definitions(tensan_cli PRIVATE TENSAN_VERSION="${PROJECT_VERSION}")
+
+# What tensan_add_operator_check makes its programs of.
+tensan_add_library(internal_check_main SOURCES cli/check_main.cpp)
+target_link_libraries(tensan_internal_check_main PUBLIC tensan_internal_commands)
+tensan_add_library(internal_fuzz_target SOURCES check/entry/fuzz_target.cpp)
+target_link_libraries(tensan_internal_fuzz_target PUBLIC tensan_check)
+tensan_add_library(internal_replay_main SOURCES check/entry/replay_main.cpp)
+target_link_libraries(tensan_internal_replay_main PUBLIC tensan_diag)

@@ -4,6 +4,11 @@ add_test(NAME build.install
   COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/install_test" "${CMAKE_COMMAND}" "${PROJECT_BINARY_DIR}"
     "${CMAKE_CXX_COMPILER}")
 
+list(JOIN TENSAN_SANITIZERS , sanitizers)
+add_test(NAME build.own_operator
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/own_operator_test" "${CMAKE_COMMAND}" "${PROJECT_BINARY_DIR}"
+    "${CMAKE_CXX_COMPILER}" "none,${sanitizers}")
+
 add_test(NAME build.no_clang_says_what_to_install
   COMMAND "${PROJECT_SOURCE_DIR}/tests/support/expect" 1 "apt-get install clang-19"
     "${CMAKE_COMMAND}" -E env PATH=/nonexistent

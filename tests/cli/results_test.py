@@ -19,7 +19,7 @@ class Results(CliTest):
 
     def test_ops_lists_names_first(self):
         names = [line.split()[0] for line in self.succeed("ops").decode().splitlines()]
-        self.assertEqual(names, ["bipartite_matching", "index_copy", "svd"])
+        self.assertEqual((len(names), names[:2]), (90, ["abs", "add"]))
 
     def test_svd(self):
         for dtype in ["float32", "float64", "complex64", "complex128"]:

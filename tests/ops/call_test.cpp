@@ -11,13 +11,50 @@ namespace {
 
 Tensor floats(const Shape& shape) { return Tensor::zeros(DType::kFloat32, shape); }
 
-TEST(Registry, EveryRecordIsComplete) {
-  for (const OpRecord& record : all_ops()) {
-    EXPECT_EQ(&find_op(record.name), &record);
-    EXPECT_TRUE(record.infer && record.kernel && record.sample) << record.name;
-    EXPECT_TRUE(record.reference || record.verify) << record.name;
-  }
+TEST(Registry, FindsEveryOperatorByName) {
+  EXPECT_EQ(all_ops().size(), 90);
+  for (const OpRecord& record : all_ops()) EXPECT_EQ(&find_op(record.name), &record);
   EXPECT_ERROR(find_op("indexcopy"), "unknown operator 'indexcopy'; did you mean 'index_copy'?");
+}
+
+TEST(Registry, TakesOnlyCompleteRecordsWithNewNames) {
+  const auto variant = [](const auto& change) {
+    OpRecord record = find_op("exp");
+    record.name = "own_exp";
+    change(record);
+    return record;
+  };
+  EXPECT_ERROR(register_op(variant([](OpRecord& r) { r.reference = nullptr; })),
+               "'own_exp' needs a `reference` or a `verify`");
+  EXPECT_ERROR(register_op(variant([](OpRecord& r) { r.sample = nullptr; })),
+               "needs a `sample` generator");
+  EXPECT_ERROR(register_op(variant([](OpRecord& r) { r.name = "own exp"; })),
+               "needs a name of letters");
+  EXPECT_ERROR(register_op(find_op("exp")), "'exp' is built in");
+  EXPECT_TRUE(registered_ops().empty());
+  const OpRecord& record = register_op(variant([](OpRecord&) {}));
+  EXPECT_EQ(&find_op("own_exp"), &record);
+  EXPECT_ERROR(register_op(record), "registered already");
+}
+
+TEST(Params, ReadListsWordsAndNoneAsTheyAreWritten) {
+  const auto parsed = [](const char* name, const char* assignment) {
+    Params params;
+    params.parse(assignment, find_op(name).params);
+    return to_string(params.all()[0].value);
+  };
+  EXPECT_EQ(parsed("sum", "axis=(0, -2)"), "0,-2");
+  EXPECT_EQ(parsed("sum", "axis=None"), "none");
+  EXPECT_EQ(parsed("reshape", "newshape=()"), "");
+  EXPECT_EQ(parsed("split", "indices_or_sections=[3]"), "3,");
+  EXPECT_EQ(parsed("pad", "pad_width=((1,2),(3,4))"), "1,2,3,4");
+  EXPECT_EQ(parsed("conv2d", "padding=same"), "same");
+  EXPECT_EQ(parsed("multibox_prior", "sizes=1,.5"), "1,0.5");
+  EXPECT_ERROR(parsed("sum", "axis=0,,1"), "expected axis to be a list of integers, got '0,,1'");
+  EXPECT_ERROR(parsed("sum", "axis=0.5"), "expected axis to be a list of integers");
+  EXPECT_ERROR(parsed("softmax", "axis=0,1"), "expected axis to be a 64-bit integer");
+  EXPECT_ERROR(parsed("qr", "mode=raw"),
+               "expected mode to be one of reduced, complete, r, got 'raw'");
 }
 
 TEST(OpCall, ChecksInputsFromTheRecord) {
@@ -29,7 +66,7 @@ TEST(OpCall, ChecksInputsFromTheRecord) {
   EXPECT_ERROR(index_copy(floats({1}), index, index),
                "new to have the dtype of old, float32, got int32");
   EXPECT_ERROR(index_copy(floats({1}), index, {}), "new is an undefined tensor");
-  EXPECT_ERROR(OpCall(find_op("svd"), {floats({1, 1})}).run_gradient({}, {}),
+  EXPECT_ERROR(OpCall(find_op("svd"), {floats({1, 1})}).run_gradient({}, {}, {}),
                "svd: it has no gradient");
 
   Engine other;
@@ -74,7 +111,7 @@ TEST(Compare, NoticesAKernelThatDisagreesWithItsReference) {
   const OpCall call(faulty,
                     {floats({3}), Tensor::from<int32_t>({}, {2}), Tensor::from<float>({1}, {1.5})});
   EXPECT_TRUE(contains(internal::compare_with_reference(call).value_or(internal::Finding{}).message,
-                       "out has 0 at flat index 2, but the reference has 1.5"));
+                       "out[2] is 0, but the reference has 1.5"));
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ TEST_F(IndexCopy, AnEmptyIndexGivesOld) {
 
 TEST_F(IndexCopy, AnIndexOutOfRangeIsAnErrorAtTheWait) {
   EXPECT_ERROR(index_copy(old, indices({0, 3, 1}), rows).wait(),
-               "index_copy: index[1] is 3, which is out of range for 3 rows");
+               "index_copy: index[1] is 3, which is out of range for an extent of 3");
   EXPECT_ERROR(index_copy(old, indices({0, 1, -1}), rows).wait(), "index[2] is -1");
   const Tensor hollow = Tensor::empty(DType::kFloat32, {int64_t{1} << 50, 0});
   EXPECT_ERROR(index_copy(hollow, indices({-1}), hollow.slice(0, 0, 1)).wait(), "out of range");
@@ -56,28 +56,28 @@ TEST_F(IndexCopy, BadShapesAreErrorsAtTheCall) {
 }
 
 TEST_F(IndexCopy, GradientWrite) {
-  call.run_gradient({incoming}, {{kWrite, old_grad}, {}, {kWrite, rows_grad}});
+  call.run_gradient(call.run(), {incoming}, {{kWrite, old_grad}, {}, {kWrite, rows_grad}});
   EXPECT_EQ(old_grad.to_vector<float>(), (Floats{0, 0, 3, 4, 0, 0}));
   EXPECT_EQ(rows_grad.to_vector<float>(), (Floats{0, 0, 1, 2, 5, 6}));
 }
 
 TEST_F(IndexCopy, GradientAdd) {
-  call.run_gradient({incoming}, {{kAdd, old_grad}, {}, {kAdd, rows_grad}});
+  call.run_gradient(call.run(), {incoming}, {{kAdd, old_grad}, {}, {kAdd, rows_grad}});
   EXPECT_EQ(old_grad.to_vector<float>(), (Floats{100, 100, 103, 104, 100, 100}));
   EXPECT_EQ(rows_grad.to_vector<float>(), (Floats{100, 100, 101, 102, 105, 106}));
 }
 
 TEST_F(IndexCopy, GradientNull) {
-  call.run_gradient({incoming}, {{kNull, old_grad}, {}, {kWrite, rows_grad}});
+  call.run_gradient(call.run(), {incoming}, {{kNull, old_grad}, {}, {kWrite, rows_grad}});
   EXPECT_EQ(old_grad.to_vector<float>(), Floats(6, 100));
-  call.run_gradient({incoming}, {{kAdd, old_grad}, {}, {kNull, rows_grad}});
+  call.run_gradient(call.run(), {incoming}, {{kAdd, old_grad}, {}, {kNull, rows_grad}});
   EXPECT_EQ(rows_grad.to_vector<float>(), (Floats{0, 0, 1, 2, 5, 6}));
 }
 
 // Adding and then subtracting, or adding zero, would each change one of these.
 TEST_F(IndexCopy, AddLeavesReplacedRowsExactlyAsTheyWere) {
   const Tensor grad = pairs({-0.0F, 1e-30F, 0, 0, 0.1F, -0.0F});
-  call.run_gradient({pairs(Floats(6, INFINITY))}, {{kAdd, grad}, {}, {}});
+  call.run_gradient(call.run(), {pairs(Floats(6, INFINITY))}, {{kAdd, grad}, {}, {}});
   const Floats result = grad.to_vector<float>();
   EXPECT_EQ(result, (Floats{0, 1e-30F, INFINITY, INFINITY, 0.1F, 0}));
   EXPECT_TRUE(std::signbit(result[0]) && std::signbit(result[5]));
@@ -85,15 +85,15 @@ TEST_F(IndexCopy, AddLeavesReplacedRowsExactlyAsTheyWere) {
 
 TEST_F(IndexCopy, AGradientMayGoToAStridedView) {
   const Tensor wide = Tensor::from({3, 3}, Floats(9, 7));
-  call.run_gradient({incoming}, {{kAdd, wide.slice(1, 0, 3, 2)}, {}, {}});
+  call.run_gradient(call.run(), {incoming}, {{kAdd, wide.slice(1, 0, 3, 2)}, {}, {}});
   EXPECT_EQ(wide.to_vector<float>(), (Floats{7, 7, 7, 10, 7, 11, 7, 7, 7}));
 }
 
 TEST_F(IndexCopy, BadGradientArgumentsAreErrorsAtTheCall) {
   const auto run = [&](const std::vector<GradTarget>& targets) {
-    call.run_gradient({incoming}, targets);
+    call.run_gradient(call.run(), {incoming}, targets);
   };
-  EXPECT_ERROR(run({{}}), "expected 1 output gradient and 3 targets, got 1 and 1");
+  EXPECT_ERROR(run({{}}), "expected 1 output, as many gradients and 3 targets, got 1, 1 and 1");
   EXPECT_ERROR(run({{kAdd}, {}, {}}), "gradient of old to be float32(3, 2), got an undefined");
   EXPECT_ERROR(run({{}, {kWrite, indices({0, 0, 0})}, {}}),
                "index is int64, which has no gradient");
@@ -125,9 +125,9 @@ TEST(IndexCopyGradient, IsTheAdjointOnSmallStacks) {
     const std::vector<Tensor> x = record.sample(sampler, dtype).inputs;
     const OpCall call(record, x);
     const Tensor g = sampler.tensor(dtype, x[0].shape());
-    const Tensor old_grad = sampler.tensor(dtype, x[0].shape());
-    const Tensor new_grad = sampler.tensor(dtype, x[2].shape());
-    call.run_gradient({g}, {{kWrite, old_grad}, {}, {kWrite, new_grad}});
+    const Tensor old_grad = Tensor::full(dtype, x[0].shape(), 9);
+    const Tensor new_grad = Tensor::full(dtype, x[2].shape(), 9);
+    call.run_gradient(call.run(), {g}, {{kWrite, old_grad}, {}, {kWrite, new_grad}});
     ASSERT_NEAR(dot(call.run()[0], g), dot(x[0], old_grad) + dot(x[2], new_grad), 1e-9)
         << to_string(call);
   }

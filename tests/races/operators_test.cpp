@@ -1,7 +1,6 @@
 // The operators on each scheduler and on OpenMP, large enough to be split among threads.
 
-#include "tensan/check/compare.h"
-#include "tensan/ops/registry.h"
+#include "tensan/operator.h"
 #include "tests/support/engines.h"
 #include "tests/support/samples.h"
 
@@ -16,17 +15,6 @@ std::vector<std::byte> bytes_of(const Tensor& tensor) {
 
 using Operators = EngineTest;
 TENSAN_TEST_ON(Operators, schedulers_and_back_ends());
-
-TEST_P(Operators, MatchTheirReferences) {
-  for (const OpRecord& record : all_ops()) {
-    for (uint64_t seed = 0; seed < 300; ++seed) {
-      const std::vector<uint8_t> choices = random_choices(seed);
-      Sampler sampler(choices);
-      const auto finding = internal::compare_with_reference(internal::sample_call(record, sampler));
-      ASSERT_FALSE(finding) << "seed " << seed << ": " << finding->message;
-    }
-  }
-}
 
 // Runs many large calls at once, so that they share their inputs, the pool and the threads.
 std::vector<std::vector<std::byte>> run_large_calls() {
@@ -43,7 +31,7 @@ std::vector<std::vector<std::byte>> run_large_calls() {
   for (int round = 0; round < 3; ++round) {
     const OpCall copy(find_op("index_copy"), {table, index, rows});
     table = copy.run()[0];
-    copy.run_gradient({table},
+    copy.run_gradient({table}, {table},
                       {{GradRequest::kAdd, table_grad}, {}, {GradRequest::kAdd, rows_grad}});
     const Tensor u = OpCall(find_op("svd"), {batch}).run()[0];
     results.push_back(OpCall(find_op("bipartite_matching"), {u}, {{"threshold", 0}}).run()[0]);

@@ -1,4 +1,4 @@
-// Checks an operator's results from its record alone. Shared by the tests and the fuzzers.
+// A single comparison with the reference, on any engine.
 #pragma once
 
 #include <optional>
@@ -12,8 +12,7 @@ namespace tensan::internal {
 // A valid call, with a dtype and arguments of the sampler's choosing.
 OpCall sample_call(const OpRecord& record, Sampler& sampler);
 
-// Runs the call. Gives `wrong-result` unless the outputs are bit for bit the reference's, or pass
-// the record's `verify`.
+// Runs the call, and says what is wrong with its outputs, if anything.
 std::optional<Finding> compare_with_reference(const OpCall& call);
 
 }  // namespace tensan::internal

@@ -1,12 +1,13 @@
 // tensan op: runs one operator on .npy files.
 
+#include <algorithm>
 #include <string_view>
 
 #include "tensan/cli/commands.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/text.h"
 #include "tensan/ops/call.h"
-#include "tensan/ops/in_operator.h"
+#include "tensan/ops/dispatch.h"
 #include "tensan/ops/registry.h"
 #include "tensan/tensor/npy.h"
 
@@ -18,14 +19,41 @@ bool is_parameter(std::string_view operand) {
   return operand.find('=') < operand.find('/') && !operand.ends_with(".npy");
 }
 
+// As in weight=w.npy. A name may be a parameter's too, so the value decides.
+std::optional<size_t> named_input(const OpRecord& record, std::string_view operand) {
+  const std::string_view name = operand.substr(0, operand.find('='));
+  const auto input = std::ranges::find(record.inputs, name, &InputSpec::name);
+  if (name == operand || input == record.inputs.end() || input->arity == Arity::kMany) return {};
+  const bool may_be_parameter = std::ranges::count(record.params, name, &ParamSpec::name) > 0;
+  if (may_be_parameter && is_parameter(operand)) return {};
+  return input - record.inputs.begin();
+}
+
+std::vector<Tensor> load_inputs(const OpRecord& record, const std::vector<std::string>& operands) {
+  std::vector<Tensor> inputs;
+  for (const std::string& operand : operands) {
+    if (!is_parameter(operand) && !named_input(record, operand))
+      inputs.push_back(load_npy(operand));
+  }
+  for (const std::string& operand : operands) {
+    const std::optional<size_t> index = named_input(record, operand);
+    if (!index) continue;
+    if (inputs.size() <= *index) inputs.resize(*index + 1);
+    if (inputs[*index].defined())
+      internal::fail("{}: {} is given twice", record.name, record.inputs[*index].name);
+    inputs[*index] = load_npy(operand.substr(operand.find('=') + 1));
+  }
+  return inputs;
+}
+
 void check_output_count(const OpCall& call, size_t given) {
   const OpRecord& record = call.record();
   const size_t count = call.output_specs().size();
   if (given == count) return;
-  const std::vector<std::string_view> names(record.outputs.begin(), record.outputs.end());
+  const std::vector<std::string_view>& names = record.outputs;
   internal::fail("{}: expected one -o for each of {} ({}), got {}", record.name,
                  internal::counted(count, "output"),
-                 count == names.size() ? internal::join(names) : "with these parameters", given);
+                 count == names.size() ? internal::join(names) : "with these arguments", given);
 }
 
 }  // namespace
@@ -40,15 +68,10 @@ void run_op(const OpArguments& arguments) {
   }
   Params params;
   for (const std::string& operand : arguments.operands) {
-    if (!is_parameter(operand)) continue;
+    if (!is_parameter(operand) || named_input(record, operand)) continue;
     internal::in_operator(record, [&] { params.parse(operand, record.params); });
   }
-  std::vector<Tensor> inputs;
-  for (const std::string& operand : arguments.operands) {
-    if (!is_parameter(operand)) inputs.push_back(load_npy(operand));
-  }
-
-  const OpCall call(record, std::move(inputs), params);
+  const OpCall call(record, load_inputs(record, arguments.operands), params);
   check_output_count(call, arguments.outputs.size());
   save_npy(arguments.outputs, call.run());
 }

@@ -25,6 +25,19 @@ std::string subject(const Call& call, const Argument& argument) {
 
 }  // namespace
 
+Count Quantity::operator()(const Call& call) const {
+  if (name_ != nullptr) return call[name_];
+  return formula_ != nullptr ? formula_(call) : 0;
+}
+
+Count Argument::least(const Call& call) const {
+  const Count count = size(call);
+  if (leading.empty()) return is_positive ? std::max<Count>(1, count) : count;
+  // A column-major matrix has no padding behind its last column.
+  const Count width = columns(call);
+  return count == 0 || width == 0 ? 0 : (call[leading] * (width - 1)) + count;
+}
+
 size_t Call::index(std::string_view name) const {
   const auto found = std::ranges::find(contract_.arguments, name, &Argument::name);
   if (found == contract_.arguments.end()) return kMostArguments;
@@ -38,13 +51,15 @@ size_t Call::element_bytes(Element element) const {
 }
 
 std::string Call::routine() const {
-  return static_cast<char>(precision_) + std::string(contract_.family);
+  return static_cast<char>(precision_) +
+         std::string(is_complex() ? contract_.complex_family : contract_.family);
 }
 
 std::string Call::scalars() const {
   std::string text;
   for (const Argument& argument : contract_.arguments) {
-    if (argument.is_array()) continue;
+    if (argument.is_array() || argument.role == Role::kNumber || !argument.exists_in(precision_))
+      continue;
     const Count value = (*this)[argument.name];
     if (!text.empty()) text += ' ';
     text += argument.role == Role::kLetter

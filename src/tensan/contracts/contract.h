@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -29,57 +30,90 @@ constexpr bool is_complex(Precision precision) {
   return precision == Precision::kComplexFloat || precision == Precision::kComplexDouble;
 }
 
-enum class Role : uint8_t { kLetter, kInteger, kData, kScratch };
+enum class Role : uint8_t { kLetter, kInteger, kNumber, kData, kScratch };
 
 // An array's element type, relative to the routine's precision.
 enum class Element : uint8_t { kScalar, kReal, kInteger };
 
+enum class Use : uint8_t { kRead, kWritten };
+
+// Which precisions have an argument.
+enum class Domain : uint8_t { kAll, kReal, kComplex };
+
 class Call;
-using Formula = Count (*)(const Call&);
+
+// The value of a named argument, or a formula over several.
+class Quantity {
+ public:
+  constexpr Quantity() = default;                        // Zero.
+  constexpr Quantity(const char* name) : name_(name) {}  // NOLINT(google-explicit-constructor)
+  template <std::convertible_to<Count (*)(const Call&)> Formula>
+  constexpr Quantity(Formula formula) : formula_(formula) {}  // NOLINT(google-explicit-constructor)
+
+  Count operator()(const Call& call) const;
+
+ private:
+  const char* name_ = nullptr;
+  Count (*formula_)(const Call&) = nullptr;
+};
 
 struct Argument {
   std::string_view name;
   Role role;
-  Formula least = nullptr;  // An integer's least value, or the elements an array must have.
+  Quantity size = {};  // An integer's least value, a vector's length, or a matrix's rows.
+  Quantity columns = {};
+  std::string_view leading = {};  // The name of a matrix's leading dimension.
   std::string_view letters = {};
   Element element = Element::kScalar;
-  bool complex_only = false;
+  Use use = Use::kWritten;
+  Domain domain = Domain::kAll;
+  bool is_positive = false;
+
+  // An integer's least value, or the elements an array must have.
+  Count least(const Call& call) const;
 
   constexpr bool is_array() const { return role == Role::kData || role == Role::kScratch; }
   constexpr bool exists_in(Precision precision) const {
-    return !complex_only || is_complex(precision);
+    return domain == Domain::kAll || (domain == Domain::kComplex) == is_complex(precision);
   }
 };
 
 constexpr Argument letter(std::string_view name, std::string_view letters) {
   return {.name = name, .role = Role::kLetter, .letters = letters};
 }
-constexpr Argument integer(std::string_view name, Formula least) {
-  return {.name = name, .role = Role::kInteger, .least = least};
+constexpr Argument integer(std::string_view name, Quantity least = {}) {
+  return {.name = name, .role = Role::kInteger, .size = least};
 }
-constexpr Argument dimension(std::string_view name) {
-  return integer(name, [](const Call&) -> Count { return 0; });
+// A leading dimension, or the length of a workspace: at least 1 too.
+constexpr Argument positive(std::string_view name, Quantity least) {
+  return {.name = name, .role = Role::kInteger, .size = least, .is_positive = true};
 }
-constexpr Argument data(std::string_view name, Element element, Formula extent) {
-  return {.name = name, .role = Role::kData, .least = extent, .element = element};
+constexpr Argument number(std::string_view name) { return {.name = name, .role = Role::kNumber}; }
+constexpr Argument vector(std::string_view name, Element element, Use use, Quantity length) {
+  return {.name = name, .role = Role::kData, .size = length, .element = element, .use = use};
 }
-constexpr Argument scratch(std::string_view name, Element element, Formula extent) {
-  return {.name = name, .role = Role::kScratch, .least = extent, .element = element};
+constexpr Argument matrix(std::string_view name, Use use, Quantity rows, Quantity columns,
+                          std::string_view leading) {
+  return {.name = name,
+          .role = Role::kData,
+          .size = rows,
+          .columns = columns,
+          .leading = leading,
+          .use = use};
 }
-constexpr Argument complex_only(Argument argument) {
-  argument.complex_only = true;
+constexpr Argument scratch(std::string_view name, Element element, Quantity length) {
+  return {.name = name, .role = Role::kScratch, .size = length, .element = element};
+}
+constexpr Argument only_if(Domain domain, Argument argument) {
+  argument.domain = domain;
   return argument;
-}
-
-// The elements that a column-major matrix spans: its last column has no padding behind it.
-constexpr Count matrix_extent(Count rows, Count columns, Count leading) {
-  return rows == 0 || columns == 0 ? 0 : (leading * (columns - 1)) + rows;
 }
 
 // One family of routines, in all four precisions.
 struct Contract {
   std::string_view family;
   std::span<const Argument> arguments;  // In Fortran's order, without the final `info`.
+  std::string_view complex_family = family;
 };
 
 // The values of one call. An array's value is its length in elements.
@@ -111,6 +145,8 @@ class Call {
   Precision precision_;
   std::array<Count, kMostArguments> values_{};
 };
+
+inline Count shorter(const Call& c) { return std::min(c["m"], c["n"]); }
 
 // Each of these says what is wrong, if anything, naming the routine and the argument.
 

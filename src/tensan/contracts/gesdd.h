@@ -6,7 +6,6 @@
 namespace tensan::contracts {
 namespace gesdd {
 
-inline Count shorter(const Call& c) { return std::min(c["m"], c["n"]); }
 inline Count longer(const Call& c) { return std::max(c["m"], c["n"]); }
 
 // The routine picks its algorithm by how oblong the matrix is.
@@ -25,9 +24,7 @@ inline Count vt_rows(const Call& c) {
   return c["jobz"] == 'A' || (c["jobz"] == 'O' && c["m"] >= c["n"]) ? c["n"] : 0;
 }
 
-inline Count least_ldu(const Call& c) {
-  return std::max<Count>(1, c["jobz"] == 'S' || u_columns(c) > 0 ? c["m"] : 0);
-}
+inline Count least_ldu(const Call& c) { return c["jobz"] == 'S' || u_columns(c) > 0 ? c["m"] : 0; }
 
 // The minimum that the routine enforces, which is below the documented one for most shapes.
 inline Count least_lwork(const Call& c) {
@@ -57,25 +54,22 @@ inline Count rwork_extent(const Call& c) {
 
 inline constexpr std::array kArguments = {
     letter("jobz", "ASON"),
-    dimension("m"),
-    dimension("n"),
-    data("a", Element::kScalar,
-         [](const Call& c) { return matrix_extent(c["m"], c["n"], c["lda"]); }),
-    integer("lda", [](const Call& c) { return std::max<Count>(1, c["m"]); }),
-    data("s", Element::kReal, shorter),
-    data("u", Element::kScalar,
-         [](const Call& c) {
-           return shorter(c) == 0 ? 0 : matrix_extent(c["m"], u_columns(c), c["ldu"]);
-         }),
-    integer("ldu", least_ldu),
-    data("vt", Element::kScalar,
-         [](const Call& c) {
-           return shorter(c) == 0 ? 0 : matrix_extent(vt_rows(c), c["n"], c["ldvt"]);
-         }),
-    integer("ldvt", [](const Call& c) { return std::max<Count>(1, vt_rows(c)); }),
-    scratch("work", Element::kScalar, [](const Call& c) { return c["lwork"]; }),
-    integer("lwork", least_lwork),
-    complex_only(scratch("rwork", Element::kReal, rwork_extent)),
+    integer("m"),
+    integer("n"),
+    matrix("a", Use::kWritten, "m", "n", "lda"),
+    positive("lda", "m"),
+    vector("s", Element::kReal, Use::kWritten, shorter),
+    matrix(
+        "u", Use::kWritten, "m", [](const Call& c) { return shorter(c) == 0 ? 0 : u_columns(c); },
+        "ldu"),
+    positive("ldu", least_ldu),
+    matrix(
+        "vt", Use::kWritten, [](const Call& c) { return shorter(c) == 0 ? 0 : vt_rows(c); }, "n",
+        "ldvt"),
+    positive("ldvt", vt_rows),
+    scratch("work", Element::kScalar, "lwork"),
+    positive("lwork", least_lwork),
+    only_if(Domain::kComplex, scratch("rwork", Element::kReal, rwork_extent)),
     scratch("iwork", Element::kInteger, [](const Call& c) { return 8 * shorter(c); }),
 };
 

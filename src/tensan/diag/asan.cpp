@@ -4,6 +4,7 @@
 
 #if TENSAN_ASAN
 #include <sanitizer/asan_interface.h>
+#include <sanitizer/lsan_interface.h>
 #endif
 
 namespace tensan::internal {
@@ -24,6 +25,8 @@ size_t accessible_bytes(const void* start, size_t limit_bytes) {
   return static_cast<size_t>(static_cast<const char*>(first_bad) - static_cast<const char*>(start));
 }
 
+void check_for_leaks() { __lsan_do_leak_check(); }
+
 void explain_asan_reports(void (*explain)(const void* address)) {
   static void (*callback)(const void*);
   callback = explain;
@@ -35,6 +38,7 @@ void explain_asan_reports(void (*explain)(const void* address)) {
 void poison(const void* /*start*/, size_t /*size_bytes*/) {}
 void unpoison(const void* /*start*/, size_t /*size_bytes*/) {}
 size_t accessible_bytes(const void* /*start*/, size_t limit_bytes) { return limit_bytes; }
+void check_for_leaks() {}
 void explain_asan_reports(void (* /*explain*/)(const void*)) {}
 
 #endif

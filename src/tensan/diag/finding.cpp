@@ -151,7 +151,7 @@ void report(const Finding& finding) noexcept {
   if (!publish(finding, task) || finding.kind.severity != Severity::kError) return;
   print_replay();
   process_with_error.store(getpid(), std::memory_order_relaxed);
-  if (!options().halt_on_error) return;
+  if (!options().halt_on_error && !reports_are_diverted()) return;
   if (is_another_thread_crashing()) lock.reset();
   give_way_to_crash();
   halt();

@@ -10,6 +10,8 @@
 extern "C" {
 void __tsan_func_entry(void* caller);
 void __tsan_func_exit();
+void __tsan_read_range(void* start, size_t size);
+void __tsan_write_range(void* start, size_t size);
 void AnnotateIgnoreSyncBegin(const char* file, int line);
 void AnnotateIgnoreSyncEnd(const char* file, int line);
 void AnnotateIgnoreWritesBegin(const char* file, int line);  // Reads too.
@@ -53,6 +55,10 @@ void tsan_acquire(const void* token) {
   __tsan_acquire(const_cast<void*>(token));
 }
 
+void tsan_note_access(const void* start, size_t size_bytes, bool is_write) {
+  (is_write ? __tsan_write_range : __tsan_read_range)(const_cast<void*>(start), size_bytes);
+}
+
 TENSAN_UNINSTRUMENTED bool is_tsan_out_of_frames(uintptr_t faulting_instruction) {
   constexpr uintptr_t kFunctionBytes = 96;
   const auto start = reinterpret_cast<uintptr_t>(&__tsan_func_entry);
@@ -71,6 +77,7 @@ void free_tsan_frames() {}
 bool set_hidden_from_tsan(bool /*hidden*/) { return false; }
 void tsan_release(const void* /*token*/) {}
 void tsan_acquire(const void* /*token*/) {}
+void tsan_note_access(const void* /*start*/, size_t /*size_bytes*/, bool /*is_write*/) {}
 
 #endif
 

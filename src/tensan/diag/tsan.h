@@ -4,6 +4,7 @@
 // between them. While an audit engine exists, the library hides its own.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "tensan/diag/build.h"
@@ -14,6 +15,9 @@ namespace tensan::internal {
 // Both work inside a HiddenFromTsan.
 void tsan_release(const void* token);
 void tsan_acquire(const void* token);
+
+// Tells TSan of an access by code that is not instrumented.
+void tsan_note_access(const void* start, size_t size_bytes, bool is_write);
 
 // TSan lists each thread's calls in room for 65,536, so a deep recursion faults inside TSan before
 // the stack is full. Until some are freed, no instrumented function can be called.

@@ -71,7 +71,9 @@ Core::Core(Engine& engine, const Options& options)
 void Core::start() {
   set_task_provider(running_task);
   report_settings();  // A bad suppressions file is refused now, not at the first finding.
-  if (options_.engine == EngineKind::kShuffle) offer_replay(format_options(options_));
+  if (options_.engine == EngineKind::kShuffle) {
+    offer_replay("TENSAN_OPTIONS=" + shell_word(format_options(options_)));
+  }
   limit_blas_threads(options_.blas_threads);
   const HiddenFromTsan hidden(auditing());
   Lock lock(mutex_);
@@ -92,6 +94,7 @@ Core::~Core() {
 
 Var Core::new_var(VarSpec spec) {
   if (spec.owns_pages) check_pages(spec);
+  retry_deletions();
   const HiddenFromTsan hidden(auditing());
   auto audit = auditing() ? auditor_->var_created(spec, this_thread.task_of(*this)) : nullptr;
   return intake_.new_var(std::move(spec), std::move(audit));
@@ -122,6 +125,25 @@ void Core::push(TaskKind kind, const TaskSpec& spec, Function<>& body, void* pus
   if (urgent) admit_new_tasks();
   dispatch(lock);
   if (check_lead) hold_back(lock, sequence);
+}
+
+// Destructors call this, so it does not throw for lack of memory.
+void Core::delete_var(Var var, Function<>& on_delete, void* push_site) {
+  try {
+    push(TaskKind::kDelete, {.name = "delete_var", .writes = {var}}, on_delete, push_site);
+  } catch (const std::bad_alloc&) {
+    const HiddenFromTsan hidden(auditing());
+    intake_.put_off_deletion(var, on_delete);
+  }
+}
+
+void Core::retry_deletions() {
+  const HiddenFromTsan hidden(auditing());
+  Intake::Deletions deletions = intake_.take_deletions();
+  Function<> on_delete;
+  while (deletions.first != nullptr) {
+    delete_var(intake_.pop_deletion(deletions, on_delete), on_delete, nullptr);
+  }
 }
 
 // Sees to it that whatever can start does.
@@ -221,8 +243,7 @@ void Core::run(Lock& lock, Task& task, int team_size) {
 }
 
 void Core::set_failure(Task& task, std::shared_ptr<Failure> failure) {
-  task.failure = failure;
-  failures_.add(std::move(failure));
+  task.failure = failures_.add(task, std::move(failure));
   if (options_.engine == EngineKind::kShuffle) print_replay();
 }
 

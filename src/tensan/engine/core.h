@@ -41,6 +41,7 @@ class Core {
   Var new_var(VarSpec spec);
   void note_access(Var var);
   void push(TaskKind kind, const TaskSpec& spec, Function<>& body, void* push_site);
+  void delete_var(Var var, Function<>& on_delete, void* push_site);
   Completion defer_current_task();
   void complete(Task& task, std::shared_ptr<Failure> failure);
   void wait(Var var);
@@ -101,6 +102,7 @@ class Core {
 
   int computing_tasks() const { return running_ - static_cast<int>(nested_waits_.size()); }
   int busy_threads() const { return computing_tasks() + borrowed_; }
+  void retry_deletions();
   void admit_new_tasks();
   void route_unblocked();
   void set_failure(Task& task, std::shared_ptr<Failure> failure);

@@ -148,6 +148,7 @@ void Core::wait_all() {
   if (const Task* task = this_thread.task_of(*this)) {
     refuse_wait("calls wait_all, which waits for the task itself", *task);
   }
+  retry_deletions();
   Failures released;  // Destroyed after the lock is.
   std::shared_ptr<Failure> failure;
   {
@@ -249,6 +250,7 @@ void Core::shut_down(Shutdown reason) noexcept {
   const HiddenFromTsan hidden(auditing());
   // exit() was called by a task, or in a child whose inherited work is the parent's to finish.
   if (reason == Shutdown::kExit && this_thread.is_working()) return;
+  if (reason == Shutdown::kDestroy) retry_deletions();
   Lock lock(mutex_);
   if (reason == Shutdown::kExit && unused_since_fork_) return;
 

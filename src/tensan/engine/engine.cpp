@@ -32,8 +32,7 @@ Engine::~Engine() {
 Var Engine::new_var(VarSpec spec) { return core_->new_var(std::move(spec)); }
 
 void Engine::delete_var(Var var, Function<> on_delete) {
-  core_->push(TaskKind::kDelete, {.name = "delete_var", .writes = {var}}, on_delete,
-              __builtin_return_address(0));
+  core_->delete_var(var, on_delete, __builtin_return_address(0));
 }
 
 void Engine::push(const TaskSpec& spec, Function<> body) {

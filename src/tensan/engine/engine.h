@@ -36,6 +36,7 @@ class Engine {
   Var new_var(VarSpec spec = {});
 
   // Retires `var`. `on_delete` runs once the tasks pushed so far are done with it, failed or not.
+  // Without memory to queue that, it is put off until a later new_var or wait_all.
   void delete_var(Var var, Function<> on_delete = {});
 
   // Queues `body`. A thread that is far ahead of the tasks is held back until they catch up.

@@ -24,16 +24,30 @@ void mark_thrown(Failure& failure, uint64_t sequence) {
   failure.thrown_at = std::max(failure.thrown_at, sequence);
 }
 
-}  // namespace
-
-std::shared_ptr<Failure> make_failure(const Task& task, std::exception_ptr error) {
-  return std::make_shared<Failure>(
-      Failure{.error = std::move(error), .task = remember(task), .sequence = task.sequence});
+// Points to a Failure that is never used, and owns nothing.
+std::shared_ptr<Failure> stand_in() noexcept {
+  alignas(Failure) static std::byte place;
+  return {std::shared_ptr<void>(), reinterpret_cast<Failure*>(&place)};
 }
 
-std::shared_ptr<Failure> make_failure(const Task& task, std::string_view problem) {
-  const Error error(fmt::format("task {} {}", quote(task.name), problem));
-  return make_failure(task, std::make_exception_ptr(error));
+}  // namespace
+
+std::shared_ptr<Failure> make_failure(const Task& task, std::exception_ptr error) noexcept {
+  try {
+    return std::make_shared<Failure>(
+        Failure{.error = std::move(error), .task = remember(task), .sequence = task.sequence});
+  } catch (const std::bad_alloc&) {
+    return stand_in();
+  }
+}
+
+std::shared_ptr<Failure> make_failure(const Task& task, std::string_view problem) noexcept {
+  try {
+    const Error error(fmt::format("task {} {}", quote(task.name), problem));
+    return make_failure(task, std::make_exception_ptr(error));
+  } catch (const std::bad_alloc&) {
+    return stand_in();
+  }
 }
 
 void rethrow(const std::shared_ptr<Failure>& failure) {
@@ -64,6 +78,25 @@ void report_lost(const Failure& failure) {
                                 quote(failure.task.name), what);
   finding.hint = "wait for a variable that the task writes, or call wait_all";
   report(finding);
+}
+
+FailureLog::FailureLog()
+    : out_of_memory_(std::make_shared<Failure>(
+          Failure{.error = std::make_exception_ptr(std::bad_alloc()), .task = {"(unknown)", {}}})) {
+  all_.reserve(1);
+}
+
+std::shared_ptr<Failure> FailureLog::add(const Task& task,
+                                         std::shared_ptr<Failure> failure) noexcept {
+  try {
+    if (all_.capacity() < all_.size() + 2) all_.reserve(2 * (all_.size() + 1));
+    if (failure != stand_in()) return all_.emplace_back(std::move(failure));
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): as for a stand-in.
+  }
+  if (std::ranges::count(all_, out_of_memory_) == 0) all_.push_back(out_of_memory_);
+  out_of_memory_->sequence = task.sequence;
+  out_of_memory_->thrown = out_of_memory_->inherited = false;
+  return out_of_memory_;
 }
 
 std::shared_ptr<Failure> FailureLog::inherited_by(Task& task) {
@@ -119,10 +152,15 @@ void FailureLog::disown() {
   for (const auto& failure : all_) failure->inherited = true;
 }
 
-Failures FailureLog::release_unused() {
+Failures FailureLog::release_unused() noexcept {
   const auto unused = std::ranges::partition(
       all_, [](const auto& failure) { return !failure->thrown || failure.use_count() > 1; });
-  Failures released(std::make_move_iterator(unused.begin()), std::make_move_iterator(unused.end()));
+  Failures released;
+  try {
+    released.assign(std::make_move_iterator(unused.begin()), std::make_move_iterator(unused.end()));
+  } catch (const std::bad_alloc&) {
+    return released;  // They can go next time.
+  }
   all_.erase(unused.begin(), unused.end());
   return released;
 }

@@ -29,10 +29,11 @@ inline PushedTask remember(const Task& task) { return {task.name, StackTrace(tas
 
 using Failures = std::vector<std::shared_ptr<Failure>>;
 
-std::shared_ptr<Failure> make_failure(const Task& task, std::exception_ptr error);
+// Without memory, both give a stand-in that is good only for FailureLog::add.
+std::shared_ptr<Failure> make_failure(const Task& task, std::exception_ptr error) noexcept;
 
 // A failure that the engine itself found: "task 'name' <problem>".
-std::shared_ptr<Failure> make_failure(const Task& task, std::string_view problem);
+std::shared_ptr<Failure> make_failure(const Task& task, std::string_view problem) noexcept;
 
 [[noreturn]] void rethrow(const std::shared_ptr<Failure>& failure);
 
@@ -42,9 +43,13 @@ void report_lost(const Failure& failure);
 // exception's destructor is the user's code and must not run under that lock.
 class FailureLog {
  public:
+  FailureLog();
+
   bool empty() const { return all_.empty(); }
 
-  void add(std::shared_ptr<Failure> failure) { all_.push_back(std::move(failure)); }
+  // Returns the failure that `task` is to carry. While there is no memory to log one, all tasks
+  // that fail share a single std::bad_alloc.
+  std::shared_ptr<Failure> add(const Task& task, std::shared_ptr<Failure> failure) noexcept;
 
   // The earliest failure among the variables of `task`, or null.
   static std::shared_ptr<Failure> inherited_by(Task& task);
@@ -66,10 +71,11 @@ class FailureLog {
   void disown();
 
   // Hands over the failures that nothing refers to, to be destroyed after unlocking.
-  Failures release_unused();
+  Failures release_unused() noexcept;
 
  private:
-  Failures all_;
+  Failures all_;  // Has `out_of_memory_`, or room for it.
+  const std::shared_ptr<Failure> out_of_memory_;
   uint64_t era_ = 0;  // Counts the calls of wait_all.
 };
 

@@ -75,6 +75,30 @@ void Intake::release(VarState& var) noexcept {
   slots_[var.slot].next_free = std::exchange(first_free_slot_, var.slot);
 }
 
+void Intake::put_off_deletion(Var var, Function<>& on_delete) noexcept {
+  const std::lock_guard lock(mutex_);
+  if (!is_valid(var) || slots_[var.slot_].state->on_delete) return;
+  VarState& state = *slots_[var.slot_].state;
+  state.on_delete = on_delete ? std::move(on_delete) : [] {};
+  state.next_put_off = std::exchange(put_off_.first, &state);
+}
+
+Intake::Deletions Intake::take_deletions() noexcept {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(put_off_, {});
+}
+
+Var Intake::pop_deletion(Deletions& deletions, Function<>& on_delete) noexcept {
+  const std::lock_guard lock(mutex_);
+  VarState& state = *deletions.first;
+  deletions.first = state.next_put_off;
+  on_delete = std::move(state.on_delete);
+  Var var;
+  var.slot_ = state.slot;
+  var.serial_ = slots_[state.slot].serial;
+  return var;
+}
+
 Intake::Receipt Intake::add(TaskKind kind, const TaskSpec& spec, Function<>& body,
                             Origin&& origin) {
   const std::lock_guard lock(mutex_);

@@ -54,6 +54,14 @@ class alignas(kCacheLineBytes) Intake {
   // Frees the slot of a variable whose deletion has finished.
   void release(VarState& var) noexcept;
 
+  // Variables whose deletion could not be queued for lack of memory.
+  struct Deletions {
+    VarState* first = nullptr;
+  };
+  void put_off_deletion(Var var, Function<>& on_delete) noexcept;
+  Deletions take_deletions() noexcept;
+  Var pop_deletion(Deletions& deletions, Function<>& on_delete) noexcept;
+
   // Takes `body`, or throws and changes nothing.
   Receipt add(TaskKind kind, const TaskSpec& spec, Function<>& body, Origin&& origin);
 
@@ -84,6 +92,7 @@ class alignas(kCacheLineBytes) Intake {
   std::vector<Slot> slots_;
   uint32_t first_free_slot_ = UINT32_MAX;
   std::deque<VarState> states_;
+  Deletions put_off_;
 
   // Polled by idle workers, so it is written only when it changes.
   alignas(kCacheLineBytes) std::atomic<bool> has_tasks_{false};

@@ -28,8 +28,9 @@ void Loop::work() noexcept {
   note_thread_locals();
   const ThreadContext outer = std::exchange(this_thread, context_);
   while (true) {
-    const int chunk = next_chunk_.fetch_add(1, std::memory_order_relaxed);
-    if (chunk >= chunk_count_) break;
+    const int turn = next_chunk_.fetch_add(1, std::memory_order_relaxed);
+    if (turn >= chunk_count_) break;
+    const int chunk = reversed_ ? chunk_count_ - 1 - turn : turn;
     const int64_t first = begin_ + (chunk * chunk_size_);
     try {
       body_.call(body_.callable, first, first + std::min(chunk_size_, end_ - first));
@@ -40,10 +41,10 @@ void Loop::work() noexcept {
   this_thread = outer;
 }
 
-// Keeps the lowest chunk's error. Every chunk below a claimed one has been claimed too, so the
-// caller gets the same error at any thread count.
+// Keeps the lowest chunk's error. Every chunk below a claimed one has been claimed too, or still
+// will be, so the caller gets the same error at any thread count.
 void Loop::record_failure(int chunk) noexcept {
-  next_chunk_.store(chunk_count_, std::memory_order_relaxed);
+  if (!reversed_) next_chunk_.store(chunk_count_, std::memory_order_relaxed);
   while (failure_lock_.test_and_set(std::memory_order_acquire)) std::this_thread::yield();
   if (!error_ || chunk < failed_chunk_) {
     failed_chunk_ = chunk;

@@ -22,6 +22,9 @@ class Loop {
   // Runs chunks until none is left, in the context of the task that started the loop.
   void work() noexcept;
 
+  // Has the chunks claimed from last to first instead. Call before any work().
+  void reverse() { reversed_ = true; }
+
   // Call once every work() has returned.
   void rethrow_if_failed() const;
 
@@ -36,6 +39,7 @@ class Loop {
   const int chunk_count_;
   const LoopBody body_;
   const ThreadContext context_;
+  bool reversed_ = false;
   std::atomic<int> next_chunk_{0};
 
   std::atomic_flag failure_lock_;

@@ -12,8 +12,12 @@ class PriorityQueue final : public ReadyQueue {
  public:
   void push(Task& task) override {
     if (task.priority != 0) {
-      ranked_.insert(&task);
-      return;
+      try {
+        ranked_.insert(&task);
+        return;
+      } catch (const std::bad_alloc&) {
+        task.priority = 0;
+      }
     }
     task.next_ready = nullptr;
     (first_ != nullptr ? last_->next_ready : first_) = &task;

@@ -48,6 +48,10 @@ struct alignas(kCacheLineBytes) VarState {
   VarSpec spec;
   std::shared_ptr<VarAudit> audit;
   uint32_t slot = 0;
+
+  // While its deletion is put off. Guarded by the Intake's lock.
+  Function<> on_delete;
+  VarState* next_put_off = nullptr;
 };
 
 // "variable 'name'", or "variable #3" if it has none.

@@ -191,9 +191,12 @@ void WorkerPool::sleep(Lock& lock) {
 }
 
 void WorkerPool::share(Lock& lock, Loop& loop) {
-  loops_.push_back(&loop);
-  stand_by_ended_.notify_all();
-  wake_one();
+  try {
+    loops_.push_back(&loop);
+    stand_by_ended_.notify_all();
+    wake_one();
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the caller works alone.
+  }
   lock.unlock();
   loop.work();
   lock.lock();

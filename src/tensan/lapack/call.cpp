@@ -62,6 +62,19 @@ void check_length(const Call& call, const Argument& argument, const void* start)
   }
 }
 
+// TSan cannot see inside the library. The gaps between a matrix's columns may be another thread's.
+void tell_tsan(const Call& call, const Argument& argument, const void* start) {
+  const size_t element_bytes = call.element_bytes(argument.element);
+  const bool has_gaps = !argument.leading.empty() && call[argument.leading] > argument.size(call);
+  const auto runs = static_cast<size_t>(has_gaps ? argument.columns(call) : 1);
+  const auto length = static_cast<size_t>(has_gaps ? argument.size(call) : argument.least(call));
+  const auto step = static_cast<size_t>(has_gaps ? call[argument.leading] : 0);
+  for (size_t run = 0; run < runs && length > 0; ++run) {
+    internal::tsan_note_access(static_cast<const std::byte*>(start) + (run * step * element_bytes),
+                               length * element_bytes, argument.use == contracts::Use::kWritten);
+  }
+}
+
 }  // namespace
 
 int64_t length_from_query(float answer) { return round_up(answer); }
@@ -86,6 +99,7 @@ detail::LibraryScope::~LibraryScope() {
 void detail::choose_least(Call& call, std::initializer_list<std::string_view> names) {
   // In order, so that no formula sees an unchecked value.
   for (const Argument& argument : call.contract().arguments) {
+    if (!argument.exists_in(call.precision())) continue;
     if (std::ranges::count(names, argument.name) > 0) call[argument.name] = argument.least(call);
     if (const auto problem = check_scalar(call, argument)) throw Error(*problem);
   }
@@ -103,14 +117,20 @@ void detail::check_call(Call& call, std::span<const Value> values) {
       [&](const Argument& argument, Value value) { call[argument.name] = value.count; });
   check_scalars(call);
   for_each_argument([&](const Argument& argument, Value value) {
-    if (argument.is_array()) check_length(call, argument, value.start);
+    if (!argument.is_array()) return;
+    check_length(call, argument, value.start);
+    if (internal::kTsan) tell_tsan(call, argument, value.start);
   });
 }
 
 void detail::check_info(const Call& call, Int info) {
   // LAPACKE counts its layout argument too.
   if (info < 0) fail("{} refused the value of argument {}", call.routine(), -info - 1);
-  if (info > 0) fail("{} did not converge (info={})", call.routine(), info);
+}
+
+void detail::expect_convergence(const contracts::Contract& contract, Precision precision,
+                                Int info) {
+  if (info > 0) fail("{} did not converge (info={})", Call(contract, precision).routine(), info);
 }
 
 }  // namespace tensan::lapack

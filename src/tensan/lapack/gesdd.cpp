@@ -1,7 +1,5 @@
 #include "tensan/lapack/gesdd.h"
 
-#include <tuple>
-
 #include "tensan/contracts/gesdd.h"
 #include "tensan/lapack/call.h"
 
@@ -13,13 +11,8 @@ using detail::lower;
 
 template <Scalar T>
 constexpr auto routine() {
-  if constexpr (std::is_same_v<Real<T>, float>) {
-    return std::get<kIsComplex<T> ? 1 : 0>(
-        std::make_tuple(LAPACKE_sgesdd_work, LAPACKE_cgesdd_work));
-  } else {
-    return std::get<kIsComplex<T> ? 1 : 0>(
-        std::make_tuple(LAPACKE_dgesdd_work, LAPACKE_zgesdd_work));
-  }
+  return detail::pick<T>(LAPACKE_sgesdd_work, LAPACKE_dgesdd_work, LAPACKE_cgesdd_work,
+                         LAPACKE_zgesdd_work);
 }
 
 template <Scalar T>
@@ -46,8 +39,10 @@ template <Scalar T, class... Scratch>
 void call(Job job, int64_t m, int64_t n, std::span<T> a, int64_t lda, std::span<Real<T>> s,
           std::span<T> u, int64_t ldu, std::span<T> vt, int64_t ldvt, std::span<T> work,
           Scratch... scratch) {
-  detail::checked_call<kGesdd, T>(routine<T>(), job, m, n, a, lda, s, u, ldu, vt, ldvt, work,
-                                  detail::usable_length(work), scratch...);
+  const Int info =
+      detail::checked_call<kGesdd, T>(routine<T>(), job, m, n, a, lda, s, u, ldu, vt, ldvt, work,
+                                      detail::usable_length(work), scratch...);
+  detail::expect_convergence(kGesdd, detail::kPrecision<T>, info);
 }
 
 }  // namespace

@@ -5,100 +5,200 @@
 #include "tensan/diag/fail.h"
 #include "tensan/diag/text.h"
 #include "tensan/engine/engine.h"
-#include "tensan/ops/in_operator.h"
+#include "tensan/ops/dispatch.h"
 #include "tensan/ops/operands.h"
+#include "tensan/ops/recording.h"
+#include "tensan/tensor/access.h"
+#include "tensan/tensor/storage.h"
 
 namespace tensan {
 namespace {
 
 using internal::fail;
+using internal::in_operator;
+using internal::input_name;
 
 void check_input_count(const OpRecord& record, size_t count) {
-  if (count == record.inputs.size()) return;
+  size_t least = record.inputs.size();
+  while (least > 0 && record.inputs[least - 1].arity == Arity::kOptional) --least;
+  const bool unbounded = least > 0 && record.inputs.back().arity == Arity::kMany;
+  if (count >= least && (unbounded || count <= record.inputs.size())) return;
+
   std::vector<std::string_view> names;
-  for (const InputSpec& input : record.inputs) names.emplace_back(input.name);
-  fail("expected {} ({}), got {}", internal::counted(names.size(), "input"), internal::join(names),
-       count);
+  for (const InputSpec& input : record.inputs) names.push_back(input.name);
+  const std::string range = least < names.size() ? fmt::format("{} to ", least) : "";
+  fail("expected {}{} ({}), got {}", unbounded ? "at least " : range,
+       internal::counted(names.size(), "input"), internal::join(names), count);
+}
+
+DTypeSet allowed_dtypes(const OpRecord& record, InputRole role) {
+  switch (role) {
+    case InputRole::kData: return record.dtypes;
+    case InputRole::kIndex: return kIndexDTypes;
+    case InputRole::kMask: return {DType::kBool};
+    default: return kAnyDType;
+  }
 }
 
 void check_inputs(const OpRecord& record, std::span<const Tensor> inputs) {
-  check_input_count(record, inputs.size());
   std::optional<size_t> first_data;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const auto& [name, role] = record.inputs[i];
-    if (!inputs[i].defined()) fail("{} is an undefined tensor", name);
+    const InputSpec& spec = internal::input_spec(record, i);
+    if (!inputs[i].defined()) {
+      if (spec.arity == Arity::kOptional) continue;
+      fail("{} is an undefined tensor", input_name(record, i));
+    }
     if (&inputs[i].engine() != &inputs[0].engine()) {
-      fail("{} and {} belong to different engines", record.inputs[0].name, name);
+      fail("{} and {} belong to different engines", input_name(record, 0), input_name(record, i));
     }
     const DType dtype = inputs[i].dtype();
-    const DTypeSet allowed = role == InputRole::kData ? record.dtypes : kIndexDTypes;
-    if (!allowed.contains(dtype)) {
-      fail("expected the dtype of {} to be {}, got {}", name, to_string(allowed), to_string(dtype));
+    if (const DTypeSet allowed = allowed_dtypes(record, spec.role); !allowed.contains(dtype)) {
+      fail("expected the dtype of {} to be {}, got {}", input_name(record, i), to_string(allowed),
+           to_string(dtype));
     }
-    if (role != InputRole::kData) continue;
+    if (spec.role != InputRole::kData) continue;
     if (!first_data) first_data = i;
     if (dtype != inputs[*first_data].dtype()) {
-      fail("expected {} to have the dtype of {}, {}, got {}", name, record.inputs[*first_data].name,
-           to_string(inputs[*first_data].dtype()), to_string(dtype));
+      fail("expected {} to have the dtype of {}, {}, got {}", input_name(record, i),
+           input_name(record, *first_data), to_string(inputs[*first_data].dtype()),
+           to_string(dtype));
     }
   }
 }
 
-void run_kernel(const OpCall& call, std::span<const Tensor> outputs) {
-  internal::Operands operands;
-  const std::vector<InputView> inputs = operands.read(call.inputs());
-  std::vector<OutputView> views;
-  for (const Tensor& output : outputs) views.push_back(operands.write(output));
-  call.record().kernel({.inputs = inputs, .outputs = views, .params = call.params()});
+// The task shares what it fills in, since a wait can fail for lack of memory and leave it running.
+std::vector<TensorSpec> measure_outputs(const OpCall& call) {
+  const Tensor done = Tensor::empty(DType::kBool, {0});
+  const auto specs = std::make_shared<std::vector<TensorSpec>>();
+  TaskSpec task = {.name = call.record().name + " shape", .writes = {done.var()}};
+  internal::declare(task.reads, call.inputs());
+  done.engine().push(task, [call, specs] {
+    in_operator(call.record(), [&] {
+      internal::Operands operands;
+      *specs = call.record().measure(operands.read(call.inputs()), call.params());
+    });
+  });
+  done.wait();
+  return *specs;
+}
+
+bool is_same_view(const Tensor& a, const Tensor& b) {
+  if (a.spec() != b.spec()) return false;
+  for (size_t axis = 0; axis < a.shape().extents().size(); ++axis) {
+    if (a.shape().extents()[axis] > 1 && a.strides()[axis] != b.strides()[axis]) return false;
+  }
+  return internal::TensorAccess::offset(a) == internal::TensorAccess::offset(b);
+}
+
+void check_output(const OpCall& call, std::span<const Tensor> outputs, size_t index) {
+  const OpRecord& record = call.record();
+  const Tensor& output = outputs[index];
+  const std::string name = internal::output_name(record, index, outputs.size());
+  internal::check_operand(output, call.output_specs()[index], name);
+  if (internal::repeats_elements(output)) fail("{} is a broadcast view", name);
+  for (const Tensor& earlier : outputs.first(index)) {
+    if (earlier.var() == output.var()) fail("{} shares its storage with another output", name);
+  }
+  for (size_t i = 0; i < call.inputs().size(); ++i) {
+    const Tensor& input = call.inputs()[i];
+    if (!input.defined() || input.var() != output.var()) continue;
+    if (!record.in_place) {
+      fail("it cannot run in place, but {} shares its storage with {}", name,
+           input_name(record, i));
+    }
+    if (!is_same_view(input, output)) {
+      fail("{} and {} are different views of one storage", name, input_name(record, i));
+    }
+  }
 }
 
 }  // namespace
 
 OpCall::OpCall(const OpRecord& record, std::vector<Tensor> inputs, const Params& params)
     : record_(&record), inputs_(std::move(inputs)) {
-  internal::in_operator(record, [&] {
+  in_operator(record, [&] {
+    check_input_count(record, inputs_.size());
+    if (inputs_.size() < record.inputs.size()) inputs_.resize(record.inputs.size());
     check_inputs(record, inputs_);
     params_ = params.completed(record.params);
     std::vector<TensorSpec> specs;
     specs.reserve(inputs_.size());
-    for (const Tensor& input : inputs_) specs.push_back(input.spec());
+    for (const Tensor& input : inputs_) specs.push_back(internal::spec_of(input));
     output_specs_ = record.infer(specs, params_);
+  });
+  if (output_specs_.empty() && record.measure != nullptr) {
+    const EngineScope scope(engine());
+    output_specs_ = measure_outputs(*this);
+  }
+}
+
+OpCall::OpCall(const OpCall& other) = default;
+OpCall& OpCall::operator=(const OpCall& other) = default;
+OpCall::~OpCall() = default;
+
+Engine& OpCall::engine() const { return inputs_.empty() ? current_engine() : inputs_[0].engine(); }
+
+void OpCall::push_kernel(const std::vector<Tensor>& outputs) const {
+  TaskSpec task = {.name = record_->name};
+  internal::declare(task.reads, inputs_);
+  internal::declare(task.writes, outputs);
+  engine().push(task, [call = *this, outputs] {
+    in_operator(call.record(), [&] {
+      internal::Operands operands;
+      const std::vector<InputView> inputs = operands.read(call.inputs());
+      std::vector<OutputView> views;
+      views.reserve(outputs.size());
+      for (const Tensor& output : outputs) views.push_back(operands.write(output));
+      internal::run_kernel(call.record(), call.record().kernel, {inputs, views, call.params()});
+      operands.write_back();
+    });
   });
 }
 
 std::vector<Tensor> OpCall::run() const {
-  Engine& engine = inputs_.empty() ? current_engine() : inputs_[0].engine();
-  const EngineScope scope(engine);
-  std::vector<Tensor> outputs;
-  internal::in_operator(*record_, [&] {
+  const EngineScope scope(engine());
+  return in_operator(*record_, [&] {
+    std::vector<Tensor> outputs;
     for (const TensorSpec& spec : output_specs_) {
       outputs.push_back(
           Tensor::empty(spec.dtype, spec.shape, to_string(spec) + " from " + record_->name));
     }
+    push_kernel(outputs);
+    internal::record_on_tape(*this, outputs);
+    return outputs;
   });
+}
 
-  TaskSpec task = {.name = record_->name};
-  for (const Tensor& input : inputs_) task.reads.push_back(input.var());
-  for (const Tensor& output : outputs) task.writes.push_back(output.var());
-  engine.push(task, [call = *this, outputs] {
-    internal::in_operator(call.record(), [&] { run_kernel(call, outputs); });
+void OpCall::run_into(const std::vector<Tensor>& outputs) const {
+  in_operator(*record_, [&] {
+    if (internal::is_tape_recording())
+      fail("it cannot overwrite a tensor while a tape is recording");
+    if (outputs.size() != output_specs_.size()) {
+      fail("expected {}, got {}", internal::counted(output_specs_.size(), "output"),
+           outputs.size());
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      check_output(*this, outputs, i);
+      if (&outputs[i].engine() != &engine()) fail("an output belongs to another engine");
+    }
+    push_kernel(outputs);
+    for (const Tensor& output : outputs) internal::TensorAccess::storage(output).note_overwrite();
   });
-  return outputs;
 }
 
 std::string to_string(const OpCall& call) {
-  std::vector<std::string> arguments;
+  std::string text;
+  const auto add = [&](std::string_view name, const std::string& value) {
+    text += fmt::format("{}{}={}", text.empty() ? "" : ", ", name, value);
+  };
   for (size_t i = 0; i < call.inputs().size(); ++i) {
     const Tensor& input = call.inputs()[i];
-    arguments.push_back(fmt::format("{}={}{}", call.record().inputs[i].name,
-                                    to_string(input.spec()),
-                                    input.is_contiguous() ? "" : " strided"));
+    if (!input.defined()) continue;
+    add(input_name(call.record(), i),
+        to_string(input.spec()) + (input.is_contiguous() ? "" : " strided"));
   }
-  for (const Param& param : call.params().all()) {
-    arguments.push_back(param.name + "=" + to_string(param.value));
-  }
-  const std::vector<std::string_view> views(arguments.begin(), arguments.end());
-  return fmt::format("{}({})", call.record().name, internal::join(views));
+  for (const Param& param : call.params().all()) add(param.name, to_string(param.value));
+  return fmt::format("{}({})", call.record().name, text);
 }
 
 }  // namespace tensan

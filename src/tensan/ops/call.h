@@ -19,22 +19,34 @@ class OpCall {
  public:
   // Throws Error for whatever the dtypes, shapes and parameters show to be wrong.
   OpCall(const OpRecord& record, std::vector<Tensor> inputs, const Params& params = {});
+  OpCall(const OpCall& other);
+  OpCall& operator=(const OpCall& other);
+  ~OpCall();
 
   // Pushes the kernel, which reads the inputs and writes the new tensors returned. An error that
   // depends on values, such as an index out of range, is thrown by a wait for an output.
   std::vector<Tensor> run() const;
 
-  // Pushes the gradient kernel, given a gradient for each output and a target for each input.
-  // A target has its input's dtype and shape, and shares storage with no other tensor here.
-  void run_gradient(const std::vector<Tensor>& output_grads,
+  // As run, into tensors of the right dtypes and shapes. An output may share its storage with an
+  // input only if the record is `in_place` and the two are the same view. Throws Error otherwise,
+  // and while a Tape is recording.
+  void run_into(const std::vector<Tensor>& outputs) const;
+
+  // Pushes the gradient kernel, given the outputs, a gradient for each real-valued one, and a
+  // target for each input. A target has its input's dtype and shape, and shares storage with no
+  // other tensor here.
+  void run_gradient(const std::vector<Tensor>& outputs, const std::vector<Tensor>& output_grads,
                     const std::vector<GradTarget>& input_grads) const;
 
   const OpRecord& record() const { return *record_; }
-  std::span<const Tensor> inputs() const { return inputs_; }
+  std::span<const Tensor> inputs() const { return inputs_; }  // Undefined if left out.
   const Params& params() const { return params_; }
   std::span<const TensorSpec> output_specs() const { return output_specs_; }
 
  private:
+  Engine& engine() const;
+  void push_kernel(const std::vector<Tensor>& outputs) const;
+
   const OpRecord* record_;
   std::vector<Tensor> inputs_;
   Params params_;

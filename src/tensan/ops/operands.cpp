@@ -1,19 +1,39 @@
 #include "tensan/ops/operands.h"
 
+#include "tensan/diag/fail.h"
+#include "tensan/tensor/walk.h"
+
 namespace tensan::internal {
 
+TensorSpec spec_of(const Tensor& tensor) {
+  return tensor.defined() ? tensor.spec() : TensorSpec{DType::kBool, {0}, /*present=*/false};
+}
+
+void check_operand(const Tensor& tensor, const TensorSpec& expected, std::string_view name) {
+  if (tensor.defined() && tensor.spec() == expected) return;
+  fail("expected {} to be {}, got {}", name, to_string(expected),
+       tensor.defined() ? to_string(tensor.spec()) : "an undefined tensor");
+}
+
+void declare(VarList& vars, std::span<const Tensor> tensors) {
+  for (const Tensor& tensor : tensors) {
+    if (tensor.defined()) vars.push_back(tensor.var());
+  }
+}
+
 std::byte* Operands::dense(const Tensor& tensor) {
+  if (!tensor.defined()) return nullptr;
   if (tensor.is_contiguous()) return tensor.raw_data();
   std::byte* copy = blocks_.emplace_back(tensor.spec().size_bytes()).data();
-  copy_strided(tensor.spec(), tensor.raw_data(), tensor.strides(), copy,
-               tensor.shape().dense_strides());
+  Walk::gathering(tensor.shape(), tensor.strides())
+      .copy_in_parallel(tensor.raw_data(), copy, element_bytes(tensor.dtype()));
   return copy;
 }
 
 std::vector<InputView> Operands::read(std::span<const Tensor> tensors) {
   std::vector<InputView> views;
   views.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) views.push_back({tensor.spec(), dense(tensor)});
+  for (const Tensor& tensor : tensors) views.push_back({spec_of(tensor), dense(tensor)});
   return views;
 }
 
@@ -25,8 +45,8 @@ OutputView Operands::write(const Tensor& tensor) {
 
 void Operands::write_back() const {
   for (const auto& [tensor, data] : written_) {
-    copy_strided(tensor->spec(), data, tensor->shape().dense_strides(), tensor->raw_data(),
-                 tensor->strides());
+    Walk(tensor->shape(), tensor->shape().dense_strides(), tensor->strides())
+        .copy_in_parallel(data, tensor->raw_data(), element_bytes(tensor->dtype()));
   }
 }
 

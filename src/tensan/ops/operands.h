@@ -3,12 +3,22 @@
 
 #include <list>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "tensan/tensor/pool.h"
 #include "tensan/tensor/tensor.h"
 
 namespace tensan::internal {
+
+// That of an absent input if the tensor is undefined.
+TensorSpec spec_of(const Tensor& tensor);
+
+// Throws Error unless the tensor is as expected.
+void check_operand(const Tensor& tensor, const TensorSpec& expected, std::string_view name);
+
+// Lists the variables of those that are defined.
+void declare(VarList& vars, std::span<const Tensor> tensors);
 
 // A strided tensor goes through a dense copy, which lives as long as this object.
 class Operands {

@@ -1,11 +1,12 @@
-// An operator's record states everything about it once. Dispatch, the command line, the tests and
-// the fuzzers all work from it.
+// An operator's record states everything about it once. Dispatch, autograd, the command line, the
+// audit, the fuzzers and the table in the docs all work from it.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tensan/ops/params.h"
@@ -17,12 +18,22 @@ class Sampler;
 
 enum class InputRole : uint8_t {
   kData,   // Has one of the record's dtypes, and the same one as every other such input.
-  kIndex,  // int32 or int64; never has a gradient.
+  kIndex,  // int32 or int64.
+  kMask,   // bool.
+  kOther,  // Any dtype that `infer` accepts.
+};
+
+enum class Arity : uint8_t {
+  kOne,
+  kOptional,  // May be an undefined tensor, or be left off the end. It is then not `present`.
+  kMany,      // One or more. For the last input only.
 };
 
 struct InputSpec {
-  std::string name;
+  std::string_view name;  // A literal.
   InputRole role = InputRole::kData;
+  Arity arity = Arity::kOne;
+  bool differentiable = true;  // If not, autograd takes it for a constant.
 };
 
 struct KernelArgs {
@@ -47,38 +58,58 @@ enum class GradRequest : uint8_t {
 struct GradView {
   GradRequest request;
   OutputView view;  // Has no data under kNull.
+
+  // Does with `value` what the request says. T must be the dtype's type.
+  template <class T>
+  void store(size_t index, T value) const {
+    if (request == GradRequest::kNull) return;
+    T& element = reinterpret_cast<T*>(view.data)[index];
+    element = request == GradRequest::kAdd ? static_cast<T>(element + value) : value;
+  }
 };
 
 struct GradientArgs {
   std::span<const InputView> inputs;
-  std::span<const InputView> output_grads;
+  std::span<const InputView> outputs;
+  std::span<const InputView> output_grads;  // Not `present` for an output that is not real.
   std::span<const GradView> input_grads;
   const Params& params;
 };
 
-// The arguments of one valid call.
+// The arguments of one call.
 struct Sample {
   std::vector<Tensor> inputs;
   Params params = {};
 };
 
-// The functions report bad arguments by throwing Error; the operator's name is added for them.
+// How close to the reference the audit holds floating-point results. docs/audit.md has the figures.
+enum class Accuracy : uint8_t {
+  kAccumulated,  // Relative to the largest numbers involved, since sums cancel.
+  kElementwise,  // Relative to each result.
+  kExact,
+};
+
+// The functions report bad arguments by throwing; the operator's name is added for them.
 struct OpRecord {
   std::string name;
-  std::string summary;
-  std::vector<InputSpec> inputs;
-  std::vector<std::string> outputs;
+  std::string summary = {};
+  std::vector<InputSpec> inputs = {};
+  std::vector<std::string_view> outputs = {"out"};  // Literals. `infer` decides how many there are.
   std::vector<ParamSpec> params = {};
   DTypeSet dtypes;
 
   // Checks the shapes and gives the outputs'. Runs at the call, after the dtypes are checked.
   std::vector<TensorSpec> (*infer)(std::span<const TensorSpec> inputs, const Params& params);
 
+  // For shapes that depend on values. If `infer` gives no outputs, the call waits for this.
+  std::vector<TensorSpec> (*measure)(std::span<const InputView> inputs,
+                                     const Params& params) = nullptr;
+
   // Writes every element of every output. Runs as an engine task, and takes any scratch memory
   // from a Workspace.
   void (*kernel)(const KernelArgs& args);
 
-  // Called for floating-point data only. Null if the operator has no gradient.
+  // Called for real floating-point data only. Null if the operator has no gradient.
   void (*gradient)(const GradientArgs& args) = nullptr;
 
   // One of these two is required. `reference` is the plainest possible kernel. `verify` is for
@@ -86,8 +117,22 @@ struct OpRecord {
   void (*reference)(const KernelArgs& args) = nullptr;
   std::optional<std::string> (*verify)(const VerifyArgs& args) = nullptr;
 
-  // Makes valid arguments whose data has the given dtype.
-  Sample (*sample)(Sampler& sampler, DType dtype);
+  // Makes valid arguments whose data has the given dtype. Required.
+  Sample (*sample)(Sampler& sampler, DType dtype) = nullptr;
+
+  // Makes arguments that must be refused.
+  Sample (*sample_invalid)(Sampler& sampler, DType dtype) = nullptr;
+
+  Accuracy accuracy = Accuracy::kAccumulated;
+
+  // Whether an output may be the very memory of an input.
+  bool in_place = false;
+
+  // Whether to do without the kernel when no output has an element and there is no index to check.
+  bool skip_if_empty = false;
 };
+
+// An `infer` for operators whose inputs and one output all have the same shape.
+std::vector<TensorSpec> same_shape(std::span<const TensorSpec> inputs, const Params& params);
 
 }  // namespace tensan

@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "tensan/ops/record.h"
 
@@ -10,7 +11,29 @@ namespace tensan {
 // The built-in operators, sorted by name.
 std::span<const OpRecord> all_ops();
 
-// Throws Error if there is no such operator.
+// Makes an operator known to find_op. Throws Error if its name is taken or the record is
+// incomplete, as one without a reference or a generator is.
+const OpRecord& register_op(OpRecord record);
+
+// Those that this program has registered, sorted by name.
+std::vector<const OpRecord*> registered_ops();
+
+// A built-in or registered operator. Throws Error if there is none of that name.
 const OpRecord& find_op(std::string_view name);
 
+namespace internal {
+
+// Put off until the registry is used, where an error can be thrown.
+struct PendingOp {
+  explicit PendingOp(OpRecord (*make_record)()) noexcept;
+
+  OpRecord (*make)();
+  PendingOp* next;
+};
+
+}  // namespace internal
 }  // namespace tensan
+
+// At namespace scope: registers what the function `make_record`, an unqualified name, returns.
+#define TENSAN_REGISTER_OP(make_record) \
+  static ::tensan::internal::PendingOp tensan_pending_##make_record(make_record)

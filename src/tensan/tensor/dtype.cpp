@@ -28,6 +28,14 @@ std::string_view to_string(DType dtype) { return info(dtype).name; }
 
 size_t element_bytes(DType dtype) { return info(dtype).size_bytes; }
 
+DType parse_dtype(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const DType dtype : kAllDTypes) {
+    if (names.emplace_back(to_string(dtype)) == name) return dtype;
+  }
+  throw Error(internal::unknown_name("dtype", name, names));
+}
+
 DType real_dtype(DType dtype) {
   if (dtype == DType::kComplex64) return DType::kFloat32;
   return dtype == DType::kComplex128 ? DType::kFloat64 : dtype;

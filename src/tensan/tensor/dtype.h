@@ -41,6 +41,9 @@ inline constexpr std::array kAllDTypes = {
 std::string_view to_string(DType dtype);
 size_t element_bytes(DType dtype);
 
+// The dtype with this name. Throws Error if there is none.
+DType parse_dtype(std::string_view name);
+
 // The dtype of a complex dtype's parts; any other dtype itself.
 DType real_dtype(DType dtype);
 
@@ -74,10 +77,11 @@ struct DTypeSet {
 };
 
 inline constexpr DTypeSet kIndexDTypes = {DType::kInt32, DType::kInt64};
+inline constexpr DTypeSet kIntegerDTypes = DTypeSet{DType::kUint8, DType::kInt8} | kIndexDTypes;
 inline constexpr DTypeSet kFloatDTypes = {DType::kFloat16, DType::kFloat32, DType::kFloat64};
 inline constexpr DTypeSet kComplexDTypes = {DType::kComplex64, DType::kComplex128};
-inline constexpr DTypeSet kAnyDType = DTypeSet{DType::kBool, DType::kUint8, DType::kInt8} |
-                                      kIndexDTypes | kFloatDTypes | kComplexDTypes;
+inline constexpr DTypeSet kAnyDType =
+    DTypeSet{DType::kBool} | kIntegerDTypes | kFloatDTypes | kComplexDTypes;
 
 // "float32 or float64".
 std::string to_string(DTypeSet dtypes);

@@ -17,6 +17,7 @@
 #include "tensan/diag/fail.h"
 #include "tensan/diag/fork.h"
 #include "tensan/diag/tsan.h"
+#include "tensan/tensor/probe.h"
 
 namespace tensan::internal {
 namespace {
@@ -112,14 +113,22 @@ void check_allocatable(size_t size_bytes) {
 
 std::byte* pool_allocate(size_t size_bytes) {
   check_allocatable(size_bytes);
+  Probe* probe = Probe::current;
+  const ProbeScope unseen(nullptr);  // It sees the pool's blocks, not the heap behind them.
+  if (probe != nullptr && !probe->allows_allocation()) {
+    fail("out of memory: cannot allocate {} bytes", size_bytes);
+  }
   const SizeClass size_class = classify(size_bytes);
   std::byte* block = take_cached(size_class);
   if (block == nullptr) block = allocate_fresh(size_class.capacity_bytes);
   unpoison(block, size_bytes);
+  if (probe != nullptr) probe->note_allocation(block, size_bytes);
   return block;
 }
 
 void pool_release(std::byte* block, size_t size_bytes) noexcept {
+  if (Probe::current != nullptr) --Probe::current->live_blocks;
+  const ProbeScope unseen(nullptr);
   const SizeClass size_class = classify(size_bytes);
   poison(block, size_class.capacity_bytes);
   if (!try_to_cache(block, size_class)) std::free(block);

@@ -93,4 +93,15 @@ Strides Shape::dense_strides() const {
 
 std::string to_string(const Shape& shape) { return format_extents(shape.extents()); }
 
+internal::SliceRange internal::clamp_slice(int64_t extent, int64_t start, int64_t stop,
+                                           int64_t step) {
+  const int64_t lowest = step > 0 ? 0 : -1;
+  const auto clamp = [&](int64_t bound) {
+    return std::clamp(bound < 0 ? bound + extent : bound, lowest, extent + lowest);
+  };
+  const int64_t distance = clamp(stop) - clamp(start);
+  const int64_t direction = step > 0 ? 1 : -1;
+  return {clamp(start), distance * direction > 0 ? ((distance - direction) / step) + 1 : 0};
+}
+
 }  // namespace tensan

@@ -54,4 +54,14 @@ class Shape {
 // As NumPy prints it: "(2, 3)", "(4,)" or "()".
 std::string to_string(const Shape& shape);
 
+namespace internal {
+
+// What start:stop:step takes from an axis in Python. The step is not 0.
+struct SliceRange {
+  int64_t first;
+  int64_t count;
+};
+SliceRange clamp_slice(int64_t extent, int64_t start, int64_t stop, int64_t step);
+
+}  // namespace internal
 }  // namespace tensan

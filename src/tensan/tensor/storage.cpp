@@ -34,6 +34,7 @@ Storage::~Storage() {
 
 std::byte* Storage::data() {
   engine_.note_access(var_);
+  if (Probe::current != nullptr) Probe::current->note_tensor(probe_id_, size_bytes_);
   std::byte* current = data_.load(std::memory_order_acquire);
   if (current != nullptr) return current;
   std::byte* fresh = pool_allocate(size_bytes_);

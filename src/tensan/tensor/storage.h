@@ -6,6 +6,7 @@
 #include <string>
 
 #include "tensan/engine/engine.h"
+#include "tensan/tensor/probe.h"
 
 namespace tensan::internal {
 
@@ -28,12 +29,19 @@ class Storage {
 
   Engine& engine() const { return engine_; }
   Var var() const { return var_; }
+  size_t size_bytes() const { return size_bytes_; }
+
+  // Counts the operators that were pushed to overwrite it, so that a Tape can notice them.
+  uint64_t version() const { return version_.load(std::memory_order_relaxed); }
+  void note_overwrite() { version_.fetch_add(1, std::memory_order_relaxed); }
 
  private:
   Engine& engine_;
   const size_t size_bytes_;
   Var var_;
   std::atomic<std::byte*> data_{nullptr};
+  std::atomic<uint64_t> version_{0};
+  const uint64_t probe_id_ = Probe::current_id();
   Function<> release_;  // Empty if the memory is the pool's.
 };
 

@@ -8,8 +8,11 @@
 #include "tensan/diag/fail.h"
 #include "tensan/diag/tsan.h"
 #include "tensan/engine/engine.h"
+#include "tensan/tensor/access.h"
+#include "tensan/tensor/convert.h"
 #include "tensan/tensor/pool.h"
 #include "tensan/tensor/storage.h"
+#include "tensan/tensor/walk.h"
 
 namespace tensan {
 
@@ -49,6 +52,8 @@ Tensor::Tensor(const Tensor& other) noexcept {
   impl_ = other.impl_;
 }
 
+Tensor::Tensor(Tensor&& other) noexcept = default;
+
 Tensor& Tensor::operator=(Tensor other) noexcept {
   impl_.swap(other.impl_);
   return *this;
@@ -78,6 +83,12 @@ Tensor Tensor::empty(DType dtype, const Shape& shape, std::string name) {
 Tensor Tensor::zeros(DType dtype, const Shape& shape, std::string name) {
   Tensor tensor = empty(dtype, shape, std::move(name));
   std::memset(tensor.raw_data(), 0, tensor.spec().size_bytes());
+  return tensor;
+}
+
+Tensor Tensor::full(DType dtype, const Shape& shape, double value, std::string name) {
+  Tensor tensor = empty(dtype, shape, std::move(name));
+  internal::fill(dtype, tensor.raw_data(), shape.element_count(), value);
   return tensor;
 }
 
@@ -129,15 +140,7 @@ bool Tensor::is_contiguous() const {
 
 Tensor Tensor::slice(int axis, int64_t start, int64_t stop, int64_t step) const {
   if (step == 0) fail("slice: expected a step other than 0");
-  const int64_t extent = shape()[axis];
-  const int64_t lowest = step > 0 ? 0 : -1;
-  const auto clamp = [&](int64_t bound) {
-    return std::clamp(bound < 0 ? bound + extent : bound, lowest, extent + lowest);
-  };
-  const int64_t first = clamp(start);
-  const int64_t distance = clamp(stop) - first;
-  const int64_t direction = step > 0 ? 1 : -1;
-  const int64_t count = distance * direction > 0 ? ((distance - direction) / step) + 1 : 0;
+  const auto [first, count] = internal::clamp_slice(shape()[axis], start, stop, step);
 
   const CountingScope scope;
   Impl view = impl();
@@ -199,10 +202,12 @@ Tensor Tensor::contiguous() const {
   if (is_contiguous()) return *this;
   const EngineScope scope(engine());
   Tensor copy = empty(dtype(), shape());
-  engine().push({.name = "contiguous", .reads = {var()}, .writes = {copy.var()}}, [from = *this,
-                                                                                   to = copy] {
-    internal::copy_strided(to.spec(), from.raw_data(), from.strides(), to.raw_data(), to.strides());
-  });
+  engine().push({.name = "contiguous", .reads = {var()}, .writes = {copy.var()}},
+                [from = *this, to = copy] {
+                  internal::Walk::gathering(from.shape(), from.strides())
+                      .copy_in_parallel(from.raw_data(), to.raw_data(), element_bytes(to.dtype()));
+                });
+  if (internal::copy_observer != nullptr) internal::copy_observer(*this, copy);
   return copy;
 }
 
@@ -211,11 +216,56 @@ void Tensor::wait() const { engine().wait(var()); }
 void Tensor::copy_to(std::span<std::byte> bytes) const {
   check_byte_count(spec(), bytes.size());
   wait();
-  internal::copy_strided(spec(), raw_data(), strides(), bytes.data(), shape().dense_strides());
+  internal::Walk::gathering(shape(), strides())
+      .copy(raw_data(), bytes.data(), element_bytes(dtype()));
+}
+
+double Tensor::item() const {
+  if (shape().element_count() != 1 || kComplexDTypes.contains(dtype())) {
+    fail("item: expected one real element, got {}", to_string(spec()));
+  }
+  wait();
+  double value = 0;
+  internal::convert(dtype(), raw_data(), DType::kFloat64, &value, 1);
+  return value;
 }
 
 std::byte* Tensor::raw_data() const {
   return impl().storage->data() + (impl().offset * static_cast<int64_t>(element_bytes(dtype())));
 }
 
+namespace internal {
+
+Storage& TensorAccess::storage(const Tensor& tensor) { return *tensor.impl().storage; }
+
+int64_t TensorAccess::offset(const Tensor& tensor) { return tensor.impl().offset; }
+
+Shape TensorAccess::storage_shape(const Tensor& tensor) {
+  return {static_cast<int64_t>(storage(tensor).size_bytes() / element_bytes(tensor.dtype()))};
+}
+
+Tensor TensorAccess::view(const Tensor& base, const Shape& shape, const Strides& strides,
+                          int64_t offset) {
+  const CountingScope scope;
+  return Tensor({{base.dtype(), shape}, strides, offset, base.impl().storage});
+}
+
+bool repeats_elements(const Tensor& tensor) {
+  if (tensor.is_contiguous()) return false;
+  // Each axis must step beyond all that the axes with shorter steps can reach together.
+  const std::span<const int64_t> extents = tensor.shape().extents();
+  const auto step = [&](size_t axis) { return std::abs(tensor.strides()[axis]); };
+  for (size_t axis = 0; axis < extents.size(); ++axis) {
+    if (extents[axis] == 1) continue;
+    int64_t reach = 0;
+    for (size_t other = 0; other < extents.size(); ++other) {
+      if (other == axis || extents[other] == 1 || step(other) > step(axis)) continue;
+      reach += step(other) * (extents[other] - 1);
+    }
+    if (step(axis) <= reach) return true;
+  }
+  return false;
+}
+
+}  // namespace internal
 }  // namespace tensan

@@ -15,6 +15,9 @@
 namespace tensan {
 
 class Engine;
+namespace internal {
+struct TensorAccess;
+}
 
 // A strided view of reference-counted storage. Copies and views share the storage and its engine
 // variable. A tensor belongs to the engine that was current when it was made.
@@ -28,13 +31,16 @@ class Tensor {
   Tensor() = default;  // Refers to nothing; only defined() may be called.
 
   Tensor(const Tensor& other) noexcept;
-  Tensor(Tensor&& other) noexcept = default;
+  Tensor(Tensor&& other) noexcept;
   Tensor& operator=(Tensor other) noexcept;
   ~Tensor();
 
   // The elements are unspecified. `name` appears in reports.
   static Tensor empty(DType dtype, const Shape& shape, std::string name = {});
   static Tensor zeros(DType dtype, const Shape& shape, std::string name = {});
+
+  // `value` is converted as by `cast`.
+  static Tensor full(DType dtype, const Shape& shape, double value, std::string name = {});
 
   // Copies elements given in row-major order.
   static Tensor from_bytes(DType dtype, const Shape& shape, std::span<const std::byte> bytes,
@@ -73,6 +79,9 @@ class Tensor {
   template <class T>
   std::vector<T> to_vector() const;
 
+  // Waits for the only element. Throws Error if there are more or none, or it is complex.
+  double item() const;
+
   // The element at index (0, 0, ...). data() throws Error unless T is the dtype's type.
   std::byte* raw_data() const;
   template <class T>
@@ -82,6 +91,7 @@ class Tensor {
   }
 
  private:
+  friend struct internal::TensorAccess;
   struct Impl;
   explicit Tensor(const Impl& impl);
   const Impl& impl() const;

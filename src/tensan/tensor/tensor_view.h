@@ -12,6 +12,7 @@ namespace tensan {
 struct TensorSpec {
   DType dtype;
   Shape shape;
+  bool present = true;  // False for an optional input that was left out, which has no elements.
 
   // Throws Error if it overflows.
   size_t size_bytes() const;
@@ -44,11 +45,5 @@ struct BasicTensorView : TensorSpec {
 
 using InputView = BasicTensorView<const std::byte>;
 using OutputView = BasicTensorView<std::byte>;
-
-namespace internal {
-// Copies every element of a tensor from one layout to another. They must not overlap.
-void copy_strided(const TensorSpec& spec, const std::byte* from, const Strides& from_strides,
-                  std::byte* to, const Strides& to_strides);
-}  // namespace internal
 
 }  // namespace tensan

@@ -14,19 +14,20 @@
 #include "tensan/diag/fork.h"
 #include "tensan/diag/text.h"
 #include "tensan/tensor/pool.h"
+#include "tensan/tensor/probe.h"
 
 namespace tensan {
 namespace {
 
 using internal::fail;
 using internal::kAsan;
-using internal::kChecked;
+using internal::Probe;
 
 constexpr size_t kAlignment = WorkspaceLayout::kAlignmentBytes;
 static_assert(kAlignment <= internal::kAlignmentBytes);
 
 // The least gap around a slice. The padding that aligns the next slice is part of the fence too.
-constexpr size_t kFenceBytes = kChecked ? kAlignment : 0;
+constexpr size_t kFenceBytes = kAlignment;
 
 // Not periodic and without zeros, so that filling with any one value changes nearly every byte.
 constexpr auto kCanary = [] {
@@ -37,12 +38,13 @@ constexpr auto kCanary = [] {
 }();
 
 // The next free offset behind `count` elements at `offset`, fence included.
-size_t advance(size_t offset, const char* name, int64_t count, size_t element_bytes) {
+size_t advance(size_t offset, const char* name, int64_t count, size_t element_bytes,
+               size_t fence_bytes) {
   if (count < 0) fail("workspace slice {} has a negative length, {}", internal::quote(name), count);
   int64_t end = 0;
   if (__builtin_mul_overflow(count, element_bytes, &end) ||
       __builtin_add_overflow(end, offset, &end) ||
-      __builtin_add_overflow(end, kFenceBytes + kAlignment - 1, &end)) {
+      __builtin_add_overflow(end, fence_bytes + kAlignment - 1, &end)) {
     fail("the size of workspace slice {} overflows: {} elements of {} bytes", internal::quote(name),
          count, element_bytes);
   }
@@ -56,30 +58,36 @@ const internal::ForkRegistration kForkRegistration =
 
 }  // namespace
 
-WorkspaceLayout::WorkspaceLayout() : end_(kFenceBytes) {
+WorkspaceLayout::WorkspaceLayout()
+    : fence_bytes_(internal::kChecked || Probe::current != nullptr ? kFenceBytes : 0),
+      end_(fence_bytes_) {
   constinit static std::atomic<uint64_t> count{0};
   id_ = count.fetch_add(1, std::memory_order_relaxed);
 }
 
+WorkspaceLayout::~WorkspaceLayout() = default;
+
 size_t WorkspaceLayout::add_entry(const char* name, int64_t count, size_t element_bytes) {
-  const size_t end = advance(end_, name, count, element_bytes);
+  const size_t end = advance(end_, name, count, element_bytes, fence_bytes_);
   entries_.push_back({name, static_cast<size_t>(count), element_bytes, end_});
   end_ = end;
   return entries_.size() - 1;
 }
 
 void WorkspaceLayout::reserve_tail(int64_t count, size_t element_bytes) {
-  tail_bytes_ = std::max(tail_bytes_, advance(0, "read-ahead", count, element_bytes));
+  tail_bytes_ = std::max(tail_bytes_, advance(0, "read-ahead", count, element_bytes, fence_bytes_));
 }
 
 class Workspace::Impl {
  public:
   explicit Impl(const WorkspaceLayout& layout)
       : layout_id_(layout.id_),
+        operand_(layout.operand_),
+        fenced_(layout.fence_bytes_ > 0),
         entries_(layout.entries_),
         end_(layout.end_),
         block_(layout.size_bytes()) {
-    if constexpr (kChecked) raise_fences();
+    if (fenced_) raise_fences();
     if constexpr (kAsan) {
       const std::lock_guard lock(live_mutex);
       next_live_ = std::exchange(first_live, this);
@@ -96,7 +104,7 @@ class Workspace::Impl {
       while (*link != this) link = &(*link)->next_live_;
       *link = next_live_;
     }
-    if constexpr (kChecked) check_fences();
+    if (fenced_) check_fences();
   }
 
   std::span<std::byte> bytes(uint64_t layout, size_t index) const {
@@ -116,9 +124,13 @@ class Workspace::Impl {
             block_.data() + (index < entries_.size() ? entries_[index].offset : end_)};
   }
 
-  void raise_fences() const {
+  void raise_fences() {
+    // So that a result that comes from reading a fence varies with the probe's fill.
+    if (Probe::current != nullptr && Probe::current->fill) {
+      for (std::byte& byte : canary_) byte ^= *Probe::current->fill;
+    }
     for (size_t i = 0; i <= entries_.size(); ++i) {
-      std::memcpy(fence(i).data(), kCanary.data(), fence(i).size());
+      std::memcpy(fence(i).data(), canary_.data(), fence(i).size());
     }
     internal::poison(block_.data(), block_.size_bytes());
     for (const Entry& entry : entries_) {
@@ -131,10 +143,13 @@ class Workspace::Impl {
     internal::unpoison(block_.data(), end_);
     for (size_t i = 0; i <= entries_.size(); ++i) {
       const std::span<std::byte> gap = fence(i);
-      if (std::memcmp(gap.data(), kCanary.data(), gap.size()) == 0) continue;
-      const std::byte* damage = std::to_address(std::ranges::mismatch(gap, kCanary).in1);
-      internal::report(
-          describe(damage, "written", {"the workspace ended here", StackTrace::capture()}));
+      if (std::memcmp(gap.data(), canary_.data(), gap.size()) == 0) continue;
+      const std::byte* damage = std::to_address(std::ranges::mismatch(gap, canary_).in1);
+      internal::report(describe(
+          damage, "written",
+          operand_ != nullptr && Probe::current != nullptr
+              ? internal::LabelledStack{"", Probe::current->suspect}
+              : internal::LabelledStack{"the workspace ended here", StackTrace::capture()}));
       return;
     }
   }
@@ -152,16 +167,21 @@ class Workspace::Impl {
       const bool before = offset < entry.offset;
       const int64_t bytes = static_cast<int64_t>(offset) - static_cast<int64_t>(entry.offset);
       const auto size = static_cast<int64_t>(entry.element_bytes);
-      message = fmt::format("workspace slice {} ({} of {}) was {} {}, at index {}",
+      message = fmt::format("{} {} ({} of {}) was {} {}, at index {}",
+                            operand_ != nullptr ? operand_ : "workspace slice",
                             internal::quote(entry.name), internal::counted(entry.count, "element"),
                             internal::counted(entry.element_bytes, "byte"), verb,
                             before ? "before its start" : "past its end",
                             before ? (bytes - size + 1) / size : bytes / size);
     }
-    return {.kind = internal::kWorkspaceOverflow,
-            .message = message,
-            .stacks = {std::move(stack)},
-            .hint = "give each array a slice of its own, with its own element type and count"};
+    return {
+        .kind = internal::kWorkspaceOverflow,
+        .message = message,
+        .stacks = {std::move(stack)},
+        .hint = operand_ != nullptr
+                    ? "check the bounds of the loops, and that infer refuses whatever the kernel "
+                      "cannot handle"
+                    : "give each array a slice of its own, with its own element type and count"};
   }
 
   // ASan calls a touched fence "use-after-poison". This adds which slice it was.
@@ -182,6 +202,9 @@ class Workspace::Impl {
   static const bool kExplaining;
 
   const uint64_t layout_id_;
+  const char* const operand_;
+  const bool fenced_;
+  std::array<std::byte, kCanary.size()> canary_ = kCanary;
   const std::vector<Entry> entries_;
   const size_t end_;
   const internal::PoolBlock block_;

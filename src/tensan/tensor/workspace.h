@@ -6,9 +6,9 @@
 //   const Workspace workspace(layout);
 //   std::span<int32_t> indices = workspace[order];
 //
-// In checked builds each slice has a fence on either side. Under ASan touching a fence is reported
-// at once. Any write to one, even by an uninstrumented library, is reported as workspace-overflow
-// when the Workspace ends.
+// In checked builds, and under `tensan check`, each slice has a fence on either side. Under ASan
+// touching a fence is reported at once. Any write to one, even by an uninstrumented library, is
+// reported as workspace-overflow when the Workspace ends.
 #pragma once
 
 #include <cstddef>
@@ -19,6 +19,9 @@
 #include <vector>
 
 namespace tensan {
+namespace internal {
+class Scratchpad;
+}
 
 // Names one slice of a layout.
 template <class T>
@@ -38,6 +41,7 @@ class WorkspaceLayout {
   WorkspaceLayout();
   WorkspaceLayout(const WorkspaceLayout&) = delete;
   WorkspaceLayout& operator=(const WorkspaceLayout&) = delete;
+  ~WorkspaceLayout();
 
   // `name`, a literal, appears in reports. Throws Error if `count` is negative or a size overflows.
   template <class T>
@@ -58,6 +62,7 @@ class WorkspaceLayout {
 
  private:
   friend class Workspace;
+  friend class internal::Scratchpad;
 
   struct Entry {
     const char* name;
@@ -72,6 +77,8 @@ class WorkspaceLayout {
   void reserve_tail(int64_t count, size_t element_bytes);
 
   uint64_t id_;
+  const char* operand_ = nullptr;  // Such as "output", if the slices are not scratch memory.
+  size_t fence_bytes_;
   std::vector<Entry> entries_;
   size_t end_;
   size_t tail_bytes_ = 0;
@@ -93,6 +100,7 @@ class Workspace {
   }
 
  private:
+  friend class internal::Scratchpad;
   class Impl;
   std::span<std::byte> bytes(uint64_t layout, size_t index) const;
 

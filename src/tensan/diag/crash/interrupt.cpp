@@ -22,7 +22,7 @@ constinit struct sigaction earlier_action = {};
 // The thread that is wanted, its negated ID while it runs the function, and 0 otherwise.
 constinit std::atomic<pid_t> request{0};
 
-void handle(int signal, siginfo_t* info, void* context) {
+void handle_interrupt(int signal, siginfo_t* info, void* context) {
   const int saved_errno = errno;
   const HiddenFromTsan hidden;
   if (pid_t self = gettid(); request.compare_exchange_strong(self, -self)) {
@@ -92,7 +92,7 @@ pid_t ThreadLister::next() noexcept {
 Interrupter::Interrupter(Function function) noexcept {
   the_function = function;
   struct sigaction action = {};
-  action.sa_sigaction = handle;
+  action.sa_sigaction = handle_interrupt;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
   struct sigaction current = {};
   sigaction(SIGURG, &action, &current);

@@ -15,7 +15,6 @@
 #include "tensan/diag/crash/fatal_signals.h"
 #include "tensan/diag/report/output.h"
 #include "tensan/diag/symbols/cached_symbols.h"
-#include "tensan/diag/text.h"
 
 // Null unless a sanitizer, or TSan in particular, is linked.
 // NOLINTBEGIN(readability-identifier-naming)
@@ -78,16 +77,22 @@ bool is_death_explained() noexcept {
   return __atomic_load_n(&explained_process, __ATOMIC_RELAXED) == getpid();
 }
 
-void offer_replay(std::string_view options) {
+void offer_replay(std::string_view command) {
   constinit static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, watch_for_failures);
-  auto* line = new Line{"tensan: to replay this run: TENSAN_OPTIONS=" + shell_word(options) + "\n"};
+  auto* line = new Line{"tensan: to replay this run: " + std::string(command) + "\n"};
   delete __atomic_exchange_n(&pending_line, line, __ATOMIC_ACQ_REL);
   delete __atomic_exchange_n(&printed_line, nullptr, __ATOMIC_ACQ_REL);
 }
 
 void withdraw_replay() noexcept {
   delete __atomic_exchange_n(&pending_line, nullptr, __ATOMIC_ACQ_REL);
+}
+
+KeepReplay::KeepReplay() : kept_(__atomic_exchange_n(&pending_line, nullptr, __ATOMIC_ACQ_REL)) {}
+
+KeepReplay::~KeepReplay() {
+  delete __atomic_exchange_n(&pending_line, static_cast<Line*>(kept_), __ATOMIC_ACQ_REL);
 }
 
 TENSAN_UNINSTRUMENTED void print_replay() noexcept {

@@ -13,10 +13,22 @@ void note_death_explained() noexcept;
 bool is_death_explained() noexcept;
 
 // From now on a finding, a sanitizer report, a fatal signal that the program does not handle, or an
-// exit status other than 0 prints `options` as the TENSAN_OPTIONS to use. The latest call counts.
-void offer_replay(std::string_view options);
+// exit status other than 0 prints `command` as the way to replay the run. The latest call counts.
+void offer_replay(std::string_view command);
 
 void withdraw_replay() noexcept;
+
+// Offers that are made during its life lapse at its end, and the one before them stands again.
+class KeepReplay {
+ public:
+  KeepReplay();
+  KeepReplay(const KeepReplay&) = delete;
+  KeepReplay& operator=(const KeepReplay&) = delete;
+  ~KeepReplay();
+
+ private:
+  void* kept_;
+};
 
 // Prints the latest offer, if there is one and it has not been printed. Async-signal-safe.
 void print_replay() noexcept;

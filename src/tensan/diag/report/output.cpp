@@ -21,6 +21,8 @@ namespace tensan::internal {
 namespace {
 
 constinit OwnerLock report_lock;
+constinit int diverted_text_fd = -1;
+constinit int diverted_json_fd = -1;
 
 int open_to_append(const char* path) {
   return open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
@@ -75,6 +77,25 @@ std::unique_ptr<ReportSettings> load_settings(const Options& given) {
   return settings;
 }
 
+template <class Write>
+void append_to_json_file(const Write& write) noexcept {
+  const std::string& path = report_settings().json_path;
+  if (path.empty()) return;
+  const int fd = reports_are_diverted() ? dup(diverted_json_fd) : open_to_append(path.c_str());
+  if (fd < 0) return complain(path.c_str());
+
+  // A line takes several writes, and other processes append to the same file.
+  const Deadline deadline(report_timeout_seconds() / 2);
+  while (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && !deadline.passed()) {
+    pause_briefly();
+  }
+  FileWriter out(fd);
+  write(out);
+  out.flush();
+  flock(fd, LOCK_UN);  // Closing would not do if a child has inherited the descriptor meanwhile.
+  close(fd);
+}
+
 }  // namespace
 
 const ReportSettings& report_settings() noexcept {
@@ -102,7 +123,8 @@ ReportLock::~ReportLock() {
 Log::Log() noexcept : fd_(STDERR_FILENO) {
   const std::string& log_path = report_settings().log_path;
   if (log_path == "stdout") fd_ = STDOUT_FILENO;
-  if (log_path.empty() || log_path == "stdout") return;
+  if (reports_are_diverted()) fd_ = diverted_text_fd;
+  if (log_path.empty() || log_path == "stdout" || reports_are_diverted()) return;
 
   path_.print("{}.{}", log_path, getpid());
   const int fd = open_to_append(path_.c_str());
@@ -121,21 +143,18 @@ Log::~Log() {
 bool Log::colour() const { return report_settings().colour_allowed && isatty(fd_) == 1; }
 
 void append_json(const Report& report, const Symbols& symbols) noexcept {
-  const std::string& path = report_settings().json_path;
-  if (path.empty()) return;
-  const int fd = open_to_append(path.c_str());
-  if (fd < 0) return complain(path.c_str());
-
-  // A line takes several writes, and other processes append to the same file.
-  const Deadline deadline(report_timeout_seconds() / 2);
-  while (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && !deadline.passed()) {
-    pause_briefly();
-  }
-  FileWriter out(fd);
-  write_json(out, report, symbols);
-  out.flush();
-  flock(fd, LOCK_UN);  // Closing would not do if a child has inherited the descriptor meanwhile.
-  close(fd);
+  append_to_json_file([&](Writer& out) { write_json(out, report, symbols); });
 }
+
+void append_json(std::string_view lines) noexcept {
+  append_to_json_file([&](Writer& out) { out.write(lines); });
+}
+
+void divert_reports(int text_fd, int json_fd) noexcept {
+  diverted_text_fd = text_fd;
+  diverted_json_fd = json_fd;
+}
+
+bool reports_are_diverted() noexcept { return diverted_text_fd >= 0; }
 
 }  // namespace tensan::internal

@@ -54,5 +54,11 @@ class Log {
 
 // Does nothing without json_path.
 void append_json(const Report& report, const Symbols& symbols) noexcept;
+void append_json(std::string_view lines) noexcept;
+
+// For a child process whose parent decides what to publish: text and JSON go to these descriptors,
+// and the first error ends the process. Call it before starting any thread.
+void divert_reports(int text_fd, int json_fd) noexcept;
+bool reports_are_diverted() noexcept;
 
 }  // namespace tensan::internal

@@ -10,7 +10,7 @@ namespace tensan::internal {
 namespace {
 
 // A file without a `version:` line is of version 1.
-constexpr int64_t kVersion = 1;
+constexpr int64_t kSuppressionsVersion = 1;
 
 std::string_view find_kind(std::string_view name) {
   if (name == kCrash.name || name == kStackOverflow.name) {
@@ -55,8 +55,8 @@ void Suppressions::add_line(std::string_view line) {
   if (pattern.empty()) fail("expected kind:pattern, got {}", quote(line));
   if (name != "version") {
     rules_.push_back({find_kind(name), std::string(pattern)});
-  } else if (parse_integer(pattern) != kVersion) {
-    fail("this tensan reads version {}, not {}", kVersion, quote(pattern));
+  } else if (parse_integer(pattern) != kSuppressionsVersion) {
+    fail("this tensan reads version {}, not {}", kSuppressionsVersion, quote(pattern));
   }
 }
 

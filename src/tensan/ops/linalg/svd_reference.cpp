@@ -8,20 +8,18 @@
 #include <limits>
 
 #include "tensan/diag/random.h"
+#include "tensan/ops/support/kernel.h"
 
 namespace tensan::internal {
 namespace {
 
-using Complex = std::complex<double>;
 using Vector = std::vector<Complex>;
 
-// A backward-stable decomposition errs by a modest multiple of size * epsilon. LAPACK stops
-// iterating at about 100 epsilon, so that is the least multiple that is always met.
-double tolerance(const Matrix& a, double epsilon) {
-  return (200 + (10 * static_cast<double>(std::max(a.rows, a.columns)))) * epsilon;
+double svd_tolerance(const Matrix& a, double epsilon) {
+  return decomposition_tolerance(std::max(a.rows, a.columns), epsilon);
 }
 
-double length(const Vector& x) {
+double norm_of(const Vector& x) {
   double sum = 0;
   for (const Complex& element : x) sum += std::norm(element);
   return std::sqrt(sum);
@@ -29,7 +27,7 @@ double length(const Vector& x) {
 
 double distance(Vector x, const Vector& y) {
   std::ranges::transform(x, y, x.begin(), std::minus<>());
-  return length(x);
+  return norm_of(x);
 }
 
 Vector random_unit_vector(size_t size) {
@@ -39,7 +37,7 @@ Vector random_unit_vector(size_t size) {
   return x;
 }
 
-Vector times(const Matrix& a, const Vector& x) {
+Vector applied(const Matrix& a, const Vector& x) {
   Vector y(a.rows);
   const Complex* element = a.elements.data();
   for (Complex& result : y) {
@@ -50,7 +48,7 @@ Vector times(const Matrix& a, const Vector& x) {
   return y;
 }
 
-Vector adjoint_times(const Matrix& a, const Vector& x) {
+Vector adjoint_applied(const Matrix& a, const Vector& x) {
   Vector y(a.columns);
   const Complex* element = a.elements.data();
   for (const Complex factor : x) {
@@ -63,8 +61,8 @@ Vector adjoint_times(const Matrix& a, const Vector& x) {
 bool rotate(Vector& x, Vector& y) {
   Complex dot = 0;
   for (size_t i = 0; i < x.size(); ++i) dot += std::conj(x[i]) * y[i];
-  const double x_length = length(x);
-  const double y_length = length(y);
+  const double x_length = norm_of(x);
+  const double y_length = norm_of(y);
   const double longer = std::max(x_length, y_length);
   // The second term lets a column that is only rounding noise stay as it is.
   constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
@@ -86,7 +84,7 @@ bool rotate(Vector& x, Vector& y) {
 }
 
 // NaN exceeds every limit.
-std::optional<std::string> check(std::string_view what, double error, double limit) {
+std::optional<std::string> check_error(std::string_view what, double error, double limit) {
   if (error <= limit) return std::nullopt;
   return fmt::format("{}: the error is {:.3g}, and the limit {:.3g}", what, error, limit);
 }
@@ -111,7 +109,7 @@ std::vector<double> jacobi_singular_values(const Matrix& a) {
   }
 
   std::vector<double> values(vectors.size());
-  std::ranges::transform(vectors, values.begin(), length);
+  std::ranges::transform(vectors, values.begin(), norm_of);
   std::ranges::sort(values, std::greater<>());
   return values;
 }
@@ -119,7 +117,7 @@ std::vector<double> jacobi_singular_values(const Matrix& a) {
 std::optional<std::string> check_singular_values(const Matrix& a, std::span<const double> s,
                                                  std::span<const double> expected, double epsilon) {
   for (size_t i = 0; i < s.size(); ++i) {
-    if (std::abs(s[i] - expected[i]) <= tolerance(a, epsilon) * expected[0]) continue;
+    if (std::abs(s[i] - expected[i]) <= svd_tolerance(a, epsilon) * expected[0]) continue;
     return fmt::format("s[{}] is {}, but should be {}", i, s[i], expected[i]);
   }
   return std::nullopt;
@@ -130,25 +128,25 @@ std::optional<std::string> check_svd(const Matrix& a, const Matrix& u, std::span
   if (!std::ranges::is_sorted(s, std::greater<>()) || (!s.empty() && s.back() < 0)) {
     return "s is not descending to at least 0";
   }
-  const double limit = tolerance(a, epsilon);
+  const double limit = svd_tolerance(a, epsilon);
 
   Vector x = random_unit_vector(u.columns);
-  if (auto problem =
-          check("u is not orthonormal", distance(adjoint_times(u, times(u, x)), x), limit)) {
+  if (auto problem = check_error("u is not orthonormal",
+                                 distance(adjoint_applied(u, applied(u, x)), x), limit)) {
     return problem;
   }
   x = random_unit_vector(vh.rows);
-  if (auto problem =
-          check("vh is not orthonormal", distance(times(vh, adjoint_times(vh, x)), x), limit)) {
+  if (auto problem = check_error("vh is not orthonormal",
+                                 distance(applied(vh, adjoint_applied(vh, x)), x), limit)) {
     return problem;
   }
 
   x = random_unit_vector(a.columns);
-  const Vector rotated = times(vh, x);
+  const Vector rotated = applied(vh, x);
   Vector scaled(u.columns);
   for (size_t i = 0; i < s.size(); ++i) scaled[i] = s[i] * rotated[i];
-  return check("u * diag(s) * vh is not a", distance(times(u, scaled), times(a, x)),
-               limit * length(a.elements));
+  return check_error("u * diag(s) * vh is not a", distance(applied(u, scaled), applied(a, x)),
+                     limit * norm_of(a.elements));
 }
 
 }  // namespace tensan::internal

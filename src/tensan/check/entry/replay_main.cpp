@@ -24,6 +24,8 @@ int main(int argc, char** argv) {
     ++count;
   }
   if (count > 0) return 0;
-  std::fputs("Name the inputs to replay. To fuzz, run ci/fuzz.\n", stderr);
+  std::fputs(
+      "This build has no fuzzing engine. Name the inputs to replay, or build with Clang to fuzz.\n",
+      stderr);
   return 2;
 }

@@ -1,0 +1,42 @@
+// Runs the checks on one case, in this process.
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <cstdint>
+
+#include "tensan/check/checks.h"
+
+namespace tensan::internal {
+
+using CheckSet = std::bitset<kChecks.size()>;
+
+// Those that the options ask for. Throws Error for an unknown name.
+CheckSet chosen_checks(const CheckOptions& options);
+
+// Those that a small case gets in this round.
+CheckSet checks_due(int64_t round);
+
+// How far an audit has got. It is plain data, so that a parent process can read it after a crash.
+struct Progress {
+  Case current() const;
+
+  DType dtype = {};
+  int64_t size = 0;
+  std::array<uint8_t, Case::kMostChoices> choices = {};
+  size_t choice_count = 0;
+  int check = -1;                    // Its place in kChecks; -1 while the arguments are made.
+  std::array<char, 1024> call = {};  // As text.
+  bool finished = false;
+};
+
+// The generator's arguments, on the audit's naive engine. If there are none that is reported.
+std::optional<OpCall> make_call(const OpRecord& record, const Case& source, double timeout_s,
+                                Progress* progress = nullptr);
+
+void audit_case(const OpRecord& record, const Case& source, CheckSet checks, double timeout_s,
+                Progress* progress = nullptr);
+
+std::string replay_command(const OpRecord& record, const Case* source, const CheckOptions& options);
+
+}  // namespace tensan::internal

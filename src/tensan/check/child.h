@@ -1,0 +1,68 @@
+// Audits run in child processes, so that any failure, a sanitizer's or a crash too, can be shrunk.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "tensan/check/audit.h"
+
+namespace tensan::internal {
+
+struct Verdict {
+  bool passed;
+  Progress progress;
+  std::string text;  // What it wrote to standard error, reports included.
+  std::string json;
+  int status;  // From waitpid.
+};
+
+class AuditChild {
+ public:
+  enum class Reports : uint8_t {
+    kKeep,
+    kCutShort,  // The first byte of a report ends the child, which saves naming its frames.
+  };
+
+  // Forks. Throws Error if it cannot.
+  AuditChild(Reports reports, const std::function<void(Progress&)>& audit);
+  AuditChild(const AuditChild&) = delete;
+  AuditChild& operator=(const AuditChild&) = delete;
+  ~AuditChild();
+
+  // Polls as hung up once the child has ended.
+  int descriptor() const { return ended_.get(); }
+
+  Verdict finish();
+
+ private:
+  class File {
+   public:
+    explicit File(int descriptor = -1) : descriptor_(descriptor) {}
+    File(const File&) = delete;
+    File& operator=(const File&) = delete;
+    ~File() { reset(-1); }
+
+    int get() const { return descriptor_; }
+    void reset(int descriptor);
+    std::string contents() const;
+
+   private:
+    int descriptor_;
+  };
+  struct Unmap {
+    void operator()(Progress* progress) const;
+  };
+
+  [[noreturn]] void run(Reports reports, const std::function<void(Progress&)>& audit) noexcept;
+
+  File text_;
+  File json_;
+  File ended_;
+  std::unique_ptr<Progress, Unmap> progress_;
+  pid_t process_ = -1;
+};
+
+}  // namespace tensan::internal

@@ -1,0 +1,171 @@
+#include "tensan/check/driver.h"
+
+#include <poll.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <map>
+
+#include "tensan/check/child.h"
+#include "tensan/check/shrink.h"
+#include "tensan/diag/crash/last_words.h"
+#include "tensan/diag/fail.h"
+#include "tensan/diag/report/output.h"
+#include "tensan/ops/dispatch.h"
+#include "tensan/ops/sampler.h"
+
+namespace tensan {
+namespace internal {
+namespace {
+
+using Reports = AuditChild::Reports;
+
+constexpr double kShrinkingSeconds = 20;
+constexpr double kTimeoutWhileShrinkingSeconds = 2;
+
+void audit_all_cases(const OpRecord& record, const CheckOptions& options, Progress& progress) {
+  const CaseList cases(record, options);
+  const CheckSet chosen = chosen_checks(options);
+  for (int64_t i = 0; i < cases.size(); ++i) {
+    const Case each = cases[i];
+    // A check that was asked for by name is not rationed.
+    const bool gets_all = each.size > 0 || !options.only.empty();
+    audit_case(record, each, gets_all ? chosen : chosen & checks_due(cases.round_of(i)),
+               options.timeout_s, &progress);
+  }
+}
+
+Verdict run_case(Reports reports, const OpRecord& record, const Case& source, CheckSet checks,
+                 double timeout_s) {
+  return AuditChild(
+             reports,
+             [&](Progress& progress) { audit_case(record, source, checks, timeout_s, &progress); })
+      .finish();
+}
+
+Case shrink_failure(const OpRecord& record, const Progress& failure, const CheckOptions& options) {
+  CheckSet checks;
+  if (failure.check >= 0) checks.set(static_cast<size_t>(failure.check));
+  const double timeout_s = std::min(options.timeout_s, kTimeoutWhileShrinkingSeconds);
+  return shrink(
+      failure.current(), kShrinkingSeconds, [&](const Case& candidate) -> std::optional<Case> {
+        const Verdict verdict = run_case(Reports::kCutShort, record, candidate, checks, timeout_s);
+        if (verdict.passed || verdict.progress.check != failure.check) return std::nullopt;
+        return verdict.progress.current();
+      });
+}
+
+void publish(const OpRecord& record, const Verdict& verdict, const std::string& replay) {
+  const Log log;
+  FileWriter out(log.fd());
+  out.write(verdict.text);
+  if (!verdict.json.empty()) append_json(verdict.json);
+  if (verdict.passed) return;
+  if (verdict.text.empty()) {
+    const bool was_killed = WIFSIGNALED(verdict.status);
+    out.print("tensan: the audit of {} ended with {} {}\n", record.name,
+              was_killed ? "signal" : "status",
+              was_killed ? WTERMSIG(verdict.status) : WEXITSTATUS(verdict.status));
+  }
+  if (const Progress& at = verdict.progress; at.check >= 0 && !at.finished) {
+    out.print("tensan: check '{}' failed for {}\n", kChecks[static_cast<size_t>(at.check)].name,
+              at.call.data());
+  }
+  out.print("tensan: to replay this run: {}\n", replay);
+}
+
+// A failure that depends on timing, or on earlier cases, keeps its first report.
+bool conclude(const OpRecord& record, const Verdict& first, const CheckOptions& options,
+              const Case* only_case = nullptr) {
+  if (!first.passed && !first.progress.finished) {
+    const Case smallest = shrink_failure(record, first.progress, options);
+    const Verdict again =
+        run_case(Reports::kKeep, record, smallest, chosen_checks(options), options.timeout_s);
+    if (!again.passed) {
+      publish(record, again, replay_command(record, &smallest, options));
+      return false;
+    }
+  }
+  publish(record, first, replay_command(record, only_case, options));
+  return first.passed;
+}
+
+}  // namespace
+
+void validate(const CheckOptions& options) {
+  chosen_checks(options);
+  if (options.cases < 1) fail("expected at least 1 case, got {}", options.cases);
+  if (options.size < 0 || options.size > Case::kLargestSize)
+    fail("expected a size from 0 to {}, got {}", Case::kLargestSize, options.size);
+  constexpr double kLongestTimeout = 1e6;
+  if (!(options.timeout_s >= 0 && options.timeout_s <= kLongestTimeout)) {
+    fail("expected a timeout from 0 to {} seconds, got {}", kLongestTimeout, options.timeout_s);
+  }
+  report_settings();
+}
+
+void check_operators(std::span<const OpRecord* const> records, const CheckOptions& options,
+                     int jobs,
+                     const std::function<void(const OpRecord& record, bool passed)>& done) {
+  validate(options);
+  for (const OpRecord* record : records) validate(*record);
+  std::map<size_t, AuditChild> running;
+  std::map<size_t, Verdict> finished;
+  for (size_t started = 0, concluded = 0; concluded < records.size();) {
+    for (; started < records.size() && std::cmp_less(running.size(), jobs); ++started) {
+      running.try_emplace(started, Reports::kKeep, [&](Progress& progress) {
+        audit_all_cases(*records[started], options, progress);
+      });
+    }
+    std::vector<pollfd> watched;
+    for (const auto& [index, child] : running)
+      watched.push_back({.fd = child.descriptor(), .events = POLLIN, .revents = 0});
+    poll(watched.data(), watched.size(), -1);
+    auto child = running.begin();
+    for (const pollfd& each : watched) {
+      if (each.revents != 0) finished.emplace(child->first, child->second.finish());
+      child = each.revents != 0 ? running.erase(child) : std::next(child);
+    }
+    for (; finished.contains(concluded); finished.erase(concluded++)) {
+      done(*records[concluded], conclude(*records[concluded], finished.at(concluded), options));
+    }
+  }
+}
+
+bool check_and_shrink(const OpRecord& record, const Case& source, const CheckOptions& options) {
+  return conclude(
+      record, run_case(Reports::kKeep, record, source, chosen_checks(options), options.timeout_s),
+      options, &source);
+}
+
+void fuzz_operators(std::span<const OpRecord* const> records, std::span<const uint8_t> input,
+                    const CheckOptions& options) {
+  Sampler header(input);
+  const OpRecord& record =
+      *records[static_cast<size_t>(header.between(0, std::ssize(records) - 1))];
+  Case source = {header.dtype(record.dtypes)};
+  const std::span<const uint8_t> rest = input.subspan(header.choices_made().size());
+  source.choices.assign(rest.begin(),
+                        rest.begin() + std::min<ptrdiff_t>(std::ssize(rest), Case::kMostChoices));
+
+  // What is slow is rationed by a hash of the input, which the fuzzer cannot learn to favour.
+  constexpr int kOddsOfLarge = 2048;
+  if (header.rarely(kOddsOfLarge)) source.size = options.size;
+  CheckSet checks;
+  for (size_t i = 0; i < kChecks.size(); ++i)
+    checks[i] = kChecks[i].period == 1 || header.rarely(4 * kChecks[i].period);
+  offer_replay(replay_command(record, &source, options) + " --shrink");
+  audit_case(record, source, checks, /*timeout_s=*/0);  // The fuzzer has a timeout of its own.
+  withdraw_replay();
+}
+
+}  // namespace internal
+
+bool check_operator(const OpRecord& record, const CheckOptions& options) {
+  bool result = false;
+  internal::check_operators(std::array{&record}, options, /*jobs=*/1,
+                            [&](const OpRecord& /*record*/, bool passed) { result = passed; });
+  return result;
+}
+
+}  // namespace tensan

@@ -1,0 +1,162 @@
+// The check of gradients: against finite differences, and under each request.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "tensan/check/differences.h"
+
+namespace tensan::internal {
+namespace {
+
+// Differences mean nothing among numbers that are far larger or smaller than the step.
+bool is_moderate(const Subject& subject) {
+  for (const Array& input : subject.inputs) {
+    if (!is_inexact(input.dtype)) continue;
+    for (const double value : input.reals()) {
+      if (value != 0 && !(std::abs(value) > 1e-9 && std::abs(value) < 1e4)) return false;
+    }
+  }
+  return true;
+}
+
+// At a tie, any of several gradients is a fair convention. A wrong formula is wrong nearby too.
+bool recurs_nearby(const Subject& subject, Stretch stretch) {
+  for (const uint64_t seed : {1U, 2U}) {
+    Subject nearby = subject;
+    Random random(seed);
+    for (size_t i = 0; i < nearby.inputs.size(); ++i) {
+      if (!subject.has_gradient(i)) continue;
+      std::vector<double> values = nearby.inputs[i].reals();
+      for (double& value : values)
+        value += 0.02 * random.signed_unit() * std::max(std::abs(value), 0.25);
+      nearby.inputs[i].set_reals(values);
+    }
+    const Linearization there(nearby, seed);
+    if (!there.is_valid() || !there.contradiction(stretch)) return false;
+  }
+  return true;
+}
+
+std::vector<Stretch> stretches_to_try(const Array& gradient, size_t input, bool is_large) {
+  const int64_t count = gradient.count();
+  std::vector<Stretch> stretches;
+  const auto add = [&](int64_t index) { stretches.push_back({input, index, index + 1}); };
+  const int64_t singles = std::min<int64_t>(count, is_large ? 1 : 6);
+  for (int64_t i = 0; i < singles; ++i)
+    add(count - 1 - (i * (count - 1) / std::max<int64_t>(singles - 1, 1)));
+  if (count > singles) stretches.push_back({input, 0, count});
+  const std::vector<double> values = gradient.reals();
+  const auto odd = std::ranges::find_if(values, [](double value) { return !std::isfinite(value); });
+  if (odd != values.end()) add(odd - values.begin());
+  return stretches;
+}
+
+Stretch narrowed(const Linearization& here, Stretch stretch) {
+  while (stretch.last - stretch.first > 1) {
+    const int64_t middle = (stretch.first + stretch.last) / 2;
+    const Stretch low = {stretch.input, stretch.first, middle};
+    const Stretch high = {stretch.input, middle, stretch.last};
+    const bool is_low = here.contradiction(low).has_value();
+    if (!is_low && !here.contradiction(high)) break;
+    stretch = is_low ? low : high;
+  }
+  return stretch;
+}
+
+bool matches_differences(const Subject& subject, const Linearization& here, bool is_large) {
+  for (size_t input = 0; input < subject.inputs.size(); ++input) {
+    const Array& gradient = here.claimed().arrays[input];
+    for (Stretch stretch : stretches_to_try(gradient, input, is_large)) {
+      if (!here.contradiction(stretch)) continue;
+      const bool is_finite = stretch.last - stretch.first > 1 ||
+                             std::isfinite(gradient.reals()[static_cast<size_t>(stretch.first)]);
+      if (is_finite && !recurs_nearby(subject, stretch)) continue;
+      stretch = narrowed(here, stretch);
+      const std::string name = subject.name_of_gradient(input);
+      report(subject.finding(
+          kWrongGradient, subject.record.gradient,
+          stretch.last - stretch.first > 1
+              ? fmt::format("{} disagrees with finite differences in elements {} to {}", name,
+                            stretch.first, stretch.last - 1)
+              : fmt::format("{}{}, but finite differences give {:.6g}\n  where the input is {}",
+                            name, gradient.describe(stretch.first), *here.contradiction(stretch),
+                            subject.inputs[input].element(stretch.first))));
+      return false;
+    }
+  }
+  return true;
+}
+
+bool honours(const Subject& subject, const Linearization& here,
+             const std::vector<GradRequest>& requests) {
+  const Arrays& written = here.claimed().arrays;
+  Arrays before;
+  for (size_t i = 0; i < requests.size(); ++i) {
+    before.push_back(requests[i] == GradRequest::kNull
+                         ? Array(Tensor())
+                         : subject.sample_gradients({Array(TensorSpec(written[i]))}, i + 1)[0]);
+  }
+  const Arrays& outputs = *subject.results();
+  const Outcome outcome =
+      subject.run_gradient(outputs, subject.sample_gradients(outputs, 0), requests, {}, &before);
+
+  constexpr std::array kRequestNames = {"kNull", "kWrite", "kAdd"};
+  std::string names;
+  for (const GradRequest each : requests)
+    names +=
+        fmt::format("{}{}", names.empty() ? "" : ", ", kRequestNames[static_cast<size_t>(each)]);
+  const auto blame = [&](const std::string& problem) {
+    report(subject.finding(kWrongGradient, subject.record.gradient,
+                           fmt::format("under the requests ({}), {}", names, problem),
+                           "GradView::store does what the request says"));
+    return false;
+  };
+  if (outcome.error) return blame("the gradient fails: " + *outcome.error);
+  for (size_t i = 0; i < requests.size(); ++i) {
+    if (requests[i] == GradRequest::kNull) continue;
+    Array expected = written[i];
+    if (requests[i] == GradRequest::kAdd) {
+      std::vector<double> sums = expected.reals();
+      std::ranges::transform(sums, before[i].reals(), sums.begin(), std::plus());
+      expected.set_reals(sums);
+    }
+    if (const auto index =
+            first_excess(outcome.arrays[i], expected, {.absolute = here.rounding_limit(i)})) {
+      return blame(fmt::format("{}{}, but should be {}: it held {}, and kWrite gives {}",
+                               subject.name_of_gradient(i), outcome.arrays[i].describe(*index),
+                               expected.element(*index), before[i].element(*index),
+                               written[i].element(*index)));
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+void check_gradients(const Trial& trial) {
+  const Subject& subject = trial.subject;
+  if (!subject.has_gradients() || subject.results() == nullptr) return;
+  const Linearization here(subject, 0);
+  if (!here.is_valid()) {
+    return report(subject.finding(
+        kWrongGradient, subject.record.gradient,
+        "the gradient refused arguments that the kernel took: " + *here.claimed().error));
+  }
+  if (is_moderate(subject) && !matches_differences(subject, here, trial.source.size > 0)) return;
+
+  std::vector<GradRequest> requests = subject.requests(GradRequest::kAdd);
+  if (!honours(subject, here, requests) || std::ranges::count(requests, GradRequest::kAdd) < 2)
+    return;
+  // Each input has each request once, beside others that differ.
+  for (size_t turn = 0; turn < 3; ++turn) {
+    size_t next = turn;
+    for (size_t i = 0; i < requests.size(); ++i) {
+      if (subject.has_gradient(i)) requests[i] = static_cast<GradRequest>(next++ % 3);
+    }
+    if (!honours(subject, here, requests)) return;
+  }
+}
+
+}  // namespace tensan::internal

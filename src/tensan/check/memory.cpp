@@ -1,0 +1,122 @@
+// The checks of what a kernel reads and writes.
+
+#include <fmt/core.h>
+
+#include "tensan/check/checks.h"
+#include "tensan/engine/engine.h"
+
+namespace tensan::internal {
+namespace {
+
+using Runner = std::function<Outcome(Garbage)>;
+
+Outcome run_gradient_once(const Subject& subject, Garbage garbage = {}) {
+  const Arrays& outputs = *subject.results();
+  return subject.run_gradient(outputs, subject.sample_gradients(outputs, 0),
+                              subject.requests(GradRequest::kWrite), garbage);
+}
+
+// An error's message may quote garbage, so only whether there is one counts.
+bool is_same(const Outcome& a, const Outcome& b) {
+  if (a.error || b.error) return a.error && b.error;
+  return !first_difference(a.arrays, b.arrays);
+}
+
+struct Dependence {
+  enum class Cause : uint8_t { kChance, kOutputs, kFences, kScratch } cause;
+  Outcome clean;
+  Outcome dirty;
+};
+
+std::optional<Dependence> find_dependence(const Runner& run) {
+  using enum Dependence::Cause;
+  Outcome clean = run({});
+  for (const std::byte byte : std::span(kGarbageBytes).subspan(1)) {
+    Outcome dirty = run({byte, byte, byte});
+    if (is_same(clean, dirty)) continue;
+    const std::array<std::pair<Dependence::Cause, Garbage>, 3> suspects = {
+        {{kChance, {}}, {kOutputs, {.outputs = byte}}, {kFences, {.fences = byte}}}};
+    for (const auto& [cause, garbage] : suspects) {
+      if (Outcome other = run(garbage); !is_same(clean, other))
+        return Dependence{cause, std::move(clean), std::move(other)};
+    }
+    return Dependence{kScratch, std::move(clean), std::move(dirty)};
+  }
+  return std::nullopt;
+}
+
+void report_dependence(const Subject& subject, const Dependence& found, bool is_gradient) {
+  using enum Dependence::Cause;
+  const auto& [cause, clean, dirty] = found;
+  std::string what =
+      "it fails in one run and not in another: " + dirty.error.value_or(clean.error.value_or(""));
+  if (!clean.error && !dirty.error) {
+    const auto [array, index] = *first_difference(clean.arrays, dirty.arrays);
+    what =
+        fmt::format("{}{} in one run and {} in another",
+                    is_gradient ? subject.name_of_gradient(array) : subject.name_of_output(array),
+                    clean.arrays[array].describe(index), dirty.arrays[array].element(index));
+  }
+  const auto blame = [&](FindingKind kind, std::string_view why, const char* hint) {
+    const std::string message = fmt::format("{}, {}", what, why);
+    report(is_gradient ? subject.finding(kind, subject.record.gradient, message, hint)
+                       : subject.finding(kind, subject.record.kernel, message, hint));
+  };
+  if (cause == kChance) {
+    blame(is_gradient ? kWrongGradient : kWrongResult, "with nothing changed",
+          "does it keep state between calls, or read its own stack before writing it?");
+  } else if (cause == kOutputs && is_gradient) {
+    blame(kWrongGradient, "depending on what it held before a request to write",
+          "under kWrite, set every element, zeros included");
+  } else if (cause == kOutputs) {
+    blame(kUninitializedRead, "depending on what the output's memory held before",
+          "write every element of every output, and clear one before adding to it");
+  } else if (cause == kFences) {
+    blame(
+        kUninitializedRead, "depending on memory outside the operands",
+        "check the bounds of the loops, and that infer refuses whatever the kernel cannot handle");
+  } else {
+    blame(kUninitializedRead, "depending on what scratch memory held before",
+          "a Workspace is not cleared, and nor is memory from new or malloc");
+  }
+}
+
+}  // namespace
+
+// Every run is fenced. These are merely the first.
+void check_bounds(const Trial& trial) {
+  if (trial.subject.results() != nullptr && trial.subject.has_gradients())
+    run_gradient_once(trial.subject);
+}
+
+void check_operands(const Trial& trial) {
+  Subject subject = trial.subject;
+  if (subject.results() == nullptr) return;
+  subject.guards_operands = true;
+  subject.run(subject.record.kernel);
+  if (subject.has_gradients()) run_gradient_once(subject);
+
+  // Its pages show an input that is changed and put back, or a pointer kept from an earlier call.
+  const EngineScope scope(audit_engine("engine=audit", trial.timeout_s));
+  run_on_engine(subject, /*calls=*/2);
+}
+
+bool ignores_garbage(const Subject& subject) {
+  const auto found =
+      find_dependence([&](Garbage garbage) { return subject.run(subject.record.kernel, garbage); });
+  if (found) report_dependence(subject, *found, /*is_gradient=*/false);
+  return !found;
+}
+
+void check_garbage(const Trial& trial) {
+  const Subject& subject = trial.subject;
+  if (!ignores_garbage(subject) || subject.results() == nullptr || !subject.has_gradients()) return;
+  const Arrays& outputs = *subject.results();
+  const Arrays gradients = subject.sample_gradients(outputs, 0);
+  const auto found = find_dependence([&](Garbage garbage) {
+    return subject.run_gradient(outputs, gradients, subject.requests(GradRequest::kWrite), garbage);
+  });
+  if (found) report_dependence(subject, *found, /*is_gradient=*/true);
+}
+
+}  // namespace tensan::internal

@@ -1,0 +1,227 @@
+#include "tensan/check/subject.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <deque>
+
+#include "tensan/diag/random.h"
+#include "tensan/engine/engine.h"
+#include "tensan/ops/dispatch.h"
+#include "tensan/tensor/probe.h"
+#include "tensan/tensor/scratch.h"
+
+namespace tensan::internal {
+namespace {
+
+// A trace holds return addresses, which are looked up one byte earlier.
+StackTrace trace_to(void* function) {
+  void* const frame = static_cast<char*>(function) + 1;
+  return StackTrace({&frame, 1});
+}
+
+std::vector<InputView> read_only(std::span<const OutputView> views) {
+  std::vector<InputView> result;
+  for (const OutputView& view : views) result.push_back({TensorSpec(view), view.data});
+  return result;
+}
+
+}  // namespace
+
+struct Subject::Operand {
+  std::string name;
+  const Array* before;  // Null for garbage.
+  Array* after;         // Null for an input.
+};
+
+std::string current_message() {
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    return error.what();
+  } catch (...) {
+    return {};
+  }
+}
+
+Subject::Subject(const OpCall& op_call)
+    : call(op_call),
+      record(call.record()),
+      output_specs(call.output_specs().begin(), call.output_specs().end()) {
+  for (const Tensor& input : call.inputs()) inputs.emplace_back(input);
+}
+
+// It runs as a task so that the engine's watchdog sees it.
+std::optional<std::string> Subject::run_fenced(
+    void* function, Garbage garbage, std::span<const Operand> operands,
+    const std::function<void(std::span<const OutputView>)>& body) const {
+  std::optional<std::string> error;
+  const auto task = [&] {
+    Probe probe;
+    probe.suspect = trace_to(function);
+    probe.forbids_other_tensors = guards_operands;
+    const ProbeScope scope(&probe);
+    std::deque<Scratchpad> memory(operands.size());
+    std::vector<OutputView> views;
+    probe.fill = garbage.fences;
+    for (const auto& [name, before, after] : operands) {
+      OutputView& view =
+          views.emplace_back(OutputView{TensorSpec(after != nullptr ? *after : *before)});
+      if (!view.present) continue;
+      // Without ASan, an overrun by a row or two lands in memory that nobody else uses.
+      const int64_t count = view.shape.element_count();
+      view.data =
+          memory[views.size() - 1].allocate(name.c_str(), count, element_bytes(view.dtype),
+                                            count + 64, after != nullptr ? "output" : "input");
+      if (before == nullptr)
+        std::memset(view.data, std::to_integer<int>(garbage.outputs), view.size_bytes());
+      if (before != nullptr) std::ranges::copy(before->bytes, view.data);
+    }
+    probe.fill = garbage.scratch;
+    try {
+      body(views);
+    } catch (...) {
+      error = current_message();
+    }
+    for (size_t i = 0; i < operands.size(); ++i) {
+      const auto& [name, before, after] = operands[i];
+      if (after != nullptr) std::copy_n(views[i].data, after->bytes.size(), after->bytes.begin());
+      if (after != nullptr || !guards_operands) continue;
+      Array now = *before;
+      std::copy_n(views[i].data, now.bytes.size(), now.bytes.begin());
+      if (const auto place = first_difference({now}, {*before})) {
+        report(finding_at(kUndeclaredWrite, function,
+                          fmt::format("an input was changed: {}{}, and was {}", name,
+                                      now.describe(place->index), before->element(place->index)),
+                          "other tasks may be reading it; work on a copy in a Workspace"));
+      }
+    }
+  };
+  Engine& engine = current_engine();
+  const Var done = engine.new_var();
+  engine.push({.name = record.name, .writes = {done}}, task);
+  engine.wait(done);
+  engine.delete_var(done);
+  return error;
+}
+
+Outcome Subject::run(void (*kernel)(const KernelArgs&), Garbage garbage) const {
+  Outcome outcome = {Arrays(output_specs.begin(), output_specs.end())};
+  std::vector<Operand> operands;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    operands.push_back({input_name(record, i), &inputs[i], nullptr});
+  for (size_t i = 0; i < output_specs.size(); ++i)
+    operands.push_back({name_of_output(i), nullptr, &outcome.arrays[i]});
+  outcome.error = run_fenced(
+      reinterpret_cast<void*>(kernel), garbage, operands, [&](std::span<const OutputView> views) {
+        run_kernel(
+            record, kernel,
+            {read_only(views.first(inputs.size())), views.subspan(inputs.size()), call.params()});
+      });
+  return outcome;
+}
+
+Outcome Subject::run_gradient(const Arrays& outputs, const Arrays& output_grads,
+                              std::span<const GradRequest> requests, Garbage garbage,
+                              const Arrays* before) const {
+  Outcome outcome;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    outcome.arrays.emplace_back(requests[i] == GradRequest::kNull
+                                    ? TensorSpec{DType::kBool, {0}, false}
+                                    : TensorSpec(inputs[i]));
+  }
+  std::vector<Operand> operands;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    operands.push_back({input_name(record, i), &inputs[i], nullptr});
+  for (size_t i = 0; i < outputs.size(); ++i)
+    operands.push_back({name_of_output(i), &outputs[i], nullptr});
+  for (size_t i = 0; i < outputs.size(); ++i)
+    operands.push_back({"the gradient of " + name_of_output(i), &output_grads[i], nullptr});
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    operands.push_back(
+        {name_of_gradient(i), before != nullptr ? &(*before)[i] : nullptr, &outcome.arrays[i]});
+  }
+  outcome.error = run_fenced(
+      reinterpret_cast<void*>(record.gradient), garbage, operands,
+      [&](std::span<const OutputView> views) {
+        std::vector<GradView> targets;
+        for (size_t i = 0; i < inputs.size(); ++i)
+          targets.push_back(
+              {requests[i], {TensorSpec(inputs[i]), views.last(inputs.size())[i].data}});
+        record.gradient({read_only(views.first(inputs.size())),
+                         read_only(views.subspan(inputs.size(), outputs.size())),
+                         read_only(views.subspan(inputs.size() + outputs.size(), outputs.size())),
+                         targets, call.params()});
+      });
+  return outcome;
+}
+
+const Arrays* Subject::results() const {
+  if (!results_) {
+    results_ = run(record.kernel);
+    if (results_->error) {
+      report(finding(kWrongResult, record.kernel,
+                     "the kernel refused arguments that the generator made: " + *results_->error));
+    }
+  }
+  return results_->error ? nullptr : &results_->arrays;
+}
+
+bool Subject::has_gradient(size_t input) const {
+  const auto is_complex = [](const TensorSpec& spec) {
+    return kComplexDTypes.contains(spec.dtype);
+  };
+  return record.gradient != nullptr && is_real_valued(inputs[input]) &&
+         input_spec(record, input).differentiable &&
+         std::ranges::any_of(output_specs, is_real_valued) &&
+         std::ranges::none_of(output_specs, is_complex);
+}
+
+std::vector<GradRequest> Subject::requests(GradRequest request) const {
+  std::vector<GradRequest> result;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    result.push_back(has_gradient(i) ? request : GradRequest::kNull);
+  return result;
+}
+
+bool Subject::has_gradients() const {
+  return std::ranges::count(requests(GradRequest::kWrite), GradRequest::kWrite) > 0;
+}
+
+Arrays Subject::sample_gradients(const Arrays& outputs, uint64_t seed) const {
+  Random random(seed);
+  Arrays gradients;
+  for (const Array& output : outputs) {
+    if (!is_real_valued(output)) {
+      gradients.emplace_back(Tensor());
+      continue;
+    }
+    std::vector<double> values = output.reals();
+    for (double& value : values) {
+      const double unit = random.signed_unit();
+      value = std::isfinite(value) ? std::copysign(0.25, unit) + (0.75 * unit) : 0;
+    }
+    gradients.emplace_back(TensorSpec(output)).set_reals(values);
+  }
+  return gradients;
+}
+
+std::string Subject::name_of_output(size_t index) const {
+  return output_name(record, index, output_specs.size());
+}
+
+std::string Subject::name_of_gradient(size_t input) const {
+  return "the gradient of " + input_name(record, input);
+}
+
+Finding Subject::finding_at(FindingKind kind, void* function, const std::string& message,
+                            std::string hint) const {
+  return {.kind = kind,
+          .message = fmt::format("{}\n  in {}", message, to_string(call)),
+          .stacks = {{"", trace_to(function)}},
+          .hint = std::move(hint)};
+}
+
+}  // namespace tensan::internal

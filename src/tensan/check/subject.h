@@ -1,0 +1,82 @@
+// One call of an operator, as the checks see it.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "tensan/check/array.h"
+#include "tensan/diag/finding.h"
+#include "tensan/ops/call.h"
+
+namespace tensan::internal {
+
+// What memory holds before a run.
+struct Garbage {
+  std::byte scratch = {};
+  std::byte outputs = {};
+  std::byte fences = {};  // Around the operands.
+};
+
+// Patterns that read as 0; as NaN or -1; and as a large positive number.
+inline constexpr std::array kGarbageBytes = {std::byte{0x00}, std::byte{0xff}, std::byte{0x7b}};
+
+struct Outcome {
+  Arrays arrays;
+  std::optional<std::string> error = {};  // What was thrown instead. Empty if it says nothing.
+};
+
+// What the exception being handled says.
+std::string current_message();
+
+class Subject {
+ public:
+  explicit Subject(const OpCall& op_call);
+
+  // These call a function directly, on fenced copies of the operands.
+  Outcome run(void (*kernel)(const KernelArgs&), Garbage garbage = {}) const;
+  Outcome run_gradient(const Arrays& outputs, const Arrays& output_grads,
+                       std::span<const GradRequest> requests, Garbage garbage = {},
+                       const Arrays* before = nullptr) const;
+
+  // The kernel's outputs. If it throws, that is reported and there are none.
+  const Arrays* results() const;
+
+  // Whether autograd could ask for the gradient of this input.
+  bool has_gradient(size_t input) const;
+  std::vector<GradRequest> requests(GradRequest request) const;  // kNull where it could not.
+  bool has_gradients() const;
+
+  // Random gradients for the outputs, with 0 for any that is not finite.
+  Arrays sample_gradients(const Arrays& outputs, uint64_t seed) const;
+
+  std::string name_of_output(size_t index) const;
+  std::string name_of_gradient(size_t input) const;
+
+  // A finding whose place is the start of `function`.
+  template <class Function>
+  Finding finding(FindingKind kind, Function* function, const std::string& message,
+                  std::string hint = {}) const {
+    return finding_at(kind, reinterpret_cast<void*>(function), message, std::move(hint));
+  }
+
+  OpCall call;
+  const OpRecord& record;
+  Arrays inputs;  // May be changed, to run nearby arguments.
+  std::vector<TensorSpec> output_specs;
+  bool guards_operands =
+      false;  // Whether runs report changed inputs, and the use of other tensors.
+
+ private:
+  struct Operand;
+  Finding finding_at(FindingKind kind, void* function, const std::string& message,
+                     std::string hint) const;
+  std::optional<std::string> run_fenced(
+      void* function, Garbage garbage, std::span<const Operand> operands,
+      const std::function<void(std::span<const OutputView>)>& body) const;
+
+  mutable std::optional<Outcome> results_;
+};
+
+}  // namespace tensan::internal

@@ -1,0 +1,58 @@
+// The typed calls behind the operators, in the manner of gesdd.h. Matrices are column-major, and
+// all but gemm's have no gaps. No dimension may be 0.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "tensan/lapack/types.h"
+
+namespace tensan::lapack {
+
+enum class Op : char { kNone = 'N', kTranspose = 'T' };
+enum class Triangle : char { kUpper = 'U', kLower = 'L' };
+enum class Diagonal : char { kStored = 'N', kUnit = 'U' };
+
+// Lengths in elements. They are computed here, exactly, and leave room for the blocked algorithms:
+// LAPACK's own answers are rounded, and wrap. Throws Error if LAPACK cannot count that far.
+struct ScratchLengths {
+  int64_t work;
+  int64_t rwork = 0;
+  int64_t iwork = 0;
+};
+ScratchLengths qr_scratch(int64_t columns);
+ScratchLengths syevd_scratch(bool is_complex, int64_t n);
+ScratchLengths geev_scratch(bool is_complex, int64_t n);
+
+template <Scalar T>
+struct Routines {
+  using R = Real<T>;
+
+  static void gemm(Op transa, Op transb, int64_t m, int64_t n, int64_t k, T alpha,
+                   std::span<const T> a, int64_t lda, std::span<const T> b, int64_t ldb, T beta,
+                   std::span<T> c, int64_t ldc);
+
+  // These three return 0, or else the position, from 1, of the first pivot that is zero or, for
+  // potrf, not positive.
+  static Int getrf(int64_t m, int64_t n, std::span<T> a, std::span<Int> ipiv);
+  static Int potrf(Triangle uplo, int64_t n, std::span<T> a);
+  static Int trtrs(Triangle uplo, Op trans, Diagonal diag, int64_t n, int64_t nrhs,
+                   std::span<const T> a, std::span<T> b);
+
+  static void getrs(Op trans, int64_t n, int64_t nrhs, std::span<const T> a,
+                    std::span<const Int> ipiv, std::span<T> b);
+
+  static void geqrf(int64_t m, int64_t n, std::span<T> a, std::span<T> tau, std::span<T> work);
+  static void orgqr(int64_t m, int64_t n, int64_t k, std::span<T> a, std::span<const T> tau,
+                    std::span<T> work);
+
+  // These two compute eigenvectors too, and throw Error if they do not converge.
+  static void syevd(Triangle uplo, int64_t n, std::span<T> a, std::span<R> w, std::span<T> work,
+                    std::span<R> rwork, std::span<Int> iwork);
+
+  // `wi` is for real types only, and `rwork` for complex ones.
+  static void geev(int64_t n, std::span<T> a, std::span<T> w, std::span<T> wi, std::span<T> vr,
+                   std::span<T> work, std::span<R> rwork);
+};
+
+}  // namespace tensan::lapack

@@ -1,0 +1,84 @@
+// Operators on each element by itself. Operands broadcast as in NumPy, and share one dtype.
+#pragma once
+
+#include <optional>
+
+#include "tensan/tensor/tensor.h"
+
+namespace tensan {
+
+Tensor negative(const Tensor& x);
+Tensor abs(const Tensor& x);
+Tensor sign(const Tensor& x);
+Tensor square(const Tensor& x);
+Tensor sqrt(const Tensor& x);
+Tensor reciprocal(const Tensor& x);
+Tensor exp(const Tensor& x);
+Tensor log(const Tensor& x);
+Tensor sin(const Tensor& x);
+Tensor cos(const Tensor& x);
+Tensor tanh(const Tensor& x);
+Tensor erf(const Tensor& x);
+Tensor floor(const Tensor& x);
+Tensor ceil(const Tensor& x);
+Tensor sigmoid(const Tensor& x);
+Tensor relu(const Tensor& x);
+Tensor conj(const Tensor& x);
+
+enum class GeluApproximation : uint8_t { kNone, kTanh };
+Tensor gelu(const Tensor& x, GeluApproximation approximate = GeluApproximation::kNone);
+
+// As NumPy's astype.
+Tensor cast(const Tensor& x, DType dtype);
+
+// A tensor, or a number that takes the dtype of the tensor beside it. A number that an integer
+// dtype does not have is an Error.
+class Operand {
+ public:
+  // NOLINTBEGIN(google-explicit-constructor)
+  Operand(Tensor tensor) : tensor_(std::move(tensor)) {}
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  Operand(T number) : real_(static_cast<double>(number)) {
+    if constexpr (std::is_integral_v<T>) integer_ = static_cast<int64_t>(number);
+  }
+  // NOLINTEND(google-explicit-constructor)
+
+  // This one as a tensor that can be combined with `other`.
+  Tensor beside(const Operand& other) const;
+
+ private:
+  Tensor tensor_;
+  std::optional<double> real_;
+  std::optional<int64_t> integer_;
+};
+
+Tensor add(const Operand& x1, const Operand& x2);
+Tensor subtract(const Operand& x1, const Operand& x2);
+Tensor multiply(const Operand& x1, const Operand& x2);
+Tensor divide(const Operand& x1, const Operand& x2);
+Tensor power(const Operand& x1, const Operand& x2);
+Tensor maximum(const Operand& x1, const Operand& x2);
+Tensor minimum(const Operand& x1, const Operand& x2);
+Tensor equal(const Operand& x1, const Operand& x2);
+Tensor less(const Operand& x1, const Operand& x2);
+Tensor greater(const Operand& x1, const Operand& x2);
+Tensor where(const Tensor& condition, const Operand& x, const Operand& y);
+
+// An undefined tensor, as in Tensor(), stands for no bound.
+Tensor clip(const Tensor& a, const Operand& a_min, const Operand& a_max);
+
+inline Tensor operator-(const Tensor& x) { return negative(x); }
+inline Tensor operator+(const Operand& a, const Operand& b) { return add(a, b); }
+inline Tensor operator-(const Operand& a, const Operand& b) { return subtract(a, b); }
+inline Tensor operator*(const Operand& a, const Operand& b) { return multiply(a, b); }
+inline Tensor operator/(const Operand& a, const Operand& b) { return divide(a, b); }
+
+// These overwrite the elements of `a`, as in NumPy, and so cannot be used while a Tape is
+// recording.
+const Tensor& operator+=(const Tensor& a, const Operand& b);
+const Tensor& operator-=(const Tensor& a, const Operand& b);
+const Tensor& operator*=(const Tensor& a, const Operand& b);
+const Tensor& operator/=(const Tensor& a, const Operand& b);
+
+}  // namespace tensan

@@ -1,0 +1,23 @@
+// Stable sorting. NaN counts as the largest number.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "tensan/tensor/tensor.h"
+
+namespace tensan {
+
+// Ascending. With std::nullopt for the axis, of the flattened tensor.
+Tensor sort(const Tensor& a, std::optional<int64_t> axis = -1);
+Tensor argsort(const Tensor& a, std::optional<int64_t> axis = -1);
+
+struct TopK {
+  Tensor values;
+  Tensor indices;
+};
+
+// The k largest or smallest elements along an axis, best first.
+TopK topk(const Tensor& input, int64_t k, int64_t axis = -1, bool largest = true);
+
+}  // namespace tensan

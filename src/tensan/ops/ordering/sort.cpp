@@ -1,0 +1,187 @@
+// sort, argsort and topk.
+
+#include "tensan/ops/ordering/ordering.h"
+#include "tensan/ops/ordering/ranking.h"
+#include "tensan/ops/support/kernel.h"
+#include "tensan/ops/support/plain.h"
+
+namespace tensan {
+namespace internal {
+namespace {
+
+enum class Ordering : uint8_t { kSort, kArgsort, kTopk };
+
+// All three take the first `count` elements of each line in some order.
+struct Selection {
+  Selection(Ordering ordering, const Shape& input, const Params& params) : shape(input) {
+    axis = axis_or_flatten(shape, params);
+    count = ordering == Ordering::kTopk ? params.integer("k") : shape[axis];
+    descending = ordering == Ordering::kTopk && params.flag("largest");
+  }
+
+  Shape result() const { return shape.with(axis, count); }
+  InputView of_input(const InputView& view) const { return {{view.dtype, shape}, view.data}; }
+  template <class View>
+  View of_result(const View& view) const {
+    return {{view.dtype, result()}, view.data};
+  }
+
+  Shape shape;
+  int axis;
+  int64_t count;
+  bool descending;
+};
+
+template <Ordering kOrdering>
+Specs infer_ordering(InputSpecs inputs, const Params& params) {
+  if (kOrdering == Ordering::kSort && !params.is_none("axis")) expect_rank(inputs[0], "a", 1);
+  const Selection selection(kOrdering, inputs[0].shape, params);
+  if (const int64_t most = selection.shape[selection.axis];
+      selection.count < 0 || selection.count > most) {
+    fail("expected k to be from 0 to {} for shape {}, got {}", most, to_string(inputs[0].shape),
+         selection.count);
+  }
+  if (kOrdering != Ordering::kTopk) {
+    return {{kOrdering == Ordering::kSort ? inputs[0].dtype : DType::kInt64, selection.result()}};
+  }
+  const Shape shape =
+      inputs[0].shape.rank() == 0 && selection.count == 1 ? Shape{} : selection.result();
+  return {{inputs[0].dtype, shape}, {DType::kInt64, shape}};
+}
+
+template <size_t kBytes>
+void pick_row(const std::byte* from, const int64_t* places, int64_t count, std::byte* to) {
+  for (int64_t i = 0; i < count; ++i) {
+    std::memcpy(to + (i * int64_t{kBytes}), from + (places[i] * int64_t{kBytes}), kBytes);
+  }
+}
+
+void select_first(Ordering ordering, const KernelArgs& args) {
+  const Selection selection(ordering, args.inputs[0].shape, args.params);
+  const Rows rows(selection.shape, only_axis(selection.axis));
+  const DType dtype = args.inputs[0].dtype;
+  const StagedInput x(selection.of_input(args.inputs[0]), dtype, rows.axes);
+
+  std::optional<Temporary> unwanted;
+  const Sink<int64_t> places(ordering == Ordering::kSort
+                                 ? unwanted.emplace("places", DType::kInt64, selection.result())
+                                 : selection.of_result(args.outputs.back()),
+                             ordering == Ordering::kSort ? 0 : rows.axes);
+  rank_rows(x, rows.length, selection.count, selection.descending, places.at(0));
+  if (ordering == Ordering::kArgsort) return;
+
+  const StagedOutput values(selection.of_result(args.outputs[0]), dtype, rows.axes);
+  const auto pick = visit<kOrderedDTypes>(dtype, []<class T> { return pick_row<sizeof(T)>; });
+  parallel_each(rows.count, selection.count, [&](int64_t row) {
+    pick(address(x, row * rows.length), places.at(row * selection.count), selection.count,
+         address(values, row * selection.count));
+  });
+}
+
+template <Ordering kOrdering>
+void select_backward(const Backward& args) {
+  const Selection selection(kOrdering, args.inputs[0].shape, args.params);
+  const Rows rows(selection.shape, only_axis(selection.axis));
+  const StagedInput x(selection.of_input(args.inputs[0]), args.inputs[0].dtype, rows.axes);
+  const Scratch<int64_t> places("places", rows.count * selection.count);
+  rank_rows(x, rows.length, selection.count, selection.descending, places.data());
+
+  const StagedInput grad(selection.of_result(args.grads[0]), x.dtype, rows.axes);
+  const StagedOutput target({{x.dtype, selection.shape}, args.targets[0].data}, x.dtype, rows.axes);
+  clear(target);
+  parallel_each(count_of(grad), 4, [&](int64_t i) {
+    copy_elements(grad, i, target, (i / selection.count * rows.length) + places[i]);
+  });
+}
+
+void select_plainly(Ordering ordering, const KernelArgs& args) {
+  const Selection selection(ordering, args.inputs[0].shape, args.params);
+  const auto lines = groups_along(selection.shape, only_axis(selection.axis));
+  const auto results = groups_along(selection.result(), only_axis(selection.axis));
+  for (size_t line = 0; line < lines.size(); ++line) {
+    std::vector<Number> values;
+    std::vector<size_t> order;
+    for (const int64_t index : lines[line]) {
+      order.push_back(values.size());
+      values.push_back(get(args.inputs[0], index));
+    }
+    const auto precedes = [&](size_t i, size_t j) {
+      if (selection.descending) std::swap(i, j);
+      return values[i] < values[j] || (values[j].is_nan() && !values[i].is_nan());
+    };
+    std::sort(order.begin(), order.end(),
+              [&](size_t i, size_t j) { return precedes(i, j) || (i < j && !precedes(j, i)); });
+    for (size_t i = 0; i < results[line].size(); ++i) {
+      if (ordering != Ordering::kArgsort) put(args.outputs[0], results[line][i], values[order[i]]);
+      if (ordering != Ordering::kSort)
+        put(args.outputs.back(), results[line][i], static_cast<int64_t>(order[i]));
+    }
+  }
+}
+
+template <Ordering kOrdering>
+Sample sample_ordering(Sampler& sampler, DType dtype) {
+  const Shape shape = sampler.shape(kOrdering == Ordering::kSort ? 1 : 0);
+  const int64_t axis = sampler.axis(shape);
+  Sample sample = {{sampler.tensor(dtype, shape, Specials::kExtreme)}, {{"axis", axis}}};
+  if (kOrdering == Ordering::kTopk) {
+    const int64_t extent = shape.rank() == 0 ? 1 : shape[static_cast<int>(axis)];
+    sample.params.set("k",
+                      shape.rank() == 0
+                          ? 1
+                          : sampler.extent(sampler.coin() ? extent : std::min<int64_t>(extent, 2)));
+    sample.params.set("largest", sampler.coin());
+  } else if (sampler.one_in(6)) {
+    sample.params.set("axis", {});
+  }
+  return sample;
+}
+
+template <Ordering kOrdering>
+OpRecord& add_ordering(OpList& list, const char* name, const char* summary) {
+  list.add({.name = name,
+            .summary = summary,
+            .inputs = {{"a"}},
+            .params = {ParamSpec::optional("axis", ParamType::kInteger, -1)},
+            .dtypes = kOrderedDTypes,
+            .infer = infer_ordering<kOrdering>,
+            .kernel = [](const KernelArgs& args) { select_first(kOrdering, args); },
+            .gradient = kOrdering == Ordering::kArgsort ? nullptr
+                                                        : gradient_from<select_backward<kOrdering>>,
+            .reference = [](const KernelArgs& args) { select_plainly(kOrdering, args); },
+            .sample = sample_ordering<kOrdering>,
+            .accuracy = Accuracy::kExact});
+  return list.records.back();
+}
+
+}  // namespace
+
+void add_ordering_ops(OpList& list) {
+  add_ordering<Ordering::kSort>(list, "sort",
+                                "Each line in ascending order, stably, with NaN last");
+  add_ordering<Ordering::kArgsort>(list, "argsort", "The indices that would sort each line");
+  OpRecord& topk = add_ordering<Ordering::kTopk>(
+      list, "topk", "The k largest or smallest of each line, best first");
+  topk.outputs = {"values", "indices"};
+  topk.params = {ParamSpec::required("k", ParamType::kInteger),
+                 {"axis", -1},
+                 {"largest", true},
+                 {"sorted", true}};
+}
+
+}  // namespace internal
+
+Tensor sort(const Tensor& a, std::optional<int64_t> axis) {
+  return internal::call_op("sort", {a}, {{"axis", axis}});
+}
+Tensor argsort(const Tensor& a, std::optional<int64_t> axis) {
+  return internal::call_op("argsort", {a}, {{"axis", axis}});
+}
+
+TopK topk(const Tensor& input, int64_t k, int64_t axis, bool largest) {
+  const std::vector<Tensor> outputs =
+      internal::call_for_all("topk", {input}, {{"k", k}, {"axis", axis}, {"largest", largest}});
+  return {outputs[0], outputs[1]};
+}
+
+}  // namespace tensan

@@ -1,0 +1,30 @@
+// Reductions over some axes, or by default all. Integers are summed and multiplied in int64, and
+// averaged in float64.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "tensan/ops/int_list.h"
+#include "tensan/tensor/tensor.h"
+
+namespace tensan {
+
+Tensor sum(const Tensor& a, const IntList& axis = {}, bool keepdims = false);
+Tensor mean(const Tensor& a, const IntList& axis = {}, bool keepdims = false);
+Tensor prod(const Tensor& a, const IntList& axis = {}, bool keepdims = false);
+Tensor logsumexp(const Tensor& a, const IntList& axis = {}, bool keepdims = false);
+
+// These give NaN, or the place of the first, if there is one. Of no elements, they are an Error.
+Tensor max(const Tensor& a, const IntList& axis = {}, bool keepdims = false);
+Tensor min(const Tensor& a, const IntList& axis = {}, bool keepdims = false);
+Tensor argmax(const Tensor& a, const IntList& axis = {}, bool keepdims = false);
+Tensor argmin(const Tensor& a, const IntList& axis = {}, bool keepdims = false);
+
+// The divisor is the number of elements less `ddof`.
+Tensor var(const Tensor& a, const IntList& axis = {}, bool keepdims = false, double ddof = 0);
+
+// Without an axis, of the flattened tensor.
+Tensor cumsum(const Tensor& a, std::optional<int64_t> axis = {});
+
+}  // namespace tensan

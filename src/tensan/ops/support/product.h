@@ -1,0 +1,50 @@
+// Matrix products: BLAS where it pays, and plain loops for integers and tiny matrices.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "tensan/tensor/tensor_view.h"
+
+namespace tensan::internal {
+
+// A row-major matrix, or the transpose of one.
+struct Factor {
+  const std::byte* data;
+  int64_t stride;  // Between the rows as they are stored.
+  bool transposed = false;
+};
+
+// c = a * b, where a is rows x depth and b is depth x columns.
+struct Product {
+  DType dtype;  // One that product_dtype gives.
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  Factor a;
+  Factor b;
+  std::byte* c;
+  int64_t c_stride = columns;
+  bool adds = false;  // Whether to add to c instead.
+
+  void run() const;  // On this thread.
+  void run_in_parallel() const;
+
+  // It is cut into tiles by its size alone, so that results do not vary with the thread count.
+  int64_t tile_count() const;
+  Product tile(int64_t index) const;
+  int64_t steps() const;  // For grain_for.
+};
+
+// What to convert factors of this dtype to.
+DType product_dtype(DType dtype);
+
+// Throws Error if BLAS cannot count that far.
+void check_product_size(int64_t rows, int64_t columns, int64_t depth);
+
+// Multiplies two stacks of matrices, transposed if asked, whose leading axes broadcast. The
+// products are summed over any leading axis along which the output is smaller.
+void multiply_stacks(const InputView& a, bool transpose_a, const InputView& b, bool transpose_b,
+                     const OutputView& output);
+
+}  // namespace tensan::internal

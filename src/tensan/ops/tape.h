@@ -1,0 +1,53 @@
+// Reverse-mode autograd.
+//
+//   tensan::Tape tape;
+//   const Tensor loss = mean(square(matmul(x, w) - y));
+//   const Tensor w_grad = tape.gradients(loss, {w})[0];
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "tensan/ops/call.h"
+
+namespace tensan {
+namespace internal {
+class Recording;
+}
+
+// A tensor to differentiate by, and what to do with its gradient.
+struct GradSource {
+  Tensor tensor;
+  GradTarget target;
+};
+
+// Records the operators that this thread calls, from its construction to its first backward pass,
+// and keeps their tensors alive. Gradients follow views too. Use it on one thread.
+class Tape {
+ public:
+  // Throws Error if another tape is recording on this thread.
+  Tape();
+  Tape(const Tape&) = delete;
+  Tape& operator=(const Tape&) = delete;
+  ~Tape();
+
+  // Pushes the tasks that compute each source's gradient, and returns at once. `result_grad` may be
+  // left out if `result` has one element. A source that `result` does not depend on gets zeros.
+  //
+  // Throws Error, with no target changed, if the way leads through an operator without a gradient,
+  // or through a tensor that an operator has overwritten since.
+  void backward(const Tensor& result, const std::vector<GradSource>& sources,
+                const Tensor& result_grad = {});
+
+  // As backward, into new tensors.
+  std::vector<Tensor> gradients(const Tensor& result, const std::vector<Tensor>& sources,
+                                const Tensor& result_grad = {});
+
+ private:
+  std::unique_ptr<internal::Recording> recording_;
+};
+
+// A copy that no gradient flows back through.
+Tensor stop_gradient(const Tensor& tensor);
+
+}  // namespace tensan

@@ -1,0 +1,30 @@
+// What the rest of the library may know of a Tensor.
+#pragma once
+
+#include "tensan/tensor/tensor.h"
+
+namespace tensan::internal {
+
+class Storage;
+
+struct TensorAccess {
+  static Storage& storage(const Tensor& tensor);
+
+  // Where the tensor starts in its storage, in elements.
+  static int64_t offset(const Tensor& tensor);
+
+  // That of one axis with all of the storage's elements.
+  static Shape storage_shape(const Tensor& tensor);
+
+  // Any view of the storage of `base`. The caller sees to it that it stays inside.
+  static Tensor view(const Tensor& base, const Shape& shape, const Strides& strides,
+                     int64_t offset);
+};
+
+// Whether two indices may name one element, as in a broadcast view.
+bool repeats_elements(const Tensor& tensor);
+
+// Told of each copy that Tensor::contiguous makes on this thread, so that a Tape can follow it.
+inline constinit thread_local void (*copy_observer)(const Tensor& from, const Tensor& to) = nullptr;
+
+}  // namespace tensan::internal

@@ -1,0 +1,24 @@
+// Dense arrays whose dtype is known only at run time.
+#pragma once
+
+#include <cstdint>
+
+#include "tensan/tensor/dtype.h"
+
+namespace tensan::internal {
+
+// Converts as NumPy's astype does on x86-64. An integer wraps. A real number is truncated first;
+// one that is NaN or too large becomes the least int32, or for int64 the least of those. A complex
+// number loses its imaginary part. The arrays may be the same, but not overlap otherwise.
+void convert(DType from_dtype, const void* from, DType to_dtype, void* to, int64_t count);
+
+void fill(DType dtype, void* to, int64_t count, double value);
+
+// Fills with copies of one element.
+void repeat(const void* element, size_t element_bytes, void* to, int64_t count);
+
+// to[i * to_step] += from[i * from_step]. Integers wrap.
+void accumulate(DType dtype, const void* from, int64_t from_step, void* to, int64_t to_step,
+                int64_t count);
+
+}  // namespace tensan::internal
