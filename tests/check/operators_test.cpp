@@ -1,4 +1,4 @@
-// The audit of `tensan check`, for each built-in operator.
+// The audit of `tensan check`, for each built-in operator. The nightly runs more and larger cases.
 
 #include <gtest/gtest.h>
 
@@ -19,7 +19,8 @@ INSTANTIATE_TEST_SUITE_P(, Audit, testing::ValuesIn(operator_names()),
                          [](const auto& each) { return each.param; });
 
 TEST_P(Audit, Passes) {
-  EXPECT_TRUE(check_operator(find_op(GetParam()), {.program = TENSAN_PROGRAM " check"}));
+  EXPECT_TRUE(check_operator(find_op(GetParam()),
+                             {.cases = 60, .size = 35000, .program = TENSAN_PROGRAM " check"}));
 }
 
 }  // namespace

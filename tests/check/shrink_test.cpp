@@ -19,7 +19,8 @@ TEST(Shrink, FindsTheSmallestShapeThatStillFails) {
   const auto fails = [](const Case& source) -> std::optional<Case> {
     Sampler sampler(source.choices, source.size);
     const Shape shape = sampler.shape();
-    if (shape.rank() < 2 || shape[-1] < 3 || shape[-1] % 2 == 0) return std::nullopt;
+    if (shape.rank() < 2 || shape.element_count() == 0 || shape[-1] < 3 || shape[-1] % 2 == 0)
+      return std::nullopt;
     return Case{
         source.dtype, source.size, {sampler.choices_made().begin(), sampler.choices_made().end()}};
   };

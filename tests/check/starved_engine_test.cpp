@@ -18,7 +18,7 @@ void refuse_everything(Probe& probe) {
 }
 
 TEST(StarvedEngine, PutsOffADeletionThatItCannotQueue) {
-  Engine engine(parse_options("engine=threaded:push_traces=on"));
+  Engine engine(parse_options("engine=threaded:push_traces=1"));
   const Var var = engine.new_var();
   std::atomic<bool> deleted = false;
   {

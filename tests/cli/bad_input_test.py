@@ -57,7 +57,8 @@ class BadInput(CliTest):
         self.refuse_file(npy((2**20, 2**20)), "truncated data")
         self.refuse_file(npy((1,) * 33), "rank 33")
         (self.folder / "a.npy").write_bytes(npy((2**28, 0)))
-        self.refuse("op svd a.npy -o kept.npy -o s.npy -o vh.npy", "out of memory")
+        self.refuse("op svd a.npy -o kept.npy -o s.npy -o vh.npy", "overflows LAPACK's")
+        self.refuse("op pad a.npy pad_width=100000 -o kept.npy", "out of memory")
 
     def test_unsupported_arrays(self):
         for array, cause in [(np.array([{}, None]), "object arrays"),
@@ -77,7 +78,7 @@ class BadInput(CliTest):
         self.refuse("", "Usage")
         self.refuse("opp", "unknown command 'opp'")
         self.refuse("op", "name is required")
-        self.refuse("op sdv a.npy -o out.npy", "did you mean 'svd'?")
+        self.refuse("op svdd a.npy -o out.npy", "did you mean 'svd'?")
         self.refuse(VALUES + " --fast", "--fast")
         self.refuse(VALUES + " full_matrix=0", "did you mean 'full_matrices'?")
         self.refuse(VALUES + " full_matrices=maybe", "true or false, got 'maybe'")

@@ -16,8 +16,8 @@ function(tensan_add_operator_specimen name check report)
     ${program} ${name}_faulty)
   add_test(NAME specimen.${name}.fixed
     COMMAND "${expect}" 0 "^${name}_fixed +passed [^=]*passed$" ${program} ${name}_fixed)
-  # Every run is fenced, so no check can miss an overrun.
-  if(NOT check STREQUAL "bounds")
+  # Every run is fenced, and `audit` is one of the schedulers, so other checks see these two as well.
+  if(NOT name MATCHES "overrun_output|changed_input")
     add_test(NAME specimen.${name}.other_checks
       COMMAND "${expect}" 0 "1 of 1" ${program} ${name}_faulty --skip ${check} --cases 60 --size 9000)
   endif()

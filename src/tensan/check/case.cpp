@@ -43,7 +43,9 @@ CaseList::CaseList(const OpRecord& record, const CheckOptions& options) : option
   }
   const int64_t count = std::ssize(dtypes_);
   small_count_ = (options.cases + count - 1) / count * count;
-  large_count_ = options.size > 0 ? std::max<int64_t>({count, 4, options.cases / 50}) : 0;
+  const int64_t wanted = std::max(4, options.cases / 50);
+  large_count_ = options.size > 0 ? std::max(count, wanted) : 0;
+  thorough_count_ = std::max<int64_t>(1, wanted / count);
 }
 
 Case CaseList::operator[](int64_t index) const {

@@ -32,11 +32,18 @@ class CaseList {
   int64_t round_of(int64_t index) const { return index / std::ssize(dtypes_); }
   Case operator[](int64_t index) const;
 
+  // Large cases are slow, so only these get the rarer checks.
+  bool is_thorough(int64_t index) const {
+    return index >= small_count_ && index < small_count_ + thorough_count_;
+  }
+  bool is_large(int64_t index) const { return index >= small_count_; }
+
  private:
   const CheckOptions& options_;
   std::vector<DType> dtypes_;
   int64_t small_count_;
   int64_t large_count_;
+  int64_t thorough_count_;
 };
 
 }  // namespace tensan::internal

@@ -27,11 +27,10 @@ void audit_all_cases(const OpRecord& record, const CheckOptions& options, Progre
   const CaseList cases(record, options);
   const CheckSet chosen = chosen_checks(options);
   for (int64_t i = 0; i < cases.size(); ++i) {
-    const Case each = cases[i];
     // A check that was asked for by name is not rationed.
-    const bool gets_all = each.size > 0 || !options.only.empty();
-    audit_case(record, each, gets_all ? chosen : chosen & checks_due(cases.round_of(i)),
-               options.timeout_s, &progress);
+    const bool gets_all = cases.is_thorough(i) || !options.only.empty();
+    const CheckSet due = checks_due(cases.is_large(i) ? 0 : cases.round_of(i));
+    audit_case(record, cases[i], gets_all ? chosen : chosen & due, options.timeout_s, &progress);
   }
 }
 

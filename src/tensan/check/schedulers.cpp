@@ -9,6 +9,7 @@
 #include "tensan/diag/crash/last_words.h"
 #include "tensan/engine/engine.h"
 #include "tensan/tensor/access.h"
+#include "tensan/tensor/probe.h"
 
 namespace tensan::internal {
 namespace {
@@ -30,13 +31,30 @@ Tensor moved_here(const Tensor& tensor) {
                             TensorAccess::offset(tensor));
 }
 
+constinit const OpRecord* original = nullptr;
+
+// The same operator on memory that is cleared first, so that only the schedule varies. It is good
+// until the next call.
+OpRecord on_cleared_memory(const OpRecord& record) {
+  original = &record;
+  OpRecord copy = record;
+  copy.kernel = [](const KernelArgs& args) {
+    for (const OutputView& output : args.outputs) std::memset(output.data, 0, output.size_bytes());
+    Probe probe;
+    probe.fill = std::byte{0};
+    const ProbeScope scope(&probe);
+    original->kernel(args);
+  };
+  return copy;
+}
+
 // Returns the outputs and the gradients. `operands` keeps the rest alive.
-std::vector<Tensor> push_call(const Subject& subject, const Arrays& weights,
+std::vector<Tensor> push_call(const OpRecord& record, const Subject& subject, const Arrays& weights,
                               std::vector<Tensor>& operands) {
   std::vector<Tensor> inputs;
   for (const Tensor& input : subject.call.inputs())
     inputs.push_back(operands.emplace_back(moved_here(input)));
-  const OpCall call(subject.record, inputs, subject.call.params());
+  const OpCall call(record, inputs, subject.call.params());
   std::vector<Tensor> results = call.run();
   if (!subject.has_gradients()) return results;
 
@@ -72,9 +90,10 @@ Engine& audit_engine(std::string_view settings, double timeout_s) {
 std::vector<Outcome> run_on_engine(const Subject& subject, int calls) {
   const Arrays weights =
       subject.has_gradients() ? subject.sample_gradients(*subject.results(), 0) : Arrays();
+  const OpRecord record = on_cleared_memory(subject.record);
   std::vector<Tensor> operands;
   std::vector<std::vector<Tensor>> results;
-  for (int i = 0; i < calls; ++i) results.push_back(push_call(subject, weights, operands));
+  for (int i = 0; i < calls; ++i) results.push_back(push_call(record, subject, weights, operands));
   std::vector<Outcome> outcomes(results.size());
   for (size_t i = 0; i < results.size(); ++i) {
     for (const Tensor& result : results[i]) {

@@ -77,7 +77,7 @@ std::optional<std::string> Subject::run_fenced(
                                             count + 64, after != nullptr ? "output" : "input");
       if (before == nullptr)
         std::memset(view.data, std::to_integer<int>(garbage.outputs), view.size_bytes());
-      if (before != nullptr) std::ranges::copy(before->bytes, view.data);
+      if (before != nullptr) std::memcpy(view.data, before->view().data, view.size_bytes());
     }
     probe.fill = garbage.scratch;
     try {

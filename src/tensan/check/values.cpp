@@ -11,6 +11,17 @@
 namespace tensan::internal {
 namespace {
 
+Subject nudged(const Subject& subject, double fraction, Random& random) {
+  Subject nearby = subject;
+  for (Array& input : nearby.inputs) {
+    if (!is_inexact(input.dtype)) continue;
+    std::vector<double> values = input.reals();
+    for (double& value : values) value *= 1 + (fraction * random.signed_unit());
+    input.set_reals(values);
+  }
+  return nearby;
+}
+
 // How far the reference's output moves when the inputs do by `tolerance`. An output that is small
 // only because its terms cancel moves a long way, and so may a correct kernel's.
 double sensitivity(const Subject& subject, const Array& expected, size_t output, double tolerance) {
@@ -19,14 +30,7 @@ double sensitivity(const Subject& subject, const Array& expected, size_t output,
   Random random(0);
   double farthest = 0;
   for (int i = 0; i < kTries; ++i) {
-    Subject nearby = subject;
-    for (Array& input : nearby.inputs) {
-      if (!is_inexact(input.dtype)) continue;
-      std::vector<double> values = input.reals();
-      for (double& value : values) value *= 1 + (tolerance * random.signed_unit());
-      input.set_reals(values);
-    }
-    const Outcome moved = nearby.run(subject.record.reference);
+    const Outcome moved = nudged(subject, tolerance, random).run(subject.record.reference);
     if (moved.error) continue;
     const std::vector<double> values = moved.arrays[output].reals();
     for (size_t k = 0; k < values.size(); ++k)
@@ -36,7 +40,22 @@ double sensitivity(const Subject& subject, const Array& expected, size_t output,
 }
 
 std::optional<int64_t> first_error(const Subject& subject, const Array& actual,
-                                   const Array& expected, size_t output) {
+                                   const Array& expected, size_t output, bool may_rerun);
+
+// Adding equal terms one by one rounds the same way every time, which can take a correct kernel far
+// beyond the tolerance. That stops when the terms are made unequal, and a fault does not.
+bool is_right_nearby(const Subject& subject, size_t output) {
+  Random random(0);
+  const Subject nearby = nudged(subject, 0.25, random);
+  const Outcome actual = nearby.run(subject.record.kernel);
+  const Outcome expected = nearby.run(subject.record.reference);
+  return !actual.error && !expected.error &&
+         !first_error(nearby, actual.arrays[output], expected.arrays[output], output,
+                      /*may_rerun=*/false);
+}
+
+std::optional<int64_t> first_error(const Subject& subject, const Array& actual,
+                                   const Array& expected, size_t output, bool may_rerun) {
   const std::optional<int64_t> unequal = first_excess(actual, expected, {});
   if (!unequal || subject.record.accuracy == Accuracy::kExact || !is_inexact(actual.dtype))
     return unequal;
@@ -64,7 +83,14 @@ std::optional<int64_t> first_error(const Subject& subject, const Array& actual,
   if (!first_excess(actual, expected, limit)) return std::nullopt;
   limit.absolute += std::min(sensitivity(subject, expected, output, tolerance),
                              tolerance * input_size * std::sqrt(term_count));
-  return first_excess(actual, expected, limit);
+  const std::optional<int64_t> index = first_excess(actual, expected, limit);
+  const double terms_each = term_count / static_cast<double>(actual.count());
+  limit.absolute +=
+      precision->epsilon * terms_each * terms_each * input_size * std::max(input_size, 1.0);
+  if (index && may_rerun && !first_excess(actual, expected, limit) &&
+      is_right_nearby(subject, output))
+    return std::nullopt;
+  return index;
 }
 
 std::vector<InputView> views_of(const Arrays& arrays) {
@@ -126,7 +152,8 @@ std::optional<Finding> judge_values(const Subject& subject, const Arrays& output
         "the reference refused arguments that the kernel took: " + *expected.error);
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (const auto index = first_error(subject, outputs[i], expected.arrays[i], i)) {
+    if (const auto index = first_error(subject, outputs[i], expected.arrays[i], i,
+                                       /*may_rerun=*/circumstance.empty())) {
       return wrong(fmt::format("{}{}, but the reference has {}", subject.name_of_output(i),
                                outputs[i].describe(*index), expected.arrays[i].element(*index)));
     }

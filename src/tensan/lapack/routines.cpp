@@ -22,13 +22,6 @@ int64_t with_room_for_blocks(Count least, int64_t n) {
   return static_cast<int64_t>(std::min(wanted, contracts::kLargestInteger));
 }
 
-contracts::Call eigen_call(const contracts::Contract& contract, bool is_complex, int64_t n) {
-  contracts::Call call(contract,
-                       is_complex ? detail::Precision::kComplexDouble : detail::Precision::kDouble);
-  call["n"] = n;
-  return call;
-}
-
 // CBLAS in the shape of a LAPACKE routine.
 template <Scalar T>
 Int call_gemm(int /*layout*/, char transa, char transb, Int m, Int n, Int k, T alpha, const T* a,
@@ -45,24 +38,31 @@ Int call_gemm(int /*layout*/, char transa, char transb, Int m, Int n, Int k, T a
 
 }  // namespace
 
-ScratchLengths qr_scratch(int64_t columns) { return {with_room_for_blocks(columns, columns)}; }
+template <Scalar T>
+ScratchLengths Routines<T>::qr_scratch(int64_t columns) {
+  return {with_room_for_blocks(columns, columns)};
+}
 
-ScratchLengths syevd_scratch(bool is_complex, int64_t n) {
-  contracts::Call call = eigen_call(contracts::kSyevd, is_complex, n);
+template <Scalar T>
+ScratchLengths Routines<T>::syevd_scratch(int64_t n) {
+  contracts::Call call(contracts::kSyevd, detail::kPrecision<T>);
   call["jobz"] = 'V';
   call["uplo"] = 'L';
+  call["n"] = n;
   detail::choose_least(call, {"lda", "lwork", "lrwork", "liwork"});
   return {with_room_for_blocks(call["lwork"], n), static_cast<int64_t>(call["lrwork"]),
           static_cast<int64_t>(call["liwork"])};
 }
 
-ScratchLengths geev_scratch(bool is_complex, int64_t n) {
-  contracts::Call call = eigen_call(contracts::kGeev, is_complex, n);
+template <Scalar T>
+ScratchLengths Routines<T>::geev_scratch(int64_t n) {
+  contracts::Call call(contracts::kGeev, detail::kPrecision<T>);
   call["jobvl"] = 'N';
   call["jobvr"] = 'V';
+  call["n"] = n;
   detail::choose_least(call, {"lda", "ldvl", "ldvr", "lwork"});
   return {with_room_for_blocks(call["lwork"], n),
-          is_complex ? static_cast<int64_t>(call.least("rwork")) : 0};
+          kIsComplex<T> ? static_cast<int64_t>(call.least("rwork")) : 0};
 }
 
 template <Scalar T>

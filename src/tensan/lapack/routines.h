@@ -20,13 +20,14 @@ struct ScratchLengths {
   int64_t rwork = 0;
   int64_t iwork = 0;
 };
-ScratchLengths qr_scratch(int64_t columns);
-ScratchLengths syevd_scratch(bool is_complex, int64_t n);
-ScratchLengths geev_scratch(bool is_complex, int64_t n);
 
 template <Scalar T>
 struct Routines {
   using R = Real<T>;
+
+  static ScratchLengths qr_scratch(int64_t columns);
+  static ScratchLengths syevd_scratch(int64_t n);
+  static ScratchLengths geev_scratch(int64_t n);
 
   static void gemm(Op transa, Op transb, int64_t m, int64_t n, int64_t k, T alpha,
                    std::span<const T> a, int64_t lda, std::span<const T> b, int64_t ldb, T beta,

@@ -100,7 +100,7 @@ Tensor Tensor::from_bytes(DType dtype, const Shape& shape, std::span<const std::
     std::ranges::transform(bytes, tensor.data<bool>(),
                            [](std::byte b) { return b != std::byte{}; });
   } else {
-    std::ranges::copy(bytes, tensor.raw_data());
+    internal::convert(dtype, bytes.data(), dtype, tensor.raw_data(), shape.element_count());
   }
   return tensor;
 }

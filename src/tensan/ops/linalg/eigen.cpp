@@ -10,7 +10,10 @@ bool reads_upper(const Params& params) { return params.word("UPLO") == "U"; }
 
 Specs infer_eigh(InputSpecs inputs, const Params& /*params*/) {
   const Stack a = Stack::checked_square(inputs[0]);
-  if (a.count > 0) lapack::syevd_scratch(kComplexDTypes.contains(inputs[0].dtype), a.n);
+  if (a.count > 0) {
+    visit<kLapackDTypes>(inputs[0].dtype,
+                         [&]<class T> { lapack::Routines<T>::syevd_scratch(a.n); });
+  }
   return {{real_dtype(inputs[0].dtype), a.of({a.n})}, inputs[0]};
 }
 
@@ -21,7 +24,7 @@ void eigh_kernel(const KernelArgs& args) {
   const Stack p(input.shape);
   for_matrices(input.dtype, p.count, p.n * p.n, [&]<class T>(int64_t first, int64_t last) {
     using R = lapack::Real<T>;
-    const lapack::ScratchLengths sizes = lapack::syevd_scratch(lapack::kIsComplex<T>, p.n);
+    const lapack::ScratchLengths sizes = lapack::Routines<T>::syevd_scratch(p.n);
     const LapackArray<T> a("a", p.n * p.n, p.n);
     const LapackArray<T> work("work", sizes.work, p.n);
     const LapackArray<R> rwork("rwork", sizes.rwork, p.n);
@@ -81,7 +84,7 @@ void eig_kernel(const KernelArgs& args) {
   const Stack p(input.shape);
   for_matrices(input.dtype, p.count, p.n * p.n, [&]<class T>(int64_t first, int64_t last) {
     using R = lapack::Real<T>;
-    const lapack::ScratchLengths sizes = lapack::geev_scratch(lapack::kIsComplex<T>, p.n);
+    const lapack::ScratchLengths sizes = lapack::Routines<T>::geev_scratch(p.n);
     const LapackArray<T> a("a", p.n * p.n, p.n);
     const LapackArray<T> w("w", p.n, p.n);
     const LapackArray<T> wi("wi", p.n, p.n);

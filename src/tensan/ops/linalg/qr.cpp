@@ -25,7 +25,7 @@ void qr_kernel(const KernelArgs& args) {
     const int64_t side = std::max(p.m, columns);
     const LapackArray<T> a("a", p.m * columns, side);
     const LapackArray<T> tau("tau", p.k, side);
-    const LapackArray<T> work("work", lapack::qr_scratch(columns).work, side);
+    const LapackArray<T> work("work", lapack::Routines<T>::qr_scratch(columns).work, side);
     for (int64_t i = first; i < last; ++i) {
       load_matrix(input, i, a.data());
       lapack::Routines<T>::geqrf(p.m, p.n, a.span(), tau.span(), work.span());
