@@ -31,19 +31,19 @@ Tensor moved_here(const Tensor& tensor) {
                             TensorAccess::offset(tensor));
 }
 
-constinit const OpRecord* original = nullptr;
+constinit const OpRecord* uncleared = nullptr;
 
 // The same operator on memory that is cleared first, so that only the schedule varies. It is good
 // until the next call.
 OpRecord on_cleared_memory(const OpRecord& record) {
-  original = &record;
+  uncleared = &record;
   OpRecord copy = record;
   copy.kernel = [](const KernelArgs& args) {
     for (const OutputView& output : args.outputs) std::memset(output.data, 0, output.size_bytes());
     Probe probe;
     probe.fill = std::byte{0};
     const ProbeScope scope(&probe);
-    original->kernel(args);
+    uncleared->kernel(args);
   };
   return copy;
 }
