@@ -22,3 +22,12 @@ tensan_add_executable(diag_bench SOURCES diag_bench.cpp
   LIBRARIES tensan_diag gcc_s tensan::dep::unwind tensan::dep::dw)
 # backward-cpp finds lines only with these.
 target_compile_options(diag_bench PRIVATE -g -gdwarf-aranges)
+
+tensan_import_library(torch_cpu HEADER ATen/Parallel.h PACKAGE libtorch-dev)
+tensan_import_library(c10 HEADER c10/core/InferenceMode.h PACKAGE libtorch-dev)
+tensan_import_library(glog HEADER glog/logging.h PACKAGE libtorch-dev)
+tensan_add_executable(ops_tensan SOURCES ops_tensan.cpp LIBRARIES tensan_tensan)
+tensan_add_executable(ops_libtorch SOURCES ops_libtorch.cpp
+  LIBRARIES tensan::dep::torch_cpu tensan::dep::c10 tensan::dep::glog)
+tensan_add_executable(ops_bench SOURCES ops_bench.cpp)
+add_dependencies(ops_bench ops_tensan ops_libtorch)

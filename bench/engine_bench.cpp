@@ -8,11 +8,11 @@
 #include <chrono>
 #include <cstdio>
 #include <ctime>
-#include <filesystem>
 #include <stdexcept>
 #include <thread>
 #include <vector>
 
+#include "child_figures.h"
 #include "measure.h"
 #include "tensan/engine/engine.h"
 #include "tensan/tensor/tensor.h"
@@ -27,15 +27,9 @@ constexpr int kTasks = 200'000;
 // Runs of one of the tiny_tasks programs.
 struct Series {
   void run(int cells, int tasks) {
-    const auto program =
-        std::filesystem::read_symlink("/proc/self/exe").replace_filename("tiny_tasks_" + runtime);
-    setenv("PROGRAM", program.c_str(), 1);  // Keeps the path away from the shell's parser.
-    std::FILE* output = popen(fmt::format("\"$PROGRAM\" {} {}", cells, tasks).c_str(), "r");
-    const bool read =
-        output != nullptr &&
-        std::fscanf(output, "%lf %lf", &nanoseconds.emplace_back(), &kibibytes.emplace_back()) == 2;
-    if (output == nullptr || pclose(output) != 0 || !read)
-      throw std::runtime_error(program.string() + " failed");
+    const std::vector<double> figures = figures_from("tiny_tasks_" + runtime, fmt::format("{} {}", cells, tasks), 2);
+    nanoseconds.push_back(figures[0]);
+    kibibytes.push_back(figures[1]);
   }
 
   std::string runtime;
