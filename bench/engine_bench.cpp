@@ -27,7 +27,8 @@ constexpr int kTasks = 200'000;
 // Runs of one of the tiny_tasks programs.
 struct Series {
   void run(int cells, int tasks) {
-    const std::vector<double> figures = figures_from("tiny_tasks_" + runtime, fmt::format("{} {}", cells, tasks), 2);
+    const std::vector<double> figures =
+        figures_from("tiny_tasks_" + runtime, fmt::format("{} {}", cells, tasks), 2);
     nanoseconds.push_back(figures[0]);
     kibibytes.push_back(figures[1]);
   }

@@ -1,5 +1,5 @@
-// Measures operators against libtorch. The two libraries' processes alternate, and each figure is the
-// median of its rounds.
+// Measures operators against libtorch. The two libraries' processes alternate, and each figure is
+// the median of its rounds.
 
 #include <fmt/core.h>
 
@@ -12,7 +12,8 @@ namespace {
 
 struct Runs {
   void add(const char* program, size_t index, int scale) {
-    const std::vector<double> figures = figures_from(program, fmt::format("{} {}", index, scale), 3);
+    const std::vector<double> figures =
+        figures_from(program, fmt::format("{} {}", index, scale), 3);
     milliseconds.push_back(figures[0]);
     mebibytes.push_back(figures[1]);
     checksum = figures[2];
@@ -25,7 +26,8 @@ struct Runs {
 
 // Returns the ratios of the times.
 std::vector<double> compare(int scale, int rounds) {
-  fmt::print("\n{:32} {:>10} {:>10} {:>6} {:>10} {:>10}\n", fmt::format("At {}x the size", scale), "tensan ms", "torch ms", "ratio", "tensan MiB", "torch MiB");
+  fmt::print("\n{:32} {:>10} {:>10} {:>6} {:>10} {:>10}\n", fmt::format("At {}x the size", scale),
+             "tensan ms", "torch ms", "ratio", "tensan MiB", "torch MiB");
   std::vector<double> ratios;
   for (size_t index = 0; index < bench::kWorkloadNames.size(); ++index) {
     Runs ours;
@@ -35,11 +37,13 @@ std::vector<double> compare(int scale, int rounds) {
       theirs.add("ops_libtorch", index, scale);
     }
     if (!(std::abs((ours.checksum / theirs.checksum) - 1) < 1e-5)) {
-      throw std::runtime_error(fmt::format("the results of {} differ", bench::kWorkloadNames[index]));
+      throw std::runtime_error(
+          fmt::format("the results of {} differ", bench::kWorkloadNames[index]));
     }
     ratios.push_back(median(ours.milliseconds) / median(theirs.milliseconds));
-    fmt::print("{:32} {:10.3f} {:10.3f} {:6.2f} {:10.0f} {:10.0f}\n", bench::kWorkloadNames[index], median(ours.milliseconds),
-               median(theirs.milliseconds), ratios.back(), median(ours.mebibytes), median(theirs.mebibytes));
+    fmt::print("{:32} {:10.3f} {:10.3f} {:6.2f} {:10.0f} {:10.0f}\n", bench::kWorkloadNames[index],
+               median(ours.milliseconds), median(theirs.milliseconds), ratios.back(),
+               median(ours.mebibytes), median(theirs.mebibytes));
     std::fflush(stdout);
   }
   return ratios;

@@ -22,7 +22,9 @@ struct LibTorch {
   }
   static Tensor floats(const Extents& extents) { return random<float>(at::kFloat, extents); }
   static Tensor doubles(const Extents& extents) { return random<double>(at::kDouble, extents); }
-  static Tensor complex_doubles(const Extents& extents) { return random<double>(at::kComplexDouble, extents, 2); }
+  static Tensor complex_doubles(const Extents& extents) {
+    return random<double>(at::kComplexDouble, extents, 2);
+  }
   static Tensor rows(int64_t count, int64_t bound) {
     Tensor tensor = at::empty({count}, at::kLong);
     bench::fill_with_rows(tensor.data_ptr<int64_t>(), count, bound);
@@ -36,11 +38,17 @@ struct LibTorch {
   static Tensor sort(const Tensor& x) { return std::get<0>(x.sort(-1)); }
   static Tensor matmul(const Tensor& a, const Tensor& b) { return a.matmul(b); }
   static Tensor svd(const Tensor& a) { return std::get<1>(at::linalg_svd(a)); }
-  static Tensor index_copy(const Tensor& old, const Tensor& index, const Tensor& fresh) { return old.index_copy(0, index, fresh); }
-  static Tensor conv2d(const Tensor& x, const Tensor& w) { return at::conv2d(x, w, {}, /*stride=*/1, /*padding=*/1); }
+  static Tensor index_copy(const Tensor& old, const Tensor& index, const Tensor& fresh) {
+    return old.index_copy(0, index, fresh);
+  }
+  static Tensor conv2d(const Tensor& x, const Tensor& w) {
+    return at::conv2d(x, w, {}, /*stride=*/1, /*padding=*/1);
+  }
 
   static void wait(const Tensor& /*tensor*/) {}
-  static double sum_of_squares(const Tensor& x) { return x.to(at::kDouble).square().sum().item<double>(); }
+  static double sum_of_squares(const Tensor& x) {
+    return x.to(at::kDouble).square().sum().item<double>();
+  }
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
-// The operator benchmarks, written once for both libraries. A program runs one, as `PROGRAM INDEX SCALE`,
-// and prints milliseconds, peak MiB and a checksum.
+// The operator benchmarks, written once for both libraries. A program runs one, as `PROGRAM INDEX
+// SCALE`, and prints milliseconds, peak MiB and a checksum.
 #pragma once
 
 #include <sys/resource.h>
@@ -55,7 +55,9 @@ inline void fill_with_rows(int64_t* values, int64_t count, int64_t rows) {
 // `scale` multiplies the number of elements. L is a library, as in ops_tensan.cpp.
 template <class L>
 std::function<typename L::Tensor()> make_workload(int index, int64_t scale) {
-  const auto side = [&](double extent) { return std::llround(extent * std::sqrt(static_cast<double>(scale))); };
+  const auto side = [&](double extent) {
+    return std::llround(extent * std::sqrt(static_cast<double>(scale)));
+  };
   const Extents vector = {scale << 22};
   const Extents rows = {1024 * scale, 1024};
   const Extents square = {side(1024), side(1024)};
@@ -72,7 +74,9 @@ std::function<typename L::Tensor()> make_workload(int index, int64_t scale) {
       return [old = L::floats({65536 * scale, 64}), places = L::rows(32768 * scale, 65536 * scale),
               fresh = L::floats({32768 * scale, 64})] { return L::index_copy(old, places, fresh); };
     default:
-      return [x = L::floats({8 * scale, 64, 56, 56}), w = L::floats({64, 64, 3, 3})] { return L::conv2d(x, w); };
+      return [x = L::floats({8 * scale, 64, 56, 56}), w = L::floats({64, 64, 3, 3})] {
+        return L::conv2d(x, w);
+      };
   }
 }
 
@@ -82,8 +86,8 @@ inline double peak_mebibytes() {
   return static_cast<double>(usage.ru_maxrss) / 1024;
 }
 
-// The time is from the call until the result is ready. The memory is what the inputs and the calls add
-// to a process that has loaded its library.
+// The time is from the call until the result is ready. The memory is what the inputs and the calls
+// add to a process that has loaded its library.
 template <class L>
 int run_workload(int argc, char** argv) {
   if (argc != 3) return 2;
@@ -95,7 +99,8 @@ int run_workload(int argc, char** argv) {
     times.push_back(seconds_for([&] { L::wait(workload()); }));
   }
   const double peak = peak_mebibytes() - loaded;
-  std::printf("%f %f %.9g\n", 1000 * median({times.begin() + kWarmUps, times.end()}), peak, L::sum_of_squares(workload()));
+  std::printf("%f %f %.9g\n", 1000 * median({times.begin() + kWarmUps, times.end()}), peak,
+              L::sum_of_squares(workload()));
   return 0;
 }
 

@@ -86,5 +86,15 @@ TEST_P(LifetimeDeathTest, ATaskMayCallExit) {
   EXPECT_EXIT(exit_in_task(), testing::ExitedWithCode(5), "^(tensan: to replay[^\n]*\n)?$");
 }
 
+TEST(TwoEngines, AnAuditEngineHidesNothingOfAnother) {
+  const Engine audit(parse_options("engine=audit"));
+  Engine threaded(parse_options("engine=threaded"));
+  const EngineScope scope(threaded);
+  for (int round = 0; round < 100; ++round) {
+    // A worker frees the memory, ordered after this thread's read by the deletion alone.
+    EXPECT_EQ(Tensor::full(DType::kFloat32, {1}, round).item(), round);
+  }
+}
+
 }  // namespace
 }  // namespace tensan::test

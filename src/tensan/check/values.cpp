@@ -22,15 +22,16 @@ Subject nudged(const Subject& subject, double fraction, Random& random) {
   return nearby;
 }
 
-// How far the reference's output moves when the inputs do by `tolerance`. An output that is small
-// only because its terms cancel moves a long way, and so may a correct kernel's.
-double sensitivity(const Subject& subject, const Array& expected, size_t output, double tolerance) {
+// How far a function's output moves when the inputs do by `tolerance`. One that is small only
+// because its terms cancel moves a long way, and so does one with much rounding in it.
+double sensitivity(const Subject& subject, void (*function)(const KernelArgs&), const Array& result,
+                   size_t output, double tolerance) {
   constexpr int kTries = 4;
-  const std::vector<double> original = expected.reals();
+  const std::vector<double> original = result.reals();
   Random random(0);
   double farthest = 0;
   for (int i = 0; i < kTries; ++i) {
-    const Outcome moved = nudged(subject, tolerance, random).run(subject.record.reference);
+    const Outcome moved = nudged(subject, tolerance, random).run(function);
     if (moved.error) continue;
     const std::vector<double> values = moved.arrays[output].reals();
     for (size_t k = 0; k < values.size(); ++k)
@@ -39,23 +40,9 @@ double sensitivity(const Subject& subject, const Array& expected, size_t output,
   return farthest;
 }
 
+// `is_direct` says that running the kernel again would give `actual`.
 std::optional<int64_t> first_error(const Subject& subject, const Array& actual,
-                                   const Array& expected, size_t output, bool may_rerun);
-
-// Adding equal terms one by one rounds the same way every time, which can take a correct kernel far
-// beyond the tolerance. That stops when the terms are made unequal, and a fault does not.
-bool is_right_nearby(const Subject& subject, size_t output) {
-  Random random(0);
-  const Subject nearby = nudged(subject, 0.25, random);
-  const Outcome actual = nearby.run(subject.record.kernel);
-  const Outcome expected = nearby.run(subject.record.reference);
-  return !actual.error && !expected.error &&
-         !first_error(nearby, actual.arrays[output], expected.arrays[output], output,
-                      /*may_rerun=*/false);
-}
-
-std::optional<int64_t> first_error(const Subject& subject, const Array& actual,
-                                   const Array& expected, size_t output, bool may_rerun) {
+                                   const Array& expected, size_t output, bool is_direct) {
   const std::optional<int64_t> unequal = first_excess(actual, expected, {});
   if (!unequal || subject.record.accuracy == Accuracy::kExact || !is_inexact(actual.dtype))
     return unequal;
@@ -81,16 +68,42 @@ std::optional<int64_t> first_error(const Subject& subject, const Array& actual,
   Limit limit = {.absolute = (tolerance * expected.largest_finite()) +
                              (8 * precision->epsilon * std::max(input_size, 1.0))};
   if (!first_excess(actual, expected, limit)) return std::nullopt;
-  limit.absolute += std::min(sensitivity(subject, expected, output, tolerance),
-                             tolerance * input_size * std::sqrt(term_count));
-  const std::optional<int64_t> index = first_excess(actual, expected, limit);
+
+  // What rounding can come to at the very worst, in any order of summation.
   const double terms_each = term_count / static_cast<double>(actual.count());
-  limit.absolute +=
-      precision->epsilon * terms_each * terms_each * input_size * std::max(input_size, 1.0);
-  if (index && may_rerun && !first_excess(actual, expected, limit) &&
-      is_right_nearby(subject, output))
-    return std::nullopt;
-  return index;
+  const double worst =
+      input_size * ((tolerance * std::sqrt(term_count)) +
+                    (precision->epsilon * terms_each * terms_each * std::max(input_size, 1.0)));
+  if (const auto index = first_excess(actual, expected, {.absolute = limit.absolute + worst}))
+    return index;
+
+  double moves = sensitivity(subject, subject.record.reference, expected, output, tolerance);
+  if (is_direct)
+    moves += 4 * sensitivity(subject, subject.record.kernel, actual, output, tolerance);
+  limit.absolute += moves;
+  return first_excess(actual, expected, limit);
+}
+
+// Adding equal terms one by one rounds the same way every time, which can take a correct kernel far
+// beyond the tolerance. That stops when the terms are made unequal, and a fault does not.
+bool is_long_sum_right_nearby(const Subject& subject, size_t output) {
+  constexpr int64_t kLongSum = 256;
+  const int64_t count = subject.output_specs[output].shape.element_count();
+  const auto is_long = [&](const Array& input) {
+    return is_inexact(input.dtype) && input.count() >= kLongSum * count;
+  };
+  if (subject.record.accuracy != Accuracy::kAccumulated ||
+      !is_inexact(subject.output_specs[output].dtype) ||
+      std::ranges::none_of(subject.inputs, is_long)) {
+    return false;
+  }
+  Random random(0);
+  const Subject nearby = nudged(subject, 0.25, random);
+  const Outcome actual = nearby.run(subject.record.kernel);
+  const Outcome expected = nearby.run(subject.record.reference);
+  return !actual.error && !expected.error &&
+         !first_error(nearby, actual.arrays[output], expected.arrays[output], output,
+                      /*is_direct=*/true);
 }
 
 std::vector<InputView> views_of(const Arrays& arrays) {
@@ -152,8 +165,9 @@ std::optional<Finding> judge_values(const Subject& subject, const Arrays& output
         "the reference refused arguments that the kernel took: " + *expected.error);
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (const auto index = first_error(subject, outputs[i], expected.arrays[i], i,
-                                       /*may_rerun=*/circumstance.empty())) {
+    const auto index =
+        first_error(subject, outputs[i], expected.arrays[i], i, circumstance.empty());
+    if (index && !(circumstance.empty() && is_long_sum_right_nearby(subject, i))) {
       return wrong(fmt::format("{}{}, but the reference has {}", subject.name_of_output(i),
                                outputs[i].describe(*index), expected.arrays[i].element(*index)));
     }

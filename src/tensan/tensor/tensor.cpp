@@ -28,9 +28,17 @@ struct Tensor::Impl {
 namespace {
 
 // Held wherever a reference count changes, which would otherwise order the tasks that share a
-// tensor.
+// tensor. Other engines' tensors need that order, even while an audit engine exists.
 struct CountingScope : internal::HiddenFromTsan {
-  CountingScope() : TsanVisibility(internal::TsanAudit::active()) {}
+  explicit CountingScope(const Engine& engine) : TsanVisibility(is_auditing(engine)) {}
+  template <class Impl>
+  explicit CountingScope(const std::shared_ptr<Impl>& impl)
+      : TsanVisibility(internal::TsanAudit::active() && impl &&
+                       is_auditing(impl->storage->engine())) {}
+
+  static bool is_auditing(const Engine& engine) {
+    return internal::TsanAudit::active() && engine.options().engine == EngineKind::kAudit;
+  }
 };
 
 std::string label(const TensorSpec& spec, std::string name) {
@@ -48,7 +56,7 @@ void check_byte_count(const TensorSpec& spec, size_t size_bytes) {
 Tensor::Tensor(const Impl& impl) : impl_(std::make_shared<const Impl>(impl)) {}
 
 Tensor::Tensor(const Tensor& other) noexcept {
-  const CountingScope scope;
+  const CountingScope scope(other.impl_);
   impl_ = other.impl_;
 }
 
@@ -60,7 +68,7 @@ Tensor& Tensor::operator=(Tensor other) noexcept {
 }
 
 Tensor::~Tensor() {
-  const CountingScope scope;
+  const CountingScope scope(impl_);
   impl_.reset();
 }
 
@@ -72,7 +80,7 @@ const Tensor::Impl& Tensor::impl() const {
 Tensor Tensor::empty(DType dtype, const Shape& shape, std::string name) {
   const TensorSpec spec = {dtype, shape};
   internal::check_allocatable(spec.size_bytes());
-  const CountingScope scope;
+  const CountingScope scope(current_engine());
   return Tensor({.spec = spec,
                  .strides = shape.dense_strides(),
                  .offset = 0,
@@ -115,7 +123,7 @@ Tensor Tensor::wrap(DType dtype, const Shape& shape, std::span<std::byte> bytes,
   // An empty buffer may be null, and kernels are promised a pointer.
   alignas(16) static std::byte nothing;
   if (bytes.empty()) bytes = {&nothing, 0};
-  const CountingScope scope;
+  const CountingScope scope(current_engine());
   return Tensor({.spec = spec,
                  .strides = shape.dense_strides(),
                  .offset = 0,
@@ -142,7 +150,7 @@ Tensor Tensor::slice(int axis, int64_t start, int64_t stop, int64_t step) const 
   if (step == 0) fail("slice: expected a step other than 0");
   const auto [first, count] = internal::clamp_slice(shape()[axis], start, stop, step);
 
-  const CountingScope scope;
+  const CountingScope scope(impl_);
   Impl view = impl();
   view.spec.shape = shape().with(axis, count);
   int64_t& stride = view.strides[shape().position(axis)];
@@ -156,7 +164,7 @@ Tensor Tensor::permute(const std::vector<int>& axes) const {
     fail("permute: expected {} axes for shape {}, got {}", shape().rank(), to_string(shape()),
          axes.size());
   }
-  const CountingScope scope;
+  const CountingScope scope(impl_);
   Impl view = impl();
   std::vector<int64_t> extents;
   std::bitset<kMaxRank> seen;
@@ -172,7 +180,7 @@ Tensor Tensor::permute(const std::vector<int>& axes) const {
 }
 
 Tensor Tensor::broadcast_to(const Shape& target) const {
-  const CountingScope scope;
+  const CountingScope scope(impl_);
   Impl view = impl();
   view.spec.shape = target;
   view.strides = {};
@@ -191,7 +199,7 @@ Tensor Tensor::view_as(const Shape& target) const {
     fail("cannot view shape {} as {}", to_string(shape()), to_string(target));
   }
   if (!is_contiguous()) fail("view_as: expected a contiguous tensor; call contiguous() first");
-  const CountingScope scope;
+  const CountingScope scope(impl_);
   Impl view = impl();
   view.spec.shape = target;
   view.strides = target.dense_strides();
@@ -246,7 +254,7 @@ Shape TensorAccess::storage_shape(const Tensor& tensor) {
 
 Tensor TensorAccess::view(const Tensor& base, const Shape& shape, const Strides& strides,
                           int64_t offset) {
-  const CountingScope scope;
+  const CountingScope scope(base.impl_);
   return Tensor({{base.dtype(), shape}, strides, offset, base.impl().storage});
 }
 
