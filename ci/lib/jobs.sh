@@ -11,9 +11,11 @@ all_fuzzers=("${all_fuzzers[@]%.cpp}")
 # build PRESET [CMAKE BUILD ARGUMENT...]
 build() { cmake --preset "$1" && cmake --build --preset "$@" --parallel "$(nproc)"; }
 
-# begin_for PRESET...: installs what they need.
+# begin_for PRESET... [peers]: installs what they need.
 begin_for() {
-  if [[ " $* " == *" aarch64 "* ]]; then begin build aarch64; else begin build; fi
+  local word purposes=(build)
+  for word; do [[ $word != aarch64 && $word != peers ]] || purposes+=("$word"); done
+  begin "${purposes[@]}"
 }
 
 test_preset() {
@@ -36,6 +38,23 @@ repeat_suites() {
   done
   stage "1000 crashes" env TENSAN_TEST_CRASHES=1000 ctest --preset release \
     --tests-regex UnderConcurrentAllocation --timeout 1800 --verbose
+}
+
+# audit_operators PRESET...: all of `tensan check`, of which the suites run a part.
+audit_operators() {
+  local preset
+  for preset; do stage "$preset audit" "build/$preset/bin/tensan" check; done
+}
+
+# compare_with_peers PRESET CASES
+compare_with_peers() {
+  stage "NumPy and PyTorch" /usr/bin/python3 -B tests/peers/compare.py "build/$1/bin/tensan" "$2"
+}
+
+# The presets compile several files as one, which would hide a missing include.
+build_file_by_file() {
+  cmake --preset debug -B build/file-by-file -DCMAKE_UNITY_BUILD=OFF -DTENSAN_BUILD_TESTS=OFF &&
+    cmake --build build/file-by-file --parallel "$(nproc)"
 }
 
 # run_fuzzers SECONDS FUZZER...

@@ -35,6 +35,7 @@ show_progress() {
 summarize_log() {
   awk '
     /tests failed out of/ { note = ($NF - $4) " of " $NF " tests passed" }
+    /^[0-9]+ of [0-9]+ operators/ { note = $0 }
     /^stat::number_of_executed_units:/ { inputs = $2 }
     /^stat::average_exec_per_sec:/ { note = inputs " inputs, " $2 " a second" }
     END { print note }' "$1"

@@ -10,7 +10,7 @@ if(NOT TENSAN_PYTHON)
   message(FATAL_ERROR "The tests need Python with NumPy. On Debian: apt-get install python3-numpy")
 endif()
 
-foreach(suite bad_input files results)
+foreach(suite bad_input check files results)
   add_test(NAME cli.${suite} COMMAND "${TENSAN_PYTHON}" -B -m unittest ${suite}_test
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
   set_tests_properties(cli.${suite} PROPERTIES

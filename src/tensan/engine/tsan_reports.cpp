@@ -47,9 +47,9 @@ TENSAN_TSAN_HOOK bool would_fault(void* address, bool is_write) {
   return faults;
 }
 
-const char* frame_name(const Task& task) noexcept {
+const char* frame_name(const std::string& task) noexcept {
   try {
-    return intern("task " + quote(task.name) + ", pushed at:");
+    return intern("task " + tensan::internal::quote(task) + ", pushed at:");
   } catch (const std::bad_alloc&) {
     return "a task, pushed at:";
   }
@@ -91,7 +91,7 @@ namespace tensan::internal {
 
 // Not instrumented, because leaving an instrumented function pops a frame.
 TENSAN_TSAN_HOOK TsanTaskFrames::TsanTaskFrames(const Task& task) {
-  const char* name = frame_name(task);
+  const char* name = frame_name(task.name);
   const std::span<void* const> pushed_at = task.pushed_at();
   for (size_t i = pushed_at.size(); i > 0; --i) __tsan_func_entry(pushed_at[i - 1]);
   __tsan_func_entry(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(name) | kExternalFrame));
