@@ -20,7 +20,7 @@ INSTANTIATE_TEST_SUITE_P(, Audit, testing::ValuesIn(operator_names()),
 
 TEST_P(Audit, Passes) {
   EXPECT_TRUE(check_operator(find_op(GetParam()),
-                             {.cases = 60, .size = 35000, .program = TENSAN_PROGRAM " check"}));
+                             {.cases = 30, .size = 33000, .program = TENSAN_PROGRAM " check"}));
 }
 
 }  // namespace

@@ -196,6 +196,7 @@ void Core::route_unblocked() {
     // The error is taken here, in queue order, so that which tasks it skips is deterministic.
     if (task->waiter != nullptr) task->failure = FailureLog::take_for_wait(*task);
     retire(*task);
+    pool_.alert_assistant();
     notify_waiters();
   }
 }
@@ -324,7 +325,8 @@ void Core::share(Loop& loop) {
     if (const ShownToTsan shown(auditing()); team_mates > 0) {
       run_on_openmp(loop, team_mates + 1);
     } else {
-      loop.work();
+      // Backwards, a chunk that relies on an earlier one fails every time.
+      loop.work(options_.engine == EngineKind::kShuffle ? Loop::End::kBack : Loop::End::kFront);
     }
     lock.lock();
   }

@@ -133,6 +133,11 @@ void Core::wait(Var var) {
       }
       wait_in_task(lock, *task, marker);
     } else {
+      if (pool_.enabled() && !unused_since_fork_ && !this_thread.is_working()) {
+        admit_new_tasks();
+        pool_.wake_if_needed();
+        pool_.assist(lock, marker);
+      }
       block_until(lock, [&] { return marker.state == TaskState::kDone; });
     }
     if (auditing()) auditor_->waited_for(audit, task);

@@ -24,13 +24,14 @@ Loop::Loop(Engine& engine, int64_t begin, int64_t end, int64_t grain, LoopBody b
       body_(body),
       context_{.engine = &engine, .frame = this_thread.frame, .in_loop = true} {}
 
-void Loop::work() noexcept {
+void Loop::work(End end) noexcept {
   note_thread_locals();
   const ThreadContext outer = std::exchange(this_thread, context_);
-  while (true) {
-    const int turn = next_chunk_.fetch_add(1, std::memory_order_relaxed);
-    if (turn >= chunk_count_) break;
-    const int chunk = reversed_ ? chunk_count_ - 1 - turn : turn;
+  while (claims_.fetch_add(1, std::memory_order_relaxed) < chunk_count_) {
+    const int turn =
+        claims_by_end_[static_cast<size_t>(end)].fetch_add(1, std::memory_order_relaxed);
+    const int chunk = end == End::kFront ? turn : chunk_count_ - 1 - turn;
+    if (chunk > failed_chunk_.load(std::memory_order_relaxed)) continue;
     const int64_t first = begin_ + (chunk * chunk_size_);
     try {
       body_.call(body_.callable, first, first + std::min(chunk_size_, end_ - first));
@@ -41,13 +42,12 @@ void Loop::work() noexcept {
   this_thread = outer;
 }
 
-// Keeps the lowest chunk's error. Every chunk below a claimed one has been claimed too, or still
-// will be, so the caller gets the same error at any thread count.
+// Keeps the lowest chunk's error. Those below it still run, so the caller gets the same error at
+// any thread count.
 void Loop::record_failure(int chunk) noexcept {
-  if (!reversed_) next_chunk_.store(chunk_count_, std::memory_order_relaxed);
   while (failure_lock_.test_and_set(std::memory_order_acquire)) std::this_thread::yield();
-  if (!error_ || chunk < failed_chunk_) {
-    failed_chunk_ = chunk;
+  if (chunk < failed_chunk_.load(std::memory_order_relaxed)) {
+    failed_chunk_.store(chunk, std::memory_order_relaxed);
     error_ = std::current_exception();
   }
   failure_lock_.clear(std::memory_order_release);

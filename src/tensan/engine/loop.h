@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <exception>
@@ -9,21 +10,22 @@
 
 namespace tensan::internal {
 
-// One call of parallel_for, cut into chunks that any number of threads claim in order.
+// One call of parallel_for, cut into chunks that any number of threads claim from its two ends.
 class Loop {
  public:
   Loop(Engine& engine, int64_t begin, int64_t end, int64_t grain, LoopBody body);
 
+  Task* task() const { return context_.frame != nullptr ? context_.frame->task : nullptr; }
   int chunk_count() const { return chunk_count_; }
   bool has_unclaimed_chunks() const {
-    return next_chunk_.load(std::memory_order_relaxed) < chunk_count_;
+    return claims_.load(std::memory_order_relaxed) < chunk_count_;
   }
 
-  // Runs chunks until none is left, in the context of the task that started the loop.
-  void work() noexcept;
-
-  // Has the chunks claimed from last to first instead. Call before any work().
-  void reverse() { reversed_ = true; }
+  // Runs chunks until none is left, in the context of the task that started the loop. Helpers start
+  // at the back, so that from one loop to the next a chunk tends to stay in the same thread's
+  // cache.
+  enum class End : uint8_t { kFront, kBack };
+  void work(End end = End::kFront) noexcept;
 
   // Call once every work() has returned.
   void rethrow_if_failed() const;
@@ -39,11 +41,11 @@ class Loop {
   const int chunk_count_;
   const LoopBody body_;
   const ThreadContext context_;
-  bool reversed_ = false;
-  std::atomic<int> next_chunk_{0};
+  std::atomic<int> claims_{0};
+  std::array<std::atomic<int>, 2> claims_by_end_ = {};
 
   std::atomic_flag failure_lock_;
-  int failed_chunk_ = 0;
+  std::atomic<int> failed_chunk_{chunk_count_};
   std::exception_ptr error_;
 };
 

@@ -15,7 +15,6 @@ void parallel_for(int64_t begin, int64_t end, int64_t grain, LoopBody body) {
 
   Engine& engine = current_engine();
   Loop loop(engine, begin, end, grain, body);
-  if (engine.options().engine == EngineKind::kShuffle) loop.reverse();
   if (loop.chunk_count() == 1 || this_thread.in_loop) {
     loop.work();
   } else {

@@ -27,6 +27,38 @@ constexpr auto kTinyTaskTime = 600ns;
 constexpr auto kStandByTime = 250us;
 constexpr uint64_t kTasksPerCheckpoint = 32;
 
+// Returns false if it gave up.
+bool spin_until_changed(Lock& lock, const std::atomic<uint64_t>& counter) {
+  const uint64_t before = counter.load(std::memory_order_relaxed);
+  const auto has_changed = [&] { return counter.load(std::memory_order_relaxed) != before; };
+  lock.unlock();
+  const auto limit = std::chrono::steady_clock::now() + kSpinTime;
+  while (!has_changed() && std::chrono::steady_clock::now() < limit) cpu_relax();
+  // Whoever changed it is about to unlock, and blocking for that would cost a wake-up too.
+  for (int i = 0; i < 1000 && !lock.try_lock(); ++i) cpu_relax();
+  if (!lock.owns_lock()) lock.lock();
+  return has_changed();
+}
+
+// Whether the wait cannot end before the loop does. Only then is it safe for the waiting thread to
+// run chunks: any other loop might need a lock that it holds, or take longer than its wait.
+bool holds_up(const Loop& loop, Task& marker) {
+  Task* task = loop.task();
+  return task != nullptr && task->sequence < marker.sequence &&
+         std::ranges::count(task->accesses(), marker.accesses()[0].var, &Access::var) > 0;
+}
+
+// The main thread's falls short of its limit by its arguments and environment.
+bool has_stack_like_a_worker(size_t worker_bytes) {
+  constinit thread_local size_t own_bytes = 0;
+  if (pthread_attr_t attributes;
+      own_bytes == 0 && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    pthread_attr_getstacksize(&attributes, &own_bytes);
+    pthread_attr_destroy(&attributes);
+  }
+  return own_bytes >= worker_bytes / 16 * 15;
+}
+
 }  // namespace
 
 WorkerPool::WorkerPool(Core& core, int size, size_t stack_bytes)
@@ -111,7 +143,9 @@ void WorkerPool::work() {
       continue;
     } else if (Task* task = core_.take_startable_task()) {
       const bool more_work = has_work();
-      if (more_work) wake_one();
+      // A deletion is over before another worker could wake, and the next task may reuse its
+      // memory.
+      if (more_work && task->kind != TaskKind::kDelete) wake_one();
       core_.run(lock, *task, /*team_size=*/more_work ? 1 : core_.unused_budget());
     } else if (!spin(lock)) {
       sleep(lock);
@@ -194,31 +228,50 @@ void WorkerPool::share(Lock& lock, Loop& loop) {
   try {
     loops_.push_back(&loop);
     stand_by_ended_.notify_all();
-    wake_one();
+    assisted_wait_ != nullptr&& holds_up(loop, *assisted_wait_) ? alert_assistant() : wake_one();
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the caller works alone.
   }
   lock.unlock();
   loop.work();
   lock.lock();
   std::erase(loops_, &loop);
+  if (loop.helpers > 0) spin_until_changed(lock, helpers_left_);
   helper_left_.wait(lock, [&] { return loop.helpers == 0; });
 }
 
-bool WorkerPool::help_with_loop(Lock& lock) {
+bool WorkerPool::help_with_loop(Lock& lock, Task* marker) {
   if (loops_.empty() || !core_.worker_may_start()) return false;
-  const auto found = std::ranges::find_if(loops_, &Loop::has_unclaimed_chunks);
+  const auto found = std::ranges::find_if(loops_, [&](const Loop* loop) {
+    return loop->has_unclaimed_chunks() && (marker == nullptr || holds_up(*loop, *marker));
+  });
   if (found == loops_.end()) return false;
 
   Loop& loop = **found;
   ++loop.helpers;
   core_.borrow_threads(1);
-  wake_one();
+  if (core_.unused_budget() > 0) wake_one();
   lock.unlock();
-  loop.work();
+  loop.work(Loop::End::kBack);
   lock.lock();
   core_.return_threads(1);
-  if (--loop.helpers == 0) helper_left_.notify_all();
+  if (--loop.helpers == 0) {
+    helper_left_.notify_all();
+    helpers_left_.fetch_add(1, std::memory_order_relaxed);
+  }
   return true;
+}
+
+// Waking a helper, and then this thread, would take as long as a short loop does.
+void WorkerPool::assist(Lock& lock, Task& marker) {
+  if (assisted_wait_ != nullptr || size_ < 2 || !has_stack_like_a_worker(stack_bytes_)) return;
+  assisted_wait_ = &marker;
+  for (bool alerted = true; marker.state != TaskState::kDone;) {
+    if (help_with_loop(lock, &marker)) continue;
+    if (!alerted || core_.unused_budget() <= 0) break;
+    alerted = spin_until_changed(lock, alerts_);
+  }
+  assisted_wait_ = nullptr;
+  wake_if_needed();
 }
 
 void WorkerPool::stop(Lock& lock) {
@@ -247,6 +300,7 @@ void WorkerPool::restart(bool wake) noexcept {
 void WorkerPool::reset_in_child() {
   threads_.clear();
   loops_.clear();
+  assisted_wait_ = nullptr;
   watching_ = asleep_ = standing_by_ = wakeups_ = stops_ = 0;
   spinning_ = joining_ = false;
   // They may count waiters that no longer exist, which would also make destroying them hang.

@@ -15,6 +15,7 @@ namespace tensan::internal {
 
 class Core;
 class Loop;
+struct Task;
 
 using Lock = std::unique_lock<std::mutex>;
 
@@ -48,6 +49,11 @@ class WorkerPool {
   // Works on `loop` together with the idle workers. Unlocks meanwhile.
   void share(Lock& lock, Loop& loop);
 
+  // Has a thread that is about to sleep until `marker` is done stand in for a worker, in the loops
+  // that it is waiting for. It returns once they pause. An alert has it look at the marker again.
+  void assist(Lock& lock, Task& marker);
+  void alert_assistant() noexcept { alerts_.fetch_add(1, std::memory_order_relaxed); }
+
   // Ends the workers as they finish their tasks, and starts none until every stop() has had its
   // restart(). Unlocks meanwhile.
   void stop(Lock& lock);
@@ -67,7 +73,7 @@ class WorkerPool {
   };
 
   void work();
-  bool help_with_loop(Lock& lock);
+  bool help_with_loop(Lock& lock, Task* marker = nullptr);
   bool has_work() const;
   bool tasks_are_tiny(Checkpoint& checkpoint) const;
   void stand_by(Lock& lock, Checkpoint& checkpoint);
@@ -84,6 +90,9 @@ class WorkerPool {
   const size_t stack_bytes_;
   std::vector<pthread_t> threads_;
   std::vector<Loop*> loops_;
+  Task* assisted_wait_ = nullptr;
+  std::atomic<uint64_t> alerts_{0};
+  std::atomic<uint64_t> helpers_left_{0};
 
   int watching_ = 0;  // Spinning, standing by, or woken and not yet running.
   int asleep_ = 0;

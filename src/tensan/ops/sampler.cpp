@@ -82,7 +82,7 @@ int64_t Sampler::between(int64_t least, int64_t most) {
 }
 
 bool Sampler::rarely(int odds) {
-  uint64_t hash = made_.size();
+  uint64_t hash = mix(made_.size(), 1);
   for (const uint8_t byte : choices_) hash = mix(hash, byte);
   return odds <= 1 || hash % static_cast<uint64_t>(odds) == 0;
 }

@@ -87,6 +87,14 @@ bool try_to_cache(std::byte* block, SizeClass size_class) noexcept {
   return true;
 }
 
+// They save most of a large block's page faults and TLB misses. The kernel is free to refuse.
+void prefer_huge_pages(std::byte* block, size_t size_bytes) {
+  constexpr size_t kHugePageBytes = size_t{2} << 20;
+  if (size_bytes < 2 * kHugePageBytes) return;
+  const size_t lead = kHugePageBytes - (reinterpret_cast<uintptr_t>(block) % kHugePageBytes);
+  madvise(block + lead, (size_bytes - lead) / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);
+}
+
 std::byte* allocate_fresh(size_t capacity_bytes) {
   void* block = std::aligned_alloc(kAlignmentBytes, capacity_bytes);
   if (block == nullptr) {
@@ -95,6 +103,7 @@ std::byte* allocate_fresh(size_t capacity_bytes) {
     block = std::aligned_alloc(kAlignmentBytes, capacity_bytes);
   }
   if (block == nullptr) fail("out of memory: cannot allocate {} bytes", capacity_bytes);
+  prefer_huge_pages(static_cast<std::byte*>(block), capacity_bytes);
   poison(block, capacity_bytes);
   return static_cast<std::byte*>(block);
 }

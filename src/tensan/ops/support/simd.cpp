@@ -32,24 +32,21 @@ struct Loops {
   static int64_t lanes() { return static_cast<int64_t>(hn::Lanes(D())); }
   static V all(T value) { return hn::Set(D(), value); }
 
-  // A last, partial vector goes through a buffer, so that nothing outside an array is touched.
-  static V load(const T* from, int64_t available, T padding = 1) {
-    if (HWY_LIKELY(available >= lanes())) return hn::LoadU(D(), from);
-    Buffer buffer;
+  // So that nothing outside an array is touched.
+  static HWY_NOINLINE const T* padded(const T* from, int64_t count, T padding, Buffer& buffer) {
     buffer.fill(padding);
-    std::copy_n(from, available, buffer.data());
-    return hn::LoadU(D(), buffer.data());
+    std::copy_n(from, count, buffer.data());
+    return buffer.data();
   }
 
-  static void store(V value, T* to, int64_t available) {
-    if (HWY_LIKELY(available >= lanes())) return hn::StoreU(value, D(), to);
+  static V load(const T* from, int64_t available, T padding) {
     Buffer buffer;
-    hn::StoreU(value, D(), buffer.data());
-    std::copy_n(buffer.data(), available, to);
+    return hn::LoadU(
+        D(), HWY_LIKELY(available >= lanes()) ? from : padded(from, available, padding, buffer));
   }
 
   // Highway's functions are defined for ordinary arguments only.
-  static V exp(V x) {
+  static HWY_INLINE V exp(V x) {
     constexpr T kBeyondRange = sizeof(T) == 4 ? 104 : 750;
     const auto is_nan = hn::IsNaN(x);
     const V tame =
@@ -81,22 +78,40 @@ struct Loops {
   static V multiply(V a, V b) { return hn::Mul(a, b); }
   static V divide(V a, V b) { return hn::Div(a, b); }
 
+  // out[i] = function(a[i], b[i]). A last, partial vector goes round the same loop through buffers,
+  // which keeps that loop free of branches and compiles `function` once.
+  template <class Function>
+  static HWY_INLINE void transform(const T* a, const T* b, T* out, int64_t count,
+                                   const Function& function) {
+    const int64_t rest = count % lanes();
+    Buffer a_rest;
+    Buffer b_rest;
+    T* const out_rest = out + (count - rest);
+    count -= rest;
+    for (bool is_rest = false;; is_rest = true) {
+      for (int64_t i = 0; i < count; i += lanes()) {
+        hn::StoreU(function(hn::LoadU(D(), a + i), hn::LoadU(D(), b + i)), D(), out + i);
+      }
+      if (is_rest || rest == 0) break;
+      a = padded(a + count, rest, 1, a_rest);
+      b = padded(b + count, rest, 1, b_rest);
+      out = a_rest.data();
+      count = lanes();
+    }
+    if (rest > 0) std::copy_n(a_rest.data(), rest, out_rest);
+  }
+
   template <V (*kFunction)(V)>
   static void unary(const void* const* in, void* out, int64_t count) {
     const T* x = static_cast<const T*>(in[0]);
-    for (int64_t i = 0; i < count; i += lanes()) {
-      store(kFunction(load(x + i, count - i)), static_cast<T*>(out) + i, count - i);
-    }
+    transform(x, x, static_cast<T*>(out), count,
+              [](V a, V /*b*/) HWY_ATTR { return kFunction(a); });
   }
 
   template <V (*kFunction)(V, V)>
   static void binary(const void* const* in, void* out, int64_t count) {
-    const T* a = static_cast<const T*>(in[0]);
-    const T* b = static_cast<const T*>(in[1]);
-    for (int64_t i = 0; i < count; i += lanes()) {
-      store(kFunction(load(a + i, count - i), load(b + i, count - i)), static_cast<T*>(out) + i,
-            count - i);
-    }
+    transform(static_cast<const T*>(in[0]), static_cast<const T*>(in[1]), static_cast<T*>(out),
+              count, [](V a, V b) HWY_ATTR { return kFunction(a, b); });
   }
 
   // No lane adds more than about 32 terms before its sum moves on into a double.
@@ -120,27 +135,27 @@ struct Loops {
 
   template <int kSign>
   static T extreme(const T* x, int64_t count) {
-    V best = all(-kInfinity);
+    const int64_t whole = count - (count % lanes());
+    const auto signed_value = [](V value) HWY_ATTR { return kSign > 0 ? value : hn::Neg(value); };
+    V best = signed_value(load(x + whole, count - whole, -kSign * kInfinity));
     auto any_nan = hn::IsNaN(best);
-    for (int64_t i = 0; i < count; i += lanes()) {
-      const V value = load(x + i, count - i, -kSign * kInfinity);
+    for (int64_t i = 0; i < whole; i += lanes()) {
+      const V value = hn::LoadU(D(), x + i);
       any_nan = hn::Or(any_nan, hn::IsNaN(value));
-      best = hn::Max(best, kSign > 0 ? value : hn::Neg(value));
+      best = hn::Max(best, signed_value(value));
     }
     return hn::AllFalse(D(), any_nan) ? kSign * hn::GetLane(hn::MaxOfLanes(D(), best)) : kNan;
   }
 
   static void shifted_exp(const T* x, T shift, T* out, int64_t count) {
-    for (int64_t i = 0; i < count; i += lanes()) {
-      store(exp(hn::Sub(load(x + i, count - i, shift), all(shift))), out + i, count - i);
-    }
+    transform(x, x, out, count,
+              [shift](V a, V /*b*/) HWY_ATTR { return exp(hn::Sub(a, all(shift))); });
   }
 
   static void rescale(const T* x, T shift, T factor, T offset, T* out, int64_t count) {
-    for (int64_t i = 0; i < count; i += lanes()) {
-      const V centred = hn::Sub(load(x + i, count - i), all(shift));
-      store(hn::MulAdd(centred, all(factor), all(offset)), out + i, count - i);
-    }
+    transform(x, x, out, count, [=](V a, V /*b*/) HWY_ATTR {
+      return hn::MulAdd(hn::Sub(a, all(shift)), all(factor), all(offset));
+    });
   }
 
   static constexpr VectorKernels<T> kTable = {
