@@ -9,7 +9,8 @@ DOCS = pathlib.Path(__file__).resolve().parents[2] / "docs"
 
 class Check(CliTest):
     def test_the_table_in_the_docs_is_current(self):
-        self.assertEqual(self.succeed("ops --markdown").decode(), (DOCS / "operator-table.md").read_text(),
+        self.assertEqual(self.succeed("ops --markdown").decode(),
+                         (DOCS / "operator-table.md").read_text(),
                          "run: tensan ops --markdown > docs/operator-table.md")
 
     def test_tensan_op_runs_every_operator(self):
@@ -23,7 +24,8 @@ class Check(CliTest):
 
     def test_it_lists_what_passed_in_order(self):
         lines = self.succeed("check sigmoid erf --cases 3 --size 0").decode().splitlines()
-        self.assertEqual(lines, ["sigmoid  passed 3 cases", "erf      passed 3 cases", "2 of 2 operators passed"])
+        self.assertEqual(lines, ["sigmoid  passed 3 cases", "erf      passed 3 cases",
+                                 "2 of 2 operators passed"])
 
     def test_a_replay_names_its_call(self):
         self.assertEqual(self.succeed("check exp --case float64:0:010002"), b"exp(x=float64(3,))\n")

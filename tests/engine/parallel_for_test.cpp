@@ -50,6 +50,33 @@ TEST_P(ParallelFor, NestsInsideConcurrentTasks) {
   for (const std::vector<int>& cells : visits) EXPECT_EQ(cells, std::vector<int>(cells.size(), 1));
 }
 
+TEST(ParallelForUnderShuffle, RunsChunksLastToFirst) {
+  Engine engine(parse_options("engine=shuffle"));
+  const EngineScope scope(engine);
+  std::vector<int64_t> order;
+  parallel_for(0, 3, 1, [&](int64_t first, int64_t) { order.push_back(first); });
+  EXPECT_EQ(order, (std::vector<int64_t>{2, 1, 0}));
+}
+
+// The waiter might hold a lock that their chunks need.
+TEST(ParallelForAndWaits, AWaiterLeavesOtherTasksLoopsAlone) {
+  Engine engine(parse_options("engine=threaded:workers=4"));
+  const Var awaited = engine.new_var();
+  const std::thread::id waiter = std::this_thread::get_id();
+  std::atomic<int> strays = 0;
+  for (int round = 0; round < 200; ++round) {
+    engine.push({}, [&] {
+      parallel_for(0, 64, 1, [&](int64_t, int64_t) {
+        strays += std::this_thread::get_id() == waiter ? 1 : 0;
+      });
+    });
+    engine.push({.writes = {awaited}}, [] { parallel_for(0, 64, 1, [](int64_t, int64_t) {}); });
+    engine.wait(awaited);
+  }
+  engine.wait_all();
+  EXPECT_EQ(strays, 0);
+}
+
 TEST_P(ParallelFor, TheLowestChunksExceptionReachesTheCaller) {
   const auto fail = [] {
     parallel_for(0, 100, 1, [](int64_t i, int64_t) {

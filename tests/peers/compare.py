@@ -37,14 +37,15 @@ def read_arguments(folder, words):
         elif value.endswith(".npy"):
             inputs.append(np.load(folder / value))
         else:
-            params.setdefault(name, value if name in ("reduction", "approximate") else parse_value(value))
+            is_word = name in ("reduction", "approximate")  # Their "none" is not None.
+            params.setdefault(name, value if is_word else parse_value(value))
     return inputs, params
 
 
-def sorted_values(outputs):
-    """Eigenvalues have no order, but their polynomial's values do not depend on it."""
-    values = outputs[0].astype("complex128")
-    return [np.stack([(values ** power).sum(-1) for power in (1, 2, 3)]).astype(outputs[0].dtype)]
+def power_sums(values):
+    """Eigenvalues have no order, and NumPy makes them real if it can."""
+    sums = [(values.astype("complex128") ** power).sum(-1) for power in (1, 2, 3)]
+    return [np.stack(sums).astype(np.promote_types(values.dtype, "complex64"))]
 
 
 def product(outputs):
@@ -60,7 +61,7 @@ def gram(outputs):
 INVARIANTS = {
     "svd": lambda outputs: [x if i == len(outputs) // 2 else x * 0 for i, x in enumerate(outputs)],
     "eigh": lambda outputs: [outputs[0], outputs[1] * 0],
-    "eig": lambda outputs: sorted_values([outputs[0].astype(np.promote_types(outputs[0].dtype, "complex64"))]),
+    "eig": lambda outputs: power_sums(outputs[0]),
     "lu": product,
     "qr": gram,
 }
@@ -95,7 +96,8 @@ def compare_case(tensan, name, folder, elementwise):
         expected = COUNTERPARTS[name](*inputs, **params)
     except NotComparable:
         return False
-    expected = [np.asarray(x) for x in (expected if isinstance(expected, (list, tuple)) else [expected])]
+    expected = expected if isinstance(expected, (list, tuple)) else [expected]
+    expected = [np.asarray(x) for x in expected]
     invariants = INVARIANTS.get(name, list)
     for ours, theirs in zip(invariants(actual), invariants(expected), strict=True):
         assert_close(np.asarray(ours), np.asarray(theirs), elementwise)
@@ -106,13 +108,15 @@ def compare_operator(tensan, name, cases):
     elementwise = isinstance(COUNTERPARTS[name], np.ufunc) and name != "matmul"
     compared = 0
     with tempfile.TemporaryDirectory() as scratch:
-        subprocess.run([tensan, "check", name, "--cases", cases, "--size", "35000", "--save", scratch], check=True)
+        subprocess.run([tensan, "check", name, "--cases", cases, "--size", "35000", "--save",
+                        scratch], check=True)
         folders = sorted(pathlib.Path(scratch, name).iterdir(), key=lambda path: int(path.name))
         for folder in folders:
             try:
                 compared += compare_case(tensan, name, folder, elementwise)
             except Exception as error:
-                print(f"{name}: FAILED in case {folder.name}: {error!r:.700}\n  {(folder / 'command').read_text()}")
+                print(f"{name}: FAILED in case {folder.name}: {error!r:.700}")
+                print((folder / "command").read_text())
                 return False
     print(f"{name}: agrees in {compared} of {len(folders)} cases")
     return compared > 0
@@ -121,8 +125,9 @@ def compare_operator(tensan, name, cases):
 def main(tensan, cases="60", *names):
     warnings.simplefilter("ignore")
     tensan = pathlib.Path(tensan).resolve()
-    known = subprocess.run([tensan, "check", "--list"], capture_output=True, text=True, check=True).stdout.split()
-    assert set(known) == COUNTERPARTS.keys() | WITHOUT_COUNTERPART, set(known) ^ (COUNTERPARTS.keys() | WITHOUT_COUNTERPART)
+    known = subprocess.check_output([tensan, "check", "--list"], text=True).split()
+    unaccounted = set(known) ^ (COUNTERPARTS.keys() | WITHOUT_COUNTERPART)
+    assert not unaccounted, f"counterparts.py must name exactly the operators: {unaccounted}"
     results = [compare_operator(tensan, name, cases) for name in names or sorted(COUNTERPARTS)]
     print(f"{sum(results)} of {len(results)} operators agree")
     return 0 if all(results) else 1

@@ -21,11 +21,13 @@ def in_torch(function):
     def convert(value):
         if not isinstance(value, np.ndarray):
             return value
-        return torch.from_numpy(value.astype("float32" if value.dtype == "float16" else value.dtype))
+        dtype = "float32" if value.dtype == "float16" else value.dtype
+        return torch.from_numpy(value.astype(dtype))
 
     def counterpart(*inputs, **params):
         result = function(*map(convert, inputs), **{k: convert(v) for k, v in params.items()})
-        outputs = [x.resolve_conj().numpy() for x in (result if isinstance(result, tuple) else [result])]
+        results = result if isinstance(result, tuple) else [result]
+        outputs = [x.resolve_conj().numpy() for x in results]
         is_half = inputs[0].dtype == "float16"
         return [x.astype("float16") if is_half and x.dtype == "float32" else x for x in outputs]
     return counterpart
@@ -41,7 +43,7 @@ def widely(function):
 
 
 def clip(a, a_min, a_max):
-    return np.clip(a, *[x if x is None else np.asarray(x).astype(a.dtype)[None][0] for x in (a_min, a_max)])
+    return np.clip(a, *[x if x is None else np.asarray(x).astype(a.dtype) for x in (a_min, a_max)])
 
 
 def arg_extreme(function):
@@ -75,7 +77,8 @@ def pad(array, pad_width, mode, constant_values):
             length = {"wrap": 1, "symmetric": 2, "reflect": 2}.get(mode, 0) * array.shape[axis]
             places = np.arange(-pair[0], array.shape[axis] + pair[1])
             cycle = max(length - 2 * (mode == "reflect"), 1)
-            array = array.take(places if mode == "edge" else period[places % cycle], axis, mode="clip")
+            places = places if mode == "edge" else period[places % cycle]
+            array = array.take(places, axis, mode="clip")
         return array
     return np.pad(array, widths, mode)
 
@@ -90,17 +93,19 @@ def index_copy(old, index, new):
 def index_add(x, index, source, axis, alpha):
     wide = np.promote_types(x.dtype, "float64") if x.dtype.kind in "fc" else x.dtype
     result = x.astype(wide)
-    np.add.at(result, (slice(None),) * (axis % x.ndim) + (index,), source.astype(wide) * np.array(alpha, wide))
+    terms = source.astype(wide) * np.array(alpha, wide)
+    np.add.at(result, (slice(None),) * (axis % x.ndim) + (index,), terms)
     return result.astype(x.dtype)
 
 
 def topk(a, k, axis, largest, sorted):
     """torch.topk leaves the order of ties open."""
     values, indices = torch.sort(a, stable=True, dim=axis, descending=largest)
-    return (values, indices) if a.dim() == 0 else (values.narrow(axis, 0, k), indices.narrow(axis, 0, k))
+    return tuple(x if a.dim() == 0 else x.narrow(axis, 0, k) for x in (values, indices))
 
 
-def batch_norm(x, running_mean=None, running_var=None, weight=None, bias=None, *, training, momentum, eps):
+def batch_norm(x, running_mean=None, running_var=None, weight=None, bias=None, *,
+               training, momentum, eps):
     if x.numel() == 0:
         raise NotComparable
     out = F.batch_norm(x, running_mean, running_var, weight, bias, training, momentum or 0, eps)
@@ -116,7 +121,9 @@ def cross_entropy(x, target, weight=None, **params):
         raise NotComparable
     if target.is_floating_point():
         params.pop("ignore_index")
-    return F.cross_entropy(x, target if target.is_floating_point() else target.long(), weight, **params)
+    else:
+        target = target.long()
+    return F.cross_entropy(x, target, weight, **params)
 
 
 def max_pool2d(x, **params):
@@ -151,15 +158,17 @@ def lstsq(a, b, rcond):
 
 
 COUNTERPARTS = {name: getattr(np, name) for name in """
-    negative abs sign square sqrt reciprocal exp log sin cos tanh floor ceil conj add subtract multiply
-    divide power maximum minimum equal less greater where max min transpose broadcast_to split tile tril
-    triu take take_along_axis nonzero matmul""".split()}
+    negative abs sign square sqrt reciprocal exp log sin cos tanh floor ceil conj add subtract
+    multiply divide power maximum minimum equal less greater where max min transpose broadcast_to
+    split tile tril triu take take_along_axis nonzero matmul""".split()}
 COUNTERPARTS |= {name: widely(getattr(np, name)) for name in "sum mean prod var cumsum".split()}
-COUNTERPARTS |= {name: getattr(np.linalg, name) for name in "svd qr inv det slogdet eigh eig pinv".split()}
+COUNTERPARTS |= {name: getattr(np.linalg, name)
+                 for name in "svd qr inv det slogdet eigh eig pinv".split()}
 COUNTERPARTS |= {f.__name__: f for f in [clip, pad, index_copy, index_add, solve, cholesky, lstsq]}
 COUNTERPARTS |= {f.__name__: in_torch(f) for f in [
-    torch.erf, torch.sigmoid, torch.relu, F.gelu, F.linear, F.conv2d, F.avg_pool2d, F.smooth_l1_loss,
-    logsumexp, topk, batch_norm, layer_norm, cross_entropy, max_pool2d, solve_triangular]}
+    torch.erf, torch.sigmoid, torch.relu, F.gelu, F.linear, F.conv2d, F.avg_pool2d,
+    F.smooth_l1_loss, logsumexp, topk, batch_norm, layer_norm, cross_entropy, max_pool2d,
+    solve_triangular]}
 COUNTERPARTS |= {
     "cast": lambda x, dtype: x.astype(dtype),
     "argmax": arg_extreme(np.argmax),
