@@ -8,6 +8,7 @@ namespace tensan::test {
 namespace {
 
 TEST(BoxIou, InBothFormats) {
+  EXPECT_HOLDS(box_iou(vector_of({5, 0, 6, 1}), vector_of({NAN, 0, 1, 1})), {NAN});
   const Tensor others = tensor_of({4, 4}, {1, 1, 3, 3, 2, 0, 4, 2, 1, 1, 1, 1, 2, 2, 0, 0});
   EXPECT_HOLDS(box_iou(vector_of({0, 0, 2, 2}), others), {1.0 / 7, 0, 0, 0});
   EXPECT_HOLDS(box_iou(vector_of({0, 0, 2, 2}), vector_of({1, 0, 2, 2}), BoxFormat::kCenter),
@@ -25,6 +26,7 @@ TEST(BoxNms, KeepsTheBestOfBoxesThatOverlap) {
     return box_nms(four_rows(), options).slice(1, 1, 2);
   };
   EXPECT_HOLDS(scores({}), {0.9, -1, -1, -1});
+  EXPECT_ERROR(scores({.valid_thresh = NAN}), "expected valid_thresh to be a number");
   EXPECT_HOLDS(scores({.overlap_thresh = 0.75}), {0.9, 0.7, 0.5, -1});
   EXPECT_HOLDS(scores({.overlap_thresh = 0.75, .topk = 2}), {0.9, 0.7, -1, -1});
   EXPECT_HOLDS(scores({.valid_thresh = -1, .id_index = 0}), {0.9, 0.7, 0, -1});

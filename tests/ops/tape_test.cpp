@@ -46,6 +46,12 @@ TEST_P(Autograd, FollowsViewsAndTheirCopies) {
   EXPECT_HOLDS(grads[1], {48, 40, 40});
 }
 
+TEST(Tape, LosesNoTermsOfABroadcastView) {
+  const Tensor x = vector_of({0}, DType::kFloat16);
+  Tape tape;
+  EXPECT_HOLDS(tape.gradients(sum(x.broadcast_to({4096})), {x})[0], {4096});
+}
+
 TEST(Tape, StopsAtIntegersAndWhereItIsTold) {
   const Tensor x = vector_of({3, 1, 2});
   Tape tape;

@@ -32,7 +32,7 @@ int succeeded(int result) {
 }
 
 void die_at_first_report() {
-  const int nowhere = open("/dev/null", O_WRONLY);
+  const int nowhere = succeeded(open("/dev/null", O_WRONLY));
   dup2(nowhere, STDOUT_FILENO);
   dup2(nowhere, STDERR_FILENO);
   std::array<int, 2> ends = {};

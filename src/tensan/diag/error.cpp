@@ -59,6 +59,7 @@ std::string Error::to_string() const {
   return out.take();
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): {fmt} throws only for formats that do not compile.
 Error Error::in_context(std::string_view context) const noexcept {
   constexpr size_t kLongestContext = 2048;
   internal::FixedText<kLongestContext + 2> prefix;

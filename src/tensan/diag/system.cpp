@@ -48,6 +48,7 @@ bool is_readable(uintptr_t address) noexcept {
   return errno != EFAULT;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): {fmt} throws only for formats that do not compile.
 std::string_view read_thread_file(pid_t thread, const char* file, std::span<char> buffer) noexcept {
   FixedText<64> path;
   path.print("/proc/self/task/{}/{}", thread, file);

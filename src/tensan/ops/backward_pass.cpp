@@ -12,6 +12,7 @@
 #include "tensan/engine/engine.h"
 #include "tensan/ops/dispatch.h"
 #include "tensan/ops/operands.h"
+#include "tensan/ops/support/sum.h"
 #include "tensan/tensor/access.h"
 #include "tensan/tensor/storage.h"
 #include "tensan/tensor/walk.h"
@@ -43,6 +44,24 @@ void push_transfer(const Tensor& from, const Tensor& to, GradRequest request) {
       walk.copy_in_parallel(from.raw_data(), to.raw_data(), element_bytes(to.dtype()));
     }
   });
+}
+
+// Adding them one by one would lose terms, soon in float16.
+void push_sum_over_repeats(const Tensor& terms, const Tensor& to) {
+  AxisSet repeats = 0;
+  for (int axis = 0; axis < to.shape().rank(); ++axis) {
+    if (to.strides()[to.shape().position(axis)] == 0) repeats |= only_axis(axis);
+  }
+  if (repeats == 0 || to.shape().element_count() == 0)
+    return push_transfer(terms, to, GradRequest::kAdd);
+  const Tensor sums = Tensor::empty(to.dtype(), reduced(to.shape(), repeats, /*keep_axes=*/true));
+  to.engine().push({.name = "sum gradient", .reads = {terms.var()}, .writes = {sums.var()}},
+                   [terms, sums, repeats] {
+                     Operands operands;
+                     sum_over(operands.read({&terms, 1})[0], repeats, operands.write(sums));
+                   });
+  push_transfer(sums, TensorAccess::view(to, sums.shape(), to.strides(), TensorAccess::offset(to)),
+                GradRequest::kAdd);
 }
 
 class BackwardPass {
@@ -87,7 +106,7 @@ class BackwardPass {
   void add(const Tensor& tensor, const Tensor& gradient) {
     Tensor& whole = gradients_[storage_of(tensor)];
     if (!whole.defined()) whole = pushed_zeros(tensor.dtype(), TensorAccess::storage_shape(tensor));
-    push_transfer(gradient, gradient_of(tensor), GradRequest::kAdd);
+    push_sum_over_repeats(gradient, gradient_of(tensor));
   }
 
   GradTarget direct_target(const Tensor& input) {

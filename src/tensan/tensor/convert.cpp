@@ -24,11 +24,9 @@ To converted(From value) {
     return converted<To>(static_cast<float>(value));
   } else if constexpr (std::is_same_v<To, bool>) {
     return value != From{};
-  } else if constexpr (kIsComplexType<From> && kIsComplexType<To>) {
-    return static_cast<To>(value);
-  } else if constexpr (kIsComplexType<From>) {
+  } else if constexpr (kIsComplexType<From> && !kIsComplexType<To>) {
     return converted<To>(value.real());
-  } else if constexpr (kIsComplexType<To>) {
+  } else if constexpr (kIsComplexType<To> && !kIsComplexType<From>) {
     return static_cast<typename To::value_type>(value);
   } else if constexpr (std::is_same_v<To, Float16>) {
     return Float16(static_cast<double>(value));

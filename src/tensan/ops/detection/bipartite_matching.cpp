@@ -15,6 +15,7 @@ Specs infer_matching(InputSpecs inputs, const Params& params) {
   const Shape& shape = inputs[0].shape;
   expect_rank(inputs[0], "scores", 2);
   expect_limit(params, "topk");
+  expect_no_nan(params);
   if (shape.element_count() > 0 &&
       std::max(shape[-2], shape[-1]) - 1 > largest_exact_index(dtype)) {
     fail("{} cannot hold indices above {}, but scores has shape {}", to_string(dtype),

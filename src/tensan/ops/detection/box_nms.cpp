@@ -7,6 +7,7 @@ namespace {
 Specs infer_nms(InputSpecs inputs, const Params& params) {
   expect_rank(inputs[0], "data", 2);
   expect_limit(params, "topk");
+  expect_no_nan(params);
   const int64_t width = inputs[0].shape[-1];
   const auto expect_column = [&](const char* name, int64_t least, int64_t count) {
     if (expect_at_least(params, name, least) <= width - count) return;

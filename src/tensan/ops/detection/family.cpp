@@ -26,6 +26,13 @@ Quad gradient_by(BoxFormat format, const Quad& by_corners) {
   return {g[0] + g[2], g[1] + g[3], (g[2] - g[0]) / 2, (g[3] - g[1]) / 2};
 }
 
+void expect_no_nan(const Params& params) {
+  for (const auto& [name, value] : params.all()) {
+    if (value.type() == ParamType::kReal && is_nan(params.real(name)))
+      fail("expected {} to be a number, got NaN", name);
+  }
+}
+
 int64_t expect_limit(const Params& params, std::string_view name) {
   const int64_t limit = params.integer(name);
   if (limit < -1) fail("expected {} to be a count, or -1 for no limit, got {}", name, limit);

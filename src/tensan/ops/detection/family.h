@@ -21,10 +21,12 @@ struct Box {
 // Turns a gradient by the corners into one by the numbers of `format`.
 Quad gradient_by(BoxFormat format, const Quad& by_corners);
 
-// Zero for disjoint or empty boxes.
+// Zero for disjoint or empty boxes, and NaN if a corner is.
 inline double iou(const Box& a, const Box& b) {
   const Quad& p = a.corners;
   const Quad& q = b.corners;
+  if (is_nan((p[0] + p[1]) + (q[0] + q[1])) || is_nan((p[2] + p[3]) + (q[2] + q[3])))
+    return std::nan("");
   const double width = std::min(p[2], q[2]) - std::max(p[0], q[0]);
   const double height = std::min(p[3], q[3]) - std::max(p[1], q[1]);
   if (width <= 0 || height <= 0) return 0;
@@ -43,6 +45,9 @@ inline BoxFormat format_of(const Params& params, std::string_view name) {
 inline ParamValue reals_of(std::span<const double> values) {
   return std::vector(values.begin(), values.end());
 }
+
+// Throws Error if a parameter is NaN, which no comparison would be true of.
+void expect_no_nan(const Params& params);
 
 // Returns the parameter, which must be a count or -1.
 int64_t expect_limit(const Params& params, std::string_view name);

@@ -12,6 +12,7 @@ Specs infer_targets(InputSpecs inputs, const Params& params) {
   expect_rank(inputs[1], "labels", 3, 3);
   expect_rank(inputs[2], "class_scores", 3, 3);
   expect_reals(params, "variances", 4, 0);
+  expect_no_nan(params);
   const int64_t anchors = inputs[0].shape[1];
   const int64_t batch = inputs[1].shape[0];
   expect_shape(inputs[0], "anchors", {1, anchors, 4});

@@ -232,7 +232,7 @@ void add_clip(OpList& list) {
   record.sample = sample_clip;
 }
 
-const Tensor& update(const char* name, const Tensor& a, const Operand& b) {
+Tensor update(const char* name, const Tensor& a, const Operand& b) {
   OpCall(find_op(name), {a, b.beside(a)}).run_into({a});
   return a;
 }
@@ -288,17 +288,9 @@ Tensor clip(const Tensor& a, const Operand& a_min, const Operand& a_max) {
   return internal::call_op("clip", {a, a_min.beside(a), a_max.beside(a)});
 }
 
-const Tensor& operator+=(const Tensor& a, const Operand& b) {
-  return internal::update("add", a, b);
-}
-const Tensor& operator-=(const Tensor& a, const Operand& b) {
-  return internal::update("subtract", a, b);
-}
-const Tensor& operator*=(const Tensor& a, const Operand& b) {
-  return internal::update("multiply", a, b);
-}
-const Tensor& operator/=(const Tensor& a, const Operand& b) {
-  return internal::update("divide", a, b);
-}
+Tensor operator+=(const Tensor& a, const Operand& b) { return internal::update("add", a, b); }
+Tensor operator-=(const Tensor& a, const Operand& b) { return internal::update("subtract", a, b); }
+Tensor operator*=(const Tensor& a, const Operand& b) { return internal::update("multiply", a, b); }
+Tensor operator/=(const Tensor& a, const Operand& b) { return internal::update("divide", a, b); }
 
 }  // namespace tensan

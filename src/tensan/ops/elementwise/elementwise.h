@@ -76,9 +76,9 @@ inline Tensor operator/(const Operand& a, const Operand& b) { return divide(a, b
 
 // These overwrite the elements of `a`, as in NumPy, and so cannot be used while a Tape is
 // recording.
-const Tensor& operator+=(const Tensor& a, const Operand& b);
-const Tensor& operator-=(const Tensor& a, const Operand& b);
-const Tensor& operator*=(const Tensor& a, const Operand& b);
-const Tensor& operator/=(const Tensor& a, const Operand& b);
+Tensor operator+=(const Tensor& a, const Operand& b);
+Tensor operator-=(const Tensor& a, const Operand& b);
+Tensor operator*=(const Tensor& a, const Operand& b);
+Tensor operator/=(const Tensor& a, const Operand& b);
 
 }  // namespace tensan

@@ -22,8 +22,10 @@ class Padding {
 
   Shape padded() const {
     if (widths_.size() != 1 && widths_.size() != 2 && std::ssize(widths_) != 2 * shape_.rank()) {
-      fail("expected pad_width to have 1, 2 or {} numbers for shape {}, got {}", 2 * shape_.rank(),
-           to_string(shape_), widths_.size());
+      fail(
+          "expected pad_width to be a number, a pair, or a pair for each axis of {}, got {} "
+          "numbers",
+          to_string(shape_), widths_.size());
     }
     for (const int64_t each : widths_) {
       if (each < 0) fail("expected pad_width to be at least 0, got {}", each);
@@ -58,7 +60,8 @@ class Padding {
 
   int64_t source(Position at) const {
     for (int axis = 0; axis < at.rank; ++axis) {
-      if ((at[axis] = source(axis, at[axis])) == kFromConstant) return kFromConstant;
+      at[axis] = source(axis, at[axis]);
+      if (at[axis] == kFromConstant) return kFromConstant;
     }
     return ravel(at, shape_);
   }

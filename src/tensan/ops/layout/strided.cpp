@@ -242,12 +242,13 @@ Sample sample_slice(Sampler& sampler, DType dtype) {
 }
 
 template <Planner kPlanner, void (*kBackward)(const Backward&) = follow_back<kPlanner>>
-void add_strided(OpList& list, const char* name, const char* summary, std::vector<ParamSpec> params,
-                 decltype(OpRecord::reference) reference, decltype(OpRecord::sample) sample) {
+void add_strided(OpList& list, const char* name, const char* summary,
+                 const std::vector<ParamSpec>& params, decltype(OpRecord::reference) reference,
+                 decltype(OpRecord::sample) sample) {
   list.add({.name = name,
             .summary = summary,
             .inputs = {{"a"}},
-            .params = std::move(params),
+            .params = params,
             .dtypes = kAnyDType,
             .infer = infer_strided<kPlanner>,
             .kernel = [](const KernelArgs& args) { follow(kPlanner, args); },
