@@ -25,6 +25,7 @@ struct TensorAccess {
 bool repeats_elements(const Tensor& tensor);
 
 // Told of each copy that Tensor::contiguous makes on this thread, so that a Tape can follow it.
-inline constinit thread_local void (*copy_observer)(const Tensor& from, const Tensor& to) = nullptr;
+using CopyObserver = void (*)(const Tensor& from, const Tensor& to);
+inline constinit thread_local CopyObserver copy_observer = nullptr;
 
 }  // namespace tensan::internal
