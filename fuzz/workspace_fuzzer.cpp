@@ -1,7 +1,9 @@
+#include <vector>
+
 #include "fuzz/workspace_harness.h"
-#include "tensan/ops/registry.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  tensan::fuzz::fuzz_workspace({data, size}, tensan::all_ops());
+  static const std::vector<tensan::OpRecord> kRecords = tensan::fuzz::workspace_users();
+  tensan::fuzz::fuzz_workspace({data, size}, kRecords);
   return 0;
 }

@@ -11,6 +11,7 @@
 #include "tensan/diag/asan.h"
 #include "tensan/diag/build.h"
 #include "tensan/engine/engine.h"
+#include "tensan/ops/registry.h"
 #include "tensan/tensor/workspace.h"
 
 namespace tensan::fuzz {
@@ -84,6 +85,10 @@ void check_layout(Sampler& sampler) {
 }
 
 }  // namespace
+
+std::vector<OpRecord> workspace_users() {
+  return {find_op("bipartite_matching"), find_op("index_copy"), find_op("svd")};
+}
 
 void fuzz_workspace(std::span<const uint8_t> input, std::span<const OpRecord> records) {
   // On one thread, an input's coverage is the same each time.

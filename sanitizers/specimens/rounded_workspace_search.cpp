@@ -4,12 +4,11 @@
 
 #include "fuzz/workspace_harness.h"
 #include "sanitizers/specimens/faulty_matching.h"
-#include "tensan/ops/registry.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const std::vector<tensan::OpRecord> kRecords = [] {
     std::vector<tensan::OpRecord> records;
-    for (const tensan::OpRecord& record : tensan::all_ops()) {
+    for (const tensan::OpRecord& record : tensan::fuzz::workspace_users()) {
       records.push_back(record.name == "bipartite_matching" ? hand_packed_matching(true) : record);
     }
     return records;

@@ -15,7 +15,8 @@ function(tensan_add_operator_specimen name check report)
     "${report}.*check '${check}' failed for ${name}_faulty.*${ARGN}.*replay.* ${name}_faulty --case "
     ${program} ${name}_faulty)
   add_test(NAME specimen.${name}.fixed
-    COMMAND "${expect}" 0 "^${name}_fixed +passed [^=]*passed$" ${program} ${name}_fixed)
+    COMMAND "${expect}" 0 "^${name}_fixed +passed [^=]*passed$" ${program} ${name}_fixed
+      --cases 60 --size 9000)
   # Every run is fenced, and `audit` is one of the schedulers, so other checks see these two as well.
   if(NOT name MATCHES "overrun_output|changed_input")
     add_test(NAME specimen.${name}.other_checks

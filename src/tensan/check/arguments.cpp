@@ -46,7 +46,7 @@ void try_arguments(const Trial& trial, const Sample& sample, Expectation expecta
     return report(subject.finding(kMishandledError, record.infer,
                                   "arguments from sample_invalid were accepted"));
   }
-  ignores_garbage(subject);
+  check_reads_stay_inside(subject);
 }
 
 // With the same values, over and over.

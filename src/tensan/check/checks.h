@@ -52,8 +52,8 @@ inline constexpr std::array kChecks = {
 
 // Parts that other checks use too.
 
-// Reports, and returns false, if the kernel's outputs depend on what memory held.
-bool ignores_garbage(const Subject& subject);
+// Reports outputs that depend on the memory around the operands.
+void check_reads_stay_inside(const Subject& subject);
 
 // What is wrong with these outputs, if anything. `circumstance` says how they came about.
 std::optional<Finding> judge_values(const Subject& subject, const Arrays& outputs,

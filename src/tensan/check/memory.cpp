@@ -101,16 +101,20 @@ void check_operands(const Trial& trial) {
   run_on_engine(subject, /*calls=*/2);
 }
 
-bool ignores_garbage(const Subject& subject) {
-  const auto found =
-      find_dependence([&](Garbage garbage) { return subject.run(subject.record.kernel, garbage); });
+void check_reads_stay_inside(const Subject& subject) {
+  const auto found = find_dependence([&](Garbage garbage) {
+    return subject.run(subject.record.kernel, {.fences = garbage.fences});
+  });
   if (found) report_dependence(subject, *found, /*is_gradient=*/false);
-  return !found;
 }
 
 void check_garbage(const Trial& trial) {
   const Subject& subject = trial.subject;
-  if (!ignores_garbage(subject) || subject.results() == nullptr || !subject.has_gradients()) return;
+  if (const auto found = find_dependence(
+          [&](Garbage garbage) { return subject.run(subject.record.kernel, garbage); })) {
+    return report_dependence(subject, *found, /*is_gradient=*/false);
+  }
+  if (subject.results() == nullptr || !subject.has_gradients()) return;
   const Arrays& outputs = *subject.results();
   const Arrays gradients = subject.sample_gradients(outputs, 0);
   const auto found = find_dependence([&](Garbage garbage) {
