@@ -31,6 +31,7 @@ class StarvedCall {
     Attempt result = {};
     Probe probe;
     const ProbeScope scope(&probe);
+    probe.fill = std::byte{0};  // So that only the failures vary.
     probe.first_refused = first_refused;
     probe.last_refused = last_refused;
     const auto stop_refusing = [&] {
