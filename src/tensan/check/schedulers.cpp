@@ -2,12 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <cstdlib>
 #include <cstring>
 #include <map>
 
 #include "tensan/check/checks.h"
 #include "tensan/diag/crash/last_words.h"
-#include "tensan/engine/engine.h"
+#include "tensan/engine/core.h"
 #include "tensan/tensor/access.h"
 #include "tensan/tensor/probe.h"
 
@@ -75,6 +76,14 @@ std::vector<Tensor> push_call(const OpRecord& record, const Subject& subject, co
 
 Engine& audit_engine(std::string_view settings, double timeout_s) {
   static auto* const engines = new std::map<std::string_view, Engine*>;
+  if (engines->empty()) {
+    // libomp cannot shut down while a worker that has used it is alive.
+    std::atexit([] {
+      for (const auto& [name, each] : *engines) {
+        if (each != nullptr) Core::of(*each).shut_down(Core::Shutdown::kExit);
+      }
+    });
+  }
   Engine*& engine = (*engines)[settings];
   if (engine == nullptr) {
     Options base = options();
