@@ -7,10 +7,25 @@ if(TENSAN_WERROR)
   list(APPEND TENSAN_WARNINGS -Werror)
 endif()
 
-function(tensan_own_target target)
+# Makes a target one of tensan's own. Only the sanitizers' flags are left out.
+function(tensan_plain_target target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
-  target_compile_options(${target} PRIVATE ${TENSAN_WARNINGS} ${TENSAN_OWN_SANITIZER_FLAGS})
+  target_compile_options(${target} PRIVATE ${TENSAN_WARNINGS})
+endfunction()
+
+# For what runs in the build, or inside other programs, whatever the flags around it say.
+function(tensan_uninstrumented_target target)
+  tensan_plain_target(${target})
+  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/src")
+  target_compile_definitions(${target} PRIVATE TENSAN_CHECKED=0)
+  target_compile_options(${target} PRIVATE -fno-sanitize=all)
+  target_link_options(${target} PRIVATE -fno-sanitize=all)
+endfunction()
+
+function(tensan_own_target target)
+  tensan_plain_target(${target})
+  target_compile_options(${target} PRIVATE ${TENSAN_OWN_SANITIZER_FLAGS})
   target_compile_definitions(${target} PRIVATE
     TENSAN_CHECKED=$<BOOL:${TENSAN_CHECKED}>
     $<$<BOOL:${TENSAN_CHECKED}>:_GLIBCXX_ASSERTIONS>)
@@ -46,4 +61,14 @@ function(tensan_add_executable target)
   add_executable(${target} ${arg_SOURCES})
   tensan_own_target(${target})
   target_link_libraries(${target} PRIVATE ${arg_LIBRARIES} fmt::fmt)
+endfunction()
+
+# Sets TENSAN_BLAS_BUILD_<name> to a library in one of the folders where Debian keeps its several
+# builds of BLAS and LAPACK.
+function(tensan_find_blas_build name folder file package)
+  find_file(TENSAN_BLAS_BUILD_${name} ${file}
+    PATHS "/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/${folder}" NO_DEFAULT_PATH)
+  if(NOT TENSAN_BLAS_BUILD_${name})
+    message(FATAL_ERROR "The tests need ${folder}/${file}. On Debian: apt-get install ${package}")
+  endif()
 endfunction()

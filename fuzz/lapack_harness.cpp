@@ -7,9 +7,9 @@
 #include <limits>
 #include <vector>
 
-#include "tensan/contracts/gesdd.h"
 #include "tensan/diag/finding.h"
 #include "tensan/diag/random.h"
+#include "tensan/lapack/call.h"
 #include "tensan/ops/linalg/svd_reference.h"
 #include "tensan/ops/sampler.h"
 #include "tensan/tensor/workspace.h"
@@ -17,16 +17,16 @@
 namespace tensan::fuzz {
 namespace {
 
-using contracts::Call;
 using contracts::Precision;
 using internal::Matrix;
 using internal::Random;
 using lapack::Job;
 using lapack::Real;
+using lapack::detail::Sizes;
 
 // The shorter side is near a size at which LAPACK changes its algorithm: 25 for divide and
 // conquer, 32 and 128 for blocking. The longer side is near one of its aspect ratios, or anywhere.
-void choose_shape(Sampler& sampler, Call& call) {
+void choose_shape(Sampler& sampler, Sizes& call) {
   int64_t shorter = sampler.between(0, 12);
   if (sampler.coin() && sampler.rarely(4)) shorter = sampler.between(23, 35);
   if (sampler.coin() && sampler.rarely(256)) shorter = sampler.between(126, 132);
@@ -124,9 +124,9 @@ std::optional<std::string> check_result(const GesddProblem<T>& p, const Matrix& 
 
 template <class T>
 void fuzz_gesdd(Sampler& sampler, Precision precision, void (*driver)(const GesddProblem<T>&)) {
-  Call call(contracts::kGesdd, precision);
-  const auto value = [&](std::string_view name) { return static_cast<int64_t>(call[name]); };
-  const auto least = [&](std::string_view name) { return static_cast<int64_t>(call.least(name)); };
+  Sizes call(contracts::family("gesdd"), precision);
+  const auto value = [&](std::string_view name) { return call[name]; };
+  const auto least = [&](std::string_view name) { return call.least(name); };
   const auto job =
       static_cast<Job>(std::string_view("NSAO")[static_cast<size_t>(sampler.between(0, 3))]);
   call["jobz"] = static_cast<unsigned char>(job);
@@ -154,9 +154,8 @@ void fuzz_gesdd(Sampler& sampler, Precision precision, void (*driver)(const Gesd
   const Matrix original = Matrix::copy_of(problem.a, problem.m, problem.n, 1, problem.lda);
   driver(problem);
   if (const auto wrong = check_result(problem, original, spectrum)) {
-    internal::report(
-        {.kind = internal::kWrongResult,
-         .message = fmt::format("{}\n  in {} with {}", *wrong, call.routine(), call.scalars())});
+    internal::report({.kind = internal::kWrongResult,
+                      .message = fmt::format("{}\n  in {}", *wrong, call.describe())});
   }
 }
 

@@ -48,7 +48,7 @@ tensan_add_suite(tensor
   LIBRARIES tensan_test_engines tensan_tensan dlpack::dlpack)
 tensan_add_suite(lapack
   SOURCES lapack/gesdd_test.cpp lapack/routines_test.cpp
-  LIBRARIES tensan_test_engines tensan_tensan tensan::dep::lapacke)
+  LIBRARIES tensan_test_engines tensan_tensan tensan_internal_contracts tensan::dep::lapacke)
 tensan_add_suite(ops
   SOURCES ops/bipartite_matching_test.cpp ops/call_test.cpp ops/detection_test.cpp
     ops/functions_test.cpp ops/hard_input_test.cpp ops/index_copy_test.cpp ops/svd_test.cpp
@@ -81,3 +81,6 @@ endif()
 add_subdirectory(build)
 add_subdirectory(cli)
 add_subdirectory(lapack/compile_fail)
+if(TARGET tensan_checker)
+  add_subdirectory(run)
+endif()

@@ -6,6 +6,9 @@ if(NOT "tensan" IN_LIST TENSAN_LIBRARIES)
   return()
 endif()
 
+add_subdirectory(contracts)
+add_subdirectory(preload)
+
 tensan_add_library(tensan
   HEADERS
     operator.h tensan.h
@@ -19,7 +22,7 @@ tensan_add_library(tensan
 set_target_properties(tensan_tensan PROPERTIES OUTPUT_NAME tensan UNITY_BUILD_MODE GROUP)
 target_link_libraries(tensan_tensan
   PUBLIC tensan_engine
-  PRIVATE tensan::dep::lapacke tensan::dep::openblas tensan::dep::hwy_contrib tensan::dep::hwy
+  PRIVATE tensan_internal_contracts tensan::dep::lapacke tensan::dep::openblas tensan::dep::hwy_contrib tensan::dep::hwy
     $<BUILD_INTERFACE:dlpack::dlpack>)
 
 # Adds every source in some folders. A unity build compiles them as one.
@@ -30,7 +33,7 @@ function(tensan_add_folders group)
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
 endfunction()
 tensan_add_folders(tensor tensor)
-tensan_add_folders(lapack contracts lapack)
+tensan_add_folders(lapack lapack)
 tensan_add_folders(dispatch ops)
 tensan_add_folders(support ops/support)
 tensan_add_folders(arithmetic ops/elementwise ops/reduction)
@@ -59,14 +62,21 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS check/heap.cpp)
 set_source_files_properties(check/heap.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 tensan_add_library(internal_commands
-  SOURCES cli/check.cpp cli/command_line.cpp cli/op.cpp cli/ops.cpp)
+  SOURCES cli/check.cpp cli/command_line.cpp cli/doctor.cpp cli/op.cpp cli/ops.cpp cli/run.cpp
+    cli/doctor/workbench.cpp
+    cli/run/collector.cpp cli/run/descriptor.cpp cli/run/program.cpp cli/run/timeout.cpp)
 target_link_libraries(tensan_internal_commands
   PUBLIC tensan_check PRIVATE $<BUILD_INTERFACE:CLI11::CLI11>)
-target_compile_definitions(tensan_internal_commands PRIVATE TENSAN_VERSION="${PROJECT_VERSION}")
+file(RELATIVE_PATH libraries "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
+target_compile_definitions(tensan_internal_commands PRIVATE
+  TENSAN_VERSION="${PROJECT_VERSION}" TENSAN_LIBRARIES_FROM_PROGRAMS="${libraries}")
 tensan_favour_build_time(tensan_internal_commands)
 
 tensan_add_executable(tensan_cli SOURCES cli/main.cpp LIBRARIES tensan_internal_commands)
 set_target_properties(tensan_cli PROPERTIES OUTPUT_NAME tensan INSTALL_RPATH_USE_LINK_PATH ON)
+if(TARGET tensan_checker)
+  add_dependencies(tensan_cli tensan_checker)
+endif()
 
 # What tensan_add_operator_check makes its programs of.
 tensan_add_library(internal_check_main SOURCES cli/check_main.cpp)

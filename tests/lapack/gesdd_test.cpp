@@ -4,7 +4,6 @@
 #include <map>
 #include <vector>
 
-#include "tensan/contracts/gesdd.h"
 #include "tensan/diag/random.h"
 #include "tensan/lapack/call.h"
 #include "tests/support/errors.h"
@@ -23,17 +22,16 @@ template <Scalar T>
 class TightCall {
  public:
   TightCall(Job job, int64_t m, int64_t n)
-      : job_(job), call_(contracts::kGesdd, detail::kPrecision<T>) {
+      : job_(job), call_(contracts::family("gesdd"), detail::kPrecision<T>) {
     call_["jobz"] = static_cast<unsigned char>(job);
     call_["m"] = m;
     call_["n"] = n;
-    detail::choose_least(call_, {"lda", "ldu", "ldvt", "lwork"});
-    for (const contracts::Argument& argument : contracts::kGesdd.arguments) {
-      if (argument.is_array()) call_[argument.name] = argument.least(call_);
-    }
+    call_.choose_least({"lda", "ldu", "ldvt", "lwork"});
+    for (const char* name : {"a", "s", "u", "vt", "work", "rwork", "iwork"})
+      call_[name] = call_.least(name);
   }
 
-  contracts::Count& operator[](std::string_view name) { return call_[name]; }
+  int64_t& operator[](std::string_view name) { return call_[name]; }
 
   // Through the typed call.
   void run() {
@@ -66,7 +64,7 @@ class TightCall {
   static constexpr int kGuardBytes = 8192;
   static constexpr char kSentinel = 0x5a;
 
-  int64_t value(std::string_view name) { return static_cast<int64_t>(call_[name]); }
+  int64_t value(std::string_view name) { return call_[name]; }
 
   template <class E>
   std::span<E> array(const std::string& name) {
@@ -93,7 +91,7 @@ class TightCall {
   }
 
   Job job_;
-  contracts::Call call_;
+  detail::Sizes call_;
   std::map<std::string, std::vector<char>> arrays_;
 };
 
@@ -188,7 +186,8 @@ TEST(Query, IsNeverBelowTheMinimumEvenWhereLapacksWraps) {
   for (const int64_t n : {2895, 4097, 20000, 26753}) {
     EXPECT_GE(gesdd_scratch<float>(Job::kSome, n, n).work, (3 * n * n) + (7 * n));
   }
-  EXPECT_ERROR(gesdd_scratch<double>(Job::kSome, 27000, 27000), "(lwork) is 2187189000");
+  EXPECT_ERROR(gesdd_scratch<double>(Job::kSome, 27000, 27000),
+               "(lwork) must be at least 2187189000, which overflows");
   EXPECT_ERROR(gesdd_scratch<std::complex<double>>(Job::kSome, 21000, 21000), "(rwork) needs");
   EXPECT_ERROR(gesdd_scratch<float>(Job::kAll, INT64_MAX, INT64_MAX), "overflows");
 }

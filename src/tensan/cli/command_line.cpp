@@ -12,6 +12,7 @@
 
 #include "tensan/check/checks.h"
 #include "tensan/cli/commands.h"
+#include "tensan/cli/run/program.h"
 #include "tensan/diag/crash_handler.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/text.h"
@@ -72,6 +73,46 @@ void add_check_options(CLI::App& check, CheckArguments& arguments, int& status) 
   check.callback([&] { status = run_check(arguments); });
 }
 
+// The command is not shown to CLI11, which would take some of its words for lists or options.
+void add_run(CLI::App& app, RunArguments& arguments, int& status) {
+  constexpr double kLongestTimeoutS = 1e6;
+  CLI::App* run = app.add_subcommand("run", "Check an unmodified program and its children");
+  run->add_option("--json", arguments.json_path,
+                  "Also write the findings to this file, as JSON Lines")
+      ->type_name("FILE");
+  const CLI::Option* timeout =
+      run->add_option("--timeout", arguments.timeout_s,
+                      "After this many seconds, show every stack and end the program");
+  run->add_option("--skip", arguments.skip,
+                  "Leave out a group of checks: " + internal::join(kCheckGroups))
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  run->footer(
+      "The command comes last, after --.\n\nExample:\n  tensan run --timeout 600 -- python3 "
+      "train.py");
+  run->callback([&, timeout] {
+    if (arguments.command.empty())
+      internal::fail("there is no command; write: tensan run [OPTIONS] -- COMMAND...");
+    if (timeout->count() > 0 &&
+        !(arguments.timeout_s > 0 && arguments.timeout_s <= kLongestTimeoutS)) {
+      internal::fail("--timeout must be above 0 and at most {:.0f} seconds", kLongestTimeoutS);
+    }
+    status = run_program(arguments);
+  });
+}
+
+// Returns how many words are tensan's own. Each option of `run`, but for help, takes a value.
+int split_off_command(int argc, char** argv, std::vector<std::string>& command) {
+  int end = 2;
+  for (; end < argc && argv[end][0] == '-' && argv[end] != std::string_view("--"); ++end) {
+    const std::string_view option = argv[end];
+    const bool has_value = end + 1 < argc && argv[end + 1] != std::string_view("--");
+    if (has_value && option.find('=') == option.npos && option != "-h" && option != "--help") ++end;
+  }
+  command.assign(argv + end + (end < argc && argv[end][0] == '-' ? 1 : 0), argv + argc);
+  return end;
+}
+
 // CLI11 would only call the word unexpected.
 void check_command(CLI::App& app, std::string_view word) {
   std::vector<std::string_view> names;
@@ -97,10 +138,14 @@ int tensan_program(int argc, char** argv) {
   CLI::App app("Tensor operators and a dependency engine, built to be checked.", "tensan");
   app.set_version_flag("--version", "tensan " TENSAN_VERSION);
   app.require_subcommand(0, 1);
+  int status = 0;
+  RunArguments run_arguments;
+  add_run(app, run_arguments, status);
   OpArguments op_arguments;
   add_op(app, op_arguments);
   add_ops(app);
-  int status = 0;
+  app.add_subcommand("doctor", "Try this machine's compilers, sanitizers, OpenMP and BLAS")
+      ->callback(run_doctor);
   CheckArguments check_arguments;
   check_arguments.options.program = internal::shell_word(argv[0]) + " check";
   add_check_options(*app.add_subcommand("check", "Audit the operators"), check_arguments, status);
@@ -110,6 +155,8 @@ int tensan_program(int argc, char** argv) {
     return kBadUsage;
   }
   check_command(app, argv[1]);
+  if (argv[1] == std::string_view("run"))
+    argc = split_off_command(argc, argv, run_arguments.command);
   parse_and_run(app, argc, argv);
   return status;
 }
@@ -126,6 +173,7 @@ int own_check_program(int argc, char** argv) {
 }
 
 int as_main(int (*program)(int, char**), int argc, char** argv) {
+  remember_signals();
   std::signal(SIGXFSZ, SIG_IGN);  // Exceeding a file size limit becomes an error with a message.
   std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, a child's status would be lost.
   try {

@@ -2,8 +2,10 @@
 // which is slow to compile.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tensan/check/check.h"
@@ -37,5 +39,21 @@ struct CheckArguments {
 
 // Returns the exit status.
 int run_check(const CheckArguments& arguments);
+
+void run_doctor();
+
+// Each has an option, check_<group>.
+inline constexpr std::array<std::string_view, 5> kCheckGroups = {"blas", "fork", "openmp", "env",
+                                                                 "crashes"};
+
+struct RunArguments {
+  std::vector<std::string> command;
+  std::optional<std::string> json_path;
+  double timeout_s = 0;  // 0 is for none.
+  std::vector<std::string> skip;
+};
+
+// Returns the exit status, unless the program dies by a signal that is no finding.
+int run_program(const RunArguments& arguments);
 
 }  // namespace tensan::cli

@@ -6,7 +6,7 @@
 
 #include "tensan/diag/fail.h"
 #include "tensan/diag/report/report.h"
-#include "tensan/diag/symbols/cached_symbols.h"
+#include "tensan/diag/symbols/lookup.h"
 #include "tensan/diag/task_context.h"
 #include "tensan/diag/thread.h"
 #include "tensan/diag/unwind/unwinder.h"
@@ -52,10 +52,11 @@ const char* Error::what() const noexcept {
 std::string Error::to_string() const {
   const internal::TaskStack task({task_name(), pushed_at_.frames()});
   const std::array stacks = {internal::StackView{.addresses = trace_.frames()}, task.view()};
-  const internal::CachedSymbols symbols(stacks);
   internal::StringWriter out;
   internal::write_message(out, what());
-  for (const internal::StackView& stack : stacks) write_stack(out, stack, symbols);
+  internal::with_symbols(stacks, [&](const internal::Symbols& symbols) {
+    for (const internal::StackView& stack : stacks) write_stack(out, stack, symbols);
+  });
   return out.take();
 }
 

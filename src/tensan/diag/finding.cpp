@@ -14,7 +14,7 @@
 #include "tensan/diag/crash/thread_stacks.h"
 #include "tensan/diag/options.h"
 #include "tensan/diag/report/output.h"
-#include "tensan/diag/symbols/cached_symbols.h"
+#include "tensan/diag/symbols/lookup.h"
 #include "tensan/diag/tsan.h"
 
 namespace tensan::internal {
@@ -26,7 +26,10 @@ class StackList {
   StackList(const Finding& finding, const std::optional<TaskContext>& task)
       : task_(task.value_or(TaskContext{})) {
     for (const LabelledStack& stack : finding.stacks) {
-      add({.label = stack.label, .addresses = stack.trace.frames(), .skip_machinery = true});
+      add({.label = stack.label,
+           .addresses = stack.trace.frames(),
+           .skip_machinery = true,
+           .script = stack.script});
       if (size_ == 1) add(task_.view());
     }
     if (size_ == 0) add(task_.view());
@@ -54,7 +57,11 @@ uint64_t fingerprint(const Report& report) {
     result =
         std::rotl(result, 1) ^ kHash({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
     has_frames = has_frames || !bytes.empty();
+    for (const SourceFrame& frame : stack.script) {
+      result = std::rotl(result, 1) ^ kHash(frame.file) ^ static_cast<uint64_t>(frame.line);
+    }
   }
+  for (const Field& field : report.fields) result = std::rotl(result, 1) ^ kHash(field.value);
   return has_frames ? result : result ^ kHash(report.message);
 }
 
@@ -81,14 +88,16 @@ constinit Seen printed;
 constinit Seen suppressed;
 
 void print(const Report& report) {
+  tell_launcher(report.kind);
   const Log log;
   FileWriter out(log.fd());
   write_head(out, report, log.colour());
   out.flush();  // The fault may have damaged the heap, and names need it.
-  const CachedSymbols symbols(report.stacks);
-  write_body(out, report, symbols, log.colour());
-  out.flush();
-  append_json(report, symbols);
+  with_symbols(report.stacks, [&](const Symbols& symbols) {
+    write_body(out, report, symbols, log.colour());
+    out.flush();
+    append_json(report, symbols);
+  });
 }
 
 // Returns whether the finding counts, as it does unless it is suppressed.
@@ -99,7 +108,8 @@ bool publish(const Finding& finding, const std::optional<TaskContext>& task) {
                          .message = finding.message,
                          .stacks = stacks.all(),
                          .task = task ? std::optional(task->name) : std::nullopt,
-                         .hint = finding.hint};
+                         .hint = finding.hint,
+                         .fields = finding.fields};
   const uint64_t identity = fingerprint(report);
   if (printed.contains(identity)) return true;
 
@@ -107,8 +117,12 @@ bool publish(const Finding& finding, const std::optional<TaskContext>& task) {
   if (suppressions.concern(report.kind)) {
     // Tasks can share their stacks, and a suppression can name just one of them.
     const uint64_t with_task = identity ^ std::hash<std::string_view>()(report.task.value_or(""));
-    if (suppressed.contains(with_task) ||
-        suppressions.cover(report, CachedSymbols(report.stacks))) {
+    bool covered = suppressed.contains(with_task);
+    if (!covered) {
+      with_symbols(report.stacks,
+                   [&](const Symbols& symbols) { covered = suppressions.cover(report, symbols); });
+    }
+    if (covered) {
       suppressed.insert(with_task);
       return false;
     }
@@ -124,17 +138,9 @@ constinit std::atomic<pid_t> process_with_error{0};
 
 constinit std::atomic<void (*)()> halt_hook{nullptr};
 
-// Skips exit handlers and takes no lock that another thread may hold for good.
-[[noreturn]] void halt() {
-  if (ftrylockfile(stdout) == 0) std::fflush(stdout);
-  note_death_explained();
-  if (const auto hook = halt_hook.load()) hook();
-  _exit(options().exitcode);
-}
-
 // Runs after the program's exit handlers and static destructors.
 [[gnu::destructor]] void apply_exit_status() {
-  if (process_with_error.load(std::memory_order_relaxed) != getpid()) return;
+  if (process_with_error.load(std::memory_order_relaxed) != getpid() || has_launcher()) return;
   std::fflush(nullptr);
   give_way_to_crash();
   _exit(options().exitcode);
@@ -142,16 +148,26 @@ constinit std::atomic<void (*)()> halt_hook{nullptr};
 
 }  // namespace
 
-void report(const Finding& finding) noexcept {
+void halt() noexcept {
+  if (ftrylockfile(stdout) == 0) std::fflush(stdout);
+  note_death_explained();
+  if (const auto hook = halt_hook.load()) hook();
+  _exit(options().exitcode);
+}
+
+void report(const Finding& finding) noexcept { report_unless_suppressed(finding); }
+
+bool report_unless_suppressed(const Finding& finding) noexcept {
   const std::optional<TaskContext> task =
       finding.task ? TaskContext{finding.task->name, finding.task->pushed_at.frames()}
                    : current_task();
   // Held while halting too, which would cut another report short.
   std::optional<ReportLock> lock(std::in_place);
-  if (!publish(finding, task) || finding.kind.severity != Severity::kError) return;
+  if (!publish(finding, task)) return false;
+  if (finding.kind.severity != Severity::kError) return true;
   print_replay();
   process_with_error.store(getpid(), std::memory_order_relaxed);
-  if (!options().halt_on_error && !reports_are_diverted()) return;
+  if (!options().halt_on_error && !reports_are_diverted()) return true;
   if (is_another_thread_crashing()) lock.reset();
   give_way_to_crash();
   halt();

@@ -5,7 +5,7 @@
 #include "tensan/diag/fork_gate.h"
 #include "tensan/diag/options.h"
 #include "tensan/diag/report/report.h"
-#include "tensan/diag/symbols/cached_symbols.h"
+#include "tensan/diag/symbols/lookup.h"
 #include "tensan/diag/unwind/unwinder.h"
 
 namespace tensan {
@@ -66,7 +66,8 @@ StackTrace StackTrace::capture(size_t skip) noexcept {
 std::string StackTrace::to_string() const {
   const internal::StackView stack = {.addresses = frames()};
   internal::StringWriter out;
-  write_stack(out, stack, internal::CachedSymbols({&stack, 1}));
+  internal::with_symbols({&stack, 1},
+                         [&](const auto& symbols) { write_stack(out, stack, symbols); });
   return out.take();
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "tensan/contracts/inspection.h"
 #include "tensan/diag/asan.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/finding.h"
@@ -13,8 +14,10 @@
 namespace tensan::lapack {
 namespace {
 
-using contracts::Argument;
 using contracts::Call;
+using contracts::Each;
+using contracts::Room;
+using contracts::Signature;
 using internal::fail;
 
 constinit internal::ForkGate library_gate;
@@ -33,47 +36,54 @@ int64_t round_up(T answer) {
   return static_cast<int64_t>(length);
 }
 
-void check_scalars(const Call& call) {
-  for (const auto check : {contracts::check_scalar, contracts::check_index_range}) {
-    for (const Argument& argument : call.contract().arguments) {
-      if (!argument.exists_in(call.precision())) continue;
-      if (const auto problem = check(call, argument)) throw Error(*problem);
+Signature signature_of(const contracts::Routine& routine) {
+  return {routine, routine.contract(), contracts::Interface::kFortran, sizeof(Int)};
+}
+
+void check_integers_fit(const Call& call) {
+  for (size_t position = 0; const size_t index : Each(call.signature().passed())) {
+    ++position;
+    if (call.value(index) <= INT32_MAX) continue;
+    fail("{} argument {} ({}) is {}, which overflows LAPACK's 32-bit integers", call.name(),
+         position, call.argument(index).name.view(), call.value(index));
+  }
+}
+
+// An array is as long as its span says, unless ASan knows better. That is a finding too.
+class SpanInspector final : public contracts::Inspector {
+ public:
+  SpanInspector() : Inspector(/*reads_numbers=*/false) {}
+
+  std::array<int64_t, contracts::kMostArguments> lengths = {};
+
+ private:
+  int64_t claimed_bytes(const Call& call, size_t index) const {
+    return lengths[index] * static_cast<int64_t>(call.signature().element_bytes(index));
+  }
+
+  Room measure(const Call& call, size_t index, int64_t wanted_bytes) override {
+    const int64_t claimed = claimed_bytes(call, index);
+    if (claimed < wanted_bytes) return {Room::State::kLive, claimed};
+    const size_t actual =
+        internal::accessible_bytes(call.address(index), static_cast<size_t>(wanted_bytes));
+    return {Room::State::kLive, static_cast<int64_t>(actual)};
+  }
+
+  void on_violation(const Call& call, const contracts::Violation& violation) override {
+    const std::string message = describe(call, violation);
+    const std::string hint = contracts::hint(call, violation);
+    if (violation.fault == contracts::Fault::kShortArray &&
+        violation.available_bytes < claimed_bytes(call, violation.argument)) {
+      internal::report({.kind = internal::kBlasShortArray,
+                        .message = message,
+                        .stacks = {{"", StackTrace::capture()}},
+                        .hint = hint,
+                        .fields = {{"routine", call.signature().routine().name.view()},
+                                   {"argument", call.argument(violation.argument).name.view()}}});
     }
+    fail("{}{}{}", message, hint.empty() ? "" : "\nhint: ", hint);
   }
-}
-
-// Whether the array is as long as its span says, and then as long as ASan says.
-void check_length(const Call& call, const Argument& argument, const void* start) {
-  const size_t element_bytes = call.element_bytes(argument.element);
-  const size_t claimed = static_cast<size_t>(call[argument.name]) * element_bytes;
-  if (const auto problem = check_array(call, argument, claimed)) {
-    const std::string hint = short_array_hint(call, argument, claimed);
-    fail("{}{}{}", *problem, hint.empty() ? "" : "\nhint: ", hint);
-  }
-
-  const size_t needed = static_cast<size_t>(argument.least(call)) * element_bytes;
-  const size_t actual = internal::accessible_bytes(start, needed);
-  if (const auto problem = check_array(call, argument, actual)) {
-    internal::report({.kind = internal::kBlasShortArray,
-                      .message = *problem,
-                      .stacks = {{"", StackTrace::capture()}},
-                      .hint = short_array_hint(call, argument, actual)});
-    throw Error(*problem);
-  }
-}
-
-// TSan cannot see inside the library. The gaps between a matrix's columns may be another thread's.
-void tell_tsan(const Call& call, const Argument& argument, const void* start) {
-  const size_t element_bytes = call.element_bytes(argument.element);
-  const bool has_gaps = !argument.leading.empty() && call[argument.leading] > argument.size(call);
-  const auto runs = static_cast<size_t>(has_gaps ? argument.columns(call) : 1);
-  const auto length = static_cast<size_t>(has_gaps ? argument.size(call) : argument.least(call));
-  const auto step = static_cast<size_t>(has_gaps ? call[argument.leading] : 0);
-  for (size_t run = 0; run < runs && length > 0; ++run) {
-    internal::tsan_note_access(static_cast<const std::byte*>(start) + (run * step * element_bytes),
-                               length * element_bytes, argument.use == contracts::Use::kWritten);
-  }
-}
+};
 
 }  // namespace
 
@@ -96,41 +106,68 @@ detail::LibraryScope::~LibraryScope() {
   if (openmp_threads_ > 0) internal::set_openmp_threads(openmp_threads_);
 }
 
-void detail::choose_least(Call& call, std::initializer_list<std::string_view> names) {
-  // In order, so that no formula sees an unchecked value.
-  for (const Argument& argument : call.contract().arguments) {
-    if (!argument.exists_in(call.precision())) continue;
-    if (std::ranges::count(names, argument.name) > 0) call[argument.name] = argument.least(call);
-    if (const auto problem = check_scalar(call, argument)) throw Error(*problem);
-  }
-  check_scalars(call);
+detail::Sizes::Sizes(const contracts::Family& family, Precision precision)
+    : signature_(signature_of(family[precision].routine())) {}
+
+Call detail::Sizes::evaluate() const {
+  Call call(signature_);
+  for (const size_t index : Each(signature_.passed() & ~signature_.arrays()))
+    call.set(index, values_[index]);
+  call.evaluate();
+  return call;
 }
 
-void detail::check_call(Call& call, std::span<const Value> values) {
-  const auto for_each_argument = [&](const auto& visit) {
-    auto value = values.begin();
-    for (const Argument& argument : call.contract().arguments) {
-      if (argument.exists_in(call.precision())) visit(argument, *value++);
+int64_t& detail::Sizes::operator[](std::string_view name) {
+  return values_.at(Call(signature_).index_of(name));
+}
+
+int64_t detail::Sizes::least(std::string_view name) const {
+  const Call call = evaluate();
+  const size_t index = call.index_of(name);
+  return call.argument(index).is_array() ? call.extent(index) : call.need(index).least;
+}
+
+void detail::Sizes::choose_least(std::initializer_list<std::string_view> names) {
+  check_integers_fit(evaluate());
+  for (const std::string_view name : names) (*this)[name] = least(name);
+  SpanInspector().check_scalars(evaluate());
+}
+
+std::string detail::Sizes::describe() const {
+  const Call call = evaluate();
+  return call.name() + " with " + call.scalars();
+}
+
+void detail::check_call(const contracts::Routine& routine, std::span<const Value> values) {
+  const Signature signature = signature_of(routine);
+  Call call(signature);
+  SpanInspector inspector;
+  const Int info = 0;  // LAPACKE's own stands in for it.
+  auto next = values.begin();
+  for (const size_t index : Each(signature.passed())) {
+    const Value value = next != values.end() ? *next++ : Value{1, &info};
+    if (call.argument(index).role < contracts::Role::kResult) {
+      call.set(index, value.count);
+    } else {
+      call.set_address(index, value.start);
+      inspector.lengths[index] = value.count;
     }
-  };
-  for_each_argument(
-      [&](const Argument& argument, Value value) { call[argument.name] = value.count; });
-  check_scalars(call);
-  for_each_argument([&](const Argument& argument, Value value) {
-    if (!argument.is_array()) return;
-    check_length(call, argument, value.start);
-    if (internal::kTsan) tell_tsan(call, argument, value.start);
-  });
+  }
+  check_integers_fit(call);
+  inspector.inspect(call);
+  // TSan cannot see inside the library. The gaps between a matrix's columns may be another
+  // thread's.
+  if (internal::kTsan) contracts::for_each_access(call, internal::tsan_note_access);
 }
 
-void detail::check_info(const Call& call, Int info) {
+void detail::check_info(const contracts::Routine& routine, Int info) {
   // LAPACKE counts its layout argument too.
-  if (info < 0) fail("{} refused the value of argument {}", call.routine(), -info - 1);
+  if (info < 0) fail("{} refused the value of argument {}", routine.name.view(), -info - 1);
 }
 
-void detail::expect_convergence(const contracts::Contract& contract, Precision precision,
-                                Int info) {
-  if (info > 0) fail("{} did not converge (info={})", Call(contract, precision).routine(), info);
+void detail::expect_convergence(const contracts::Family& family, Precision precision, Int info) {
+  if (info > 0)
+    fail("{} did not converge (info={})", family[precision].routine().name.view(), info);
 }
 
 }  // namespace tensan::lapack

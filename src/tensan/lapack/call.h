@@ -6,9 +6,11 @@
 #include <complex>
 #include <optional>
 #include <span>
+#include <string>
 #include <type_traits>
 
-#include "tensan/contracts/contract.h"
+#include "tensan/contracts/call.h"
+#include "tensan/contracts/family.h"
 #include "tensan/diag/fork_gate.h"
 #include "tensan/diag/tsan.h"
 #include "tensan/lapack/types.h"
@@ -22,7 +24,6 @@ namespace tensan::lapack::detail {
 
 static_assert(std::is_same_v<Int, lapack_int>);
 
-using contracts::Count;
 using contracts::Precision;
 
 template <Scalar T>
@@ -48,18 +49,37 @@ class LibraryScope {
 
 // One argument: a scalar's value, or an array's length and start.
 struct Value {
-  Count count;
+  int64_t count;
   const void* start = nullptr;
 };
 
-// These throw Error if the call breaks its contract.
-void check_call(contracts::Call& call, std::span<const Value> values);
-void check_info(const contracts::Call& call,
-                Int info);  // A positive one is the caller's to explain.
+// The scalars of a call, by name, and what the routine's contract makes of them.
+class Sizes {
+ public:
+  Sizes(const contracts::Family& family, Precision precision);
 
-// Gives the named integers their least values. Throws Error if the other scalars are illegal, or
-// call for more than LAPACK can count.
-void choose_least(contracts::Call& call, std::initializer_list<std::string_view> names);
+  int64_t& operator[](std::string_view name);
+
+  // An integer's least value, or the elements that an array must have.
+  int64_t least(std::string_view name) const;
+
+  // Gives the named integers their least values. Throws Error if the other scalars are illegal, or
+  // call for more than LAPACK can count.
+  void choose_least(std::initializer_list<std::string_view> names);
+
+  // "zgesdd with jobz='S' m=30 ...".
+  std::string describe() const;
+
+ private:
+  contracts::Call evaluate() const;
+
+  contracts::Signature signature_;
+  std::array<int64_t, contracts::kMostArguments> values_ = {};
+};
+
+// These throw Error if the call breaks its contract. A positive `info` is the caller's to explain.
+void check_call(const contracts::Routine& routine, std::span<const Value> values);
+void check_info(const contracts::Routine& routine, Int info);
 
 template <class Letter>
   requires std::is_enum_v<Letter>
@@ -67,13 +87,13 @@ Value value_of(Letter letter) {
   return {static_cast<unsigned char>(letter)};
 }
 template <Scalar T>
-Value value_of(T /*number*/) {
-  return {0};
+Value value_of(T number) {
+  return {number == T{0} ? 0 : (number == T{1} ? 1 : 2)};
 }
 inline Value value_of(int64_t integer) { return {integer}; }
 template <class E>
 Value value_of(std::span<E> array) {
-  return {array.size(), array.data()};
+  return {std::ssize(array), array.data()};
 }
 
 template <class Letter>
@@ -91,39 +111,32 @@ E* lower(std::span<E> array) {
   return array.data();
 }
 
-template <class Element, class Arg>
-constexpr bool is_array_of(contracts::Use use) {
-  return use == contracts::Use::kRead ? std::is_same_v<Arg, std::span<const Element>>
-                                      : std::is_same_v<Arg, std::span<Element>>;
-}
-
+// As contracts::Member spells it.
 template <Scalar T, class Arg>
-constexpr bool has_type_of(const contracts::Argument& argument) {
-  using contracts::Element;
-  if (argument.role == contracts::Role::kLetter) return std::is_enum_v<Arg>;
-  if (argument.role == contracts::Role::kInteger) return std::is_same_v<Arg, int64_t>;
-  if (argument.role == contracts::Role::kNumber) return std::is_same_v<Arg, T>;
-  if (argument.element == Element::kScalar) return is_array_of<T, Arg>(argument.use);
-  if (argument.element == Element::kReal) return is_array_of<Real<T>, Arg>(argument.use);
-  return is_array_of<Int, Arg>(argument.use);
+constexpr bool has_type(char type) {
+  switch (type) {
+    case 'l': return std::is_enum_v<Arg>;
+    case 'i': return std::is_same_v<Arg, int64_t>;
+    case 'n': return std::is_same_v<Arg, T>;
+    case 't': return std::is_same_v<Arg, std::span<const T>>;
+    case 'T': return std::is_same_v<Arg, std::span<T>>;
+    case 'r': return std::is_same_v<Arg, std::span<const Real<T>>>;
+    case 'R': return std::is_same_v<Arg, std::span<Real<T>>>;
+    case 'j': return std::is_same_v<Arg, std::span<const Int>>;
+    default: return std::is_same_v<Arg, std::span<Int>>;
+  }
 }
 
 template <Scalar T, class... Args>
-constexpr bool has_signature_of(const contracts::Contract& contract) {
-  const std::array checks = {&has_type_of<T, Args>...};
+constexpr bool has_types(std::string_view types) {
   size_t next = 0;
-  for (const contracts::Argument& argument : contract.arguments) {
-    if (!argument.exists_in(kPrecision<T>)) continue;
-    if (next == checks.size() || !checks[next](argument)) return false;
-    ++next;
-  }
-  return next == checks.size();
+  return types.size() == sizeof...(Args) && (has_type<T, Args>(types[next++]) && ...);
 }
 
 // A longer workspace than LAPACK can count is not an error; the rest goes unused.
 template <class T>
 int64_t usable_length(std::span<T> work) {
-  return static_cast<int64_t>(std::min<Count>(work.size(), contracts::kLargestInteger));
+  return std::min<int64_t>(std::ssize(work), INT32_MAX);
 }
 
 // The one of a routine's four versions that is for T.
@@ -136,20 +149,20 @@ constexpr auto pick(S s, D d, C c, Z z) {
 }
 
 // Throws Error if an iterative routine's `info` says that it gave up.
-void expect_convergence(const contracts::Contract& contract, Precision precision, Int info);
+void expect_convergence(const contracts::Family& family, Precision precision, Int info);
 
 // Returns `info`, which is not negative.
-template <const contracts::Contract& kContract, Scalar T, class Routine, class... Args>
+template <const contracts::Family& kFamily, Scalar T, class Routine, class... Args>
 Int checked_call(Routine routine, Args... args) {
-  static_assert(has_signature_of<T, Args...>(kContract));
-  contracts::Call call(kContract, kPrecision<T>);
-  check_call(call, std::array{value_of(args)...});
+  constexpr contracts::Member kMember = kFamily[kPrecision<T>];
+  static_assert(has_types<T, Args...>(kMember.types));
+  check_call(kMember.routine(), std::array{value_of(args)...});
   Int info = 0;
   {
     const LibraryScope scope;
     info = routine(LAPACK_COL_MAJOR, lower(args)...);
   }
-  check_info(call, info);
+  check_info(kMember.routine(), info);
   return info;
 }
 

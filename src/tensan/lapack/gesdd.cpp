@@ -1,13 +1,13 @@
 #include "tensan/lapack/gesdd.h"
 
-#include "tensan/contracts/gesdd.h"
 #include "tensan/lapack/call.h"
 
 namespace tensan::lapack {
 namespace {
 
-using contracts::kGesdd;
 using detail::lower;
+
+constexpr contracts::Family kGesdd = contracts::family("gesdd");
 
 template <Scalar T>
 constexpr auto routine() {
@@ -49,21 +49,21 @@ void call(Job job, int64_t m, int64_t n, std::span<T> a, int64_t lda, std::span<
 
 template <Scalar T>
 GesddScratch gesdd_scratch(Job job, int64_t m, int64_t n) {
-  contracts::Call smallest(kGesdd, detail::kPrecision<T>);
+  detail::Sizes smallest(kGesdd, detail::kPrecision<T>);
   smallest["jobz"] = detail::value_of(job).count;
   smallest["m"] = m;
   smallest["n"] = n;
-  detail::choose_least(smallest, {"lda", "ldu", "ldvt", "lwork"});
+  smallest.choose_least({"lda", "ldu", "ldvt", "lwork"});
 
   // The routine computes its answer in 32 bits. Near the limit that wraps, and the minimum stands.
-  auto work = static_cast<int64_t>(smallest["lwork"]);
+  int64_t work = smallest["lwork"];
   const Real<T> answer = query<T>(job, lower(m), lower(n));
   if (answer > 0 && answer < static_cast<Real<T>>(0x1p31 - 256)) {
     work = std::max(work, length_from_query(answer));
   }
   return {.work = work,
-          .rwork = kIsComplex<T> ? static_cast<int64_t>(smallest.least("rwork")) : 0,
-          .iwork = static_cast<int64_t>(smallest.least("iwork"))};
+          .rwork = kIsComplex<T> ? smallest.least("rwork") : 0,
+          .iwork = smallest.least("iwork")};
 }
 
 template GesddScratch gesdd_scratch<float>(Job, int64_t, int64_t);

@@ -31,9 +31,11 @@ void CrashReport::read_cause() {
   if (has_thread_locals() && message_being_traced != nullptr) {
     message_.print("\n  while taking the stack trace for this error: {}", message_being_traced);
   }
+  if (embedding.describe_activity != nullptr) embedding.describe_activity(message_);
 }
 
 void CrashReport::print_cause() {
+  tell_launcher(kind_);
   log_.emplace();
   FileWriter out(log_->fd());
   write_head(out, view(), log_->colour());
@@ -62,6 +64,8 @@ void CrashReport::read_task() {
   if (!task && !task_) task = current_task();
   if (task) keep_task(*task);
 }
+
+void CrashReport::read_script() { script_.capture(); }
 
 void CrashReport::keep_task(const TaskContext& task) {
   task_name_.clear();
@@ -100,11 +104,16 @@ void CrashReport::print_stacks() {
   write_body(out, view(), symbols_, log_ && log_->colour());
 }
 
-void CrashReport::save_json() { append_json(view(), symbols_); }
+void CrashReport::save_json() {
+  log_.reset();
+  append_json(view(), symbols_);
+}
 
 Report CrashReport::view() {
-  const StackView here = {
-      .addresses = stack_.frames(), .folds = stack_.folds(), .omitted = stack_.omitted()};
+  const StackView here = {.addresses = stack_.frames(),
+                          .folds = stack_.folds(),
+                          .omitted = stack_.omitted(),
+                          .script = script_.frames()};
   views_ = {StackView{.addresses = created_at_.frames(), .skip_machinery = true}, here,
             task_ ? task_->view() : StackView{}};
   // Where an exception came from says more than where it was last thrown on.

@@ -8,6 +8,7 @@
 #include "tensan/diag/stack_trace.h"
 #include "tensan/diag/symbols/addr2line.h"
 #include "tensan/diag/unwind/folded_stack.h"
+#include "tensan/diag/unwind/script_stack.h"
 
 namespace tensan::internal {
 
@@ -25,6 +26,7 @@ class CrashReport {
   void unwind();
   void print_raw_frames();
   void read_task();
+  void read_script();
   void look_up_names();
   void print_stacks();
   void save_json();
@@ -44,6 +46,7 @@ class CrashReport {
   FixedText<2048> hint_;
   FixedText<512> note_;
   FoldedStack stack_;
+  ScriptStack script_;
   StackTrace created_at_;  // Of an Error that nothing caught.
 
   // Copies, because the originals are on the heap.

@@ -25,6 +25,9 @@ void resolve_faults_with(bool (*resolve)(const SignalEvent&));
 // Asked next, and does not return. It displaces any handler that has displaced tensan's.
 void report_crashes_with(void (*report)(const SignalEvent&));
 
+// What the crash handler has asked next. It does not return. Call report_settings() beforehand.
+void report_crash(const SignalEvent& event);
+
 // Called last, for a signal that has no other handler.
 void call_before_dying(void (*hook)());
 

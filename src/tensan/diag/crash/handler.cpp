@@ -80,6 +80,7 @@ constexpr std::array kSteps = {
     Step{"unwinding the stack", step<&CrashReport::unwind>},
     Step{"writing the raw frames", step<&CrashReport::print_raw_frames>},
     Step{"reading the task", step<&CrashReport::read_task>},
+    Step{"reading the Python stack", step<&CrashReport::read_script>},
     Step{"looking up names", step<&CrashReport::look_up_names>, 2},  // It has its own deadline.
     Step{"writing the stacks", step<&CrashReport::print_stacks>},
     Step{"writing JSON", step<&CrashReport::save_json>},
@@ -187,6 +188,9 @@ void print_stacks_on(int signal) {
 }
 
 }  // namespace
+
+[[gnu::no_sanitize_address]] void report_crash(const SignalEvent& event) { on_signal(event); }
+
 }  // namespace tensan::internal
 
 namespace tensan {

@@ -96,7 +96,7 @@ Interrupter::Interrupter(Function function) noexcept {
   action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
   struct sigaction current = {};
   sigaction(SIGURG, &action, &current);
-  if (current.sa_sigaction != handle) {
+  if (current.sa_sigaction != handle_interrupt) {
     earlier_action = current;
   } else {
     request = 0;  // This process was forked in the middle of a request.

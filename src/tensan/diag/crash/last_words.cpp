@@ -14,7 +14,7 @@
 #include "tensan/diag/build.h"
 #include "tensan/diag/crash/fatal_signals.h"
 #include "tensan/diag/report/output.h"
-#include "tensan/diag/symbols/cached_symbols.h"
+#include "tensan/diag/symbols/lookup.h"
 
 // Null unless a sanitizer, or TSan in particular, is linked.
 // NOLINTBEGIN(readability-identifier-naming)
@@ -45,7 +45,7 @@ void print_task() {
   const Log log;
   FileWriter out(log.fd());
   out.print("=={}==tensan: the report above comes from a task\n", getpid());
-  write_stack(out, view, CachedSymbols({&view, 1}));
+  with_symbols({&view, 1}, [&](const Symbols& symbols) { write_stack(out, view, symbols); });
 }
 
 TENSAN_UNINSTRUMENTED void after_sanitizer_report() {

@@ -17,6 +17,7 @@
 #include "tensan/diag/symbols/addr2line.h"
 #include "tensan/diag/tsan.h"
 #include "tensan/diag/unwind/machine.h"
+#include "tensan/diag/unwind/script_stack.h"
 
 namespace tensan::internal {
 namespace {
@@ -25,7 +26,8 @@ constexpr size_t kMostStacks = 96;
 
 // What a thread says of itself.
 struct Answer {
-  void add_task() {
+  void add_context() {
+    script.capture();
     const std::optional<TaskContext> running = current_task();
     if (!running) return;
     task.write(", in task ");
@@ -33,6 +35,7 @@ struct Answer {
   }
 
   FoldedStack stack;
+  ScriptStack script;
   FixedText<300> task;
 };
 
@@ -41,7 +44,7 @@ constinit OwnerLock asking_lock;
 constinit std::optional<Answer> answer;
 
 void give_answer(const ucontext_t& context) {
-  answer.emplace().add_task();
+  answer.emplace().add_context();
   // Once a JIT has registered frames with libgcc, that takes a lock, which this thread may hold.
   const uintptr_t pc = instruction_pointer(context);
   if (const auto module = find_module(pc);
@@ -58,11 +61,13 @@ void give_answer(const ucontext_t& context) {
 // The threads' stacks, without repeats.
 class Census {
  public:
-  void take(void* own_caller) {
-    if (own_caller != nullptr) {
+  // This thread's stack starts at one of these, if either is given.
+  void take(void* own_caller, const ucontext_t* own_context = nullptr) {
+    if (own_caller != nullptr || own_context != nullptr) {
       Answer own;
-      own.add_task();
-      own.stack.walk_from(own_caller);
+      own.add_context();
+      own_context != nullptr ? own.stack.walk_from_signal(*own_context)
+                             : own.stack.walk_from(own_caller);
       add(gettid(), own);
     }
     if (!asking_lock.claim(Deadline(report_timeout_seconds()))) return void(++missing_);
@@ -75,8 +80,12 @@ class Census {
 
   std::span<const StackView> views() {
     std::ranges::transform(groups(), views_.begin(), [](const Group& group) {
-      return StackView{group.label.view(), group.stack.frames(), group.stack.folds(),
-                       group.stack.omitted()};
+      return StackView{group.label.view(),
+                       group.stack.frames(),
+                       group.stack.folds(),
+                       group.stack.omitted(),
+                       false,
+                       group.script.frames()};
     });
     return std::span(views_).first(size_);
   }
@@ -87,7 +96,8 @@ class Census {
   struct Group {
     FixedText<400> label;
     FoldedStack stack;
-    bool in_task = false;
+    ScriptStack script;
+    bool is_unique = false;
     int others = 0;
   };
 
@@ -106,9 +116,9 @@ class Census {
   }
 
   void add(pid_t thread, const Answer& given) {
-    const bool in_task = !given.task.view().empty();
+    const bool is_unique = !given.task.view().empty() || !given.script.frames().empty();
     const auto alike = std::ranges::find_if(groups(), [&](const Group& group) {
-      return !in_task && !group.in_task &&
+      return !is_unique && !group.is_unique &&
              std::ranges::equal(group.stack.frames(), given.stack.frames());
     });
     if (alike != groups().end()) {
@@ -120,7 +130,8 @@ class Census {
       describe_thread(group.label, thread);
       group.label.write(given.task.view());
       group.stack = given.stack;
-      group.in_task = in_task;
+      group.script.assign(given.script.frames());
+      group.is_unique = is_unique;
     }
   }
 
@@ -149,17 +160,46 @@ void print_listing(Listing& listing, void* caller) {
   if (!listing.symbols.problem().empty()) out.print("note: {}\n", listing.symbols.problem());
 }
 
-}  // namespace
+void print_report(Listing& listing, Report report, const ucontext_t& context) {
+  listing.census.take(nullptr, &context);
+  FixedText<64> note;
+  if (const int missing = listing.census.missing(); missing > 0) {
+    note.print("the stacks of {} more threads could not be read", missing);
+  }
+  report.stacks = listing.census.views();
+  report.note = note.view();
+  listing.symbols.load(report.stacks, report_settings().search_path);
+  const ReportLock lock;
+  tell_launcher(report.kind);
+  {
+    const Log log;
+    FileWriter out(log.fd());
+    write_head(out, report, log.colour());
+    write_body(out, report, listing.symbols, log.colour());
+  }
+  append_json(report, listing.symbols);
+}
 
-void list_threads(void* own_caller) noexcept {
+template <class Use>
+void with_listing(const Use& use) {
   const HiddenFromTsan hidden;
   void* memory =
       mmap(nullptr, sizeof(Listing), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) {
     return FileWriter(STDERR_FILENO).write("tensan: no memory to list the threads\n");
   }
-  print_listing(*new (memory) Listing, own_caller);
+  use(*new (memory) Listing);
   munmap(memory, sizeof(Listing));
+}
+
+}  // namespace
+
+void list_threads(void* own_caller) noexcept {
+  with_listing([&](Listing& listing) { print_listing(listing, own_caller); });
+}
+
+void print_with_all_stacks(const Report& report, const ucontext_t& context) noexcept {
+  with_listing([&](Listing& listing) { print_report(listing, report, context); });
 }
 
 }  // namespace tensan::internal

@@ -1,9 +1,16 @@
 #pragma once
 
+#include <ucontext.h>
+
+#include "tensan/diag/report/report.h"
+
 namespace tensan::internal {
 
 // print_thread_stacks(). `own_caller` is the return address at which this thread's stack starts,
 // or null to leave it out.
 void list_threads(void* own_caller) noexcept;
+
+// For a signal handler: prints a finding whose stacks are those of every thread.
+void print_with_all_stacks(const Report& report, const ucontext_t& context) noexcept;
 
 }  // namespace tensan::internal

@@ -34,6 +34,21 @@ bool is_runtime(const Frame& frame) {
          contains_any(frame.module->path, {"/libc.so", "/libstdc++.so", "/libgcc_s.so"});
 }
 
+// Not the interpreter's, or an installed package's.
+bool is_installed(std::string_view path) {
+  return path.starts_with('<') ||
+         contains_any(path, {"/lib/python", "/lib64/python", "/bin/python", "/libpython"});
+}
+
+bool has_own_source(const Frame& frame) {
+  return !frame.source.file.empty() && !is_installed(frame.module->path);
+}
+
+Frame script_culprit(std::span<const SourceFrame> script) {
+  const auto own = std::ranges::find_if_not(script, is_installed, &SourceFrame::file);
+  return {.source = own != script.end() ? *own : script.front()};
+}
+
 }  // namespace
 
 FrameReader::FrameReader(const StackView& stack, const Symbols& symbols)
@@ -82,7 +97,9 @@ std::optional<Frame> find_culprit(std::span<const StackView> stacks, const Symbo
   for (const StackView& stack : stacks) {
     FrameReader reader(stack, symbols);
     while (const std::optional<Frame> frame = reader.next()) {
-      if (!is_runtime(*frame)) return frame;
+      if (!is_runtime(*frame))
+        return has_own_source(*frame) || stack.script.empty() ? frame
+                                                              : script_culprit(stack.script);
       if (!first) first = frame;
     }
   }

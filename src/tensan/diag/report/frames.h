@@ -36,6 +36,7 @@ class FrameReader {
 };
 
 // The first frame that is not part of a language or sanitizer runtime, or else the very first.
+// Where that has no source to show, the Python line that led to it.
 std::optional<Frame> find_culprit(std::span<const StackView> stacks, const Symbols& symbols);
 
 }  // namespace tensan::internal

@@ -82,6 +82,20 @@ void write_frames(Writer& out, const StackView& stack, const Symbols& symbols) {
   out.write("}");
 }
 
+// It follows the native stack of the same thread.
+void write_script(Writer& out, const StackView& stack) {
+  out.write(R"(,{"frames":[)");
+  for (const SourceFrame& frame : stack.script) {
+    out.print(R"({}{{"line":{})", &frame == stack.script.data() ? "" : ",", frame.line);
+    write_field(out, "function", frame.function);
+    write_field(out, "file", frame.file);
+    out.write("}");
+  }
+  out.write(R"(],"language":"python")");
+  write_field(out, "label", stack.label);
+  out.write("}");
+}
+
 }  // namespace
 
 void write_json(Writer& out, const Report& report, const Symbols& symbols) {
@@ -92,6 +106,7 @@ void write_json(Writer& out, const Report& report, const Symbols& symbols) {
   out.print(R"(,"pid":{})", getpid());
   if (report.task) write_field(out, "task", *report.task);
   write_field_if_known(out, "hint", report.hint);
+  for (const Field& field : report.fields) write_field(out, field.name, field.value);
   out.write(R"(,"stacks":[)");
   std::string_view separator;
   for (const StackView& stack : report.stacks) {
@@ -99,6 +114,7 @@ void write_json(Writer& out, const Report& report, const Symbols& symbols) {
     out.write(separator);
     separator = ",";
     write_frames(out, stack, symbols);
+    if (!stack.script.empty()) write_script(out, stack);
   }
   out.write("]}\n");
 }

@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <memory>
 
+#include "tensan/diag/embedding.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/lazy.h"
 #include "tensan/diag/options_internal.h"
@@ -77,23 +78,38 @@ std::unique_ptr<ReportSettings> load_settings(const Options& given) {
   return settings;
 }
 
-template <class Write>
-void append_to_json_file(const Write& write) noexcept {
-  const std::string& path = report_settings().json_path;
-  if (path.empty()) return;
-  const int fd = reports_are_diverted() ? dup(diverted_json_fd) : open_to_append(path.c_str());
-  if (fd < 0) return complain(path.c_str());
-
-  // A line takes several writes, and other processes append to the same file.
+// A report takes several writes, and other processes write to the same place.
+void lock_for_report(int fd) {
   const Deadline deadline(report_timeout_seconds() / 2);
   while (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && !deadline.passed()) {
     pause_briefly();
   }
+}
+
+// Closing alone would not do if a child has inherited the descriptor meanwhile.
+void unlock_and_close(int fd) {
+  flock(fd, LOCK_UN);
+  close(fd);
+}
+
+int open_channel(Channel channel) { return has_launcher() ? embedding.open_channel(channel) : -1; }
+
+template <class Write>
+void write_locked(int fd, const Write& write) {
+  lock_for_report(fd);
   FileWriter out(fd);
   write(out);
   out.flush();
-  flock(fd, LOCK_UN);  // Closing would not do if a child has inherited the descriptor meanwhile.
-  close(fd);
+  unlock_and_close(fd);
+}
+
+template <class Write>
+void append_to_json_file(const Write& write) noexcept {
+  if (const int fd = open_channel(Channel::kJson); fd >= 0) write_locked(fd, write);
+  const std::string& path = report_settings().json_path;
+  if (path.empty()) return;
+  const int fd = reports_are_diverted() ? dup(diverted_json_fd) : open_to_append(path.c_str());
+  fd >= 0 ? write_locked(fd, write) : complain(path.c_str());
 }
 
 }  // namespace
@@ -124,6 +140,11 @@ Log::Log() noexcept : fd_(STDERR_FILENO) {
   const std::string& log_path = report_settings().log_path;
   if (log_path == "stdout") fd_ = STDOUT_FILENO;
   if (reports_are_diverted()) fd_ = diverted_text_fd;
+  if (const int channel = log_path.empty() ? open_channel(Channel::kText) : -1; channel >= 0) {
+    lock_for_report(channel);
+    fd_ = channel;
+    is_channel_ = true;
+  }
   if (log_path.empty() || log_path == "stdout" || reports_are_diverted()) return;
 
   path_.print("{}.{}", log_path, getpid());
@@ -137,10 +158,19 @@ Log::Log() noexcept : fd_(STDERR_FILENO) {
 }
 
 Log::~Log() {
-  if (is_file_) close(fd_);
+  if (is_file_ || is_channel_) unlock_and_close(fd_);
 }
 
-bool Log::colour() const { return report_settings().colour_allowed && isatty(fd_) == 1; }
+bool Log::colour() const {
+  return report_settings().colour_allowed &&
+         (is_channel_ ? embedding.launcher_has_terminal : isatty(fd_) == 1);
+}
+
+bool has_launcher() noexcept { return embedding.open_channel != nullptr; }
+
+void tell_launcher(FindingKind kind) noexcept {
+  if (has_launcher()) embedding.count_finding(kind);
+}
 
 void append_json(const Report& report, const Symbols& symbols) noexcept {
   append_to_json_file([&](Writer& out) { write_json(out, report, symbols); });

@@ -50,9 +50,14 @@ class Log {
   FixedText<PATH_MAX> path_;
   int fd_;
   bool is_file_ = false;
+  bool is_channel_ = false;
 };
 
-// Does nothing without json_path.
+// Under `tensan run`, every finding that is printed is counted.
+bool has_launcher() noexcept;
+void tell_launcher(FindingKind kind) noexcept;
+
+// To json_path and to the launcher, where there are such.
 void append_json(const Report& report, const Symbols& symbols) noexcept;
 void append_json(std::string_view lines) noexcept;
 

@@ -20,6 +20,7 @@ struct Report {
   std::optional<std::string_view> task = {};
   std::string_view hint = {};
   std::string_view note = {};  // What went wrong in making the report.
+  std::span<const Field> fields = {};
 };
 
 // The stack that pushed a task, under a label that names the task.

@@ -32,7 +32,9 @@ bool matches_a_frame(std::string_view pattern, const StackView& stack, const Sym
       return true;
     }
   }
-  return false;
+  return std::ranges::any_of(stack.script, [&](const SourceFrame& frame) {
+    return pattern_matches(pattern, frame.function) || pattern_matches(pattern, frame.file);
+  });
 }
 
 }  // namespace

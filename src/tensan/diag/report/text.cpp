@@ -109,6 +109,16 @@ void write_stack(Writer& out, const StackView& stack, const Symbols& symbols) {
     }
   }
   if (stack.omitted > 0) out.print("    ... and {} more\n", stack.omitted);
+
+  if (!stack.script.empty()) out.write("  in Python:\n");
+  for (size_t number = 0; const SourceFrame& source : stack.script) {
+    const Frame frame = {.source = source};
+    out.print("    #{}", number++);
+    write_function(out, frame);
+    out.write(" ");
+    write_location(out, frame);
+    out.write("\n");
+  }
 }
 
 void write_place(Writer& out, const Frame& frame) {

@@ -15,6 +15,7 @@
 #include "tensan/diag/lazy.h"
 #include "tensan/diag/options_internal.h"
 #include "tensan/diag/symbols/libdw.h"
+#include "tensan/diag/symbols/lookup.h"
 #include "tensan/diag/system.h"
 #include "tensan/diag/thread.h"
 #include "tensan/diag/unwind/machine.h"
@@ -142,6 +143,11 @@ void CachedSymbols::load(std::span<const StackView> stacks) {
 std::span<const SourceFrame> CachedSymbols::at(uintptr_t instruction) const {
   const auto found = frames_.find(instruction);
   return found != frames_.end() ? found->second : std::span<const SourceFrame>();
+}
+
+void with_symbols(std::span<const StackView> stacks, void (*use)(const Symbols&, const void*),
+                  const void* context) noexcept {
+  use(CachedSymbols(stacks), context);
 }
 
 }  // namespace tensan::internal

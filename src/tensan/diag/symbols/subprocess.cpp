@@ -57,8 +57,8 @@ pid_t spawn(Launch launch, std::span<char> stack) {
 size_t read_until_closed(int fd, std::span<char> buffer, const Deadline& deadline) {
   size_t size = 0;
   while (size < buffer.size() && !deadline.passed()) {
-    pollfd request = {.fd = fd, .events = POLLIN, .revents = 0};
-    if (poll(&request, 1, deadline.milliseconds_left()) <= 0) continue;
+    pollfd readable = {.fd = fd, .events = POLLIN, .revents = 0};
+    if (poll(&readable, 1, deadline.milliseconds_left()) <= 0) continue;
     const ssize_t count = read(fd, buffer.data() + size, buffer.size() - size);
     if (count == 0 || (count < 0 && errno != EINTR)) break;
     if (count > 0) size += static_cast<size_t>(count);

@@ -23,6 +23,7 @@ struct StackView {
   std::span<const Fold> folds = {};
   uint64_t omitted = 0;         // Outer frames for which there was no room.
   bool skip_machinery = false;  // Whether to start at the first frame that is not tensan's own.
+  std::span<const SourceFrame> script = {};  // The thread's Python frames.
 };
 
 class Symbols {

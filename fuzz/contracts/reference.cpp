@@ -1,0 +1,213 @@
+#include "fuzz/contracts/reference.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include <csetjmp>
+#include <csignal>
+#include <cstring>
+
+#include "fuzz/contracts/left_out.h"
+#include "tensan/diag/fail.h"
+
+namespace tensan::fuzz {
+namespace {
+
+using contracts::bit;
+using contracts::Call;
+using contracts::Each;
+using contracts::Interface;
+
+// Each argument has a part of the arena: its memory, and then as much that cannot be touched.
+constexpr size_t kRoomBytes = size_t{16} << 20;
+
+char* arena() {
+  static char* const kArena = [] {
+    auto* start =
+        static_cast<char*>(mmap(nullptr, 2 * kRoomBytes * contracts::kMostArguments, PROT_NONE,
+                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+    for (size_t i = 0; i < contracts::kMostArguments; ++i) {
+      if (mprotect(start + (2 * i * kRoomBytes), kRoomBytes, PROT_READ | PROT_WRITE) != 0) {
+        internal::fail("there is no memory for guarded arrays");
+      }
+    }
+    return start;
+  }();
+  return kArena;
+}
+
+void* against_guard(size_t argument, size_t size_bytes) {
+  return arena() + (((2 * argument) + 1) * kRoomBytes) - size_bytes;
+}
+
+// In this order each finds the ones before it, and not the system's default.
+void* find_in_reference(const contracts::Routine& routine, Interface interface) {
+  static void* const kLibraries = [] {
+    void* last = nullptr;
+    for (const char* path : {TENSAN_REFERENCE_BLAS, TENSAN_REFERENCE_LAPACK, TENSAN_LAPACKE}) {
+      last = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+      if (last == nullptr) internal::fail("cannot load {}", path);
+    }
+    return last;
+  }();
+  return dlsym(kLibraries, symbol_name(routine.name.view(), interface).c_str());
+}
+
+struct Outcome {
+  enum class End : uint8_t { kReturned, kRefused, kFaulted };
+  End end = End::kReturned;
+  int64_t info = 0;
+  std::array<char, 16> refuser = {};
+  const char* fault_address = nullptr;
+};
+
+Outcome outcome;
+sigjmp_buf way_out;
+
+Outcome run_guarded(Trial& trial) {
+  const contracts::Signature& signature = trial.call().signature();
+  void* const function = find_in_reference(signature.routine(), signature.interface());
+  struct sigaction on_fault = {};
+  on_fault.sa_flags = SA_SIGINFO | SA_NODEFER;
+  on_fault.sa_sigaction = [](int, siginfo_t* info, void*) {
+    outcome = {.end = Outcome::End::kFaulted, .fault_address = static_cast<char*>(info->si_addr)};
+    siglongjmp(way_out, 1);
+  };
+  struct sigaction earlier = {};
+  sigaction(SIGSEGV, &on_fault, &earlier);
+  outcome = {};
+  if (sigsetjmp(way_out, 0) == 0) outcome.info = trial.run(function);
+  sigaction(SIGSEGV, &earlier, nullptr);
+  return outcome;
+}
+
+std::string describe_fault(const Trial& trial, const char* address) {
+  const auto place = static_cast<size_t>(address - arena());
+  const size_t index = place / (2 * kRoomBytes);
+  const Call& call = trial.call();
+  if (index >= call.signature().contract().arguments.size()) return "crashes outside its arrays";
+  const size_t bytes = call.signature().element_bytes(index);
+  return fmt::format(
+      "touches element {} of {}, whose contract gives it {}",
+      (address - static_cast<const char*>(call.address(index))) / static_cast<int64_t>(bytes),
+      call.argument(index).name.view(), trial.size_bytes(index) / bytes);
+}
+
+using Contents = std::array<std::string, contracts::kMostArguments>;
+
+// The arrays, without the parts that the routine may write.
+Contents constant_parts(const Trial& trial) {
+  const Call& call = trial.call();
+  Contents contents;
+  for (const size_t index : Each(call.signature().arrays())) {
+    if (call.argument(index).role == contracts::Role::kScratch) continue;
+    contents[index].assign(static_cast<const char*>(call.address(index)), trial.size_bytes(index));
+    // By rows, LAPACKE copies back whole matrices.
+    const bool is_copied = call.is_row_major() && call.signature().interface() != Interface::kCblas;
+    if (is_copied && call.argument(index).is_output) contents[index].clear();
+    if ((call.written() & bit(index)) == 0 || contents[index].empty()) continue;
+    const contracts::Footprint footprint = call.footprint(index);
+    const size_t bytes = call.signature().element_bytes(index);
+    for (int64_t line = footprint.first_line(); line < footprint.end_line(); ++line) {
+      const auto [begin, end] = footprint.run(line);
+      std::memset(&contents[index][static_cast<size_t>(begin) * bytes], 0,
+                  static_cast<size_t>(end - begin) * bytes);
+    }
+  }
+  return contents;
+}
+
+std::optional<std::string> check_legal_call(Trial& trial) {
+  const Contents before = constant_parts(trial);
+  const Outcome result = run_guarded(trial);
+  if (result.end == Outcome::End::kFaulted) return describe_fault(trial, result.fault_address);
+  if (result.end == Outcome::End::kRefused) {
+    return fmt::format("is legal by its contract, but {} refuses its argument {}",
+                       result.refuser.data(), result.info);
+  }
+  const Contents after = constant_parts(trial);
+  for (const size_t index : Each(trial.call().signature().arrays())) {
+    if (before[index] == after[index]) continue;
+    return fmt::format("writes where its contract says it does not in {}",
+                       trial.call().argument(index).name.view());
+  }
+  return std::nullopt;
+}
+
+uint64_t find_tight(Trial& trial) {
+  uint64_t tight = 0;
+  for (const size_t index : Each(trial.call().signature().arrays())) {
+    const size_t bytes = trial.call().signature().element_bytes(index);
+    if (trial.size_bytes(index) == 0) continue;
+    trial.lay_out(against_guard);
+    char* const start = static_cast<char*>(against_guard(index, trial.size_bytes(index)));
+    std::memmove(start + bytes, start, trial.size_bytes(index) - bytes);
+    trial.call().set_address(index, start + bytes);
+    if (run_guarded(trial).end == Outcome::End::kFaulted) tight |= bit(index);
+  }
+  return tight;
+}
+
+// Where a result sizes an array, a first run with room to spare finds it.
+bool lay_out_exactly(Trial& trial) {
+  if (!trial.lay_out(against_guard)) return false;
+  const std::span<const contracts::Argument> arguments =
+      trial.call().signature().contract().arguments;
+  if (trial.call().is_query() ||
+      std::ranges::none_of(arguments, &contracts::Argument::sizes_others))
+    return true;
+  trial.assume_largest_results();
+  if (!trial.lay_out(against_guard)) return false;
+  if (run_guarded(trial).end == Outcome::End::kReturned) trial.assume_results_of_last_run();
+  return trial.lay_out(against_guard);
+}
+
+}  // namespace
+
+bool can_verify(const contracts::EntryPoint& point) {
+  const contracts::Routine& routine = contracts::routines()[point.routine];
+  return !is_left_out(routine, point.interface) &&
+         find_in_reference(routine, point.interface) != nullptr;
+}
+
+Verdict verify(Trial& trial, Choices& choices, bool find_tight_arrays) {
+  const Call& call = trial.call();
+  // Some routines use their arrays before they refuse an argument.
+  if (!trial.lay_out([](size_t index, size_t) { return against_guard(index, kRoomBytes); }))
+    return {};
+  const bool tests_rules = call.signature().contract().validates &&
+                           call.signature().interface() == Interface::kFortran && choices.one_in(3);
+  if (tests_rules) trial.disturb(choices);
+
+  if (is_left_out(call)) return {};
+
+  Verdict verdict;
+  if (call.illegal() != 0) {
+    if (run_guarded(trial).end != Outcome::End::kRefused) {
+      verdict.problem = fmt::format("is accepted, but its contract refuses {}",
+                                    call.argument(*Each(call.illegal())).name.view());
+    }
+  } else if (lay_out_exactly(trial)) {
+    verdict = {.reached = true, .problem = check_legal_call(trial)};
+    if (find_tight_arrays && !verdict.problem) verdict.tight = find_tight(trial);
+  }
+  if (verdict.problem)
+    verdict.problem =
+        fmt::format("{} {}\n  called with {}", call.name(), *verdict.problem, call.scalars());
+  return verdict;
+}
+
+// These replace the libraries' error handlers, which print, and end the process with status 0.
+
+extern "C" void xerbla_(const char* routine, const int* argument, size_t length) {
+  outcome = {.end = Outcome::End::kRefused, .info = *argument};
+  std::copy_n(routine, std::min(length, outcome.refuser.size() - 1), outcome.refuser.begin());
+  siglongjmp(way_out, 1);
+}
+
+// It returns, so that LAPACKE frees its copies. Its rules vary too much to be the contracts'.
+extern "C" void LAPACKE_xerbla(const char* /*routine*/, int /*info*/) {
+}  // NOLINT(readability-identifier-naming)
+
+}  // namespace tensan::fuzz

@@ -1,0 +1,85 @@
+// libs: -lblas -pthread
+// expect null: crash | SIGSEGV.*null pointer.*in write_to
+// expect abort: crash | SIGABRT
+// expect division: crash | SIGFPE
+// expect child: crash | in write_to
+// expect in_blas: crash | in a call of dscal with n=513 incx=1 x=0x
+// expect recursion thread_recursion: stack-overflow | in descend
+// expect restored one_shot small_signal_stack: crash | handler ran.*ERROR: tensan.*in write_to
+// expect returning_abort_handler: crash | handler ran.*SIGABRT
+// expect recovered exiting_handler unseen raised_abort: nothing
+// Fatal signals, with and without handlers of the program's own.
+#include <cblas.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cases.h"
+
+static sigjmp_buf recovery;
+
+__attribute__((noinline)) static void write_to(volatile int *place) { *place = 1; }
+
+static void fault(void) {
+  static int harmless;
+  write_to(fixed ? &harmless : NULL);
+}
+
+__attribute__((noinline)) static void *descend(void *depth) {
+  volatile char frame[256];
+  frame[0] = fixed && (long)depth > 100;
+  if (!frame[0]) descend((char *)depth + 1);
+  return (void *)(long)frame[0];
+}
+
+static void handle(int number) {
+  if (write(STDERR_FILENO, "handler ran\n", 12) < 0) _exit(1);
+  CASE(recovered) siglongjmp(recovery, 1);
+  CASE(exiting_handler) _exit(0);
+  CASE(restored) signal(number, SIG_DFL);
+  CASE(small_signal_stack) signal(number, SIG_DFL), raise(number);
+}
+
+static int install(int number, int flags) {
+  return sigaction(number, &(struct sigaction){.sa_handler = handle, .sa_flags = flags}, NULL);
+}
+
+int main(int argc, char **argv) {
+  begin(argc, argv);
+  pthread_t thread;
+  CASE(null) fault();
+  CASE(abort) if (!fixed) abort();
+  CASE(division) return 1 / (argc - 2 + fixed * 2) + argc / (argc - 2 + fixed * 3);
+  CASE(child) fork() == 0 ? fault() : (void)wait(NULL);
+  CASE(in_blas) {
+    double *page = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(page + 512, 4096, PROT_NONE);
+    cblas_dscal(513 - fixed, 2, page, 1);
+  }
+  CASE(recursion) descend(NULL);
+  CASE(thread_recursion) return pthread_create(&thread, NULL, descend, NULL) || pthread_join(thread, NULL);
+
+  CASE(restored) install(SIGSEGV, 0), fault();
+  CASE(one_shot) install(SIGSEGV, SA_RESETHAND), fault();
+  CASE(small_signal_stack) {
+    char *pages = mmap(NULL, 4096 + SIGSTKSZ * 2, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(pages, 4096, PROT_NONE);
+    sigaltstack(&(stack_t){.ss_sp = pages + 4096, .ss_size = SIGSTKSZ * 2}, NULL);
+    install(SIGSEGV, SA_ONSTACK | SA_NODEFER), fault();
+  }
+  CASE(returning_abort_handler) if (signal(SIGABRT, handle) == SIG_DFL && !fixed) abort();
+  CASE(raised_abort) return install(SIGABRT, 0) || raise(SIGABRT);
+  CASE(recovered) if (install(SIGSEGV, 0) == 0 && sigsetjmp(recovery, 1) == 0) fault();
+  CASE(exiting_handler) install(SIGSEGV, 0), fault();
+  CASE(unseen) {
+    struct sigaction before, after;
+    sigaction(SIGBUS, NULL, &before);
+    install(SIGABRT, SA_RESETHAND);
+    sigaction(SIGABRT, NULL, &after);
+    return before.sa_handler != SIG_DFL || after.sa_handler != handle;
+  }
+  return 0;
+}

@@ -1,0 +1,51 @@
+// libs: -llapack -lblas -pthread
+// env: OPENBLAS_NUM_THREADS=2
+// expect product: fork-during-blas routine=dgemm | in compute
+// expect factorisation: fork-during-blas routine=dgeqrf
+// expect no_contract: fork-during-blas
+// expect small_calls: nothing
+// The corrected runs keep calls out of the fork with a lock.
+#include <cblas.h>
+#include <lapack.h>
+#include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cases.h"
+
+static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic int done;
+
+static void close_gate(void) { pthread_mutex_lock(&gate); }
+static void open_gate(void) { pthread_mutex_unlock(&gate); }
+
+static void *compute(void *unused) {
+  enum { size = 600 };
+  static double a[size * size], c[size * size], tau[size];
+  int n = size, length = size * size, info;
+  for (int i = 0; i < length; i++) a[i] = drand48();
+  while (!done) {
+    close_gate();
+    CASE(small_calls) n = 8;
+    CASE(factorisation) LAPACK_dgeqrf(&n, &n, a, &n, tau, c, &length, &info);
+    else CASE(no_contract) LAPACK_dgeqlf(&n, &n, a, &n, tau, c, &length, &info);
+    else cblas_dgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, n, n, n, 1, a, n, a, n, 0, c, n);
+    open_gate();
+    if (fixed) usleep(1000);
+  }
+  return unused;
+}
+
+int main(int argc, char **argv) {
+  begin(argc, argv);
+  if (fixed) pthread_atfork(close_gate, open_gate, open_gate);
+  pthread_t worker;
+  pthread_create(&worker, NULL, compute, NULL);
+  for (int i = 0; i < 10; i++) {
+    usleep(20000);
+    if (fork() == 0) _exit(0);
+    wait(NULL);
+  }
+  done = 1;
+  return pthread_join(worker, NULL);
+}

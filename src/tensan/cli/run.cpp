@@ -1,0 +1,116 @@
+// tensan run
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <filesystem>
+
+#include "tensan/cli/commands.h"
+#include "tensan/cli/run/collector.h"
+#include "tensan/cli/run/environment.h"
+#include "tensan/cli/run/program.h"
+#include "tensan/cli/run/timeout.h"
+#include "tensan/diag/crash/fatal_signals.h"
+#include "tensan/diag/fail.h"
+#include "tensan/diag/options_internal.h"
+#include "tensan/diag/text.h"
+
+namespace tensan::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Beside this program, whether that is in a build tree or in an install that has been moved.
+fs::path find_checker() {
+  const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path();
+  for (const char* libraries : {TENSAN_LIBRARIES_FROM_PROGRAMS, "../lib"}) {
+    const fs::path library = (folder / libraries / "libtensan_checker.so").lexically_normal();
+    if (fs::exists(library)) return library;
+  }
+  internal::fail(
+      "libtensan_checker.so is not in {}; it is built for x86-64 only",
+      internal::quote((folder / TENSAN_LIBRARIES_FROM_PROGRAMS).lexically_normal().string()));
+}
+
+// Processes change folder, so paths are made absolute.
+Options options_for_program(const RunArguments& arguments) {
+  Options chosen = options();
+  for (const std::string& group : arguments.skip) {
+    if (std::ranges::count(kCheckGroups, group) == 0)
+      throw Error(internal::unknown_name("group", group, kCheckGroups));
+    chosen = parse_options("check_" + group + "=0", chosen);
+  }
+  const bool names_a_stream = chosen.log_path == "stdout" || chosen.log_path == "stderr";
+  for (std::string* path : {&chosen.suppressions, &chosen.json_path, &chosen.log_path}) {
+    if (!path->empty() && (path != &chosen.log_path || !names_a_stream))
+      *path = fs::absolute(*path);
+  }
+  if (chosen.log_path.starts_with('/') &&
+      access(fs::path(chosen.log_path).parent_path().c_str(), W_OK) != 0) {
+    internal::fail("cannot write to log_path {}: {}", internal::quote(chosen.log_path),
+                   internal::errno_text(errno));
+  }
+  chosen.help = false;
+  return chosen;
+}
+
+// Returns the program's status, or nothing if it had to be ended.
+std::optional<int> wait_for(Program& program, Collector& collector, double timeout_s) {
+  const internal::Deadline deadline(timeout_s);
+  while (!program.status()) {
+    if (timeout_s > 0 && deadline.passed()) {
+      end_hung_processes(collector);
+      return std::nullopt;
+    }
+    collector.relay(timeout_s > 0 ? deadline.milliseconds_left() : -1, program.news_fd());
+  }
+  return program.status();
+}
+
+void report_unexplained_crash(Collector& collector, const std::string& name, int signal) {
+  if (std::ranges::count(internal::kFatalSignals, signal) == 0 || collector.board().errors > 0)
+    return;
+  collector.report(internal::kCrash,
+                   fmt::format("{} died of SIG{} without giving its stack", internal::quote(name),
+                               sigabbrev_np(signal)),
+                   "it cannot if it is statically linked, blocks the signal, or overflows its "
+                   "stack under a handler of its own");
+}
+
+}  // namespace
+
+int run_program(const RunArguments& arguments) {
+  const Options chosen = options_for_program(arguments);
+  Environment environment;
+  if (const std::string text = internal::format_options(chosen);
+      text != internal::format_options(options())) {
+    environment.set("TENSAN_OPTIONS", text);
+  }
+
+  // LD_PRELOAD has no way to quote. Coming first there lets us wrap whatever else it has.
+  const std::string checker = find_checker();
+  const Descriptor checker_file(open(checker.c_str(), O_RDONLY),
+                                "cannot read " + internal::quote(checker));
+  environment.prepend("LD_PRELOAD", checker.find_first_of(" :") == std::string::npos
+                                        ? checker
+                                        : checker_file.path());
+  environment.prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+
+  Collector collector(arguments.json_path, arguments.timeout_s);
+  environment.set(preload::kBoardVariable, collector.address());
+  if (arguments.timeout_s > 0) adopt_orphans();
+  Program program(arguments.command, environment.variables());
+  collector.begin();
+
+  const std::optional<int> status = wait_for(program, collector, arguments.timeout_s);
+  const int signal = status && WIFSIGNALED(*status) ? WTERMSIG(*status) : 0;
+  if (chosen.check_crashes) report_unexplained_crash(collector, arguments.command[0], signal);
+  collector.finish();
+  if (collector.board().errors > 0 || !status) return chosen.exitcode;
+  if (signal != 0) die_as_program_did(signal);
+  return WEXITSTATUS(*status);
+}
+
+}  // namespace tensan::cli

@@ -1,0 +1,37 @@
+// The program that `tensan run` starts. There is one in a process.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tensan/cli/run/descriptor.h"
+
+namespace tensan::cli {
+
+// Call it before changing how any signal is handled. The program gets them as they were then.
+void remember_signals();
+
+class Program {
+ public:
+  // Throws Error if it cannot be started. From then on, signals for this process are passed to it.
+  Program(const std::vector<std::string>& command, const std::vector<std::string>& environment);
+
+  // Becomes readable when a child may have ended.
+  int news_fd() const { return news_.reader.get(); }
+
+  // As from waitpid, once it has ended.
+  std::optional<int> status();
+
+ private:
+  Pipe news_;
+  pid_t id_ = 0;
+  std::optional<int> status_;
+};
+
+// Ends this process by the signal, without a core dump of its own.
+[[noreturn]] void die_as_program_did(int signal);
+
+}  // namespace tensan::cli

@@ -1,0 +1,138 @@
+// What the formulas in table/ may use, and what the code that is made from them calls.
+#pragma once
+
+#include <bit>
+
+#include "tensan/contracts/evaluation.h"
+
+namespace tensan::contracts::formulas {
+
+__extension__ using Count = __int128;
+
+constexpr Count min(Count a, Count b) { return a < b ? a : b; }
+constexpr Count max(Count a, Count b) { return a < b ? b : a; }
+constexpr Count min(Count a, Count b, Count c, Count d) { return min(min(a, b), min(c, d)); }
+constexpr Count max(Count a, Count b, Count c) { return max(max(a, b), c); }
+
+constexpr int64_t narrow(Count count) {
+  const auto low = static_cast<int64_t>(count);
+  if (low == count) return low;
+  return count < 0 ? -kAll : kAll;
+}
+
+// Shapes.
+
+constexpr Shape part(Count rows, Count columns, Count below, Count above) {
+  return {narrow(rows), narrow(columns), narrow(below), narrow(above), narrow(rows), -1, 0, kAll};
+}
+constexpr Shape matrix(Count rows, Count columns) { return part(rows, columns, kAll, kAll); }
+constexpr Shape vector(Count length) { return matrix(length, 1); }
+
+// Any letter but 'U' and 'L' gives the whole matrix.
+constexpr Shape trapezoid(Count uplo, Count rows, Count columns) {
+  return part(rows, columns, uplo == 'U' ? 0 : kAll, uplo == 'L' ? 0 : kAll);
+}
+
+// A unit diagonal is not stored.
+constexpr Shape triangle(Count uplo, Count n, Count diag = 'N') {
+  const Count other_side = diag == 'U' ? -1 : 0;
+  return uplo == 'U' ? part(n, n, other_side, kAll) : part(n, n, kAll, other_side);
+}
+constexpr Shape packed(Count n, Count diag = 'N') {
+  return vector((n * (n + 1) / 2) - (diag == 'U' ? 1 : 0));
+}
+
+// The real Schur form has 2x2 blocks on its diagonal.
+constexpr Shape schur(Count n, bool is_complex) { return part(n, n, is_complex ? 0 : 1, kAll); }
+
+constexpr Shape band(Count rows, Count columns, Count below, Count above) {
+  Shape shape = part(rows, columns, below, above);
+  shape.height = narrow(below + above + 1);
+  shape.diagonal = shape.above;
+  return shape;
+}
+constexpr Shape half_band(Count uplo, Count n, Count width, Count diag = 'N') {
+  Shape shape = uplo == 'U' ? band(n, n, 0, width) : band(n, n, width, 0);
+  if (diag == 'U') (uplo == 'U' ? shape.below : shape.above) = -1;
+  return shape;
+}
+constexpr Shape lower_in_storage(Shape banded, Count unused_rows) {
+  banded.height += narrow(unused_rows);
+  banded.diagonal += narrow(unused_rows);
+  return banded;
+}
+
+// Upper triangles of order `block`, side by side.
+constexpr Shape block_factors(Count block, Count columns) {
+  Shape shape = matrix(block, columns);
+  if (block > 0) shape.last_rows = narrow(((columns - 1) % block) + 1);
+  return shape;
+}
+constexpr Shape last_columns(Count rows, Count columns, Count used) {
+  Shape shape = matrix(rows, columns);
+  shape.skipped = narrow(columns - used);
+  return shape;
+}
+constexpr Shape starting_at(Count skipped, Count length) {
+  Shape shape = vector(length);
+  shape.skipped = narrow(skipped);
+  return shape;
+}
+
+// LAPACK's algorithms, with the settings of its own ILAENV.
+
+// The largest problem that divide and conquer does not divide.
+inline constexpr Count kLeaf = 25;
+
+constexpr Count ceil_log2(Count n) {
+  return n <= 1 ? 0 : std::bit_width(static_cast<uint64_t>(n - 1));
+}
+constexpr Count tree_levels(Count n) {
+  const Count leaves = n / (kLeaf + 1);
+  return leaves > 0 ? ceil_log2(leaves + 1) : (n > (kLeaf + 1) / 2 ? 1 : 0);
+}
+
+// The longer side from which ?gesvd and its relatives begin with QR.
+constexpr Count qr_threshold(Count shorter) {
+  return static_cast<int64_t>(static_cast<float>(narrow(shorter)) * 1.6F);
+}
+
+// The off-diagonal, and ?bdsqr's rotations.
+constexpr Count bidiagonal_qr_reals(Count n) { return n <= 1 ? 0 : n + (4 * (n - 1)); }
+
+// How many eigenvalues a search is sure to find.
+constexpr Count in_range(Count range, Count n, Count il, Count iu) {
+  return range == 'A' ? n : (range == 'I' ? iu - il + 1 : 0);
+}
+
+// What ?stebz uses of the 3n that it documents. The rest is for a blocked search that is never
+// chosen.
+constexpr Count bisection_integers(Count range, Count n, Count il, Count iu) {
+  return n <= 1 ? 0 : max(2 * n, range == 'I' && iu - il + 1 < n ? 6 : 0);
+}
+
+// For the generated code.
+
+inline void require(Evaluation& call, size_t index, bool legal) {
+  if (!legal) call.illegal |= bit(index);
+}
+inline void set_range(Evaluation& call, size_t index, Count least, Count most) {
+  call.needs[index].least = narrow(least);
+  call.needs[index].most = narrow(most);
+}
+inline bool is_in_range(const Evaluation& call, size_t index) {
+  const int64_t value = call.values[index];
+  return value >= call.needs[index].least && value <= call.needs[index].most;
+}
+inline void set_use(Evaluation& call, size_t index, bool referenced, bool written) {
+  if (referenced) call.referenced |= bit(index);
+  if (referenced && written) call.written |= bit(index);
+}
+
+// For a routine that validates nothing, a leading dimension is wrong only if columns overlap.
+constexpr Count least_harmless_leading(const Shape& shape) {
+  if (shape.columns <= 1 || shape.rows <= 0) return -kAll;
+  return shape.diagonal >= 0 ? shape.height : min(shape.rows, Count{shape.columns} + shape.below);
+}
+
+}  // namespace tensan::contracts::formulas

@@ -1,0 +1,51 @@
+// The table of contracts, as it is written. docs/contracts.md has the notation.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "tensan/contracts/contract.h"
+
+namespace tensan::contracts::generator {
+
+// What is said of an argument.
+struct Description {
+  std::string kind;                            // "letter UL", "in T[m, n]" and so on.
+  std::map<std::string, std::string> clauses;  // By their first words.
+};
+
+struct Version {
+  std::string name;
+  Precision precision;
+};
+
+struct Entry {
+  std::string place;   // "file:line".
+  std::string family;  // The first name, without its precision.
+  std::vector<Version> versions;
+  Library library = Library::kLapack;
+  bool validates = true;
+  std::string query;
+  std::string idle = "false";
+  std::vector<std::string> definitions;  // "name = formula".
+
+  // One of each for every argument.
+  std::vector<Argument> arguments;
+  std::vector<Description> descriptions;
+  std::vector<std::string> shapes;  // As C++; empty for a scalar.
+};
+
+// Throws std::runtime_error, naming the file and the line.
+std::vector<Entry> read_table(const std::vector<std::string>& paths);
+
+// Fills in the entry's `arguments` and `shapes`, whose names and domains are already there.
+void interpret_descriptions(Entry& entry);
+
+Name make_name(std::string_view text);
+Domain parse_domain(std::string_view text);
+
+// Removes the first word, and returns it.
+std::string take_word(std::string& text);
+
+}  // namespace tensan::contracts::generator

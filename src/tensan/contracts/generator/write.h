@@ -1,0 +1,38 @@
+// The files that are made from the table.
+#pragma once
+
+#include <ostream>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "tensan/contracts/generator/table.h"
+#include "tensan/contracts/signature.h"
+
+namespace tensan::contracts::generator {
+
+struct Table {
+  Signature signature(const Routine& routine, Interface interface) const {
+    return {routine, contracts[routine.contract_index], interface, sizeof(int32_t)};
+  }
+
+  std::vector<Entry> entries;
+  std::vector<Contract> contracts;  // They refer to `entries`.
+  std::vector<Routine> routines;    // By name.
+  std::vector<EntryPoint> entry_points;
+  std::set<std::string> declared;  // The symbols that the system's headers mention.
+};
+
+// The records, and a function for each entry's formulas.
+void write_records(std::ostream& out, const Table& table);
+
+// What typed calls are checked against when they are compiled.
+void write_families(std::ostream& out, const Table& table);
+
+// A line for each declared symbol, which compares its prototype with its entry.
+void write_prototypes(std::ostream& out, const Table& table);
+
+// A line for each entry point, from which `tensan run`'s library makes its symbols.
+void write_entry_points(std::ostream& out, const Table& table);
+
+}  // namespace tensan::contracts::generator

@@ -1,0 +1,161 @@
+#include <algorithm>
+#include <cctype>
+
+#include "tensan/contracts/generator/write.h"
+
+namespace tensan::contracts::generator {
+namespace {
+
+std::string clause(const Entry& entry, size_t index, const std::string& word,
+                   const std::string& otherwise) {
+  const auto& clauses = entry.descriptions[index].clauses;
+  const auto found = clauses.find(word);
+  return "(" + (found != clauses.end() && !found->second.empty() ? found->second : otherwise) + ")";
+}
+
+std::string query_condition(const Entry& entry) {
+  if (!entry.query.empty()) return entry.query;
+  std::string condition = "false";
+  for (const Argument& argument : entry.arguments) {
+    if (argument.role == Role::kLength)
+      condition += " || " + std::string(argument.name.view()) + " == -1";
+  }
+  return condition;
+}
+
+void write_names(std::ostream& out, const Entry& entry) {
+  out << "  [[maybe_unused]] const bool complex = call.is_complex, row_major = "
+         "call.is_row_major;\n";
+  for (const bool sizes_others : {false, true}) {
+    for (size_t index = 0; index < entry.arguments.size(); ++index) {
+      const Argument& argument = entry.arguments[index];
+      const bool has_value = argument.role < Role::kResult || argument.summary != Summary::kNone;
+      if (sizes_others ? !argument.sizes_others : !has_value) continue;
+      out << "  [[maybe_unused]] const Count " << argument.name.view() << " = ";
+      if (sizes_others)
+        out << "!call.has_returned ? " << clause(entry, index, "at_least", "") << " : ";
+      out << "call.values[" << index << "];\n";
+    }
+  }
+  out << "  [[maybe_unused]] const bool query = call.is_query = " << query_condition(entry)
+      << ";\n";
+  for (const std::string& definition : entry.definitions)
+    out << "  const auto " << definition << ";\n";
+  out << "  [[maybe_unused]] const bool idle = query || (" << entry.idle << ");\n";
+}
+
+std::string least_leading(const Entry& entry, size_t index) {
+  const std::string shape = "call.needs[" + std::to_string(index - 1) + "].shape";
+  const std::string wanted = clause(entry, index - 1, "if", "true");
+  if (entry.validates) return wanted + " ? max(1, " + shape + ".height) : 1";
+  return wanted + " && !idle ? least_harmless_leading(" + shape + ") : -kAll";
+}
+
+void write_scalar(std::ostream& out, const Entry& entry, size_t index) {
+  const Argument& argument = entry.arguments[index];
+  const std::string name(argument.name.view());
+  std::string legal = clause(entry, index, "legal", "true");
+  if (argument.excludes_zero || argument.role == Role::kCallback) legal += " && " + name + " != 0";
+  if (argument.role == Role::kLetter && !argument.is_lenient) {
+    legal += " && (false";
+    for (const char letter : argument.letters.view())
+      legal += " || " + name + " == '" + letter + "'";
+    legal += ")";
+  }
+  if (argument.role >= Role::kInteger && argument.role <= Role::kLength) {
+    const std::string least =
+        argument.role == Role::kLeading ? least_leading(entry, index) : "-kAll";
+    out << "  set_range(call, " << index << ", " << clause(entry, index, "min", least) << ", "
+        << clause(entry, index, "max", "kAll") << ");\n";
+    legal += " && is_in_range(call, " + std::to_string(index) + ")";
+  }
+  const std::string applies =
+      clause(entry, index, "if", argument.role == Role::kLength ? "!query" : "true");
+  out << "  require(call, " << index << ", !" << applies << " || (" << legal << "));\n";
+}
+
+void write_array(std::ostream& out, const Entry& entry, size_t index) {
+  const Argument& argument = entry.arguments[index];
+  const std::string need = "  call.needs[" + std::to_string(index) + "]";
+  const bool is_always =
+      entry.descriptions[index].clauses.contains("always") || argument.name.view() == "info";
+  const bool has_length =
+      index + 1 < entry.arguments.size() && entry.arguments[index + 1].role == Role::kLength;
+
+  // Whatever else a routine does, it leaves the best length at the start of its workspace.
+  std::string shape = entry.shapes[index];
+  std::string active = argument.role == Role::kResult ? "!query" : "!idle";
+  if (has_length && !is_always) shape = "idle ? vector(1) : " + shape;
+  if (has_length || is_always) active = "true";
+
+  out << need << ".shape = " << shape << ";\n";
+  if (argument.must_be_finite)
+    out << need << ".finite = " << clause(entry, index, "finite", shape) << ";\n";
+  if (argument.has_values) {
+    out << "  set_range(call, " << index << ", " << entry.descriptions[index].clauses.at("values")
+        << ");\n";
+  }
+  out << "  set_use(call, " << index << ", " << active << " && "
+      << clause(entry, index, "if", "true") << ", "
+      << clause(entry, index, "writes", argument.is_output ? "true" : "false") << ");\n";
+}
+
+void write_argument(std::ostream& out, const Argument& argument) {
+  const auto number = [](auto value) { return static_cast<int>(value); };
+  out << "    {{\"" << argument.name.view() << "\"}, Role{" << number(argument.role)
+      << "}, Element{" << number(argument.element) << "}, Domain{" << number(argument.domain)
+      << "}, Domain{" << number(argument.updated_in) << "}, {\"" << argument.letters.view()
+      << "\"}, Summary{" << number(argument.summary) << "}, " << number(argument.spacing) << ", "
+      << number(argument.partner);
+  for (const bool flag : {argument.is_input, argument.is_output, argument.is_packed,
+                          argument.is_lenient, argument.has_values, argument.excludes_zero,
+                          argument.must_be_finite, argument.sizes_others}) {
+    out << ", " << flag;
+  }
+  out << "},\n";
+}
+
+void write_entry(std::ostream& out, const Entry& entry, size_t number) {
+  out << "\n// " << entry.place << "\nconstexpr Argument kArguments" << number << "[] = {\n";
+  for (const Argument& argument : entry.arguments) write_argument(out, argument);
+  out << "};\nvoid evaluate_" << entry.family << "_" << number << "(Evaluation& call) {\n";
+  write_names(out, entry);
+  for (size_t index = 0; index < entry.arguments.size(); ++index) {
+    (entry.shapes[index].empty() ? write_scalar : write_array)(out, entry, index);
+  }
+  out << "}\n";
+}
+
+}  // namespace
+
+void write_records(std::ostream& out, const Table& table) {
+  out << std::boolalpha
+      << "#include \"tensan/contracts/formulas.h\"\n#include \"tensan/contracts/signature.h\"\n\n"
+      << "namespace tensan::contracts {\nnamespace {\n\nusing namespace formulas;\n";
+  for (size_t number = 0; number < table.entries.size(); ++number)
+    write_entry(out, table.entries[number], number);
+
+  out << "\nconstexpr Contract kContracts[] = {\n";
+  for (size_t number = 0; const Entry& entry : table.entries) {
+    out << "    {kArguments" << number << ", evaluate_" << entry.family << "_" << number
+        << ", Library{" << static_cast<int>(entry.library) << "}, " << entry.validates << "},\n";
+    ++number;
+  }
+  out << "};\n\nconstexpr Routine kRoutines[] = {\n";
+  for (const Routine& routine : table.routines) {
+    out << "    {{\"" << routine.name.view() << "\"}, Precision{'"
+        << static_cast<char>(routine.precision) << "'}, " << routine.contract_index << "},\n";
+  }
+  out << "};\n\nconstexpr EntryPoint kEntryPoints[] = {\n";
+  for (const EntryPoint& point : table.entry_points) {
+    out << "    {" << point.routine << ", Interface{" << static_cast<int>(point.interface)
+        << "}},\n";
+  }
+  out << "};\n\n}  // namespace\n\n"
+      << "const Contract& Routine::contract() const { return kContracts[contract_index]; }\n"
+      << "std::span<const Routine> routines() { return kRoutines; }\n"
+      << "std::span<const EntryPoint> entry_points() { return kEntryPoints; }\n\n"
+      << "}  // namespace tensan::contracts\n";
+}
+
+}  // namespace tensan::contracts::generator

@@ -1,0 +1,97 @@
+// Holds a call to its contract.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "tensan/contracts/call.h"
+#include "tensan/diag/kinds.h"
+
+namespace tensan::contracts {
+
+enum class Fault : uint8_t {
+  kIllegalScalar,
+  kSizeOverflow,
+  kNullArray,
+  kFreedArray,
+  kShortArray,
+  kIllegalElement,
+  kOverlap,
+  kNonFinite,
+};
+
+struct Violation {
+  Fault fault;
+  size_t argument;
+  size_t other = kNoArgument;  // What the argument overlaps.
+  int64_t offset = 0;          // Of the element at fault.
+  int64_t available_bytes = 0;
+};
+
+// What is known of the memory at an address.
+struct Room {
+  enum class State : uint8_t { kUnknown, kLive, kFreed };
+  State state = State::kUnknown;
+  int64_t bytes = 0;  // From the address on. Beyond what was asked for, it need not be exact.
+};
+
+class Inspector {
+ public:
+  // Evaluates the call and checks it. Returns whether it found no error.
+  bool inspect(Call& call);
+
+  // The part of that which needs no arrays, for a call that has been evaluated.
+  bool check_scalars(const Call& call);
+
+  // Once the routine has succeeded, checks the extents that depend on its results. Returns
+  // whether there are such, and they are in order.
+  bool inspect_results(Call& call);
+
+  // After a call has passed, the elements in its longest array.
+  int64_t largest_extent() const { return largest_extent_; }
+
+ protected:
+  // `reads_numbers` is whether to look for NaN and infinity.
+  explicit Inspector(bool reads_numbers) : reads_numbers_(reads_numbers) {}
+  ~Inspector() = default;
+
+ private:
+  virtual Room measure(const Call& call, size_t argument, int64_t wanted_bytes) = 0;
+  virtual void on_violation(const Call& call, const Violation& violation) = 0;
+
+  bool check_extents(const Call& call, uint64_t arguments);
+  bool check_elements(const Call& call);
+  bool check_overlaps(const Call& call);
+  void check_numbers(const Call& call);
+  bool reject(const Call& call, const Violation& violation);
+
+  const bool reads_numbers_;
+  int64_t largest_extent_ = 0;
+  uint64_t touched_ = 0;
+  std::array<Footprint, kMostArguments> footprints_;
+};
+
+internal::FindingKind kind_of(Fault fault);
+
+// What is wrong, naming the routine and the argument, and then the call's scalars.
+std::string describe(const Call& call, const Violation& violation);
+
+// The likely cause, or nothing.
+std::string hint(const Call& call, const Violation& violation);
+
+// Calls `visit(address, size_bytes, is_written)` for each run of memory that the call may touch.
+template <class Visit>
+void for_each_access(const Call& call, const Visit& visit) {
+  for (const size_t index : Each(call.referenced())) {
+    const Footprint footprint = call.footprint(index);
+    const auto bytes = static_cast<int64_t>(call.signature().element_bytes(index));
+    for (int64_t line = footprint.first_line(); line < footprint.end_line(); ++line) {
+      const Footprint::Run run = footprint.run(line);
+      visit(static_cast<const char*>(call.address(index)) + (run.begin * bytes),
+            static_cast<size_t>((run.end - run.begin) * bytes), (call.written() & bit(index)) != 0);
+    }
+  }
+}
+
+}  // namespace tensan::contracts

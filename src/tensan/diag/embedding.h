@@ -1,0 +1,31 @@
+// What `tensan run`'s library adds to the reports of its own copy of this folder. In a program that
+// links tensan none of it is set.
+#pragma once
+
+#include <cstdint>
+
+#include "tensan/diag/kinds.h"
+
+namespace tensan::internal {
+
+class ScriptStack;
+class Writer;
+
+enum class Channel : uint8_t { kText, kJson };
+
+// Set once, before any report. Every function must be async-signal-safe.
+struct Embedding {
+  // Where there is a launcher, it takes the reports and sets the exit status. A negative descriptor
+  // means that it has gone.
+  int (*open_channel)(Channel) = nullptr;
+  void (*count_finding)(FindingKind) = nullptr;
+  bool launcher_has_terminal = false;
+
+  // Both concern the calling thread.
+  void (*read_script_stack)(ScriptStack&) = nullptr;
+  void (*describe_activity)(Writer&) = nullptr;
+};
+
+inline constinit Embedding embedding;
+
+}  // namespace tensan::internal

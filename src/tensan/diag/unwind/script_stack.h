@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "tensan/diag/embedding.h"
+#include "tensan/diag/symbols/symbols.h"
+#include "tensan/diag/writer.h"
+
+namespace tensan::internal {
+
+// A thread's Python frames, innermost first. It is async-signal-safe, and keeps what fits.
+class ScriptStack {
+ public:
+  // Of the calling thread. It stays empty outside `tensan run`, and outside Python.
+  void capture() {
+    clear();
+    if (embedding.read_script_stack != nullptr) embedding.read_script_stack(*this);
+  }
+
+  void assign(std::span<const SourceFrame> frames) {
+    clear();
+    for (const SourceFrame& frame : frames) add(frame);
+  }
+
+  void add(const SourceFrame& frame) {
+    const size_t needed = text_.view().size() + frame.function.size() + frame.file.size();
+    if (size_ < frames_.size() && needed <= kTextBytes) {
+      frames_[size_++] = {keep(frame.function), keep(frame.file), frame.line};
+    }
+  }
+
+  std::span<const SourceFrame> frames() const { return {frames_.data(), size_}; }
+
+ private:
+  static constexpr size_t kTextBytes = 4096;
+
+  void clear() {
+    size_ = 0;
+    text_.clear();
+  }
+
+  std::string_view keep(std::string_view text) {
+    text_.write(text);
+    return text_.view().substr(text_.view().size() - text.size());
+  }
+
+  FixedText<kTextBytes> text_;
+  std::array<SourceFrame, 32> frames_;
+  size_t size_ = 0;
+};
+
+}  // namespace tensan::internal

@@ -1,0 +1,134 @@
+#include "tensan/preload/blas/libraries.h"
+
+#include <algorithm>
+#include <array>
+
+#include "tensan/diag/writer.h"
+#include "tensan/preload/support/loader.h"
+#include "tensan/preload/support/session.h"
+
+namespace tensan::preload {
+namespace {
+
+using contracts::Interface;
+
+// The library's own, or that of the BLAS beneath it.
+template <class Function>
+Function* find_function(const Module& library, const std::string& name) {
+  void* const own = library.find(name);
+  return reinterpret_cast<Function*>(own != nullptr ? own : find_in_scope(library, name.c_str()));
+}
+
+template <class Function>
+Function* find_openblas_function(const Module& library, const Decoration& decoration,
+                                 std::string_view name) {
+  return find_function<Function>(
+      library, std::string(decoration.prefix).append(name).append(decoration.c_suffix));
+}
+
+// "scipy_cblas_dgemm64_" gives "dgemm", and what is not a routine's symbol gives nothing.
+std::string_view routine_of(std::string_view symbol) {
+  const auto drop_prefix = [&](std::string_view text) {
+    return symbol.starts_with(text) && (symbol.remove_prefix(text.size()), true);
+  };
+  const auto drop_suffix = [&](std::string_view text) {
+    return symbol.ends_with(text) && (symbol.remove_suffix(text.size()), true);
+  };
+  drop_prefix("scipy_");
+  if (drop_prefix("cblas_") || drop_prefix("LAPACKE_")) {
+    if (!drop_suffix("64_")) drop_suffix("_64");
+    drop_suffix("_work");
+  } else if (!drop_suffix("_64_") && !drop_suffix("_")) {
+    return {};
+  }
+  // These take no arrays.
+  constexpr std::array kHelpers = {"lamch", "lamc3", "labad", "lapy2",
+                                   "lapy3", "cabs1", "isnan", "et_nancheck"};
+  const bool is_helper = symbol.size() < 4 || symbol.starts_with("ilaenv") || symbol == "ilaver" ||
+                         std::ranges::count(kHelpers, symbol.substr(1)) > 0;
+  return !is_helper && std::string_view("sdczi").find(symbol[0]) != symbol.npos ? symbol : "";
+}
+
+}  // namespace
+
+bool defines_blas(const Module& module, const Decoration& decoration) {
+  constexpr std::array kSigns = {
+      std::pair("dgemm", Interface::kFortran), std::pair("dgemm", Interface::kCblas),
+      std::pair("dgetrf", Interface::kFortran), std::pair("dgetrf", Interface::kLapacke)};
+  return std::ranges::any_of(kSigns, [&](auto sign) {
+    return module.find(decoration.apply(sign.first, sign.second)) != nullptr;
+  });
+}
+
+bool is_blas_library(const Module& module) {
+  return module && !module.is_program() &&
+         std::ranges::any_of(decorations(),
+                             [&](const Decoration& each) { return defines_blas(module, each); });
+}
+
+size_t find_integer_bytes(const Module& library, const Decoration& decoration) {
+  if (decoration.has_wide_integers()) return sizeof(int64_t);
+  using Version = void(int64_t*, int64_t*, int64_t*);
+  using Search = int32_t(const int64_t*, const double*, const int64_t*);
+  auto* const version =
+      reinterpret_cast<Version*>(library.find(decoration.apply("ilaver", Interface::kFortran)));
+  if (version != nullptr) {
+    std::array<int64_t, 3> numbers = {-1, -1, -1};
+    version(&numbers[0], &numbers[1], &numbers[2]);
+    return numbers[0] >= 0 ? sizeof(int64_t) : sizeof(int32_t);
+  }
+  // This length is 1 in 32 bits, and negative in 64.
+  auto* const search =
+      find_function<Search>(library, decoration.apply("idamax", Interface::kFortran));
+  const int64_t length = 1 - (int64_t{1} << 32);
+  const int64_t increment = 1;
+  const double element = 1;
+  return search != nullptr && search(&length, &element, &increment) == 0 ? sizeof(int64_t)
+                                                                         : sizeof(int32_t);
+}
+
+// With all its arguments zero the call is empty either way, and a hidden result gets cleared.
+bool returns_complex_through_argument(const Module& library, const Decoration& decoration) {
+  using Dot = void(int64_t*, const int64_t*, const int64_t*, const int64_t*, const int64_t*,
+                   const int64_t*);
+  auto* const dot =
+      reinterpret_cast<Dot*>(library.find(decoration.apply("zdotu", Interface::kFortran)));
+  std::array<int64_t, 2> first = {0, 1};
+  const std::array<int64_t, 2> zero = {};
+  if (dot != nullptr)
+    dot(first.data(), zero.data(), zero.data(), zero.data(), zero.data(), zero.data());
+  return first[1] == 0;
+}
+
+ThreadCount find_pool_size(const Module& library, const Decoration& decoration) {
+  constexpr int kPosixThreads = 1;
+  auto* const kind = find_openblas_function<int()>(library, decoration, "openblas_get_parallel");
+  if (kind == nullptr || kind() != kPosixThreads) return nullptr;
+  return find_openblas_function<int()>(library, decoration, "openblas_get_num_threads");
+}
+
+bool has_blas_pool(const Module& module) {
+  return std::ranges::any_of(decorations(), [&](const Decoration& decoration) {
+    internal::FixedText<64> name;
+    for (const std::string_view part :
+         {decoration.prefix, {"openblas_get_parallel"}, decoration.c_suffix})
+      name.write(part);
+    return module.find(name.view()) != nullptr;
+  });
+}
+
+bool is_openblas(const Module& library, const Decoration& decoration) {
+  return find_openblas_function<int()>(library, decoration, "openblas_get_parallel") != nullptr;
+}
+
+void note_imports_without_contract(const Module& user, std::span<const Module> libraries) {
+  user.for_each_import([&](const char* symbol, void** /*slot*/) {
+    const std::string_view routine = routine_of(symbol);
+    const auto defines_it = [&](const Module& library) { return library.find(symbol) != nullptr; };
+    if (!routine.empty() && !stub_named(symbol) && std::ranges::any_of(libraries, defines_it)) {
+      note_import_without_contract(routine);
+    }
+  });
+}
+
+}  // namespace tensan::preload

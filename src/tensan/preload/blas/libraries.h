@@ -1,0 +1,33 @@
+// Recognises BLAS and LAPACK libraries, and finds out how they were built.
+#pragma once
+
+#include <span>
+
+#include "tensan/preload/calls/stubs.h"
+#include "tensan/preload/support/elf.h"
+
+namespace tensan::preload {
+
+bool defines_blas(const Module& module, const Decoration& decoration);
+
+// A program that has BLAS linked into it is not one.
+bool is_blas_library(const Module& module);
+
+// These make a harmless call of the library.
+size_t find_integer_bytes(const Module& library, const Decoration& decoration);
+bool returns_complex_through_argument(const Module& library, const Decoration& decoration);
+
+// Gives the size of OpenBLAS's pool of POSIX threads. Null for a library that has no such pool.
+using ThreadCount = int (*)();
+ThreadCount find_pool_size(const Module& library, const Decoration& decoration);
+
+// Whether it is OpenBLAS itself. It asks nothing of the loader or the library, which may be
+// starting.
+bool has_blas_pool(const Module& module);
+
+bool is_openblas(const Module& library, const Decoration& decoration);
+
+// Tells the launcher of the routines that `user` takes from the libraries, and that are unchecked.
+void note_imports_without_contract(const Module& user, std::span<const Module> libraries);
+
+}  // namespace tensan::preload

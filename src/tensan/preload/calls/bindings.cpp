@@ -1,0 +1,89 @@
+#include "tensan/preload/calls/bindings.h"
+
+#include <array>
+#include <atomic>
+
+#include "tensan/preload/blas/libraries.h"
+#include "tensan/preload/blas/routine.h"
+#include "tensan/preload/calls/modules.h"
+#include "tensan/preload/calls/stubs.h"
+#include "tensan/preload/support/loader.h"
+#include "tensan/preload/support/memory.h"
+#include "tensan/preload/support/session.h"
+
+namespace tensan::preload {
+namespace {
+
+constinit std::array<std::atomic<const Binding*>, kMostStubs> bindings = {};
+constinit std::atomic<uint32_t> next_pinned{kFirstPinnedStub};
+
+Binding& make_binding(uint32_t stub, void* target) {
+  Binding& binding = make_for_good<Binding>();
+  binding.stub = stub;
+  binding.target = target;
+  if (stub >= kFirstBlasStub) binding.routine = BlasRoutine::make(blas_stub(stub), Module(target));
+  return binding;
+}
+
+[[gnu::noinline]] const Binding& bind(uint32_t stub, const void* caller) {
+  constexpr uintptr_t kPageBytes = 4096;
+  start_session();
+  const OwnWork own_work;
+  const Module module(caller);
+  notice_module(module);
+  const std::string name = stub_name(stub);
+  void* const target = find_definition(module, name.c_str());
+  if (target == nullptr) fail_lookup(name.c_str());
+
+  Binding& binding = make_binding(stub, target);
+  // Generated code is in no module. A tail call from a routine returns to this library.
+  const char* const page =
+      static_cast<const char*>(caller) - (reinterpret_cast<uintptr_t>(caller) % kPageBytes);
+  binding.callers_begin = module ? module.begin() : page;
+  binding.callers_end = module ? module.end() : page + kPageBytes;
+  binding.is_internal = module == Module::own() || is_blas_library(module);
+  binding.next = bindings[stub].load();
+  while (!bindings[stub].compare_exchange_weak(binding.next, &binding)) {
+  }
+  return binding;
+}
+
+}  // namespace
+
+const Binding& binding_for(uint32_t stub, const void* caller) {
+  const Binding* binding = bindings[stub].load(std::memory_order_acquire);
+  if (stub >= kFirstPinnedStub && stub < kFirstBlasStub) return *binding;
+  for (; binding != nullptr; binding = binding->next) {
+    if (caller >= binding->callers_begin && caller < binding->callers_end) return *binding;
+  }
+  return bind(stub, caller);
+}
+
+// A library that is loaded where another was may have other integers, so a target is not enough.
+void* pin(uint32_t stub, void* target) {
+  const uint32_t end = std::min(next_pinned.load(), kFirstBlasStub);
+  const size_t integer_bytes =
+      stub < kFirstBlasStub ? 0 : find_integer_bytes(Module(target), blas_stub(stub).decoration);
+  for (uint32_t pinned = kFirstPinnedStub; pinned < end; ++pinned) {
+    const Binding* const binding = bindings[pinned];
+    if (binding != nullptr && binding->stub == stub && binding->target == target &&
+        (binding->routine == nullptr ||
+         binding->routine->signature().integer_bytes() == integer_bytes)) {
+      return stub_address(pinned);
+    }
+  }
+  const uint32_t pinned = end < kFirstBlasStub ? next_pinned++ : end;
+  if (pinned >= kFirstBlasStub) return target;
+  bindings[pinned] = &make_binding(stub, target);
+  return stub_address(pinned);
+}
+
+void forget_bindings() {
+  for (uint32_t stub = 0; stub < kMostStubs; ++stub) {
+    const bool is_pinned = stub >= kFirstPinnedStub && stub < kFirstBlasStub;
+    if (!is_pinned && bindings[stub].load(std::memory_order_relaxed) != nullptr)
+      bindings[stub] = nullptr;
+  }
+}
+
+}  // namespace tensan::preload

@@ -1,0 +1,150 @@
+// env-write-at-fork and env-race.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <ctime>
+
+#include "tensan/diag/system.h"
+#include "tensan/diag/text.h"
+#include "tensan/preload/fork/fork.h"
+#include "tensan/preload/support/per_thread.h"
+#include "tensan/preload/support/python.h"
+#include "tensan/preload/support/session.h"
+
+namespace tensan::preload {
+namespace {
+
+// How long after its last read a thread still counts as a reader.
+constexpr int64_t kRecentMs = 2000;
+
+// What writers may spend in all, and each at most, waiting to see a reader read.
+constexpr int64_t kBudgetMs = 3000;
+constexpr int64_t kLeastWaitMs = 100;
+constexpr int64_t kLongestWaitMs = 1100;
+
+struct Reader {
+  std::atomic<uint64_t> reads;
+  std::atomic<int64_t> last_read_ms;
+  std::atomic<int64_t> longest_pause_ms;
+  std::atomic<StackId> read_at;
+  std::atomic<uint64_t> reads_when_last_watched;
+};
+using Readers = PerThread<Reader, Part::kEnvironment>;
+
+int64_t now_ms() {
+  timespec time;
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  return (time.tv_sec * 1000) + (time.tv_nsec / 1000000);
+}
+
+bool is_watching() { return checks.env && !OwnWork::is_under_way(); }
+
+// Python's own lock keeps its readers from its writers.
+void note_read(const Frame* frame) {
+  Reader* const reader =
+      has_other_threads() && is_watching() && !holds_interpreter_lock() ? Readers::own() : nullptr;
+  if (reader == nullptr) return;
+  const int64_t now = now_ms();
+  const int64_t pause = now - reader->last_read_ms.load(kRelaxed);
+  reader->longest_pause_ms.store(
+      pause > kRecentMs ? 0 : std::max(pause, reader->longest_pause_ms.load(kRelaxed)), kRelaxed);
+  reader->last_read_ms.store(now, kRelaxed);
+  reader->read_at.store(keep_stack(frame), kRelaxed);
+  reader->reads.store(reader->reads.load(kRelaxed) + 1, std::memory_order_release);
+}
+
+// Holds the write back while a recent reader may read again. If one does, nothing orders the two.
+// A pool that read its settings and went idle does not, and nor does one that waits for our lock.
+const ThreadRecord* catch_reader(const void* caller) {
+  constinit static std::atomic<int64_t> budget_ms{kBudgetMs};
+  int64_t wait_ms = 0;
+  Readers::for_each_other([&](const ThreadRecord& thread, Reader& reader) {
+    const uint64_t reads = reader.reads;
+    const bool has_read_since = reader.reads_when_last_watched.exchange(reads) != reads;
+    if (has_read_since && thread.is_live() && now_ms() - reader.last_read_ms < kRecentMs) {
+      wait_ms =
+          std::max(wait_ms, std::min(kLeastWaitMs + (2 * reader.longest_pause_ms), kLongestWaitMs));
+    }
+  });
+  if (wait_ms == 0 || budget_ms.fetch_sub(wait_ms) <= 0) return nullptr;
+
+  const PythonPause pause(caller);
+  const ThreadRecord* caught = nullptr;
+  for (const internal::Deadline deadline(static_cast<double>(wait_ms) / 1e3);
+       caught == nullptr && !deadline.passed();) {
+    internal::pause_briefly();
+    Readers::for_each_other([&](const ThreadRecord& thread, const Reader& reader) {
+      if (thread.is_live() && reader.reads != reader.reads_when_last_watched) caught = &thread;
+    });
+  }
+  return caught;
+}
+
+void before_write(const Frame* frame, std::string_view function, const char* text) {
+  if (!is_watching() || (!has_other_threads() && !is_in_fork_with_other_threads())) return;
+  start_session();
+  const OwnWork own_work;
+  // A value may be a secret.
+  std::string_view assignment = text != nullptr ? text : "";
+  const std::string call =
+      fmt::format("{}({})", function,
+                  text != nullptr ? internal::quote(internal::take_field(assignment, '=')) : "");
+  if (is_in_fork_with_other_threads()) {
+    report_here(
+        {.kind = internal::kEnvWriteAtFork,
+         .message = call +
+                    " is called in a fork handler of a process that has other threads\n  if one of "
+                    "them is using the environment, the parent can crash or the child hang",
+         .hint = "keep the setting in a variable, or set it before starting threads, or pass it to "
+                 "exec"});
+  } else if (const ThreadRecord* const thread = catch_reader(frame->return_address)) {
+    report_here(
+        {.kind = internal::kEnvRace,
+         .message =
+             fmt::format("{} changes the environment while thread {} is reading it\n  a change can "
+                         "free the array that getenv is searching",
+                         call, thread->id.load()),
+         .stacks = {{"read here", program_frames(kept_frames(Readers::find(*thread)->read_at))}},
+         .hint =
+             is_in_python()
+                 ? "edit os.environ before starting threads, or give a subprocess its own env="
+                 : "change the environment before starting threads, or read it once at the start"});
+  }
+}
+
+}  // namespace
+}  // namespace tensan::preload
+
+using tensan::preload::before_write;
+
+TENSAN_EXPORT char* getenv(const char* name) noexcept {
+  tensan::preload::note_read(TENSAN_FRAME());
+  return TENSAN_NEXT(getenv)(name);
+}
+
+TENSAN_EXPORT char* secure_getenv(const char* name) noexcept {
+  tensan::preload::note_read(TENSAN_FRAME());
+  return TENSAN_NEXT(secure_getenv)(name);
+}
+
+TENSAN_EXPORT int setenv(const char* name, const char* value, int replaces) noexcept {
+  before_write(TENSAN_FRAME(), "setenv", name);
+  return TENSAN_NEXT(setenv)(name, value, replaces);
+}
+
+TENSAN_EXPORT int putenv(char* assignment) noexcept {
+  before_write(TENSAN_FRAME(), "putenv", assignment);
+  return TENSAN_NEXT(putenv)(assignment);
+}
+
+TENSAN_EXPORT int unsetenv(const char* name) noexcept {
+  before_write(TENSAN_FRAME(), "unsetenv", name);
+  return TENSAN_NEXT(unsetenv)(name);
+}
+
+TENSAN_EXPORT int clearenv() noexcept {
+  before_write(TENSAN_FRAME(), "clearenv", nullptr);
+  return TENSAN_NEXT(clearenv)();
+}

@@ -1,0 +1,112 @@
+#include "tensan/preload/fork/fork.h"
+
+#include <pty.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "tensan/preload/blas/activity.h"
+#include "tensan/preload/blas/libraries.h"
+#include "tensan/preload/fork/openmp.h"
+#include "tensan/preload/support/loader.h"
+#include "tensan/preload/support/per_thread.h"
+
+// What pthread_atfork calls.
+TENSAN_EXPORT int __register_atfork(  // NOLINT(readability-identifier-naming)
+    void (*prepare)(), void (*parent)(), void (*child)(), void* module) noexcept;
+
+namespace tensan::preload {
+namespace {
+
+struct ForkState {
+  Origin* origin;  // A child keeps it, and then the thread needs another.
+};
+using ForkStates = PerThread<ForkState, Part::kFork>;
+
+struct Fork {
+  const Origin* origin;
+  bool has_other_threads;
+};
+constinit thread_local const Fork* under_way = nullptr;
+
+constinit std::array<pid_t, 8> survivors_ids = {};
+
+const Origin* record_origin(const Frame* frame) {
+  ForkState* const state = ForkStates::own();
+  if (state == nullptr) return nullptr;
+  if (state->origin == nullptr) state->origin = &make_for_good<Origin>();
+  state->origin->capture(frame);
+  return state->origin;
+}
+
+void in_child() {
+  resume_module_walks(/*in_child=*/true);
+  if (own_thread_record == nullptr) return lose_other_threads();
+  const Origin* const origin = fork_under_way();
+  const bool loses_threads = has_other_threads();
+  if (loses_threads || !inheritance.has_lost_threads) inheritance = {origin, loses_threads};
+  ForkStates::of(*own_thread_record).origin = nullptr;
+  std::shift_right(survivors_ids.begin(), survivors_ids.end(), 1);
+  survivors_ids[0] = own_thread_record->id;
+  note_abandoned_pools(origin);
+  lose_other_threads();
+}
+
+template <class Function>
+auto around_fork(const Frame* frame, const Function& function) {
+  follow_forks();
+  const Fork fork = {record_origin(frame), has_other_threads()};
+  const Fork* const outer = std::exchange(under_way, &fork);
+  const auto result = function();
+  under_way = outer;
+  return result;
+}
+
+}  // namespace
+
+void follow_forks() {
+  constinit static std::atomic<bool> follows{false};
+  if (follows.load(std::memory_order_relaxed) || follows.exchange(true)) return;
+  TENSAN_NEXT(__register_atfork)(
+      stop_module_walks, [] { resume_module_walks(/*in_child=*/false); }, in_child, nullptr);
+}
+
+bool is_in_fork() { return under_way != nullptr; }
+bool is_in_fork_with_other_threads() {
+  return under_way != nullptr && under_way->has_other_threads;
+}
+const Origin* fork_under_way() { return under_way != nullptr ? under_way->origin : nullptr; }
+bool was_survivors_id(pid_t thread) {
+  return thread != 0 && std::ranges::count(survivors_ids, thread) > 0;
+}
+
+}  // namespace tensan::preload
+
+using tensan::preload::around_fork;
+
+TENSAN_EXPORT pid_t fork() noexcept { return around_fork(TENSAN_FRAME(), TENSAN_NEXT(fork)); }
+
+TENSAN_EXPORT int daemon(int keeps_folder, int keeps_files) noexcept {
+  return around_fork(TENSAN_FRAME(),
+                     [&] { return TENSAN_NEXT(daemon)(keeps_folder, keeps_files); });
+}
+
+TENSAN_EXPORT int forkpty(int* terminal, char* name, const termios* settings,
+                          const winsize* size) noexcept {
+  return around_fork(TENSAN_FRAME(),
+                     [&] { return TENSAN_NEXT(forkpty)(terminal, name, settings, size); });
+}
+
+// Handlers that prepare run in reverse order, so one that is registered next runs just before.
+int __register_atfork(void (*prepare)(), void (*parent)(), void (*child)(), void* module) noexcept {
+  using namespace tensan::preload;
+  follow_forks();
+  const int status = TENSAN_NEXT(__register_atfork)(prepare, parent, child, module);
+  if (status == 0 && has_blas_pool(Module(reinterpret_cast<void*>(prepare)))) {
+    TENSAN_NEXT(__register_atfork)(before_blas_fork_handler, after_blas_fork_handler,
+                                   after_blas_fork_handler, module);
+  }
+  return status;
+}

@@ -1,0 +1,159 @@
+#include "tensan/preload/heap/allocator.h"
+
+#include <malloc.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include "tensan/preload/heap/quarantine.h"
+#include "tensan/preload/support/elf.h"
+#include "tensan/preload/support/sanitizers.h"
+#include "tensan/preload/support/session.h"
+
+namespace tensan::preload {
+namespace {
+
+constinit std::atomic<bool> tracks_fully{false};
+
+// Another allocator may build one of these functions from the others, or call back into libc.
+constinit thread_local bool is_in_allocator = false;
+
+bool is_full() { return tracks_fully.load(std::memory_order_relaxed); }
+bool is_tracking() { return checks.blas && !has_sanitizer_heap() && !is_in_allocator; }
+uintptr_t address_of(const volatile void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+
+// Two frames reach past operator new.
+StackId stack_from(const Frame* frame) {
+  return keep_stack(frame, is_full() ? kMostKeptFrames : 2);
+}
+
+template <class Allocate>
+void* allocate(const Frame* frame, size_t size_bytes, const Allocate& next) {
+  if (!is_tracking()) return next();
+  is_in_allocator = true;
+  void* block = next();
+  if (block == nullptr && empty_quarantine()) block = next();
+  if (block != nullptr) record_block({address_of(block), size_bytes, stack_from(frame), false});
+  is_in_allocator = false;
+  return block;
+}
+
+// A block that is freed twice goes to the allocator twice, so that it objects as it would have.
+void deallocate(const Frame* frame, void* pointer) {
+  const std::optional<Block> block =
+      pointer != nullptr && is_tracking() ? block_starting_at(address_of(pointer)) : std::nullopt;
+  if (!block) return TENSAN_NEXT(free)(pointer);
+  is_in_allocator = true;
+  if (is_full() && !block->is_freed) {
+    quarantine(*block, stack_from(frame));
+  } else {
+    if (block->is_freed) empty_quarantine();
+    if (!block->is_freed) erase_block(*block);
+    TENSAN_NEXT(free)(pointer);
+  }
+  is_in_allocator = false;
+}
+
+void* reallocate(const Frame* frame, void* pointer, size_t size_bytes) {
+  constexpr size_t kMostCopiedBytes = size_t{1} << 20;
+  const std::optional<Block> old =
+      pointer != nullptr && is_tracking() ? block_starting_at(address_of(pointer)) : std::nullopt;
+
+  // Moving the block puts the old one in quarantine. Growth by a factor keeps the copying linear.
+  if (old && !old->is_freed && is_full() && old->size_bytes <= kMostCopiedBytes &&
+      size_bytes > old->size_bytes + (old->size_bytes / 4)) {
+    void* const moved =
+        allocate(frame, size_bytes, [&] { return TENSAN_NEXT(malloc)(size_bytes); });
+    if (moved == nullptr) return nullptr;
+    std::memcpy(moved, pointer, old->size_bytes);
+    deallocate(frame, pointer);
+    return moved;
+  }
+  if (old && old->is_freed) empty_quarantine();
+  if (old && !old->is_freed) erase_block(*old);
+  if (size_bytes == 0 && pointer != nullptr) return TENSAN_NEXT(realloc)(pointer, 0);
+  void* const block =
+      allocate(frame, size_bytes, [&] { return TENSAN_NEXT(realloc)(pointer, size_bytes); });
+  if (block == nullptr && old && !old->is_freed) record_block(*old);
+  return block;
+}
+
+}  // namespace
+
+void track_heap_fully() { tracks_fully.store(true, std::memory_order_relaxed); }
+
+void follow_sanitizer_heap() {
+  if (!checks.blas || !has_sanitizer_heap() || has_asan() ||
+      __sanitizer_install_malloc_and_free_hooks == nullptr)
+    return;
+  __sanitizer_install_malloc_and_free_hooks(
+      [](const volatile void* start, size_t size_bytes) {
+        record_block({address_of(start), size_bytes, stack_from(TENSAN_FRAME()), false});
+      },
+      [](const volatile void* start) {
+        if (const std::optional<Block> block = block_starting_at(address_of(start)))
+          erase_block(*block);
+      });
+}
+
+bool uses_glibc_heap() {
+  return !has_sanitizer_heap() &&
+         Module(reinterpret_cast<void*>(TENSAN_NEXT(free))).find("gnu_get_libc_version") != nullptr;
+}
+
+}  // namespace tensan::preload
+
+using tensan::preload::allocate;
+
+TENSAN_EXPORT void* malloc(size_t size) noexcept {
+  return allocate(TENSAN_FRAME(), size, [&] { return TENSAN_NEXT(malloc)(size); });
+}
+
+TENSAN_EXPORT void* calloc(size_t count, size_t size) noexcept {
+  return allocate(TENSAN_FRAME(), count * size, [&] { return TENSAN_NEXT(calloc)(count, size); });
+}
+
+TENSAN_EXPORT void* aligned_alloc(size_t alignment, size_t size) noexcept {
+  return allocate(TENSAN_FRAME(), size,
+                  [&] { return TENSAN_NEXT(aligned_alloc)(alignment, size); });
+}
+
+TENSAN_EXPORT void* memalign(size_t alignment, size_t size) noexcept {
+  return allocate(TENSAN_FRAME(), size, [&] { return TENSAN_NEXT(memalign)(alignment, size); });
+}
+
+TENSAN_EXPORT void* valloc(size_t size) noexcept {
+  return allocate(TENSAN_FRAME(), size, [&] { return TENSAN_NEXT(valloc)(size); });
+}
+
+TENSAN_EXPORT int posix_memalign(void** block, size_t alignment, size_t size) noexcept {
+  int status = 0;
+  allocate(TENSAN_FRAME(), size, [&] {
+    status = TENSAN_NEXT(posix_memalign)(block, alignment, size);
+    return status == 0 ? *block : nullptr;
+  });
+  return status;
+}
+
+TENSAN_EXPORT void* realloc(void* block, size_t size) noexcept {
+  return tensan::preload::reallocate(TENSAN_FRAME(), block, size);
+}
+
+TENSAN_EXPORT void free(void* block) noexcept {
+  tensan::preload::deallocate(TENSAN_FRAME(), block);
+}
+
+// A program that asks may use all of it.
+TENSAN_EXPORT size_t malloc_usable_size(void* start) noexcept {
+  using namespace tensan::preload;
+  const size_t usable_bytes = TENSAN_NEXT(malloc_usable_size)(start);
+  if (std::optional<Block> block =
+          is_tracking() ? block_starting_at(address_of(start)) : std::nullopt;
+      block && !block->is_freed) {
+    erase_block(*block);
+    block->size_bytes = usable_bytes;
+    record_block(*block);
+  }
+  return usable_bytes;
+}

@@ -1,0 +1,121 @@
+#include "tensan/preload/heap/bounds.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "tensan/diag/system.h"
+#include "tensan/preload/heap/allocator.h"
+#include "tensan/preload/heap/quarantine.h"
+#include "tensan/preload/support/sanitizers.h"
+
+namespace tensan::preload {
+namespace {
+
+using contracts::Room;
+
+uint8_t shadow_byte(const void* address) {
+  size_t scale = 0;
+  size_t offset = 0;
+  __asan_get_shadow_mapping(&scale, &offset);
+  const uintptr_t shadow = (reinterpret_cast<uintptr_t>(address) >> scale) + offset;
+  return internal::is_readable(shadow & ~uintptr_t{7}) ? *reinterpret_cast<const uint8_t*>(shadow)
+                                                       : 0;  // NOLINT(*-int-to-ptr)
+}
+
+// In steps, since ASan reads the shadow of a whole range before it looks for the first bad byte.
+Room measure_with_asan(const void* address, int64_t wanted_bytes) {
+  constexpr int64_t kStepBytes = int64_t{1} << 20;
+  constexpr int64_t kMostBytes = int64_t{1} << 38;
+  constexpr std::array<uint8_t, 3> kFreedOrOutOfScope = {0xfd, 0xf5, 0xf8};
+  const auto* const start = static_cast<const char*>(address);
+  for (int64_t done = 0; done < std::min(wanted_bytes, kMostBytes); done += kStepBytes) {
+    const auto size = static_cast<size_t>(std::min(kStepBytes, wanted_bytes - done));
+    const auto* const bad = static_cast<const char*>(__asan_region_is_poisoned(start + done, size));
+    if (bad == nullptr) continue;
+    const bool is_freed =
+        bad == start && std::ranges::count(kFreedOrOutOfScope, shadow_byte(bad)) > 0;
+    return {is_freed ? Room::State::kFreed : Room::State::kLive, bad - start};
+  }
+  return {Room::State::kLive, wanted_bytes};
+}
+
+// A library that is loaded with RTLD_DEEPBIND frees blocks behind our back.
+bool is_still_allocated(const Block& block) {
+  constexpr size_t kMostPaddingBytes = 96;
+  constexpr size_t kFlags = 7;
+  const uintptr_t header = block.start - sizeof(size_t);
+  if (!uses_glibc_heap()) return true;
+  if (!internal::is_readable(header)) return false;
+  const size_t word = *reinterpret_cast<const size_t*>(header);  // NOLINT(*-int-to-ptr)
+  const bool is_mapped = (word & 2) != 0;
+  const size_t chunk_bytes = word & ~kFlags;
+  return chunk_bytes >= block.size_bytes &&
+         (is_mapped || chunk_bytes - block.size_bytes < kMostPaddingBytes);
+}
+
+// Behind a block of glibc's there is always padding or a header, and never another block.
+std::optional<Block> block_at(const void* address) {
+  constinit static std::atomic<int> has_gaps{-1};
+  if (has_gaps.load(std::memory_order_relaxed) < 0) has_gaps = uses_glibc_heap() ? 1 : 0;
+  return block_around(reinterpret_cast<uintptr_t>(address),
+                      has_gaps.load(std::memory_order_relaxed) == 1);
+}
+
+std::string place_in(const void* address, uintptr_t start, size_t size_bytes,
+                     std::string_view what) {
+  const auto offset = static_cast<int64_t>(reinterpret_cast<uintptr_t>(address) - start);
+  if (offset == 0) return fmt::format("\n  it is {} of {} bytes", what, size_bytes);
+  return fmt::format("\n  it starts at byte {} of {} of {} bytes", offset, what, size_bytes);
+}
+
+void describe_with_asan(const void* address, internal::Finding& finding) {
+  std::array<char, 128> name = {};
+  void* start = nullptr;
+  size_t size_bytes = 0;
+  const std::string_view kind =
+      __asan_locate_address(address, name.data(), name.size(), &start, &size_bytes);
+  if (start == nullptr) return;
+  const std::string what =
+      kind == "heap" ? "a heap block" : fmt::format("the {} variable '{}'", kind, name.data());
+  finding.message += place_in(address, reinterpret_cast<uintptr_t>(start), size_bytes, what);
+  if (kind != "heap") return;
+  for (const auto& [label, get] : {std::pair("freed here", &__asan_get_free_stack),
+                                   {"allocated here", &__asan_get_alloc_stack}}) {
+    std::array<void*, StackTrace::kMaxFrames> frames;
+    int thread = 0;
+    const std::span found(frames.data(), get(address, frames.data(), frames.size(), &thread));
+    // ASan gives addresses inside the calls, and starts in its own allocator.
+    for (void*& frame : found) frame = static_cast<char*>(frame) + 1;
+    if (found.size() > 1) finding.stacks.push_back({label, program_frames(found.subspan(1))});
+  }
+}
+
+}  // namespace
+
+Room measure_room(const void* address, int64_t wanted_bytes) {
+  if (has_asan()) return measure_with_asan(address, wanted_bytes);
+  const std::optional<Block> block = block_at(address);
+  if (!block) return {};
+  const auto bytes =
+      static_cast<int64_t>(block->start + block->size_bytes - reinterpret_cast<uintptr_t>(address));
+  if (block->is_freed) return {Room::State::kFreed, 0};
+  return bytes >= wanted_bytes || is_still_allocated(*block) ? Room{Room::State::kLive, bytes}
+                                                             : Room{};
+}
+
+void describe_memory(const void* address, internal::Finding& finding) {
+  if (has_asan()) return describe_with_asan(address, finding);
+  const std::optional<Block> block = block_at(address);
+  if (!block) return;
+  if (reinterpret_cast<uintptr_t>(address) != block->start) {
+    finding.message += place_in(address, block->start, block->size_bytes, "a heap block");
+  }
+  if (block->is_freed)
+    finding.stacks.push_back(
+        {"freed here", program_frames(kept_frames(where_freed(block->start)))});
+  finding.stacks.push_back({"allocated here", program_frames(kept_frames(block->allocated_at))});
+}
+
+}  // namespace tensan::preload

@@ -1,0 +1,199 @@
+#include "tensan/preload/signals.h"
+
+#include <unistd.h>
+#include <unwind.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+
+#include "tensan/diag/crash/fatal_signals.h"
+#include "tensan/diag/crash/signal_stack.h"
+#include "tensan/diag/crash/thread_stacks.h"
+#include "tensan/diag/embedding.h"
+#include "tensan/preload/blas/activity.h"
+#include "tensan/preload/support/memory.h"
+#include "tensan/preload/support/sanitizers.h"
+#include "tensan/preload/support/session.h"
+
+// Calls `function(argument)` on another stack, in a frame that an unwinder can leave.
+extern "C" void tensan_call_on_stack(void* argument, void (*function)(void*), void* top);
+asm(R"(
+  .pushsection .text
+  .hidden tensan_call_on_stack
+  .type tensan_call_on_stack, @function
+tensan_call_on_stack:
+  .cfi_startproc
+  push %rbp
+  .cfi_def_cfa_offset 16
+  .cfi_offset %rbp, -16
+  mov %rsp, %rbp
+  .cfi_def_cfa_register %rbp
+  mov %rdx, %rsp
+  call *%rsi
+  leave
+  .cfi_def_cfa %rsp, 8
+  ret
+  .cfi_endproc
+  .popsection
+)");
+
+namespace tensan::preload {
+namespace {
+
+using internal::SignalEvent;
+
+constinit std::atomic<bool> reports_signals{false};
+
+// The program's handlers that run inside on_handled_signal.
+constinit std::array<struct sigaction, SIGSEGV + 1> wrapped = {};
+
+// The program may have given the thread a signal stack that is too small for a report.
+void report_on_new_stack(SignalEvent event) {
+  constexpr size_t kStackBytes = size_t{1} << 20;
+  constinit thread_local char* stack = nullptr;
+  if (stack != nullptr || (stack = static_cast<char*>(map_zeros(kStackBytes))) == nullptr)
+    return report_crash(event);
+  const auto report = [](void* argument) {
+    const stack_t for_later_signals = {.ss_sp = stack, .ss_flags = 0, .ss_size = kStackBytes / 2};
+    sigaltstack(&for_later_signals, nullptr);
+    const OwnWork own_work;
+    report_crash(*static_cast<SignalEvent*>(argument));
+  };
+  tensan_call_on_stack(&event, report, stack + kStackBytes);
+}
+
+void on_fatal_signal(int signal, siginfo_t* info, void* context) {
+  report_on_new_stack({signal, info, static_cast<ucontext_t*>(context)});
+}
+
+struct sigaction in_place_of_default() {
+  struct sigaction action = {};
+  action.sa_sigaction = on_fatal_signal;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
+  return action;
+}
+
+bool is_inside_abort() {
+  struct Search {
+    int frames_left = 10;
+    bool found = false;
+  } search;
+  const auto visit = [](_Unwind_Context* frame, void* state) {
+    auto& [frames_left, found] = *static_cast<Search*>(state);
+    found = _Unwind_GetRegionStart(frame) == reinterpret_cast<uintptr_t>(&std::abort);
+    return found || --frames_left == 0 ? _URC_END_OF_STACK : _URC_NO_REASON;
+  };
+  _Unwind_Backtrace(visit, &search);
+  return search.found;
+}
+
+bool resets(const struct sigaction& action) {
+  return (static_cast<unsigned>(action.sa_flags) & SA_RESETHAND) != 0;
+}
+
+// In two cases the default comes back without a call that we could see: the kernel resets a
+// one-shot handler, and abort() resets one that returns.
+void on_handled_signal(int signal, siginfo_t* info, void* context) {
+  const struct sigaction action = wrapped[static_cast<size_t>(signal)];
+  if (resets(action)) {
+    const struct sigaction ours = in_place_of_default();
+    __sigaction(signal, &ours, nullptr);
+  }
+  (action.sa_flags & SA_SIGINFO) != 0 ? action.sa_sigaction(signal, info, context)
+                                      : action.sa_handler(signal);
+  if (signal == SIGABRT && is_inside_abort()) on_fatal_signal(signal, info, context);
+}
+
+bool is_watched(int signal) {
+  return reports_signals.load(std::memory_order_relaxed) &&
+         std::ranges::count(internal::kFatalSignals, signal) > 0;
+}
+
+int change_action(int signal, const struct sigaction* wanted, struct sigaction* old,
+                  decltype(&__sigaction) next = __sigaction) {
+  struct sigaction& stored = wrapped[static_cast<size_t>(signal)];
+  const struct sigaction was_stored = stored;
+  struct sigaction action = wanted != nullptr ? *wanted : was_stored;
+  if (action.sa_handler == SIG_DFL) {
+    action = in_place_of_default();
+  } else if (wanted != nullptr && action.sa_handler != SIG_IGN &&
+             (signal == SIGABRT || resets(action))) {
+    stored = action;
+    action.sa_sigaction = on_handled_signal;
+    action.sa_flags |= SA_SIGINFO;
+  }
+  const int status = next(signal, wanted != nullptr ? &action : nullptr, old);
+  if (status != 0 || old == nullptr) return status;
+  if (old->sa_sigaction == on_fatal_signal) *old = {};
+  if (old->sa_sigaction == on_handled_signal) *old = was_stored;
+  return 0;
+}
+
+// The C library's other ways of setting a handler do not go through sigaction. So they are let do
+// it, and then what they did is done again.
+sighandler_t change_handler(sighandler_t (*next)(int, sighandler_t), int signal,
+                            sighandler_t handler) {
+  if (!is_watched(signal) || has_tsan()) return next(signal, handler);
+  struct sigaction old = {};
+  struct sigaction fresh = {};
+  change_action(signal, nullptr, &old);
+  if (next(signal, handler) == SIG_ERR) return SIG_ERR;
+  __sigaction(signal, nullptr, &fresh);
+  change_action(signal, &fresh, nullptr);
+  return old.sa_handler;
+}
+
+void on_timeout(int /*signal*/, siginfo_t* /*info*/, void* context) {
+  const OwnWork own_work;
+  internal::FixedText<1024> message;
+  message.print("'{}' is still running after the timeout of {:g} s", program_invocation_short_name,
+                board()->timeout_s);
+  describe_blas_call(message);
+  internal::print_with_all_stacks({.kind = internal::kHang, .message = message.view()},
+                                  *static_cast<ucontext_t*>(context));
+  ++board()->hang_reports;
+  // Going on could disturb the processes that have yet to answer. The launcher ends this one.
+  while (true) pause();
+}
+
+}  // namespace
+
+void report_fatal_signals() {
+  if (!has_sanitizer_heap()) internal::prepare_thread("the stack limit, with ulimit -s");
+  internal::embedding.describe_activity = describe_blas_call;
+  for (const int signal : internal::kFatalSignals) {
+    struct sigaction current = {};
+    __sigaction(signal, nullptr, &current);
+    change_action(signal, &current, nullptr);
+  }
+  reports_signals = true;
+}
+
+void answer_timeouts() {
+  struct sigaction action = {};
+  action.sa_sigaction = on_timeout;
+  action.sa_flags = SA_SIGINFO | SA_RESTART;
+  __sigaction(timeout_signal(), &action, nullptr);
+}
+
+}  // namespace tensan::preload
+
+using tensan::preload::change_handler;
+
+TENSAN_EXPORT int sigaction(int signal, const struct sigaction* wanted,
+                            struct sigaction* old) noexcept {
+  if (tensan::preload::is_watched(signal))
+    return tensan::preload::change_action(signal, wanted, old, TENSAN_NEXT(sigaction));
+  return TENSAN_NEXT(sigaction)(signal, wanted, old);
+}
+
+TENSAN_EXPORT sighandler_t signal(int number, sighandler_t handler) noexcept {
+  return change_handler(TENSAN_NEXT(signal), number, handler);
+}
+
+// What `signal` is in a strictly conforming C program.
+TENSAN_EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler) noexcept {
+  return change_handler(TENSAN_NEXT(__sysv_signal), number, handler);
+}

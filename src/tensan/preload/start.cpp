@@ -1,0 +1,26 @@
+// The library that `tensan run` puts into a program. docs/run.md says what it checks, and how.
+
+#include <sys/auxv.h>
+
+#include "tensan/preload/calls/modules.h"
+#include "tensan/preload/fork/fork.h"
+#include "tensan/preload/heap/allocator.h"
+#include "tensan/preload/signals.h"
+#include "tensan/preload/support/session.h"
+
+namespace tensan::preload {
+namespace {
+
+[[gnu::constructor]] void start() {
+  start_session();
+  const OwnWork own_work;
+  follow_forks();
+  follow_sanitizer_heap();
+  notice_module(
+      Module(reinterpret_cast<void*>(getauxval(AT_ENTRY))));  // NOLINT(performance-no-int-to-ptr)
+  if (checks.crashes) report_fatal_signals();
+  if (board() != nullptr && board()->timeout_s > 0) answer_timeouts();
+}
+
+}  // namespace
+}  // namespace tensan::preload

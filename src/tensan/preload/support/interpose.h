@@ -1,0 +1,102 @@
+// For standing in front of a function of the C library, or of whatever else the program preloads.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <string_view>
+
+#define TENSAN_EXPORT extern "C" [[gnu::visibility("default")]]
+
+// The definition that the program would have had without this library.
+#define TENSAN_NEXT(function)              \
+  reinterpret_cast<decltype(&(function))>( \
+      ::tensan::preload::next_definition(::tensan::preload::place_in_next(#function)))
+
+// The interposing function's frame, from which stacks are taken.
+#define TENSAN_FRAME() static_cast<const ::tensan::preload::Frame*>(__builtin_frame_address(0))
+
+namespace tensan::preload {
+
+struct Frame {
+  const Frame* caller;
+  void* return_address;
+};
+
+// The C library's dlsym, which this library also stands in front of.
+using Dlsym = void* (*)(void* handle, const char* name);
+Dlsym real_dlsym();
+
+// All are looked up at the first use of any. Later, dlsym could deadlock, or clear an error that
+// the program has yet to read.
+inline constexpr std::array<std::string_view, 36> kNextNames = {"__register_atfork",
+                                                                "__sysv_signal",
+                                                                "aligned_alloc",
+                                                                "calloc",
+                                                                "clearenv",
+                                                                "daemon",
+                                                                "dlclose",
+                                                                "fork",
+                                                                "forkpty",
+                                                                "free",
+                                                                "getenv",
+                                                                "malloc",
+                                                                "malloc_usable_size",
+                                                                "memalign",
+                                                                "mtx_lock",
+                                                                "posix_memalign",
+                                                                "pthread_create",
+                                                                "pthread_mutex_clocklock",
+                                                                "pthread_mutex_lock",
+                                                                "pthread_rwlock_clockrdlock",
+                                                                "pthread_rwlock_clockwrlock",
+                                                                "pthread_rwlock_rdlock",
+                                                                "pthread_rwlock_timedrdlock",
+                                                                "pthread_rwlock_timedwrlock",
+                                                                "pthread_rwlock_tryrdlock",
+                                                                "pthread_rwlock_trywrlock",
+                                                                "pthread_rwlock_unlock",
+                                                                "pthread_rwlock_wrlock",
+                                                                "putenv",
+                                                                "realloc",
+                                                                "secure_getenv",
+                                                                "setenv",
+                                                                "sigaction",
+                                                                "signal",
+                                                                "unsetenv",
+                                                                "valloc"};
+inline constinit std::array<std::atomic<void*>, kNextNames.size()> next_definitions = {};
+
+consteval size_t place_in_next(std::string_view name) {
+  size_t place = 0;
+  while (kNextNames.at(place) != name) ++place;
+  return place;
+}
+
+void find_next_definitions();
+
+inline void* next_definition(size_t place) {
+  if (next_definitions[place].load(std::memory_order_relaxed) == nullptr) [[unlikely]]
+    find_next_definitions();
+  return next_definitions[place].load(std::memory_order_relaxed);
+}
+
+// A scope in which this thread works for the checker. What it does there is not checked, by us or
+// by TSan, and leaves errno as it was.
+class OwnWork {
+ public:
+  OwnWork() noexcept;
+  OwnWork(const OwnWork&) = delete;
+  OwnWork& operator=(const OwnWork&) = delete;
+  ~OwnWork();
+
+  static bool is_under_way() { return depth > 0; }
+
+ private:
+  static inline constinit thread_local int depth = 0;
+  const int errno_;
+};
+
+// Ends the process as the loader would have.
+[[noreturn]] void fail_lookup(const char* name);
+
+}  // namespace tensan::preload

@@ -1,0 +1,30 @@
+// CPython, if the process has it. Nothing here depends on the layout of its structures.
+#pragma once
+
+#include "tensan/diag/unwind/script_stack.h"
+#include "tensan/preload/support/elf.h"
+
+namespace tensan::preload {
+
+// Takes note of the module if it is the interpreter.
+void look_for_python(const Module& module);
+
+// All of these concern the calling thread, and are async-signal-safe.
+bool is_in_python();
+bool holds_interpreter_lock();
+void read_python_stack(internal::ScriptStack& stack);
+
+// Lets other Python threads run for a while, if `caller` is the interpreter itself. An extension
+// module may count on their not running.
+class PythonPause {
+ public:
+  explicit PythonPause(const void* caller);
+  PythonPause(const PythonPause&) = delete;
+  PythonPause& operator=(const PythonPause&) = delete;
+  ~PythonPause();
+
+ private:
+  void* thread_state_ = nullptr;
+};
+
+}  // namespace tensan::preload

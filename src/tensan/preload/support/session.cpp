@@ -1,0 +1,115 @@
+#include "tensan/preload/support/session.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <functional>
+
+#include "tensan/diag/embedding.h"
+#include "tensan/diag/fork.h"
+#include "tensan/diag/options.h"
+#include "tensan/diag/report/output.h"
+#include "tensan/diag/symbols/addr2line.h"
+#include "tensan/diag/symbols/lookup.h"
+#include "tensan/preload/support/interpose.h"
+#include "tensan/preload/support/memory.h"
+#include "tensan/preload/support/python.h"
+
+namespace tensan::preload {
+namespace {
+
+constinit std::atomic<bool> started{false};
+constinit Board* shared_board = nullptr;
+
+// The launcher may have gone, and its process ID may be another's.
+int open_if_same(const char* path, uint64_t inode) {
+  struct stat status;
+  return stat(path, &status) == 0 && status.st_ino == inode ? open(path, O_RDWR | O_CLOEXEC) : -1;
+}
+
+int open_channel(internal::Channel which) {
+  const Board::Channel& channel = shared_board->channels[static_cast<size_t>(which)];
+  return open_if_same(channel.path.data(), channel.inode);
+}
+
+void count_finding(internal::FindingKind kind) {
+  ++(kind.severity == internal::Severity::kError ? shared_board->errors : shared_board->warnings);
+}
+
+void join_launcher() {
+  const char* const variable = std::getenv(kBoardVariable);
+  char* rest = nullptr;
+  const uint64_t inode = variable != nullptr ? std::strtoull(variable, &rest, 10) : 0;
+  const int fd = inode != 0 && *rest == ':' ? open_if_same(rest + 1, inode) : -1;
+  if (fd < 0) return;
+  const bool fits = lseek(fd, 0, SEEK_END) == sizeof(Board);
+  void* const memory =
+      fits ? mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) : MAP_FAILED;
+  close(fd);
+  if (memory == MAP_FAILED) return;
+  shared_board = static_cast<Board*>(memory);
+  ++shared_board->programs;
+  internal::embedding.open_channel = open_channel;
+  internal::embedding.count_finding = count_finding;
+  internal::embedding.launcher_has_terminal = shared_board->has_terminal;
+}
+
+}  // namespace
+
+void start_session() {
+  if (started.load(std::memory_order_relaxed) || started.exchange(true)) return;
+  const OwnWork own_work;
+  const Options& given = options();
+  checks = {given.check_blas, given.check_fork, given.check_openmp, given.check_env,
+            given.check_crashes};
+  internal::embedding.read_script_stack = read_python_stack;
+  internal::report_settings();
+  join_launcher();
+}
+
+bool has_session() { return started.load(std::memory_order_relaxed); }
+
+Board* board() { return shared_board; }
+
+Tally& take_tally() {
+  if (shared_board == nullptr) return make_for_good<Tally>();
+  return shared_board->tallies[shared_board->tallies_taken++ % shared_board->tallies.size()];
+}
+
+void note_import_without_contract(std::string_view name) {
+  if (shared_board == nullptr) return;
+  auto& imports = shared_board->imports_without_contract;
+  const uint64_t hash = std::hash<std::string_view>()(name) | 1;
+  for (size_t probe = 0; probe < imports.size(); ++probe) {
+    Board::Import& import = imports[((hash >> 1) + probe) % imports.size()];
+    uint64_t held = 0;
+    if (import.hash.compare_exchange_strong(held, hash))
+      name.copy(import.name.data(), import.name.size() - 1);
+    if (held == 0 || held == hash) return;
+  }
+}
+
+}  // namespace tensan::preload
+
+// The two parts of diag that this library has its own way of doing.
+namespace tensan::internal {
+
+// It uses nothing that needs a lock across a fork, and taking one could hang the program.
+ForkRegistration::ForkRegistration(ForkStage /*stage*/, ForkHooks /*hooks*/) noexcept {}
+
+void with_symbols(std::span<const StackView> stacks, void (*use)(const Symbols&, const void*),
+                  const void* context) noexcept {
+  void* const memory = preload::map_zeros(sizeof(Addr2lineSymbols));
+  if (memory == nullptr)
+    return FileWriter(STDERR_FILENO).write("tensan: no memory for the rest of the report\n");
+  auto* const symbols = new (memory) Addr2lineSymbols;
+  symbols->load(stacks, report_settings().search_path);
+  use(*symbols, context);
+  preload::unmap(memory, sizeof(Addr2lineSymbols));
+}
+
+}  // namespace tensan::internal

@@ -1,0 +1,126 @@
+"""Usage: specimen.py SOURCE
+
+Builds one of sanitizers/specimens/programs and checks what $TENSAN run makes of it. Comments at its
+top say how:
+
+  expect [CASE...]: KIND [FIELD=VALUE...] [| PATTERN]   The finding, and what its report must say.
+                                                        With FIXED=1 the program must be silent.
+  expect [CASE...]: nothing                             A correct program.
+  expect [CASE...]: sanitizer | PATTERN                 The report is a sanitizer's own.
+  build: COMPILER [FLAG...] [, VARIANT]                 Each of these is tried.
+  plugin NAME: COMPILER [FLAG...] [, VARIANT]           Also built, as NAME.so.
+  libs: FLAG...
+  env: NAME=VALUE...
+"""
+
+import json
+import os
+import pathlib
+import re
+import subprocess
+import sys
+import tempfile
+
+from harness import CHECKER, CLANG, LIBRARIES, TENSAN
+
+COMPILERS = {".c": "gcc", ".cpp": "g++", ".f90": "gfortran"}
+LIBRARY_FOLDERS = {"with the reference libraries": ["blas", "lapack"],
+                   "with OpenBLAS's OpenMP build": ["openblas-openmp"]}
+LINKED = "linked with the checker"
+
+
+def directives(source, key):
+    """Gives the words between the key and the colon, and the text after it."""
+    found = re.findall(rf"(?m)^(?://|#|!) {key}\b([\w ]*): (.*)$", source.read_text())
+    return [(names.split(), text) for names, text in found]
+
+
+def words(source, key):
+    return [word for _, text in directives(source, key) for word in text.split()]
+
+
+def compile_with(recipe, source, output, *more):
+    compiler, *flags = recipe.partition(",")[0].split()
+    command = [CLANG if compiler == "clang" else compiler, "-g", "-O1", source, "-o", output]
+    subprocess.run([*command, *flags, *more], check=True)
+
+
+def rename_libgomp(plugin):
+    """As a wheel does, with a name of the same length."""
+    for source, copy in [(plugin, plugin), (LIBRARIES / "libgomp.so.1", plugin.with_name("libgomp-x.1"))]:
+        copy.write_bytes(source.read_bytes().replace(b"libgomp.so.1\0", b"libgomp-x.1\0\0"))
+
+
+def build(source, recipe, folder):
+    if source.suffix == ".py":
+        return [sys.executable, "-B", source]
+    for (name,), plugin_recipe in directives(source, "plugin"):
+        compile_with(plugin_recipe, source, folder / f"{name}.so", "-shared", "-fPIC", f"-Wl,-rpath,{folder}")
+        if plugin_recipe.endswith("with libgomp renamed"):
+            rename_libgomp(folder / f"{name}.so")
+    checker = ["-Wl,--no-as-needed", CHECKER, f"-Wl,-rpath,{CHECKER.parent}"]
+    compile_with(recipe, source, folder / "program", *(checker if recipe.endswith(LINKED) else []),
+                 *words(source, "libs"))
+    return [folder / "program"]
+
+
+def execute(command, source, recipe, folder, fixed):
+    log = folder / "findings.jsonl"
+    log.write_text("")
+    environment = {name: value for name, value in os.environ.items() if name != "FIXED"}
+    environment.update(setting.split("=") for setting in words(source, "env") + ["FIXED=1"] * fixed)
+    if folders := LIBRARY_FOLDERS.get(recipe.partition(", ")[2]):
+        command = ["env", "LD_LIBRARY_PATH=" + ":".join(str(LIBRARIES / each) for each in folders), *command]
+    if recipe.endswith(LINKED):
+        environment["TENSAN_OPTIONS"] = f"json_path={log}"
+    else:
+        # A warning lets the call go ahead, and one specimen's never returns.
+        limit = "5" if source.stem == "numpy_svd_infinite" and not fixed else "120"
+        command = [TENSAN, "run", "--json", log, "--timeout", limit, "--", *command]
+    result = subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.PIPE,
+                            stderr=subprocess.STDOUT, text=True, errors="replace", check=False)
+    return result, [json.loads(line) for line in log.read_text().splitlines()]
+
+
+def is_as_expected(expectation, result, findings):
+    wanted, _, pattern = expectation.partition(" | ")
+    kind, *fields = wanted.split()
+    if kind == "nothing":
+        return result.returncode == 0 and not findings
+    if not re.search(pattern, result.stdout, re.DOTALL):
+        return False
+    if kind == "sanitizer":
+        return result.returncode != 0 and not findings
+    fields = {"kind": kind, **dict(field.split("=") for field in fields)}
+    has_error = any(finding["severity"] == "error" for finding in findings)
+    return (bool(findings) and fields.items() <= findings[0].items()
+            and result.returncode == (66 if has_error else 0))
+
+
+def try_build(source, recipe, folder):
+    """Yields whether each run went as expected."""
+    program = build(source, recipe, folder)
+    for cases, expectation in directives(source, "expect"):
+        for case in cases or [""]:
+            for fixed in (False,) if expectation == "nothing" else (False, True):
+                result, findings = execute([*program, case], source, recipe, folder, fixed)
+                wanted = "nothing" if fixed else expectation
+                passed = is_as_expected(wanted, result, findings)
+                if not passed:
+                    print(f"{result.stdout}\nFAILED: {recipe} {case}: expected {wanted}, "
+                          f"got status {result.returncode}\n")
+                yield passed
+
+
+def main(source):
+    recipes = [text for _, text in directives(source, "build")] or [COMPILERS.get(source.suffix, "")]
+    outcomes = []
+    for recipe in recipes:
+        with tempfile.TemporaryDirectory() as folder:
+            outcomes += try_build(source, recipe, pathlib.Path(folder))
+    print(f"{sum(outcomes)} of {len(outcomes)} runs went as expected")
+    return 0 if outcomes and all(outcomes) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(pathlib.Path(sys.argv[1]).resolve()) if len(sys.argv) == 2 else __doc__)
