@@ -31,3 +31,13 @@ tensan_add_executable(ops_libtorch SOURCES ops_libtorch.cpp
   LIBRARIES tensan::dep::torch_cpu tensan::dep::c10 tensan::dep::glog)
 tensan_add_executable(ops_bench SOURCES ops_bench.cpp)
 add_dependencies(ops_bench ops_tensan ops_libtorch)
+
+# GCC builds the workloads, since it is libgomp's regions that the checker sees.
+set(workloads "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/run_workloads")
+add_custom_command(OUTPUT "${workloads}"
+  COMMAND "${TENSAN_GXX}" -std=c++20 -O2 -fopenmp run_workloads.cpp -o "${workloads}" -llapack -lblas
+  DEPENDS run_workloads.cpp measure.h WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}" VERBATIM)
+add_custom_target(workloads_for_run DEPENDS "${workloads}")
+tensan_add_executable(run_bench SOURCES run_bench.cpp)
+target_compile_definitions(run_bench PRIVATE "TENSAN_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
+add_dependencies(run_bench workloads_for_run tensan_cli)

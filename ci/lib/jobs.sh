@@ -11,10 +11,10 @@ all_fuzzers=("${all_fuzzers[@]%.cpp}")
 # build PRESET [CMAKE BUILD ARGUMENT...]
 build() { cmake --preset "$1" && cmake --build --preset "$@" --parallel "$(nproc)"; }
 
-# begin_for PRESET... [peers]: installs what they need.
+# begin_for PRESET... [outside]: installs what they need.
 begin_for() {
   local word purposes=(build)
-  for word; do [[ $word != aarch64 && $word != peers ]] || purposes+=("$word"); done
+  for word; do [[ $word != aarch64 && $word != outside ]] || purposes+=("$word"); done
   begin "${purposes[@]}"
 }
 
@@ -51,11 +51,28 @@ compare_with_peers() {
   stage "NumPy and PyTorch" /usr/bin/python3 -B tests/peers/compare.py "build/$1/bin/tensan" "$2"
 }
 
+# checked COMMAND...: fails if the command does, or if tensan run finds an error in it.
+checked() { build/release/bin/tensan run --timeout 3000 -- "$@"; }
+
 # The presets compile several files as one, which would hide a missing include.
 build_file_by_file() {
+  rm -rf build/file-by-file
   cmake --preset debug -B build/file-by-file -DCMAKE_UNITY_BUILD=OFF -DTENSAN_BUILD_TESTS=OFF &&
-    cmake --build build/file-by-file --parallel "$(nproc)"
+    CCACHE_DISABLE=1 checked cmake --build build/file-by-file --parallel "$(nproc)"
 }
+
+# Correct programs, which must give their usual results under tensan run, and no error.
+run_outside_programs() {
+  local tensan=build/release/bin/tensan
+  stage "BLAS and LAPACK tests" /usr/bin/python3 -B tests/outside/netlib.py "$tensan"
+  stage "NumPy and SciPy tests" /usr/bin/python3 -B tests/outside/scientific_python.py "$tensan"
+  stage "git and a pipeline" tests/outside/everyday "$tensan"
+  stage "fork suite, checked" checked ctest --preset release --label-regex '^fork$'
+  stage "file by file build" build_file_by_file
+}
+
+# survey_contracts TRIALS: that many for each entry point.
+survey_contracts() { stage "contracts" build/release/bin/contract_survey "$1"; }
 
 # run_fuzzers SECONDS FUZZER...
 # What a fuzzer learns is kept in build/fuzz/corpus, and a failing input in build/fuzz/findings.

@@ -52,7 +52,8 @@ TEST(HardInput, ASizeBeyondLapacksIntegersIsRefusedBeforeAnyMemoryIsTaken) {
     EXPECT_ERROR(OpCall(find_op(name), {huge, ones_of({50000})}),
                  "overflows LAPACK's 32-bit integers");
   }
-  EXPECT_ERROR(eigh(ones_of({32767, 32767})), "eigh: ssyevd argument 8 (lwork) is 2147549181");
+  EXPECT_ERROR(eigh(ones_of({32767, 32767})),
+               "eigh: ssyevd argument 8 (lwork) must be at least 2147549181");
   EXPECT_ERROR(matmul(ones_of({int64_t{1} << 31}), ones_of({int64_t{1} << 31})),
                "overflows BLAS's 32-bit integers");
 }

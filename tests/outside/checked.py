@@ -30,12 +30,24 @@ def run(command, tensan=None, *, text_in="", environment=None, options=""):
         if tensan:
             variables["TENSAN_OPTIONS"] = f"halt_on_error=0:{options}"
             command = [tensan, "run", "--json", log, "--timeout", "3000", "--", *command]
-        result = subprocess.run(command, input=text_in, cwd=folder, env=variables, text=True,
-                                errors="replace", capture_output=True, check=False)
+        result = subprocess.run(
+            command,
+            input=text_in,
+            cwd=folder,
+            env=variables,
+            text=True,
+            errors="replace",
+            capture_output=True,
+            check=False,
+        )
         files = "".join(path.read_text(errors="replace") for path in sorted(folder.glob("*.out")))
         findings = [json.loads(line) for line in log.read_text().splitlines()]
-    return Run(result.returncode, result.stdout + files, findings,
-               result.stderr.splitlines()[-1] if tensan else "")
+    return Run(
+        result.returncode,
+        result.stdout + files,
+        findings,
+        result.stderr.splitlines()[-1] if tensan else "",
+    )
 
 
 def read_known():
@@ -49,17 +61,25 @@ def unexplained(suite, findings):
     known = read_known()
     sorts = collections.defaultdict(list)
     for finding in findings:
-        key = " ".join([suite, finding["kind"], finding.get("routine", "-"),
-                        finding.get("argument", "-")])
+        key = " ".join(
+            [suite, finding["kind"], finding.get("routine", "-"), finding.get("argument", "-")]
+        )
         if finding["severity"] == "error" and not any(each.fullmatch(key) for each in known):
             sorts[key].append(finding)
-    return [f"{key}, {len(found)} times: {found[0]['message']}{python_line(found[0])}"
-            for key, found in sorts.items()]
+    return [
+        f"{key}, {len(found)} times: {found[0]['message']}{python_line(found[0])}"
+        for key, found in sorts.items()
+    ]
 
 
 def python_line(finding):
-    frames = [frame for stack in finding["stacks"] if stack.get("language") == "python"
-              for frame in stack["frames"] if frame["function"].startswith("test")]
+    frames = [
+        frame
+        for stack in finding["stacks"]
+        if stack.get("language") == "python"
+        for frame in stack["frames"]
+        if frame["function"].startswith("test")
+    ]
     return f"\n  from {frames[0]['file']}:{frames[0]['line']}" if frames else ""
 
 

@@ -52,8 +52,9 @@ def try_job(tensan, program, input_path):
     text = input_path.read_text() if input_path else ""
 
     def run(text_in, tensan=None):
-        return checked.run([program], tensan, text_in=text_in, environment=ENVIRONMENT,
-                           options=NO_NAMES)
+        return checked.run(
+            [program], tensan, text_in=text_in, environment=ENVIRONMENT, options=NO_NAMES
+        )
 
     plain, whole = run(text), run(text, tensan)
     problems = [] if results(whole) == results(plain) else ["the results differ"]
@@ -69,8 +70,9 @@ def try_job(tensan, program, input_path):
 
 
 def main(tensan, pattern=""):
-    chosen = {f"{program.name} {path.name if path else ''}": (program, path)
-              for program, path in jobs()}
+    chosen = {
+        f"{program.name} {path.name if path else ''}": (program, path) for program, path in jobs()
+    }
     chosen = {name: job for name, job in chosen.items() if re.search(pattern, name)}
     totals, failed = [0, 0, 0], 0
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -78,10 +80,16 @@ def main(tensan, pattern=""):
         for name, (*counts, problems) in zip(chosen, outcomes):
             totals = [total + count for total, count in zip(totals, counts)]
             failed += bool(problems)
-            print("FAIL" if problems else "ok  ", name, *(f"\n  {each}" for each in problems),
-                  flush=True)
-    print(f"{len(chosen) - failed} of {len(chosen)} programs passed: {totals[0]} calls, "
-          f"{totals[1]} deliberately illegal, {totals[2]} other findings")
+            print(
+                "FAIL" if problems else "ok  ",
+                name,
+                *(f"\n  {each}" for each in problems),
+                flush=True,
+            )
+    print(
+        f"{len(chosen) - failed} of {len(chosen)} programs passed: {totals[0]} calls, "
+        f"{totals[1]} deliberately illegal, {totals[2]} other findings"
+    )
     return int(failed > 0 or totals[0] == 0)
 
 

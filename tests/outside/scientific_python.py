@@ -10,21 +10,37 @@ import sys
 
 import checked
 
-COMMAND = [sys.executable, "-B", "-m", "pytest", "-p", "no:cacheprovider", "-v", "-m", "not slow",
-           "--pyargs", "numpy.linalg", "scipy.linalg"]
+COMMAND = [
+    sys.executable,
+    "-B",
+    "-m",
+    "pytest",
+    "-p",
+    "no:cacheprovider",
+    "-v",
+    "-m",
+    "not slow",
+    "--pyargs",
+    "numpy.linalg",
+    "scipy.linalg",
+]
 
 
 def outcomes(run):
-    return dict(re.findall(r"(?m)^(\S*::.*) (PASSED|FAILED|SKIPPED|XFAIL|XPASS|ERROR)\b", run.output))
+    return dict(
+        re.findall(r"(?m)^(\S*::.*) (PASSED|FAILED|SKIPPED|XFAIL|XPASS|ERROR)\b", run.output)
+    )
 
 
 def main(tensan):
     whole = checked.run(COMMAND, os.path.abspath(tensan))
     before, after = outcomes(checked.run(COMMAND)), outcomes(whole)
     problems = checked.unexplained("python", whole.findings)
-    problems += [f"{name}: {before.get(name)} became {after.get(name)}"
-                 for name in sorted(before.keys() | after.keys())
-                 if before.get(name) != after.get(name)]
+    problems += [
+        f"{name}: {before.get(name)} became {after.get(name)}"
+        for name in sorted(before.keys() | after.keys())
+        if before.get(name) != after.get(name)
+    ]
     if not after or checked.calls_checked(whole) == 0:
         problems.append("nothing was checked")
     print(*problems, whole.closing_line, f"{len(after)} tests, {len(problems)} problems", sep="\n")

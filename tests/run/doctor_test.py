@@ -14,7 +14,9 @@ class Doctor(RunTest):
 
     def with_clang(self, script):
         """Puts a compiler first that runs the script, and then the real one."""
-        real = next(path for version in range(40, 17, -1) if (path := shutil.which(f"clang++-{version}")))
+        real = next(
+            path for version in range(40, 17, -1) if (path := shutil.which(f"clang++-{version}"))
+        )
         fake = self.folder / "clang++-40"
         fake.write_text(f'#!/bin/sh\n{script}\nexec {real} "$@"\n')
         fake.chmod(0o755)
@@ -33,17 +35,26 @@ class Doctor(RunTest):
 
     def test_each_failure_has_its_cure(self):
         # This ASan starts only where addresses are not random, and the other runtimes are missing.
-        path = self.with_clang(r'''case "$*" in
+        path = self.with_clang(
+            r"""case "$*" in
   *-fsanitize=address*)
     printf '#!/bin/sh\ngrep -q 0040000 /proc/self/personality' >probe; exit ;;
   *-fsanitize=*) echo "ld: cannot find the runtime"; exit 1 ;;
-esac''')
-        report = self.examine(PATH=path, LD_LIBRARY_PATH=str(LIBRARIES / "openblas-openmp"),
-                              OMP_NUM_THREADS="2", TENSAN_OPTIONS="symbolizer=none")
-        for pattern in [r"ASan +a correct program fails.*\n.*mmap_rnd_bits=28",
-                        r"TSan +it does not link: ld: cannot find the runtime\n.*libclang-rt",
-                        r"libFuzzer +it does not link", r"Archer +.*\n.*libomp-19-dev",
-                        r"ASan's symbolizer +reports have no files or lines\n.*llvm-symbolizer",
-                        r"tensan run +its reports have no files or lines"]:
+esac"""
+        )
+        report = self.examine(
+            PATH=path,
+            LD_LIBRARY_PATH=str(LIBRARIES / "openblas-openmp"),
+            OMP_NUM_THREADS="2",
+            TENSAN_OPTIONS="symbolizer=none",
+        )
+        for pattern in [
+            r"ASan +a correct program fails.*\n.*mmap_rnd_bits=28",
+            r"TSan +it does not link: ld: cannot find the runtime\n.*libclang-rt",
+            r"libFuzzer +it does not link",
+            r"Archer +.*\n.*libomp-19-dev",
+            r"ASan's symbolizer +reports have no files or lines\n.*llvm-symbolizer",
+            r"tensan run +its reports have no files or lines",
+        ]:
             self.assertRegex(report, r"FAILED +" + pattern)
         self.assertRegex(report, r"ok +BLAS .* on OpenMP")

@@ -12,6 +12,7 @@ TENSAN = os.path.abspath(os.environ["TENSAN"])
 CHECKER = pathlib.Path(TENSAN).parent.parent / "lib/libtensan_checker.so"
 CLANG = os.environ.get("TENSAN_CLANG", "clang")
 LIBRARIES = pathlib.Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"))
+SPECIMENS = pathlib.Path(__file__).parents[2] / "sanitizers/specimens/programs"
 
 # Its call is short by as many elements as it has arguments.
 SCALE = """#include <stdlib.h>
@@ -32,8 +33,16 @@ class RunTest(unittest.TestCase):
         return f"./{name}"
 
     def tensan(self, *arguments, env=None, **options):
-        return subprocess.run([TENSAN, *arguments], cwd=self.folder, env={**os.environ, **(env or {})},
-                              capture_output=True, text=True, timeout=200, check=False, **options)
+        return subprocess.run(
+            [TENSAN, *arguments],
+            cwd=self.folder,
+            env={**os.environ, **(env or {})},
+            capture_output=True,
+            text=True,
+            timeout=200,
+            check=False,
+            **options,
+        )
 
     def check(self, *command, flags=(), **options):
         """Returns the result, with its `findings`."""

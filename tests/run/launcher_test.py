@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 
-from harness import CHECKER, SCALE, TENSAN, RunTest
+from harness import CHECKER, SCALE, SPECIMENS, TENSAN, RunTest
 
 
 class Transparency(RunTest):
@@ -18,7 +18,9 @@ class Transparency(RunTest):
         self.assertEqual(result.findings, [])
 
     def test_the_two_dashes_are_optional(self):
-        self.assertEqual(self.tensan("run", "--timeout=9", "printf", "%s", "--json").stdout, "--json")
+        self.assertEqual(
+            self.tensan("run", "--timeout=9", "printf", "%s", "--json").stdout, "--json"
+        )
 
     def test_the_program_has_no_new_files_or_signal_settings(self):
         command = ["sh", "-c", "ls /proc/self/fd; grep -E 'Sig(Ign|Blk)' /proc/self/status"]
@@ -35,15 +37,22 @@ class Transparency(RunTest):
         self.assertEqual((result.returncode, result.findings), (-signal.SIGTERM, []))
 
     def start(self, script):
-        process = subprocess.Popen([TENSAN, "run", "--", sys.executable, "-uc", script], text=True,
-                                   stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(
+            [TENSAN, "run", "--", sys.executable, "-uc", script],
+            text=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
         self.enterContext(process)
         return process
 
     def test_signals_are_passed_on(self):
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
-            process = self.start(f"import os, signal; signal.signal({number}, lambda *_: os._exit(5));"
-                                 "print('ready'); input()")
+            process = self.start(
+                f"import signal; signal.pthread_sigmask(signal.SIG_BLOCK, [{number}]);"
+                f"print('ready'); signal.sigwait([{number}]); exit(5)"
+            )
             process.stdout.readline()
             process.send_signal(number)
             self.assertEqual(process.wait(60), 5)
@@ -60,10 +69,17 @@ class Transparency(RunTest):
         self.assertIsNone(process.poll())
 
     def test_the_programs_own_preload_still_works(self):
-        self.build("own.so", 'char *secure_getenv(const char *n) { return *n == 81 ? "mine" : 0; }',
-                   "-shared", "-fPIC")
-        program = self.build("ask", '#include <stdio.h>\nchar *secure_getenv(const char *);\n'
-                             'int main(void) { puts(secure_getenv("Q")); }')
+        self.build(
+            "own.so",
+            'char *secure_getenv(const char *n) { return *n == 81 ? "mine" : 0; }',
+            "-shared",
+            "-fPIC",
+        )
+        program = self.build(
+            "ask",
+            "#include <stdio.h>\nchar *secure_getenv(const char *);\n"
+            'int main(void) { puts(secure_getenv("Q")); }',
+        )
         result = self.check("env", program, env={"LD_PRELOAD": str(self.folder / "own.so")})
         self.assertEqual((result.returncode, result.stdout), (0, "mine\n"))
 
@@ -72,7 +88,9 @@ class Transparency(RunTest):
             (self.folder / folder).mkdir(parents=True)
             shutil.copy(file, self.folder / folder)
         command = [self.folder / "a b/bin/tensan", "run", self.build("scale", SCALE, "-lblas"), "1"]
-        self.assertEqual(subprocess.run(command, cwd=self.folder, capture_output=True).returncode, 66)
+        self.assertEqual(
+            subprocess.run(command, cwd=self.folder, capture_output=True).returncode, 66
+        )
 
 
 class Findings(RunTest):
@@ -88,16 +106,22 @@ class Findings(RunTest):
     def test_reports_of_many_processes_do_not_mix(self):
         result = self.check("sh", "-c", "for i in 1 2 3 4 5 6; do ./scale 1 & done; wait")
         self.assertEqual(len({finding["pid"] for finding in result.findings}), 6)
-        marks = [line[:2] for line in result.stderr.splitlines() if line.startswith(("==", "SUMMARY"))]
+        marks = [
+            line[:2] for line in result.stderr.splitlines() if line.startswith(("==", "SUMMARY"))
+        ]
         self.assertEqual(marks, ["==", "SU"] * 6)
 
     def test_without_halting_the_childs_own_status_stands(self):
-        result = self.check("sh", "-c", "./scale 1; echo $?", env={"TENSAN_OPTIONS": "halt_on_error=0:exitcode=9"})
+        result = self.check(
+            "sh", "-c", "./scale 1; echo $?", env={"TENSAN_OPTIONS": "halt_on_error=0:exitcode=9"}
+        )
         self.assertEqual((result.returncode, result.stdout), (9, "0\n"))
 
     def test_suppressions_hold_after_a_change_of_folder(self):
         (self.folder / "known").write_text("blas-short-array:scale.c\n")
-        result = self.check("sh", "-c", "cd /; $OLDPWD/scale 1", env={"TENSAN_OPTIONS": "suppressions=known"})
+        result = self.check(
+            "sh", "-c", "cd /; $OLDPWD/scale 1", env={"TENSAN_OPTIONS": "suppressions=known"}
+        )
         self.assertEqual((result.returncode, result.findings), (0, []))
 
     def test_an_earlier_json_file_is_replaced(self):
@@ -105,16 +129,25 @@ class Findings(RunTest):
         self.assertEqual(self.check(self.scale).findings, [])
 
     def test_the_closing_line_counts(self):
-        program = self.build("mixed", "double cblas_dasum(int, double *, int); void dgeqlf_();\n"
-                             "int main(int n) { double x[2] = {0}; if (n > 1) dgeqlf_();\n"
-                             "  cblas_dasum(2, x, 1); cblas_dasum(2, x, 1); }", "-llapack", "-lblas")
-        self.assertEqual(self.check("sh", "-c", f"{program}; ./scale").stderr,
-                         "tensan: 0 errors, 0 warnings; 3 BLAS or LAPACK calls checked, 1 imported "
-                         "routine without a contract (dgeqlf), 2 arrays of unknown extent\n")
+        program = self.build(
+            "mixed",
+            "double cblas_dasum(int, double *, int); void dgeqlf_();\n"
+            "int main(int n) { double x[2] = {0}; if (n > 1) dgeqlf_();\n"
+            "  cblas_dasum(2, x, 1); cblas_dasum(2, x, 1); }",
+            "-llapack",
+            "-lblas",
+        )
+        self.assertEqual(
+            self.check("sh", "-c", f"{program}; ./scale").stderr,
+            "tensan: 0 errors, 0 warnings; 3 BLAS or LAPACK calls checked, 1 imported "
+            "routine without a contract (dgeqlf), 2 arrays of unknown extent\n",
+        )
         self.assertIn("no call was intercepted", self.check("true").stderr)
 
     def test_a_static_program_is_said_to_be_unchecked(self):
-        program = self.build("alone", "int main(int n) { return n > 1 ? *(volatile int *)0 : 0; }", "-static")
+        program = self.build(
+            "alone", "int main(int n) { return n > 1 ? *(volatile int *)0 : 0; }", "-static"
+        )
         self.assertIn("nothing was intercepted", self.check(program).stderr)
         result = self.check(program, "crash")
         self.assertEqual((result.returncode, result.kinds), (66, ["crash"]))
@@ -125,6 +158,17 @@ class Findings(RunTest):
         result = self.check("sh", "-c", "kill -SEGV $$", flags=["--skip", "crashes"])
         self.assertEqual((result.returncode, result.findings), (-signal.SIGSEGV, []))
 
+    def test_so_can_each_group_of_fork_checks(self):
+        hung = ["hang", "hang"]
+        for group, name, kinds in [
+            ("env", "setenv_in_fork_handler", []),
+            ("fork", "mutex_held_at_fork", hung),
+            ("openmp", "gomp_after_fork", hung),
+        ]:
+            program = self.build(name, (SPECIMENS / f"{name}.c").read_text(), "-fopenmp")
+            flags = ["--skip", group, "--timeout", "2" if kinds else "100"]
+            self.assertEqual(self.check(program, flags=flags).kinds, kinds)
+
 
 class Timeout(RunTest):
     def test_it_shows_every_stack_and_ends_the_tree(self):
@@ -133,7 +177,8 @@ class Timeout(RunTest):
             "def wait_in_thread(): time.sleep(600)\n"
             "threading.Thread(target=wait_in_thread).start()\n"
             "os.system('setsid sleep 600 & echo $!')\n"
-            "threading.Event().wait()\n")
+            "threading.Event().wait()\n"
+        )
         result = self.check(sys.executable, "stuck.py", flags=["--timeout", "3"])
         self.assertEqual((result.returncode, result.kinds), (66, ["hang", "hang"]))
         self.assertRegex(result.stderr, r"in wait_in_thread \S*stuck.py:2")
@@ -166,9 +211,13 @@ class BadUsage(RunTest):
 
     def test_a_missing_program_leaves_earlier_findings_alone(self):
         (self.folder / "old").write_text("kept\n")
-        self.refuse("cannot run 'no-such-program': No such file", "--json", "old", "--", "no-such-program")
+        self.refuse(
+            "cannot run 'no-such-program': No such file", "--json", "old", "--", "no-such-program"
+        )
         self.refuse("cannot run './old': Permission denied", "--", "./old")
         self.assertEqual((self.folder / "old").read_text(), "kept\n")
 
     def test_a_full_disk_is_an_error(self):
-        self.refuse("No space left", "--json", "/dev/full", "--", self.build("scale", SCALE, "-lblas"), "1")
+        self.refuse(
+            "No space left", "--json", "/dev/full", "--", self.build("scale", SCALE, "-lblas"), "1"
+        )

@@ -7,16 +7,26 @@ from harness import RunTest
 
 class ShortArrays(RunTest):
     def test_each_is_reported(self):
-        result = self.check(os.environ["SHORT_ARRAYS"], os.environ["EMPTY_LIBRARY"],
-                            env={"TENSAN_OPTIONS": "halt_on_error=0:stack_trace_depth=0"})
+        result = self.check(
+            os.environ["SHORT_ARRAYS"],
+            os.environ["EMPTY_LIBRARY"],
+            env={"TENSAN_OPTIONS": "halt_on_error=0:stack_trace_depth=0"},
+        )
         lines = set(result.stdout.splitlines())
         unused = {line for line in lines if line.endswith(" unused")}
         self.assertEqual(unused, {"dtrexc work unused", "strexc work unused"})
         self.assertGreater(len(lines), 9000)
 
-        reported = {" ".join([finding["message"].split()[0], finding["argument"],
-                              "rows" if "row-major" in finding["message"] else "columns"])
-                    for finding in result.findings}
+        reported = {
+            " ".join(
+                [
+                    finding["message"].split()[0],
+                    finding["argument"],
+                    "rows" if "row-major" in finding["message"] else "columns",
+                ]
+            )
+            for finding in result.findings
+        }
         self.assertEqual(set(result.kinds), {"blas-short-array"})
         self.assertEqual(reported, lines - unused)
         self.assertEqual(len(result.findings), len(reported))

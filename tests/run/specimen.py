@@ -24,8 +24,10 @@ import tempfile
 from harness import CHECKER, CLANG, LIBRARIES, TENSAN
 
 COMPILERS = {".c": "gcc", ".cpp": "g++", ".f90": "gfortran"}
-LIBRARY_FOLDERS = {"with the reference libraries": ["blas", "lapack"],
-                   "with OpenBLAS's OpenMP build": ["openblas-openmp"]}
+LIBRARY_FOLDERS = {
+    "with the reference libraries": ["blas", "lapack"],
+    "with OpenBLAS's OpenMP build": ["openblas-openmp"],
+}
 LINKED = "linked with the checker"
 
 
@@ -47,7 +49,10 @@ def compile_with(recipe, source, output, *more):
 
 def rename_libgomp(plugin):
     """As a wheel does, with a name of the same length."""
-    for source, copy in [(plugin, plugin), (LIBRARIES / "libgomp.so.1", plugin.with_name("libgomp-x.1"))]:
+    for source, copy in [
+        (plugin, plugin),
+        (LIBRARIES / "libgomp.so.1", plugin.with_name("libgomp-x.1")),
+    ]:
         copy.write_bytes(source.read_bytes().replace(b"libgomp.so.1\0", b"libgomp-x.1\0\0"))
 
 
@@ -55,12 +60,19 @@ def build(source, recipe, folder):
     if source.suffix == ".py":
         return [sys.executable, "-B", source]
     for (name,), plugin_recipe in directives(source, "plugin"):
-        compile_with(plugin_recipe, source, folder / f"{name}.so", "-shared", "-fPIC", f"-Wl,-rpath,{folder}")
+        compile_with(
+            plugin_recipe, source, folder / f"{name}.so", "-shared", "-fPIC", f"-Wl,-rpath,{folder}"
+        )
         if plugin_recipe.endswith("with libgomp renamed"):
             rename_libgomp(folder / f"{name}.so")
     checker = ["-Wl,--no-as-needed", CHECKER, f"-Wl,-rpath,{CHECKER.parent}"]
-    compile_with(recipe, source, folder / "program", *(checker if recipe.endswith(LINKED) else []),
-                 *words(source, "libs"))
+    compile_with(
+        recipe,
+        source,
+        folder / "program",
+        *(checker if recipe.endswith(LINKED) else []),
+        *words(source, "libs"),
+    )
     return [folder / "program"]
 
 
@@ -70,15 +82,27 @@ def execute(command, source, recipe, folder, fixed):
     environment = {name: value for name, value in os.environ.items() if name != "FIXED"}
     environment.update(setting.split("=") for setting in words(source, "env") + ["FIXED=1"] * fixed)
     if folders := LIBRARY_FOLDERS.get(recipe.partition(", ")[2]):
-        command = ["env", "LD_LIBRARY_PATH=" + ":".join(str(LIBRARIES / each) for each in folders), *command]
+        command = [
+            "env",
+            "LD_LIBRARY_PATH=" + ":".join(str(LIBRARIES / each) for each in folders),
+            *command,
+        ]
     if recipe.endswith(LINKED):
         environment["TENSAN_OPTIONS"] = f"json_path={log}"
     else:
         # A warning lets the call go ahead, and one specimen's never returns.
-        limit = "5" if source.stem == "numpy_svd_infinite" and not fixed else "120"
+        limit = "5" if source.stem == "numpy_svd_infinite" and not fixed else "60"
         command = [TENSAN, "run", "--json", log, "--timeout", limit, "--", *command]
-    result = subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.PIPE,
-                            stderr=subprocess.STDOUT, text=True, errors="replace", check=False)
+    result = subprocess.run(
+        command,
+        cwd=folder,
+        env=environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        check=False,
+    )
     return result, [json.loads(line) for line in log.read_text().splitlines()]
 
 
@@ -93,8 +117,11 @@ def is_as_expected(expectation, result, findings):
         return result.returncode != 0 and not findings
     fields = {"kind": kind, **dict(field.split("=") for field in fields)}
     has_error = any(finding["severity"] == "error" for finding in findings)
-    return (bool(findings) and fields.items() <= findings[0].items()
-            and result.returncode == (66 if has_error else 0))
+    return (
+        bool(findings)
+        and fields.items() <= findings[0].items()
+        and result.returncode == (66 if has_error else 0)
+    )
 
 
 def try_build(source, recipe, folder):
@@ -107,13 +134,20 @@ def try_build(source, recipe, folder):
                 wanted = "nothing" if fixed else expectation
                 passed = is_as_expected(wanted, result, findings)
                 if not passed:
-                    print(f"{result.stdout}\nFAILED: {recipe} {case}: expected {wanted}, "
-                          f"got status {result.returncode}\n")
+                    print(
+                        f"{result.stdout}\nFAILED: {recipe} {case}: expected {wanted}, "
+                        f"got status {result.returncode}\n"
+                    )
                 yield passed
 
 
 def main(source):
-    recipes = [text for _, text in directives(source, "build")] or [COMPILERS.get(source.suffix, "")]
+    expected = {case for cases, _ in directives(source, "expect") for case in cases}
+    if untried := set(re.findall(r"CASE\((?!name|kind)(\w+)\)", source.read_text())) - expected:
+        return f"nothing is expected of {untried}"
+    recipes = [text for _, text in directives(source, "build")] or [
+        COMPILERS.get(source.suffix, "")
+    ]
     outcomes = []
     for recipe in recipes:
         with tempfile.TemporaryDirectory() as folder:

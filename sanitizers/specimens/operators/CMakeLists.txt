@@ -17,8 +17,8 @@ function(tensan_add_operator_specimen name check report)
   add_test(NAME specimen.${name}.fixed
     COMMAND "${expect}" 0 "^${name}_fixed +passed [^=]*passed$" ${program} ${name}_fixed
       --cases 60 --size 9000)
-  # Every run is fenced, and `audit` is one of the schedulers, so other checks see these two as well.
-  if(NOT name MATCHES "overrun_output|changed_input")
+  # The `audit` scheduler sees a changed input too, and ASan sees an overrun whatever is left out.
+  if(NOT name STREQUAL "changed_input" AND NOT (check STREQUAL "bounds" AND "address" IN_LIST TENSAN_DETECTORS))
     add_test(NAME specimen.${name}.other_checks
       COMMAND "${expect}" 0 "1 of 1" ${program} ${name}_faulty --skip ${check} --cases 60 --size 9000)
   endif()

@@ -13,6 +13,7 @@
 // expect pivot: blas-bad-argument routine=dgetrs argument=ipiv | counts from 1
 // expect overflow: blas-size-overflow routine=dsyevd argument=lwork
 // expect hidden_overflow: blas-size-overflow routine=zgesdd argument=rwork
+// expect found: blas-short-array routine=dsyevr argument=z | already been made
 // expect shifted: blas-overlap routine=dcopy argument=y
 // expect transposed_in_place: blas-overlap routine=dcopy argument=y
 // expect blocks: blas-overlap routine=dgemm argument=c | argument 8 \(a\), first at its row 0, column 0
@@ -31,7 +32,7 @@
 
 #include "cases.h"
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   begin(argc, argv);
   double a[64] = {0}, b[16] = {0}, x[8] = {0}, work[64];
   for (int i = 0; i < 4; i++) a[5 * i] = 1;
@@ -42,10 +43,12 @@ int main(int argc, char **argv) {
   CASE(row_major_leading) LAPACKE_dgetrf(LAPACK_ROW_MAJOR, 2, 4, a, 3 + fixed, pivots);
   CASE(increment) cblas_dgemv(CblasColMajor, CblasNoTrans, 4, 4, 1, a, 4, x, 1, 0, b, -fixed);
   CASE(letter) LAPACK_dpotrf(fixed ? "lower" : "x", &four, a, &four, &info);
-  CASE(enumerator) cblas_dgemv(CblasColMajor, fixed ? CblasTrans : 'T', 4, 4, 1, a, 4, x, 1, 0, b, 1);
+  CASE(enumerator)
+  cblas_dgemv(CblasColMajor, fixed ? CblasTrans : 'T', 4, 4, 1, a, 4, x, 1, 0, b, 1);
   CASE(layout) cblas_dgemv(fixed ? CblasRowMajor : 0, CblasTrans, 4, 4, 1, a, 4, x, 1, 0, b, 1);
   CASE(null) {
-    LAPACK_dgesvd(fixed ? "N" : "S", "N", &four, &four, a, &four, x, NULL, &four, NULL, &one, work, &(int){64}, &info);
+    LAPACK_dgesvd(fixed ? "N" : "S", "N", &four, &four, a, &four, x, NULL, &four, NULL, &one, work,
+                  &(int){64}, &info);
   }
   CASE(workspace) LAPACK_dsyev("N", "U", &four, a, &four, x, work, &(int){10 + fixed}, &info);
   CASE(pivot) {
@@ -61,20 +64,31 @@ int main(int argc, char **argv) {
     double complex z[16] = {1}, u[16], vt[16], scratch[64];
     double reals[128];
     int n = fixed ? 4 : 21000, integers[32];
-    LAPACK_zgesdd("S", &n, &n, z, &n, x, u, &n, vt, &n, scratch, &(int){64}, reals, integers, &info);
+    LAPACK_zgesdd("S", &n, &n, z, &n, x, u, &n, vt, &n, scratch, &(int){64}, reals, integers,
+                  &info);
+  }
+  CASE(found) {
+    // Three eigenvalues are in range. The missing byte is padding, so the call does no harm.
+    a[15] = 9;
+    int found;
+    return LAPACKE_dsyevr(LAPACK_COL_MAJOR, 'V', 'V', 'U', 4, a, 4, 0, 2, 0, 0, 0, &found, x,
+                          malloc(fixed ? 96 : 95), 4, NULL);
   }
 
-  CASE(shifted) cblas_dcopy(4, a, 1, a + 3 + fixed, 1);
+  CASE(shifted) for (int shift = 8; shift > 2 + fixed; shift--) cblas_dcopy(4, a, 1, a + shift, 1);
   CASE(transposed_in_place) cblas_dcopy(4, a, fixed ? 4 : 1, a, 4);
   CASE(blocks) {
     // The rows of c begin just below those of a, or one too soon.
-    cblas_dgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, 4, 4, 4, 1, a, 8, b, 4, 1, a + 3 + fixed, 8);
+    cblas_dgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, 4, 4, 4, 1, a, 8, b, 4, 1, a + 3 + fixed,
+                8);
   }
   CASE(triangle) {
     // The vector is the first column, of which a unit upper triangle has nothing.
-    cblas_dtrmv(CblasColMajor, CblasUpper, CblasNoTrans, fixed ? CblasUnit : CblasNonUnit, 4, a, 4, a, 1);
+    cblas_dtrmv(CblasColMajor, CblasUpper, CblasNoTrans, fixed ? CblasUnit : CblasNonUnit, 4, a, 4,
+                a, 1);
   }
-  CASE(shared_workspace) LAPACK_dgeqrf(&four, &four, a, &four, work, work + 3 + fixed, &four, &info);
+  CASE(shared_workspace)
+  LAPACK_dgeqrf(&four, &four, a, &four, work, work + 3 + fixed, &four, &info);
 
   CASE(read_half) {
     a[fixed ? 3 : 12] = NAN;

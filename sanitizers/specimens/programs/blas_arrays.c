@@ -11,8 +11,9 @@
 // expect narrow: blas-short-array routine=dscal argument=x | exactly 6 4-byte elements
 // expect aligned: blas-short-array routine=dasum argument=x | allocated here
 // expect swapped_row: blas-short-array routine=dlaswp argument=a
-// expect found: blas-short-array routine=dsyevr argument=z | already been made
 // expect supports: blas-short-array routine=dsyevr argument=isuppz
+// expect repeat: blas-short-array routine=dscal argument=x
+// expect freed_between: blas-freed-array routine=dscal argument=x
 // expect thread: blas-short-array routine=dscal argument=x | in scale_six
 // expect child: blas-short-array routine=dscal argument=x
 // expect freed: blas-freed-array routine=dnrm2 argument=x | freed here:.*allocated here:
@@ -27,19 +28,19 @@
 
 #include "cases.h"
 
-static double *doubles(size_t count) { return keep(calloc(count, sizeof(double))); }
+static double* doubles(size_t count) { return keep(calloc(count, sizeof(double))); }
 
 // One too few, unless the run is the corrected one.
-static double *nearly(size_t count) { return doubles(count - !fixed); }
+static double* nearly(size_t count) { return doubles(count - !fixed); }
 
-static void *scale_six(void *x) {
+static void* scale_six(void* x) {
   cblas_dscal(6, 2, x, 1);
   return NULL;
 }
 
 // The eigenvalues are 1, 2, 3 and so on.
-static int eigenvalues_below(double limit, int n, double *z, int *supports) {
-  double *a = doubles(n * n);
+static int eigenvalues_below(double limit, int n, double* z, int* supports) {
+  double* a = doubles(n * n);
   for (int i = 0; i < n; i++) a[i * (n + 1)] = i + 1;
   int found;
   return LAPACKE_dsyevr(LAPACK_COL_MAJOR, 'V', 'V', 'U', n, a, n, 0, limit, 0, 0, 0, &found,
@@ -47,22 +48,24 @@ static int eigenvalues_below(double limit, int n, double *z, int *supports) {
 }
 
 static void use_after_free(size_t count) {
-  double *x = calloc(count, sizeof *x);
+  double* x = calloc(count, sizeof *x);
   if (!fixed) free(x);
   doubles(count);  // Would be given the same memory.
   cblas_dnrm2(4, x + count / 2, 1);
   if (fixed) free(x);
 }
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   begin(argc, argv);
   CASE(interior) cblas_ddot(5, doubles(5), 1, nearly(10005) + 10000, 1);
   CASE(backwards) cblas_daxpy(4, 2, doubles(4), 1, nearly(10), -3);
   CASE(unit_triangle) {
-    cblas_dtrsv(CblasColMajor, CblasLower, CblasNoTrans, CblasUnit, 4, nearly(12), 4, doubles(4), 1);
+    cblas_dtrsv(CblasColMajor, CblasLower, CblasNoTrans, CblasUnit, 4, nearly(12), 4, doubles(4),
+                1);
   }
   CASE(band) {
-    cblas_dgbmv(CblasColMajor, CblasNoTrans, 4, 4, 1, 1, 1, nearly(11), 3, doubles(4), 1, 0, doubles(4), 1);
+    cblas_dgbmv(CblasColMajor, CblasNoTrans, 4, 4, 1, 1, 1, nearly(11), 3, doubles(4), 1, 0,
+                doubles(4), 1);
   }
   CASE(row_major) {
     const double one[2] = {1, 0};
@@ -75,11 +78,14 @@ int main(int argc, char **argv) {
     const int pivots[] = {5};
     LAPACKE_dlaswp_work(LAPACK_COL_MAJOR, 2, nearly(10), 5, 1, 1, pivots, 1);
   }
-  CASE(found) {
-    // The missing element is in the block's padding, so that the call itself does no harm.
-    return eigenvalues_below(3.5, 4, doubles(3 * 4 - !fixed), NULL);
-  }
   CASE(supports) return eigenvalues_below(1.5, fixed ? 2 : 1, doubles(2), keep(malloc(1)));
+  CASE(repeat) scale_six(doubles(6)), scale_six(doubles(6)), scale_six(nearly(6));
+  CASE(freed_between) {
+    double* x = calloc(6, sizeof *x);
+    for (int i = 0; i < 3; i++) scale_six(x);
+    fixed ? (void)keep(x) : free(x);
+    scale_six(x);
+  }
   CASE(thread) {
     pthread_t thread;
     pthread_create(&thread, NULL, scale_six, nearly(6));

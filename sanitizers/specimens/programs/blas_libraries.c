@@ -10,15 +10,15 @@
 // Libraries that are loaded late, with either width of integer, or under a wheel's names.
 #if defined(WHEEL)
 void dgemm_();
-void scipy_dgemm_64_(void *ta, void *tb, void *m, void *n, void *k, void *alpha, void *a, void *lda,
-                     void *b, void *ldb, void *beta, void *c, void *ldc) {
+void scipy_dgemm_64_(void* ta, void* tb, void* m, void* n, void* k, void* alpha, void* a, void* lda,
+                     void* b, void* ldb, void* beta, void* c, void* ldc) {
   dgemm_(ta, tb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
 }
 #elif defined(INTEGER)
 void dgetrf_();
-double cblas_ddot(INTEGER n, const double *x, INTEGER incx, const double *y, INTEGER incy);
+double cblas_ddot(INTEGER n, const double* x, INTEGER incx, const double* y, INTEGER incy);
 
-int factor(void *pivots) {
+int factor(void* pivots) {
   double a[16] = {[0] = 1, [5] = 1, [10] = 1, [15] = 1};
   INTEGER n = 4, info;
   dgetrf_(&n, &n, a, &n, pivots, &info);
@@ -26,40 +26,45 @@ int factor(void *pivots) {
 }
 
 // A tail call, whose negative increment the other library would misread.
-double reversed_dot(int n, const double *x) { return cblas_ddot(n, x, -1, x, 1); }
+double reversed_dot(int n, const double* x) { return cblas_ddot(n, x, -1, x, 1); }
 #else
 #include <dlfcn.h>
 
 #include "cases.h"
 
-static void *find(const char *library, const char *name) { return dlsym(dlopen(library, RTLD_LAZY), name); }
+static void* find(const char* library, const char* name) {
+  return dlsym(dlopen(library, RTLD_LAZY), name);
+}
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   begin(argc, argv);
-  double *x = calloc(4, sizeof *x);
+  double* x = calloc(4, sizeof *x);
   x[0] = x[3] = 1;
-  CASE(looked_up) ((void (*)(int, double, double *, int))find("libblas.so.3", "cblas_dscal"))(5 - fixed, 2, x, 1);
-  CASE(narrow_pivots) return ((int (*)(void *))find("./wide.so", "factor"))(malloc(fixed ? 32 : 16));
+  CASE(looked_up)((void (*)(int, double, double*, int))find("libblas.so.3", "cblas_dscal"))(
+      5 - fixed, 2, x, 1);
+  CASE(narrow_pivots) return ((int (*)(void*))find("./wide.so", "factor"))(malloc(fixed ? 32 : 16));
   CASE(both_widths) {
-    double (*wide)(int, double *) = find("./wide.so", "reversed_dot");
-    double (*narrow)(int, double *) = find("./narrow.so", "reversed_dot");
-    int (*factor)(void *) = find("./narrow.so", "factor");
+    double (*wide)(int, double*) = find("./wide.so", "reversed_dot");
+    double (*narrow)(int, double*) = find("./narrow.so", "reversed_dot");
+    int (*factor)(void*) = find("./narrow.so", "factor");
     return narrow(4, x) != 2 || wide(5 - fixed, x) != 2 || factor(malloc(16));
   }
   CASE(wheel) {
     long n = 2;
     double one = 1;
-    ((void (*)())find("./wheel.so", "scipy_dgemm_64_"))("N", "N", &n, &n, &n, &one, x, &n, x, &n, &one, calloc(3 + fixed, 8), &n);
+    ((void (*)())find("./wheel.so", "scipy_dgemm_64_"))("N", "N", &n, &n, &n, &one, x, &n, x, &n,
+                                                        &one, calloc(3 + fixed, 8), &n);
   }
   CASE(reloaded) {
-    void *first = dlopen("./narrow.so", RTLD_NOW);
-    ((int (*)(void *))dlsym(first, "factor"))(malloc(16));
+    void* first = dlopen("./narrow.so", RTLD_NOW);
+    ((int (*)(void*))dlsym(first, "factor"))(malloc(16));
     dlclose(first);
-    return ((int (*)(void *))find("./wide.so", "factor"))(malloc(fixed ? 32 : 16));
+    return ((int (*)(void*))find("./wide.so", "factor"))(malloc(fixed ? 32 : 16));
   }
   CASE(absent) {
-    return dlsym(RTLD_DEFAULT, "dgemm_") != NULL || dlerror() == NULL || dlsym(RTLD_DEFAULT, "GOMP_parallel") != NULL ||
-           find(NULL, "cblas_ddot") != NULL || dlsym(RTLD_NEXT, "puts") == NULL;
+    return dlsym(RTLD_DEFAULT, "dgemm_") != NULL || dlerror() == NULL ||
+           dlsym(RTLD_DEFAULT, "GOMP_parallel") != NULL || find(NULL, "cblas_ddot") != NULL ||
+           dlsym(RTLD_NEXT, "puts") == NULL;
   }
   return 0;
 }

@@ -12,14 +12,14 @@
 
 #include "cases.h"
 
-static void *scale_row(void *row) {
+static void* scale_row(void* row) {
   cblas_dscal(4, 2, row, 4);
   return NULL;
 }
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   begin(argc, argv);
-  double *matrix = keep(calloc(16, sizeof *matrix));
+  double* matrix = keep(calloc(16, sizeof *matrix));
   CASE(rows) {
     pthread_t other;
     pthread_create(&other, NULL, scale_row, matrix + fixed);

@@ -12,7 +12,7 @@
 
 double shared[6];
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   begin(argc, argv);
   double local[6] = {0}, *x = local;
   CASE(stack) cblas_dscal(7 - fixed, 2, local, 1);

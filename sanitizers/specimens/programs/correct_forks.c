@@ -11,7 +11,7 @@
 
 #include "cases.h"
 
-static void *region(void *unused) {
+static void* region(void* unused) {
 #pragma omp parallel
   getpid();
   return unused;
@@ -23,15 +23,15 @@ static void multiply(void) {
   cblas_dgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, n, n, n, 1, a, n, a, n, 0, c, n);
 }
 
-static void *lead_and_stay(void *started) {
+static void* lead_and_stay(void* started) {
   omp_set_num_threads(2);
   region(NULL);
-  *(_Atomic int *)started = 1;
+  *(_Atomic int*)started = 1;
   pause();
   return NULL;
 }
 
-static void *lead(void *unused) {
+static void* lead(void* unused) {
   omp_set_num_threads(2);
   return region(unused);
 }
@@ -50,7 +50,7 @@ static int in_child(void) {
   return region(NULL) != NULL;
 }
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   begin(argc, argv);
   omp_set_num_threads(2);
   multiply();
@@ -68,7 +68,7 @@ int main(int argc, char **argv) {
 
   pid_t child;
   CASE(system) return system("true");
-  CASE(spawn) posix_spawnp(&child, "true", NULL, NULL, (char *[]){"true", NULL}, NULL);
+  CASE(spawn) posix_spawnp(&child, "true", NULL, NULL, (char*[]){"true", NULL}, NULL);
   else CASE(vfork) {
     if (vfork() == 0) _exit(execlp("true", "true", NULL));
   }

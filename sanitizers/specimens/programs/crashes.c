@@ -21,18 +21,18 @@
 
 static sigjmp_buf recovery;
 
-__attribute__((noinline)) static void write_to(volatile int *place) { *place = 1; }
+__attribute__((noinline)) static void write_to(volatile int* place) { *place = 1; }
 
 static void fault(void) {
   static int harmless;
   write_to(fixed ? &harmless : NULL);
 }
 
-__attribute__((noinline)) static void *descend(void *depth) {
+__attribute__((noinline)) static void* descend(void* depth) {
   volatile char frame[256];
   frame[0] = fixed && (long)depth > 100;
-  if (!frame[0]) descend((char *)depth + 1);
-  return (void *)(long)frame[0];
+  if (!frame[0]) descend((char*)depth + 1);
+  return (void*)(long)frame[0];
 }
 
 static void handle(int number) {
@@ -47,25 +47,27 @@ static int install(int number, int flags) {
   return sigaction(number, &(struct sigaction){.sa_handler = handle, .sa_flags = flags}, NULL);
 }
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   begin(argc, argv);
   pthread_t thread;
   CASE(null) fault();
   CASE(abort) if (!fixed) abort();
-  CASE(division) return 1 / (argc - 2 + fixed * 2) + argc / (argc - 2 + fixed * 3);
+  CASE(division) return argc / (argc - 2 + fixed * 3);
   CASE(child) fork() == 0 ? fault() : (void)wait(NULL);
   CASE(in_blas) {
-    double *page = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    double* page = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     mprotect(page + 512, 4096, PROT_NONE);
     cblas_dscal(513 - fixed, 2, page, 1);
   }
   CASE(recursion) descend(NULL);
-  CASE(thread_recursion) return pthread_create(&thread, NULL, descend, NULL) || pthread_join(thread, NULL);
+  CASE(thread_recursion)
+  return pthread_create(&thread, NULL, descend, NULL) || pthread_join(thread, NULL);
 
   CASE(restored) install(SIGSEGV, 0), fault();
   CASE(one_shot) install(SIGSEGV, SA_RESETHAND), fault();
   CASE(small_signal_stack) {
-    char *pages = mmap(NULL, 4096 + SIGSTKSZ * 2, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char* pages =
+        mmap(NULL, 4096 + SIGSTKSZ * 2, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     mprotect(pages, 4096, PROT_NONE);
     sigaltstack(&(stack_t){.ss_sp = pages + 4096, .ss_size = SIGSTKSZ * 2}, NULL);
     install(SIGSEGV, SA_ONSTACK | SA_NODEFER), fault();

@@ -14,7 +14,7 @@
 static pthread_mutex_t environment_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic int done, reads;
 
-static void *poll_settings(void *unused) {
+static void* poll_settings(void* unused) {
   while (!done) {
     CASE(shared_lock) pthread_mutex_lock(&environment_lock);
     const int is_idle = reads > 0 && strcmp(chosen_case, "idle_reader") == 0;
@@ -29,7 +29,7 @@ static void put(void) { putenv("MODE=secret"); }
 static void unset(void) { unsetenv("MODE"); }
 static void clear(void) { clearenv(); }
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   begin(argc, argv);
   setenv("MODE", "first", 1);  // Later changes then leave the array in place, and crash nothing.
   pthread_t poller;

@@ -19,7 +19,7 @@ static _Atomic int done;
 static void close_gate(void) { pthread_mutex_lock(&gate); }
 static void open_gate(void) { pthread_mutex_unlock(&gate); }
 
-static void *compute(void *unused) {
+static void* compute(void* unused) {
   enum { size = 600 };
   static double a[size * size], c[size * size], tau[size];
   int n = size, length = size * size, info;
@@ -36,7 +36,7 @@ static void *compute(void *unused) {
   return unused;
 }
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   begin(argc, argv);
   if (fixed) pthread_atfork(close_gate, open_gate, open_gate);
   pthread_t worker;

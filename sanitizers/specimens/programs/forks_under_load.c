@@ -11,7 +11,7 @@
 
 static _Atomic int done;
 
-static void *compute(void *unused) {
+static void* compute(void* unused) {
   static _Thread_local unsigned seed;
   const int n = 1 + rand_r(&seed) % 4000;
   double *x = calloc(n, sizeof *x), *y = realloc(malloc(8), n * sizeof *y);
@@ -22,10 +22,11 @@ static void *compute(void *unused) {
   return getenv("UNSET") ? NULL : unused;
 }
 
-static void *keep_busy(void *starts_threads) {
+static void* keep_busy(void* starts_threads) {
   while (!done) {
     pthread_t thread;
-    if (starts_threads && pthread_create(&thread, NULL, compute, NULL) == 0) pthread_join(thread, NULL);
+    if (starts_threads && pthread_create(&thread, NULL, compute, NULL) == 0)
+      pthread_join(thread, NULL);
     compute(NULL);
   }
   return NULL;
@@ -33,7 +34,7 @@ static void *keep_busy(void *starts_threads) {
 
 int main(void) {
   pthread_t workers[3];
-  for (long i = 0; i < 3; i++) pthread_create(&workers[i], NULL, keep_busy, (void *)(long)(i == 0));
+  for (long i = 0; i < 3; i++) pthread_create(&workers[i], NULL, keep_busy, (void*)(long)(i == 0));
   int status = 0;
   for (int i = 0; i < 1000 && status == 0; i++) {
     if (fork() == 0) {

@@ -26,7 +26,7 @@ static void release(void) {
   mtx_unlock(&standard);
 }
 
-static void *hold(void *unused) {
+static void* hold(void* unused) {
   pthread_mutex_lock(mutex);
   pthread_rwlock_wrlock(&written);
   pthread_rwlock_rdlock(&reading);
@@ -40,7 +40,7 @@ static void *hold(void *unused) {
   return unused;
 }
 
-static void *take(void *lock) { return (void *)(long)pthread_mutex_lock(lock); }
+static void* take(void* lock) { return (void*)(long)pthread_mutex_lock(lock); }
 
 static int in_child(void) {
   pthread_t thread;
@@ -67,7 +67,7 @@ static int in_child(void) {
   return pthread_mutex_lock(mutex);
 }
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   begin(argc, argv);
   pthread_mutexattr_t kind;
   pthread_mutexattr_init(&kind);

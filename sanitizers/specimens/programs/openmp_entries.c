@@ -11,7 +11,7 @@
 
 #include "cases.h"
 
-static void body(void *unused) { (void)unused; }
+static void body(void* unused) { (void)unused; }
 
 #define CALL(function, ...) \
   do {                      \
@@ -38,8 +38,7 @@ static void in_child(void) {
   }
   OLD(start, GOMP_parallel_start, 0)
   OLD(sections_start, GOMP_parallel_sections_start, 2)
-  OLD_LOOP(static) OLD_LOOP(dynamic) OLD_LOOP(guided) OLD_LOOP(runtime)
-  LOOP(static);
+  OLD_LOOP(static) OLD_LOOP(dynamic) OLD_LOOP(guided) OLD_LOOP(runtime) LOOP(static);
   LOOP(dynamic);
   LOOP(guided);
   LOOP(runtime);
@@ -50,7 +49,7 @@ static void in_child(void) {
   CASE(grandchild) fork() == 0 ? region() : (void)wait(NULL);
 }
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   begin(argc, argv);
   region();
   if (fixed) omp_pause_resource_all(omp_pause_soft);

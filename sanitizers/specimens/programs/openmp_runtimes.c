@@ -21,9 +21,11 @@ void compute(void) {
 
 #include "cases.h"
 
-static void compute_with(const char *plugin) { ((void (*)(void))dlsym(dlopen(plugin, RTLD_NOW), "compute"))(); }
+static void compute_with(const char* plugin) {
+  ((void (*)(void))dlsym(dlopen(plugin, RTLD_NOW), "compute"))();
+}
 
-static int compute_in_child(const char *plugin) {
+static int compute_in_child(const char* plugin) {
   if (fork() == 0) {
     compute_with(plugin);
     _exit(0);
@@ -33,12 +35,12 @@ static int compute_in_child(const char *plugin) {
   return status != 0;
 }
 
-static int around_fork(const char *plugin) {
+static int around_fork(const char* plugin) {
   if (!fixed) compute_with(plugin);
   return compute_in_child(plugin);
 }
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   begin(argc, argv);
   CASE(late) return around_fork("./gnu.so");
   CASE(renamed) return around_fork("./wheel.so");
@@ -48,7 +50,7 @@ int main(int argc, char **argv) {
     return around_fork("./llvm.so");
   }
   compute_with("./gnu.so");
-  const char *second = strcmp(chosen_case, "mixed") == 0 ? "./llvm.so" : "./wheel.so";
+  const char* second = strcmp(chosen_case, "mixed") == 0 ? "./llvm.so" : "./wheel.so";
   fixed ? (void)dlopen(second, RTLD_NOW) : compute_with(second);
   return 0;
 }

@@ -1,4 +1,4 @@
-# expect polled: env-race | in Python:.*python_environment.py:29
+# expect polled: env-race | in Python:.*python_environment.py:29.*read here:.*in poll\b
 # expect idle_pools: nothing
 # Native code reads the environment, without Python's lock, while os.environ is edited.
 import concurrent.futures

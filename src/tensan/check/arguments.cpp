@@ -39,7 +39,8 @@ void try_arguments(const Trial& trial, const Sample& sample, Expectation expecta
       std::ranges::any_of(call->output_specs(), is_huge))
     return;
   trial.announce(*call);
-  const Subject subject(*call);
+  Subject subject(*call);
+  subject.guards_bounds = trial.subject.guards_bounds;
   const Outcome outcome = subject.run(record.kernel);
   if (outcome.error) return expect_clear(*outcome.error, subject, record.kernel);
   if (expectation == Expectation::kRefused) {

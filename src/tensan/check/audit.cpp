@@ -44,7 +44,7 @@ CheckSet chosen_checks(const CheckOptions& options) {
   const CheckSet checks = (options.only.empty() ? CheckSet().set() : checks_named(options.only)) &
                           ~checks_named(options.skip);
   if (checks.none()) fail("every check is left out");
-  return checks;
+  return CheckSet(checks).set(kBounds, !checks_named(options.skip)[kBounds]);
 }
 
 // Round 0 has only the simplest cases, so the rarer checks start at round 1.
@@ -87,7 +87,8 @@ void audit_case(const OpRecord& record, const Case& source, CheckSet checks, dou
   const std::optional<OpCall> call = make_call(record, source, timeout_s, progress);
   if (!call) return;
   const EngineScope scope(audit_engine(kHomeSettings, timeout_s));
-  const Subject subject(*call);
+  Subject subject(*call);
+  subject.guards_bounds = checks[kBounds];
   current_progress = progress;
   for (size_t i = 0; i < kChecks.size(); ++i) {
     if (!checks[i]) continue;

@@ -50,6 +50,9 @@ inline constexpr std::array kChecks = {
     Check{"allocations", check_allocation_failures, 64},
 };
 
+// While this one is chosen, the runs of the others are held to their fences too.
+inline constexpr size_t kBounds = 0;
+
 // Parts that other checks use too.
 
 // Reports outputs that depend on the memory around the operands.

@@ -44,6 +44,7 @@ Verdict run_case(Reports reports, const OpRecord& record, const Case& source, Ch
 
 Case shrink_failure(const OpRecord& record, const Progress& failure, const CheckOptions& options) {
   CheckSet checks;
+  checks[kBounds] = chosen_checks(options)[kBounds];
   if (failure.check >= 0) checks.set(static_cast<size_t>(failure.check));
   const double timeout_s = std::min(options.timeout_s, kTimeoutWhileShrinkingSeconds);
   return shrink(

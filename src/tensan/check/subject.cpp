@@ -62,6 +62,7 @@ std::optional<std::string> Subject::run_fenced(
     Probe probe;
     probe.suspect = trace_to(function);
     probe.forbids_other_tensors = guards_operands;
+    probe.ignores_fences = !guards_bounds;
     const ProbeScope scope(&probe);
     std::deque<Scratchpad> memory(operands.size());
     std::vector<OutputView> views;

@@ -65,8 +65,9 @@ class Subject {
   const OpRecord& record;
   Arrays inputs;  // May be changed, to run nearby arguments.
   std::vector<TensorSpec> output_specs;
+  bool guards_bounds = true;  // Whether runs report a damaged fence.
   bool guards_operands =
-      false;  // Whether runs report changed inputs, and the use of other tensors.
+      false;  // Whether they report changed inputs, and the use of other tensors.
 
  private:
   struct Operand;

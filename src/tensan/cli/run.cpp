@@ -107,7 +107,7 @@ int run_program(const RunArguments& arguments) {
   const std::optional<int> status = wait_for(program, collector, arguments.timeout_s);
   const int signal = status && WIFSIGNALED(*status) ? WTERMSIG(*status) : 0;
   if (chosen.check_crashes) report_unexplained_crash(collector, arguments.command[0], signal);
-  collector.finish();
+  collector.finish(chosen.check_blas);
   if (collector.board().errors > 0 || !status) return chosen.exitcode;
   if (signal != 0) die_as_program_did(signal);
   return WEXITSTATUS(*status);

@@ -22,12 +22,6 @@ bool Call::take_results() {
   return state_.has_returned;
 }
 
-void Call::evaluate() {
-  state_.illegal = state_.referenced = state_.written = 0;
-  signature_.contract().evaluate(state_);
-  if (state_.is_row_major) require_row_major_leading_dimensions();
-}
-
 // What the C interfaces ask of a matrix that is not used has changed between their versions.
 void Call::require_row_major_leading_dimensions() {
   for (const size_t index : Each(signature_.arrays())) {

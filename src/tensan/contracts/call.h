@@ -33,7 +33,7 @@ class Call {
  public:
   // Every value starts as 0. The signature must outlive the call.
   explicit Call(const Signature& signature) : signature_(signature) {
-    std::fill_n(state_.values.begin(), signature.contract().arguments.size(), 0);
+    state_.values = {};
     state_.is_complex = is_complex(signature.routine().precision);
     state_.is_row_major = false;
     state_.has_returned = false;
@@ -52,7 +52,10 @@ class Call {
   // Reads the results that size other arguments. Returns whether there are any.
   bool take_results();
 
-  void evaluate();
+  void evaluate() {
+    signature_.contract().evaluate(state_);
+    if (state_.is_row_major) require_row_major_leading_dimensions();
+  }
 
   int64_t value(size_t index) const { return state_.values[index]; }
   const void* address(size_t index) const { return addresses_[index]; }
@@ -67,9 +70,10 @@ class Call {
 
   // These need legal scalars, and an array or a result.
   Footprint footprint(size_t index) const { return footprint(index, need(index).shape); }
-  Footprint footprint(size_t index, const Shape& shape) const;
+  [[gnu::noinline]] Footprint footprint(size_t index, const Shape& shape) const;
   int64_t extent(size_t index) const {
-    return (state_.referenced & bit(index)) != 0 ? footprint(index).extent() : 0;
+    if ((state_.referenced & bit(index)) == 0) return 0;
+    return state_.extents[index] >= 0 ? state_.extents[index] : footprint(index).extent();
   }
 
   // An element of an array of integers or logicals.
@@ -83,7 +87,7 @@ class Call {
   std::string scalars() const;
 
  private:
-  void require_row_major_leading_dimensions();
+  [[gnu::noinline]] void require_row_major_leading_dimensions();
 
   const Signature& signature_;
   Evaluation state_;

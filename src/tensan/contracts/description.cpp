@@ -83,7 +83,7 @@ std::string describe_fault(const Call& call, const Violation& violation) {
   switch (violation.fault) {
     case Fault::kIllegalScalar: return describe_scalar(call, index);
     case Fault::kSizeOverflow:
-      return fmt::format("{}, which overflows the library's 32-bit integers",
+      return fmt::format("{}, which overflows LAPACK's 32-bit integers",
                          call.argument(index).role == Role::kLength
                              ? fmt::format("must be at least {}", call.need(index).least)
                              : "needs " + count_elements(call, index, call.extent(index)));

@@ -21,6 +21,7 @@ struct Shape {
   int64_t diagonal;   // In band storage, the row that holds the diagonal; otherwise -1.
   int64_t skipped;    // Columns, or elements of a vector, that are passed over at the start.
   int64_t last_rows;  // A further limit on the last column.
+  bool is_whole;      // None of those leaves anything out.
 };
 
 struct Need {
@@ -43,6 +44,7 @@ struct Evaluation {
   uint64_t illegal;
   uint64_t referenced;
   uint64_t written;
+  std::array<int64_t, kMostArguments> extents;  // -1 where it takes a Footprint to tell.
   std::array<Need, kMostArguments> needs;
 };
 

@@ -25,7 +25,6 @@ class Footprint {
     int64_t end;
   };
 
-  Footprint() = default;
   Footprint(const Shape& shape, Storage storage, int64_t spacing);
 
   bool empty() const { return first_ >= last_; }
@@ -67,7 +66,7 @@ class Footprint {
 
 // A footprint at an address.
 struct Placed {
-  const Footprint& footprint;
+  Footprint footprint;
   uintptr_t address;
   size_t element_bytes;
 };

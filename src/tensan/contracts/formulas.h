@@ -9,10 +9,12 @@ namespace tensan::contracts::formulas {
 
 __extension__ using Count = __int128;
 
-constexpr Count min(Count a, Count b) { return a < b ? a : b; }
-constexpr Count max(Count a, Count b) { return a < b ? b : a; }
-constexpr Count min(Count a, Count b, Count c, Count d) { return min(min(a, b), min(c, d)); }
-constexpr Count max(Count a, Count b, Count c) { return max(max(a, b), c); }
+// An entry that multiplies has Counts for its arguments, and any other has int64_t, which is
+// faster.
+constexpr auto min(auto a, auto b) { return a < b ? a : b; }
+constexpr auto max(auto a, auto b) { return a < b ? b : a; }
+constexpr auto min(auto a, auto b, auto c, auto d) { return min(min(a, b), min(c, d)); }
+constexpr auto max(auto a, auto b, auto c) { return max(max(a, b), c); }
 
 constexpr int64_t narrow(Count count) {
   const auto low = static_cast<int64_t>(count);
@@ -23,9 +25,14 @@ constexpr int64_t narrow(Count count) {
 // Shapes.
 
 constexpr Shape part(Count rows, Count columns, Count below, Count above) {
-  return {narrow(rows), narrow(columns), narrow(below), narrow(above), narrow(rows), -1, 0, kAll};
+  return {narrow(rows), narrow(columns), narrow(below), narrow(above), narrow(rows), -1, 0, kAll,
+          false};
 }
-constexpr Shape matrix(Count rows, Count columns) { return part(rows, columns, kAll, kAll); }
+constexpr Shape matrix(Count rows, Count columns) {
+  Shape shape = part(rows, columns, kAll, kAll);
+  shape.is_whole = true;
+  return shape;
+}
 constexpr Shape vector(Count length) { return matrix(length, 1); }
 
 // Any letter but 'U' and 'L' gives the whole matrix.
@@ -64,17 +71,17 @@ constexpr Shape lower_in_storage(Shape banded, Count unused_rows) {
 
 // Upper triangles of order `block`, side by side.
 constexpr Shape block_factors(Count block, Count columns) {
-  Shape shape = matrix(block, columns);
+  Shape shape = part(block, columns, kAll, kAll);
   if (block > 0) shape.last_rows = narrow(((columns - 1) % block) + 1);
   return shape;
 }
 constexpr Shape last_columns(Count rows, Count columns, Count used) {
-  Shape shape = matrix(rows, columns);
+  Shape shape = part(rows, columns, kAll, kAll);
   shape.skipped = narrow(columns - used);
   return shape;
 }
 constexpr Shape starting_at(Count skipped, Count length) {
-  Shape shape = vector(length);
+  Shape shape = part(length, 1, kAll, kAll);
   shape.skipped = narrow(skipped);
   return shape;
 }
@@ -113,9 +120,24 @@ constexpr Count bisection_integers(Count range, Count n, Count il, Count iu) {
 
 // For the generated code.
 
-inline void require(Evaluation& call, size_t index, bool legal) {
-  if (!legal) call.illegal |= bit(index);
-}
+// They are gathered apart from the Evaluation, so that they can stay in registers.
+struct Masks {
+  void require(size_t index, bool legal) { illegal |= legal ? 0 : bit(index); }
+  void use(size_t index, bool is_referenced, bool is_written) {
+    referenced |= is_referenced ? bit(index) : 0;
+    written |= is_referenced && is_written ? bit(index) : 0;
+  }
+  void store(Evaluation& call) const {
+    call.illegal = illegal;
+    call.referenced = referenced;
+    call.written = written;
+  }
+
+  uint64_t illegal = 0;
+  uint64_t referenced = 0;
+  uint64_t written = 0;
+};
+
 inline void set_range(Evaluation& call, size_t index, Count least, Count most) {
   call.needs[index].least = narrow(least);
   call.needs[index].most = narrow(most);
@@ -124,9 +146,15 @@ inline bool is_in_range(const Evaluation& call, size_t index) {
   const int64_t value = call.values[index];
   return value >= call.needs[index].least && value <= call.needs[index].most;
 }
-inline void set_use(Evaluation& call, size_t index, bool referenced, bool written) {
-  if (referenced) call.referenced |= bit(index);
-  if (referenced && written) call.written |= bit(index);
+
+// Most arrays are whole matrices of a plausible size.
+constexpr int64_t plain_extent(const Shape& shape, int64_t step, bool by_rows) {
+  constexpr uint64_t kPlausible = uint64_t{1} << 27;
+  const int64_t lines = by_rows ? shape.rows : shape.columns;
+  const int64_t length = by_rows ? shape.columns : shape.rows;
+  const bool is_plain =
+      shape.is_whole && static_cast<uint64_t>((lines - 1) | (length - 1) | step) < kPlausible;
+  return is_plain ? ((lines - 1) * step) + length : -1;
 }
 
 // For a routine that validates nothing, a leading dimension is wrong only if columns overlap.

@@ -81,27 +81,31 @@ bool summarise_arrays(Call& call) {
 
 }  // namespace
 
-bool Inspector::inspect(Call& call) {
-  const auto check_sizes = [&] {
-    call.evaluate();
-    return check_scalars(call) && check_extents(call, call.referenced());
-  };
-  if (!check_sizes()) return false;
-  if (call.signature().inspected() == 0) return check_overlaps(call);
+bool Inspector::check_sizes(Call& call) {
+  call.evaluate();
+  return check_scalars(call) && check_extents(call, call.referenced());
+}
 
-  if (!check_elements(call) || (summarise_arrays(call) && !check_sizes())) return false;
-  if (!check_overlaps(call)) return false;
+bool Inspector::inspect(Call& call) {
+  if (!check_sizes(call)) return false;
+  return call.signature().inspected() == 0 ? check_overlaps(call) : inspect_contents(call);
+}
+
+[[gnu::noinline]] bool Inspector::inspect_contents(Call& call) {
+  if (!check_elements(call) || (summarise_arrays(call) && !check_sizes(call)) ||
+      !check_overlaps(call))
+    return false;
   if (reads_numbers_ && !call.is_query()) check_numbers(call);
   return true;
 }
 
-bool Inspector::inspect_results(Call& call) {
+[[gnu::noinline]] bool Inspector::inspect_results(Call& call) {
   if (!call.take_results()) return false;
-  const auto before = footprints_;
+
   call.evaluate();
   uint64_t grown = 0;
   for (const size_t index : Each(call.referenced() & call.signature().arrays())) {
-    const int64_t earlier = (touched_ & bit(index)) != 0 ? before[index].extent() : 0;
+    const int64_t earlier = (touched_ & bit(index)) != 0 ? extents_[index] : 0;
     if (call.extent(index) > earlier) grown |= bit(index);
   }
   return check_extents(call, grown);
@@ -121,7 +125,10 @@ bool Inspector::check_scalars(const Call& call) {
   if (signature.integer_bytes() == sizeof(int32_t)) {
     for (const size_t index : Each(signature.workspaces())) {
       const bool is_length = call.argument(index).role == Role::kLength;
-      if ((is_length ? call.need(index).least : call.extent(index)) > INT32_MAX) {
+      const bool has_length = (signature.workspaces() & bit(index + 1)) != 0 &&
+                              call.argument(index + 1).role == Role::kLength;
+      if (is_length ? call.need(index).least > INT32_MAX
+                    : !has_length && call.extent(index) > INT32_MAX) {
         return reject(call, {Fault::kSizeOverflow, index});
       }
     }
@@ -133,7 +140,7 @@ bool Inspector::check_extents(const Call& call, uint64_t arguments) {
   bool passed = true;
   touched_ = 0;
   for (const size_t index : Each(arguments)) {
-    const int64_t extent = (footprints_[index] = call.footprint(index)).extent();
+    const int64_t extent = extents_[index] = call.extent(index);
     if (extent == 0) continue;
     touched_ |= bit(index);
     largest_extent_ = std::max(largest_extent_, extent);
@@ -158,7 +165,7 @@ bool Inspector::check_elements(const Call& call) {
     const Argument& argument = call.argument(index);
     if (!argument.has_values) continue;
     const Need& need = call.need(index);
-    const auto offset = find_element(footprints_[index], [&](int64_t each) {
+    const auto offset = find_element(call.footprint(index), [&](int64_t each) {
       const int64_t value = call.integer_at(index, each);
       return value < need.least || value > need.most || (argument.excludes_zero && value == 0);
     });
@@ -170,34 +177,39 @@ bool Inspector::check_elements(const Call& call) {
 
 // Single results are left out: it is common to give one variable for several that are not wanted.
 bool Inspector::check_overlaps(const Call& call) {
-  const auto placed = [&](size_t index) {
-    return Placed{footprints_[index], reinterpret_cast<uintptr_t>(call.address(index)),
-                  call.signature().element_bytes(index)};
-  };
-  const auto reaches = [](const Placed& from, const Placed& to) {
-    return to.address < from.address ||
-           to.address - from.address <
-               static_cast<size_t>(from.footprint.extent()) * from.element_bytes;
-  };
-  const auto is_in_place = [&](size_t index, size_t other) {
-    return call.argument(index).partner == other && call.address(index) == call.address(other) &&
-           call.value(call.argument(index).spacing) == call.value(call.argument(other).spacing);
+  const auto start = [&](size_t index) { return reinterpret_cast<uintptr_t>(call.address(index)); };
+  const auto end = [&](size_t index) {
+    return start(index) +
+           (static_cast<size_t>(extents_[index]) * call.signature().element_bytes(index));
   };
   const uint64_t arrays = touched_ & call.signature().arrays();
-  for (const size_t index : Each(arrays & call.written())) {
-    const Placed output = placed(index);
+  for (const size_t output : Each(arrays & call.written())) {
     // Of two outputs, the later is blamed.
-    for (const size_t other : Each(arrays & (~call.written() | (bit(index) - 1)))) {
-      const Placed operand = placed(other);
-      if (!reaches(output, operand) || !reaches(operand, output)) continue;
-      if (call.argument(index).summary == Summary::kNone && is_in_place(index, other)) continue;
-      if (const uintptr_t shared = first_shared_address(output, operand); shared != 0) {
-        const auto offset = static_cast<int64_t>((shared - output.address) / output.element_bytes);
-        return reject(call, {Fault::kOverlap, index, other, offset});
-      }
+    for (const size_t other : Each(arrays & (~call.written() | (bit(output) - 1)))) {
+      if (start(output) < end(other) && start(other) < end(output) &&
+          !check_overlap(call, output, other))
+        return false;
     }
   }
   return true;
+}
+
+[[gnu::noinline]] bool Inspector::check_overlap(const Call& call, size_t output, size_t other) {
+  const Argument& argument = call.argument(output);
+  if (argument.partner == other && argument.summary == Summary::kNone &&
+      call.address(output) == call.address(other) &&
+      call.value(argument.spacing) == call.value(call.argument(other).spacing)) {
+    return true;
+  }
+  const auto place = [&](size_t index) {
+    return Placed{call.footprint(index), reinterpret_cast<uintptr_t>(call.address(index)),
+                  call.signature().element_bytes(index)};
+  };
+  const Placed written = place(output);
+  const uintptr_t shared = first_shared_address(written, place(other));
+  return shared == 0 ||
+         reject(call, {Fault::kOverlap, output, other,
+                       static_cast<int64_t>((shared - written.address) / written.element_bytes)});
 }
 
 void Inspector::check_numbers(const Call& call) {

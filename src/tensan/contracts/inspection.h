@@ -60,16 +60,19 @@ class Inspector {
   virtual Room measure(const Call& call, size_t argument, int64_t wanted_bytes) = 0;
   virtual void on_violation(const Call& call, const Violation& violation) = 0;
 
+  bool check_sizes(Call& call);
+  bool inspect_contents(Call& call);
   bool check_extents(const Call& call, uint64_t arguments);
   bool check_elements(const Call& call);
   bool check_overlaps(const Call& call);
+  bool check_overlap(const Call& call, size_t output, size_t other);
   void check_numbers(const Call& call);
-  bool reject(const Call& call, const Violation& violation);
+  [[gnu::cold, gnu::noinline]] bool reject(const Call& call, const Violation& violation);
 
   const bool reads_numbers_;
   int64_t largest_extent_ = 0;
   uint64_t touched_ = 0;
-  std::array<Footprint, kMostArguments> footprints_;
+  std::array<int64_t, kMostArguments> extents_;  // Of those.
 };
 
 internal::FindingKind kind_of(Fault fault);

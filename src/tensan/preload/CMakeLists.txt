@@ -29,7 +29,7 @@ set_source_files_properties(${own_sources} ${contract_sources} PROPERTIES UNITY_
 set_source_files_properties(${diag_sources} PROPERTIES UNITY_GROUP reports)
 set_source_files_properties(calls/stubs.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_options(tensan_checker PRIVATE
-  -O2 -ftls-model=initial-exec -ffunction-sections -fdata-sections -fno-builtin-malloc -fno-builtin-calloc)
+  -O3 -ftls-model=initial-exec -ffunction-sections -fdata-sections -fno-builtin-malloc -fno-builtin-calloc)
 target_link_libraries(tensan_checker PRIVATE
   tensan_internal_contract_records $<BUILD_INTERFACE:fmt::fmt-header-only>)
 target_link_options(tensan_checker PRIVATE -static-libstdc++ -static-libgcc

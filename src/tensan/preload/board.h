@@ -15,7 +15,7 @@ inline constexpr const char* kBoardVariable = "TENSAN_RUN";
 // Asks a process for its `hang` finding.
 inline int timeout_signal() { return SIGRTMAX - 6; }
 
-// Threads share these only when there are more threads than tallies.
+// The last one is shared by every thread that finds the others taken.
 struct alignas(64) Tally {
   std::atomic<uint64_t> calls;
   std::atomic<uint64_t> unknown_extents;
@@ -42,7 +42,7 @@ struct Board {
   std::atomic<uint32_t> warnings;
   std::atomic<uint32_t> hang_reports;
   std::atomic<uint32_t> tallies_taken;
-  std::array<Tally, 256> tallies;
+  std::array<Tally, 4096> tallies;
   std::array<Import, 4096> imports_without_contract;  // A hash set.
 };
 

@@ -31,6 +31,7 @@ class Probe {
 
   std::optional<std::byte> fill;  // What fresh memory holds.
   bool forbids_other_tensors = false;
+  bool ignores_fences = false;
   StackTrace suspect;  // The function that is being checked.
 
   int64_t allocations = 0;

@@ -141,6 +141,7 @@ class Workspace::Impl {
   // Reports the lowest damage only: a long overrun goes on through the later fences.
   void check_fences() const {
     internal::unpoison(block_.data(), end_);
+    if (Probe::current != nullptr && Probe::current->ignores_fences) return;
     for (size_t i = 0; i <= entries_.size(); ++i) {
       const std::span<std::byte> gap = fence(i);
       if (std::memcmp(gap.data(), canary_.data(), gap.size()) == 0) continue;

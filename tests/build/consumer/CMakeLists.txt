@@ -25,3 +25,14 @@ foreach(sanitizer address thread undefined)
 endforeach()
 add_executable(has_faults has_faults.cpp)
 target_link_libraries(has_faults PRIVATE tensan::diag)
+
+# The checker, both linked and through the installed launcher.
+if(TARGET tensan::checker)
+  add_executable(linked_checker short_array.cpp)
+  target_link_libraries(linked_checker PRIVATE tensan::checker blas)
+  add_executable(short_array short_array.cpp)
+  target_link_libraries(short_array PRIVATE blas)
+  add_test(NAME linked_checker COMMAND sh -c "\"$0\"; test $? = 66" $<TARGET_FILE:linked_checker>)
+  add_test(NAME run COMMAND sh -c "\"$0\" run -- \"$1\"; test $? = 66"
+    "${CMAKE_PREFIX_PATH}/bin/tensan" $<TARGET_FILE:short_array>)
+endif()

@@ -62,6 +62,31 @@ std::string describe_imports(const Board& board) {
   return text.take() + ")";
 }
 
+std::string closing_line(const Board& board, bool checks_blas) {
+  const std::string findings =
+      counted(board.errors, "error") + ", " + counted(board.warnings, "warning");
+  if (board.programs == 0) {
+    return findings +
+           "; nothing was intercepted: the checker could not be loaded into the program, which may "
+           "be "
+           "statically linked or set-user-ID";
+  }
+  if (!checks_blas) return findings + "; BLAS and LAPACK calls were not checked";
+  uint64_t calls = 0;
+  uint64_t unknown_extents = 0;
+  for (const preload::Tally& tally : board.tallies) {
+    calls += tally.calls;
+    unknown_extents += tally.unknown_extents;
+  }
+  const std::string totals = fmt::format(
+      "{}; {} checked, {}, {} of unknown extent", findings, counted(calls, "BLAS or LAPACK call"),
+      describe_imports(board), counted(unknown_extents, "array"));
+  return calls > 0 ? totals
+                   : totals +
+                         "; no call was intercepted: the program made none, or has BLAS statically "
+                         "linked";
+}
+
 }  // namespace
 
 Collector::Collector(const std::optional<std::string>& json_path, double timeout_s)
@@ -123,36 +148,12 @@ void Collector::report(internal::FindingKind kind, std::string_view message,
   ++board_->errors;
 }
 
-void Collector::finish() {
+void Collector::finish(bool checks_blas) {
   relay(0);
-  write_all(STDERR_FILENO, "tensan: " + closing_line(*board_) + "\n");
+  write_all(STDERR_FILENO, "tensan: " + closing_line(*board_, checks_blas) + "\n");
   if (json_error_ != 0)
     internal::fail("cannot write to {}: {}", internal::quote(json_path_),
                    internal::errno_text(json_error_));
-}
-
-std::string closing_line(const Board& board) {
-  const std::string findings =
-      counted(board.errors, "error") + ", " + counted(board.warnings, "warning");
-  if (board.programs == 0) {
-    return findings +
-           "; nothing was intercepted: the checker could not be loaded into the program, which may "
-           "be "
-           "statically linked or set-user-ID";
-  }
-  uint64_t calls = 0;
-  uint64_t unknown_extents = 0;
-  for (const preload::Tally& tally : board.tallies) {
-    calls += tally.calls;
-    unknown_extents += tally.unknown_extents;
-  }
-  const std::string totals = fmt::format(
-      "{}; {} checked, {}, {} of unknown extent", findings, counted(calls, "BLAS or LAPACK call"),
-      describe_imports(board), counted(unknown_extents, "array"));
-  return calls > 0 ? totals
-                   : totals +
-                         "; no call was intercepted: the program made none, or has BLAS statically "
-                         "linked";
 }
 
 }  // namespace tensan::cli

@@ -34,7 +34,7 @@ class Collector {
   void report(internal::FindingKind kind, std::string_view message, std::string_view hint);
 
   // Prints the closing line. Throws Error if some JSON could not be written.
-  void finish();
+  void finish(bool checks_blas);
 
  private:
   void write_json(std::string_view text);
@@ -47,7 +47,5 @@ class Collector {
   Pipe text_;
   Pipe json_;
 };
-
-std::string closing_line(const preload::Board& board);
 
 }  // namespace tensan::cli

@@ -23,7 +23,19 @@ std::string query_condition(const Entry& entry) {
   return condition;
 }
 
+bool multiplies(const Entry& entry) {
+  std::string text = entry.idle;
+  for (const std::string& definition : entry.definitions) text += definition;
+  for (const Description& description : entry.descriptions) {
+    text += description.kind;
+    for (const auto& [word, formula] : description.clauses) text += formula;
+  }
+  return text.find('*') != std::string::npos;
+}
+
 void write_names(std::ostream& out, const Entry& entry) {
+  out << "  using Value [[maybe_unused]] = " << (multiplies(entry) ? "Count" : "int64_t")
+      << ";\n  Masks masks;\n";
   out << "  [[maybe_unused]] const bool complex = call.is_complex, row_major = "
          "call.is_row_major;\n";
   for (const bool sizes_others : {false, true}) {
@@ -31,9 +43,9 @@ void write_names(std::ostream& out, const Entry& entry) {
       const Argument& argument = entry.arguments[index];
       const bool has_value = argument.role < Role::kResult || argument.summary != Summary::kNone;
       if (sizes_others ? !argument.sizes_others : !has_value) continue;
-      out << "  [[maybe_unused]] const Count " << argument.name.view() << " = ";
+      out << "  [[maybe_unused]] const Value " << argument.name.view() << " = ";
       if (sizes_others)
-        out << "!call.has_returned ? " << clause(entry, index, "at_least", "") << " : ";
+        out << "!call.has_returned ? Value" << clause(entry, index, "at_least", "") << " : ";
       out << "call.values[" << index << "];\n";
     }
   }
@@ -71,7 +83,7 @@ void write_scalar(std::ostream& out, const Entry& entry, size_t index) {
   }
   const std::string applies =
       clause(entry, index, "if", argument.role == Role::kLength ? "!query" : "true");
-  out << "  require(call, " << index << ", !" << applies << " || (" << legal << "));\n";
+  out << "  masks.require(" << index << ", !" << applies << " || (" << legal << "));\n";
 }
 
 void write_array(std::ostream& out, const Entry& entry, size_t index) {
@@ -89,15 +101,22 @@ void write_array(std::ostream& out, const Entry& entry, size_t index) {
   if (has_length || is_always) active = "true";
 
   out << need << ".shape = " << shape << ";\n";
+  out << "  call.extents[" << index << "] = plain_extent(" << need << ".shape, ";
+  if (argument.spacing == kNoArgument) {
+    out << "0, false);\n";
+  } else {
+    const Argument& spacing = entry.arguments[argument.spacing];
+    out << "narrow(" << spacing.name.view() << "), "
+        << (spacing.role == Role::kIncrement ? "true" : "row_major") << ");\n";
+  }
   if (argument.must_be_finite)
     out << need << ".finite = " << clause(entry, index, "finite", shape) << ";\n";
   if (argument.has_values) {
     out << "  set_range(call, " << index << ", " << entry.descriptions[index].clauses.at("values")
         << ");\n";
   }
-  out << "  set_use(call, " << index << ", " << active << " && "
-      << clause(entry, index, "if", "true") << ", "
-      << clause(entry, index, "writes", argument.is_output ? "true" : "false") << ");\n";
+  out << "  masks.use(" << index << ", " << active << " && " << clause(entry, index, "if", "true")
+      << ", " << clause(entry, index, "writes", argument.is_output ? "true" : "false") << ");\n";
 }
 
 void write_argument(std::ostream& out, const Argument& argument) {
@@ -123,7 +142,7 @@ void write_entry(std::ostream& out, const Entry& entry, size_t number) {
   for (size_t index = 0; index < entry.arguments.size(); ++index) {
     (entry.shapes[index].empty() ? write_scalar : write_array)(out, entry, index);
   }
-  out << "}\n";
+  out << "  masks.store(call);\n}\n";
 }
 
 }  // namespace

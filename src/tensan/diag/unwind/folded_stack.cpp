@@ -40,10 +40,11 @@ void FoldedStack::walk_beyond(uintptr_t pc) {
   } walk = {*this, pc};
   const auto visit = [](_Unwind_Context* frame, void* state) -> _Unwind_Reason_Code {
     auto& [stack, first_pc, found, count] = *static_cast<Walk*>(state);
-    const uintptr_t here = _Unwind_GetIP(frame);
+    int was_interrupted = 0;  // By a signal, so that the address is not behind a call.
+    const uintptr_t here = _Unwind_GetIPInfo(frame, &was_interrupted);
     if (here == 0 || ++count > kMostFramesWalked) return _URC_END_OF_STACK;
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    if (found) stack.add(reinterpret_cast<void*>(here), _Unwind_GetCFA(frame));
+    if (found)
+      stack.add(as_return_address(was_interrupted != 0 ? here : here - 1), _Unwind_GetCFA(frame));
     found = found || here == first_pc;
     return _URC_NO_REASON;
   };

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <memory>
 #include <utility>
 
+#include "tensan/preload/blas/routine.h"
 #include "tensan/preload/fork/fork.h"
 #include "tensan/preload/support/per_thread.h"
 #include "tensan/preload/support/python.h"
@@ -17,13 +19,12 @@ namespace {
 
 using contracts::Call;
 
-constinit thread_local const Call* current_call = nullptr;
-constinit thread_local const contracts::Signature* current_signature = nullptr;
-constinit thread_local Tally* tally = nullptr;
+constinit thread_local BlasCall current_call;
 
 struct Activity {
-  std::atomic<const contracts::Routine*> threaded_call;
+  std::atomic<const char*> threaded_call;  // The routine, or "" if that is unknown.
   std::atomic<StackId> called_at;
+  std::atomic<void*> python_thread;
 };
 using Activities = PerThread<Activity, Part::kBlas>;
 
@@ -40,43 +41,23 @@ std::string cure() {
          "posix_spawn, or set OPENBLAS_NUM_THREADS=1";
 }
 
-void report_fork(const contracts::Routine& routine, std::string_view what,
+void report_fork(std::string_view routine, const std::string& message,
                  internal::LabelledStack other) {
-  report_here(
-      {.kind = internal::kForkDuringBlas,
-       .message = fmt::format(
-           "{}\n  OpenBLAS stops its threads for a fork even while they are computing, and then "
-           "one side waits for ever",
-           what),
-       .stacks = {std::move(other)},
-       .hint = cure(),
-       .fields = {{"routine", routine.name.view()}}});
+  internal::Finding finding = {.kind = internal::kForkDuringBlas,
+                               .message = message +
+                                          "\n  OpenBLAS stops its threads for a fork even while "
+                                          "they are computing, and then one side waits for ever",
+                               .stacks = {std::move(other)},
+                               .hint = cure()};
+  if (!routine.empty()) finding.fields = {{"routine", routine}};
+  report_here(std::move(finding));
 }
 
-[[gnu::noinline]] void enter_threaded_call(const Call& call, const Frame* frame) {
-  Activity* const activity = checks.fork ? Activities::own() : nullptr;
-  if (activity == nullptr) return;
-  const contracts::Routine& routine = call.signature().routine();
-  activity->called_at = keep_stack(frame);
-  activity->threaded_call = &routine;
-  if (const Origin* const fork = stopping_fork; fork != nullptr && !is_in_fork()) {
-    const OwnWork own_work;
-    report_fork(routine,
-                fmt::format("a multithreaded {} starts while another thread is forking",
-                            routine.name.view()),
-                fork->labelled("the fork is here"));
-  }
+std::string name_call(std::string_view routine) {
+  return fmt::format("a multithreaded {}", routine.empty() ? "BLAS call" : routine);
 }
 
 }  // namespace
-
-void count_call() {
-  if (tally == nullptr) [[unlikely]]
-    tally = &take_tally();
-  tally->calls.fetch_add(1, kRelaxed);
-}
-
-void count_unknown_extents(uint64_t arrays) { tally->unknown_extents.fetch_add(arrays, kRelaxed); }
 
 // OpenBLAS's thresholds: about 10,000 elements, or for a product of matrices 2^18 multiplications.
 // Of level 1 it shares out little besides ?axpy and, beyond a million elements, ?scal.
@@ -98,44 +79,50 @@ bool uses_threads(const Call& call, int64_t largest_extent) {
   return size("m") * size("n") * size("k") > (1 << 18);
 }
 
-const Call* enter_blas_call(const Call& call, const Frame* threaded_from) {
-  if (threaded_from != nullptr) enter_threaded_call(call, threaded_from);
-  current_signature = &call.signature();
-  return std::exchange(current_call, &call);
+BlasCall set_blas_call(const BlasCall& call) { return std::exchange(current_call, call); }
+
+[[gnu::noinline]] bool begin_using_pool(const Frame* caller) {
+  Activity* const activity = checks.fork ? Activities::own() : nullptr;
+  if (activity == nullptr || activity->threaded_call != nullptr) return false;
+  const char* const routine =
+      is_in_blas_call() ? current_call.routine->signature().routine().name.letters.data() : "";
+  activity->called_at = keep_stack(caller);
+  activity->python_thread = python_thread();
+  activity->threaded_call = routine;
+  if (const Origin* const fork = stopping_fork; fork != nullptr && !is_in_fork()) {
+    const OwnWork own_work;
+    report_fork(routine, name_call(routine) + " starts while another thread is forking",
+                fork->labelled("the fork is here"));
+  }
+  return true;
 }
 
-void leave_blas_call(const Call* outer, bool was_threaded) {
-  current_call = outer;
-  current_signature = outer != nullptr ? &outer->signature() : nullptr;
-  if (Activity* const activity = was_threaded && checks.fork ? Activities::own() : nullptr)
-    activity->threaded_call = nullptr;
-}
+void end_using_pool() { Activities::own()->threaded_call = nullptr; }
 
-bool is_in_blas_call() { return current_call != nullptr; }
+bool is_in_blas_call() { return current_call.routine != nullptr; }
 
 void describe_blas_call(internal::Writer& out) {
   // An error handler may have jumped out of the call, and the stack been used again since.
-  if (current_call == nullptr || &current_call->signature() != current_signature) return;
-  const contracts::Signature& signature = current_call->signature();
-  std::array<char, 512> scalars;
-  out.print("\n  in a call of {} with {}", signature.routine().name.view(),
-            current_call->scalars(scalars));
-  for (const size_t index : contracts::Each(signature.arrays())) {
-    out.print(" {}={}", current_call->argument(index).name.view(), current_call->address(index));
-  }
+  if (!is_in_blas_call() || current_call.saved->frame.return_address != current_call.return_address)
+    return;
+  out.write("\n  in a call of ");
+  current_call.routine->describe(*current_call.saved, out);
 }
 
 void before_blas_fork_handler() {
   if (!checks.fork || !has_other_threads()) return;
   stopping_fork = fork_under_way();
   Activities::for_each_other([](const ThreadRecord& thread, const Activity& activity) {
-    const contracts::Routine* const routine = activity.threaded_call;
+    const char* const routine = activity.threaded_call;
     if (routine == nullptr || !thread.is_live()) return;
     const OwnWork own_work;
-    report_fork(*routine,
-                fmt::format("the process forks while thread {} is inside a multithreaded {}",
-                            thread.id.load(), routine->name.view()),
-                {"that call was made here", program_frames(kept_frames(activity.called_at))});
+    const auto script = std::make_unique<internal::ScriptStack>();
+    if (holds_interpreter_lock()) read_python_stack_of(activity.python_thread, *script);
+    report_fork(routine,
+                fmt::format("the process forks while thread {} is inside {}", thread.id.load(),
+                            name_call(routine)),
+                {"that call was made here", program_frames(kept_frames(activity.called_at)),
+                 script->frames()});
   });
 }
 

@@ -7,17 +7,27 @@
 
 namespace tensan::preload {
 
-void count_call();
-void count_unknown_extents(uint64_t arrays);
-
 // Whether the call is large enough that OpenBLAS would share it among its threads.
 bool uses_threads(const contracts::Call& call, int64_t largest_extent);
 
-// `threaded_from` is the caller's frame if the call uses the library's pool, and otherwise null.
-// Returns the call that this one is inside, if any.
-const contracts::Call* enter_blas_call(const contracts::Call& call, const Frame* threaded_from);
-void leave_blas_call(const contracts::Call* outer, bool was_threaded);
+class BlasRoutine;
+struct SavedCall;
+
+struct BlasCall {
+  const BlasRoutine* routine = nullptr;  // Null for no call.
+  const SavedCall* saved = nullptr;
+  const void* return_address = nullptr;
+};
+
+// Returns the one that it replaces.
+BlasCall set_blas_call(const BlasCall& call);
 bool is_in_blas_call();
+
+// A large call counts from start to end, so that one fork finds the fault. A smaller one counts
+// only while its threads have work, which not every build of OpenBLAS lets us see. Returns false,
+// and needs no end, if the thread is using the pool already.
+bool begin_using_pool(const Frame* caller);
+void end_using_pool();
 
 // For a crash report. Async-signal-safe.
 void describe_blas_call(internal::Writer& out);

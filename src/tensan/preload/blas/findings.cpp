@@ -9,7 +9,8 @@ namespace tensan::preload {
 
 using contracts::Fault;
 
-void report_violation(const contracts::Call& call, const contracts::Violation& violation) {
+[[gnu::noinline]] void report_violation(const contracts::Call& call,
+                                        const contracts::Violation& violation) {
   const OwnWork own_work;
   internal::Finding finding = {
       .kind = kind_of(violation.fault),
@@ -25,7 +26,7 @@ void report_violation(const contracts::Call& call, const contracts::Violation& v
   report_here(std::move(finding));
 }
 
-void report_illegal_layout(const contracts::Call& call, int layout) {
+[[gnu::noinline]] void report_illegal_layout(const contracts::Call& call, int layout) {
   const OwnWork own_work;
   report_here(
       {.kind = internal::kBlasBadArgument,

@@ -45,7 +45,7 @@ class HeapInspector final : public contracts::Inspector {
   }
 };
 
-void tell_tsan(const Call& call, void* caller) {
+[[gnu::noinline]] void tell_tsan(const Call& call, void* caller) {
   contracts::for_each_access(call, [&](const void* start, size_t size_bytes, bool is_written) {
     (is_written ? __tsan_write_range_pc : __tsan_read_range_pc)(start, size_bytes, caller);
   });
@@ -91,13 +91,14 @@ BlasRoutine::BlasRoutine(const BlasStub& stub, const Module& library)
     }
     slots_[i++] = {parameter.argument, static_cast<uint8_t>(place), form, parameter.by_value};
   }
+  std::ranges::sort(slots_, {}, &Slot::form);
   for (size_t i = 0; i < signature_.hidden_parameters(); ++i) next_integer();
   has_sizing_results_ =
       std::ranges::any_of(signature_.contract().arguments, &Argument::sizes_others);
 }
 
 BlasRoutine::Form BlasRoutine::form_of(const contracts::Parameter& parameter) const {
-  if (parameter.argument == contracts::kNoArgument) return Form::kLayout;
+  if (parameter.argument == contracts::kNoArgument) return Form::kEnumerator;
   const Role role = signature_.contract().arguments[parameter.argument].role;
   if (role >= Role::kResult) return Form::kAddress;
   if (role == Role::kNumber) return Form::kNumber;
@@ -131,49 +132,92 @@ int64_t BlasRoutine::read_number(const Slot& slot, const void* value) const {
                                                    : classify(std::bit_cast<uint64_t>(1.0));
 }
 
-bool BlasRoutine::read(const SavedCall& saved, Call& call) const {
-  for (const Slot& slot : std::span(slots_).first(signature_.parameters().size())) {
-    const void* const value =
-        slot.by_value ? &saved.word(slot.place) : saved.pointer<const void>(slot.place);
-    if (slot.form == Form::kAddress) {
-      call.set_address(slot.argument, value);
-    } else if (value == nullptr) {
-      continue;  // It is legal for a scalar that the job does not read.
-    } else if (slot.form == Form::kInt32) {
-      call.set(slot.argument, load<int32_t>(value));
-    } else if (slot.form == Form::kInt64) {
-      call.set(slot.argument, load<int64_t>(value));
-    } else if (slot.form == Form::kNumber) {
-      call.set(slot.argument, read_number(slot, value));
-    } else if (slot.form == Form::kLetter) {
-      call.set(slot.argument, read_letter(slot, value));
-    } else if (slot.form == Form::kEnumerator) {
-      call.set(slot.argument, contracts::letter_from_cblas(
-                                  call.argument(slot.argument).name.letters[0], load<int>(value)));
-    } else {
-      if (load<int>(value) != contracts::kRowMajor && load<int>(value) != contracts::kColumnMajor)
-        return false;
-      call.set_row_major(load<int>(value) == contracts::kRowMajor);
+// Slots are grouped by form, as one branch that served them all would be hard to predict.
+Scalars BlasRoutine::read_scalars(const SavedCall& saved) const {
+  Scalars scalars;
+  const Slot* next = slots_.data();
+  const auto for_each = [&](Form form, const auto& decode) {
+    for (; next->form == form; ++next) {
+      // Null is legal for a scalar that the job does not read.
+      const void* const value =
+          next->by_value ? &saved.word(next->place) : saved.pointer<const void>(next->place);
+      scalars.add(value != nullptr ? int64_t{decode(value)} : 0);
     }
-  }
-  return true;
+  };
+  for_each(Form::kInt32, [](const void* value) { return load<int32_t>(value); });
+  for_each(Form::kInt64, [](const void* value) { return load<int64_t>(value); });
+  for_each(Form::kLetter, [&](const void* value) { return read_letter(*next, value); });
+  for_each(Form::kEnumerator, [](const void* value) { return load<int>(value); });
+  for_each(Form::kNumber, [&](const void* value) { return read_number(*next, value); });
+  return scalars;
 }
 
-void BlasRoutine::check(void* target, SavedCall& saved) const {
+bool BlasRoutine::read(const SavedCall& saved, const Scalars& scalars, Call& call) const {
+  int64_t layout = contracts::kColumnMajor;
+  size_t i = 0;
+  for (; slots_[i].form < Form::kAddress; ++i) {
+    const size_t argument = slots_[i].argument;
+    if (slots_[i].form != Form::kEnumerator) {
+      call.set(argument, scalars[i]);
+    } else if (argument != contracts::kNoArgument) {
+      call.set(argument, contracts::letter_from_cblas(call.argument(argument).name.letters[0],
+                                                      static_cast<int>(scalars[i])));
+    } else {
+      layout = scalars[i];
+    }
+  }
+  for (; slots_[i].form == Form::kAddress; ++i)
+    call.set_address(slots_[i].argument, saved.pointer<const void>(slots_[i].place));
+  call.set_row_major(layout == contracts::kRowMajor);
+  return layout == contracts::kRowMajor || layout == contracts::kColumnMajor;
+}
+
+[[gnu::flatten]] void BlasRoutine::check(void* target, SavedCall& saved) const {
+  tally.add(&Tally::calls, 1);
+  const Scalars scalars = read_scalars(saved);
+  Precedent* const precedent = Precedent::place_for(*this, scalars);
+  const auto unknown_extents =
+      precedent != nullptr ? precedent->clear(*this, scalars, saved) : std::nullopt;
+  if (!unknown_extents) return inspect(target, saved, precedent, scalars);
+  tally.add(&Tally::unknown_extents, *unknown_extents);
+  forward(target, saved, /*is_threaded=*/false);
+}
+
+[[gnu::noinline, gnu::flatten]] void BlasRoutine::inspect(void* target, SavedCall& saved,
+                                                          Precedent* precedent,
+                                                          const Scalars& scalars) const {
   Call call(signature_);
   HeapInspector inspector;
-  count_call();
-  const bool has_legal_layout = read(saved, call);
+  const bool has_legal_layout = read(saved, scalars, call);
   if (!has_legal_layout) report_illegal_layout(call, static_cast<int>(saved.word(0)));
   const bool passed = has_legal_layout && inspector.inspect(call);
-  if (inspector.unknown_extents > 0) count_unknown_extents(inspector.unknown_extents);
+  tally.add(&Tally::unknown_extents, inspector.unknown_extents);
   if (passed && has_tsan()) tell_tsan(call, saved.frame.return_address);
 
-  forward(target, saved, call, inspector.largest_extent());
+  const bool is_large = uses_threads(call, inspector.largest_extent());
+  const bool needs_more =
+      is_large || has_sizing_results_ || signature_.inspected() != 0 || has_tsan();
+  if (passed && !needs_more && precedent != nullptr && precedent->is_asked_again(scalars))
+    keep_precedent(call, *precedent, scalars);
+
+  forward(target, saved, is_large && has_threads());
 
   if (has_sizing_results_ && passed && has_succeeded(saved, call) &&
       inspector.inspect_results(call) && has_tsan()) {
     tell_tsan(call, saved.frame.return_address);
+  }
+}
+
+void BlasRoutine::keep_precedent(const Call& call, Precedent& precedent,
+                                 const Scalars& scalars) const {
+  precedent.reset(*this, scalars);
+  for (const Slot& slot : std::span(slots_).first(signature_.parameters().size())) {
+    const int64_t extent = slot.form == Form::kAddress ? call.extent(slot.argument) : 0;
+    if (extent == 0) continue;
+    const uint64_t mask = contracts::bit(slot.argument);
+    precedent.add_argument(slot.place,
+                           extent * static_cast<int64_t>(signature_.element_bytes(slot.argument)),
+                           (signature_.arrays() & mask) != 0, (call.written() & mask) != 0);
   }
 }
 
@@ -184,22 +228,31 @@ bool BlasRoutine::needs_watching() const {
 void BlasRoutine::watch(void* target, SavedCall& saved) const {
   Call call(signature_);
   int64_t largest_extent = 0;
-  if (read(saved, call) && pool_size_ != nullptr) {
+  if (has_threads() && has_other_threads() && read(saved, read_scalars(saved), call)) {
     call.evaluate();
     for (const size_t index : contracts::Each(call.illegal() == 0 ? signature_.arrays() : 0)) {
       largest_extent = std::max(largest_extent, call.extent(index));
     }
   }
-  forward(target, saved, call, largest_extent);
+  forward(target, saved, uses_threads(call, largest_extent));
 }
 
-void BlasRoutine::forward(void* target, SavedCall& saved, const Call& call,
-                          int64_t largest_extent) const {
-  const bool is_threaded =
-      pool_size_ != nullptr && uses_threads(call, largest_extent) && pool_size_() > 1;
-  const Call* const outer = enter_blas_call(call, is_threaded ? &saved.frame : nullptr);
+void BlasRoutine::forward(void* target, SavedCall& saved, bool is_threaded) const {
+  const BlasCall outer = set_blas_call({this, &saved, saved.frame.return_address});
+  const bool holds_pool = is_threaded && begin_using_pool(&saved.frame);
   tensan_forward(target, saved, stack_words_);
-  leave_blas_call(outer, is_threaded);
+  if (holds_pool) end_using_pool();
+  set_blas_call(outer);
+}
+
+void BlasRoutine::describe(const SavedCall& saved, internal::Writer& out) const {
+  Call call(signature_);
+  read(saved, read_scalars(saved), call);
+  std::array<char, 512> scalars;
+  out.print("{} with {}", signature_.routine().name.view(), call.scalars(scalars));
+  for (const size_t index : contracts::Each(signature_.arrays())) {
+    out.print(" {}={}", call.argument(index).name.view(), call.address(index));
+  }
 }
 
 bool BlasRoutine::has_succeeded(const SavedCall& saved, const Call& call) const {

@@ -4,7 +4,9 @@
 #include <array>
 
 #include "tensan/contracts/call.h"
+#include "tensan/diag/writer.h"
 #include "tensan/preload/blas/libraries.h"
+#include "tensan/preload/blas/precedents.h"
 #include "tensan/preload/calls/stubs.h"
 
 namespace tensan::preload {
@@ -25,12 +27,15 @@ class BlasRoutine {
   bool needs_watching() const;
   void watch(void* target, SavedCall& saved) const;
 
+  // "dgemm with m=4 ...". Async-signal-safe.
+  void describe(const SavedCall& saved, internal::Writer& out) const;
+
  private:
-  enum class Form : uint8_t { kAddress, kInt32, kInt64, kLetter, kEnumerator, kNumber, kLayout };
+  enum class Form : uint8_t { kInt32, kInt64, kLetter, kEnumerator, kNumber, kAddress, kUnused };
   struct Slot {
     uint8_t argument;
     uint8_t place;  // In a SavedCall.
-    Form form;
+    Form form = Form::kUnused;
     bool by_value;
   };
 
@@ -38,10 +43,17 @@ class BlasRoutine {
   int64_t read_letter(const Slot& slot, const void* value) const;
   int64_t read_number(const Slot& slot, const void* value) const;
 
+  // In the order of the slots, with CBLAS's enumerators as they were passed.
+  Scalars read_scalars(const SavedCall& saved) const;
+
   // Returns whether the layout, if there is one, is legal.
-  bool read(const SavedCall& saved, contracts::Call& call) const;
-  void forward(void* target, SavedCall& saved, const contracts::Call& call,
-               int64_t largest_extent) const;
+  bool read(const SavedCall& saved, const Scalars& scalars, contracts::Call& call) const;
+
+  void inspect(void* target, SavedCall& saved, Precedent* precedent, const Scalars& scalars) const;
+  void keep_precedent(const contracts::Call& call, Precedent& precedent,
+                      const Scalars& scalars) const;
+  bool has_threads() const { return pool_size_ != nullptr && pool_size_() > 1; }
+  void forward(void* target, SavedCall& saved, bool is_threaded) const;
   bool has_succeeded(const SavedCall& saved, const contracts::Call& call) const;
 
   const contracts::Signature signature_;
@@ -49,7 +61,7 @@ class BlasRoutine {
   const bool is_openblas_;
   bool has_sizing_results_ = false;
   uint8_t stack_words_ = 0;
-  std::array<Slot, contracts::kMostArguments + 1> slots_ = {};
+  std::array<Slot, contracts::kMostArguments + 2> slots_ = {};
 };
 
 }  // namespace tensan::preload

@@ -21,6 +21,8 @@ Binding& make_binding(uint32_t stub, void* target) {
   Binding& binding = make_for_good<Binding>();
   binding.stub = stub;
   binding.target = target;
+  binding.has_pool =
+      stub == kPoolStub && find_pool_size(Module(target), decorations()[0]) != nullptr;
   if (stub >= kFirstBlasStub) binding.routine = BlasRoutine::make(blas_stub(stub), Module(target));
   return binding;
 }

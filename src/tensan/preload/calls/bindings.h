@@ -18,6 +18,7 @@ struct Binding {
   uint32_t stub;  // The named one.
   void* target;
   const BlasRoutine* routine;  // Null for OpenMP, and for a call that cannot be read.
+  bool has_pool;               // For kPoolStub: whether the threads are OpenBLAS's own.
   bool is_internal;            // The caller is itself a BLAS or LAPACK library.
 };
 

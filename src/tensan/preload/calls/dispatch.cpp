@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 
+#include "tensan/preload/blas/activity.h"
 #include "tensan/preload/blas/libraries.h"
 #include "tensan/preload/blas/routine.h"
 #include "tensan/preload/calls/bindings.h"
@@ -49,10 +50,15 @@ void* tensan_dispatch(uint32_t stub, SavedCall& call) {
   if (stub == kDlsymStub) return look_up(call);
 
   // A region is often its function's tail call, and its body is a surer sign of its module.
-  const Binding& binding = binding_for(
-      stub, stub < kFirstPinnedStub ? call.pointer<void>(0) : call.frame.return_address);
-  if (binding.stub < kFirstPinnedStub) {
+  const Binding& binding =
+      binding_for(stub, stub < kPoolStub ? call.pointer<void>(0) : call.frame.return_address);
+  if (binding.stub < kPoolStub) {
     before_openmp_region(binding.target, static_cast<unsigned>(call.word(2)));
+  } else if (binding.has_pool) {
+    const bool is_outermost = begin_using_pool(&call.frame);
+    tensan_forward(binding.target, call, /*stack_words=*/0);
+    if (is_outermost) end_using_pool();
+    return nullptr;
   } else if (binding.routine != nullptr && !OwnWork::is_under_way()) {
     if (!binding.is_internal && checks.blas)
       return binding.routine->check(binding.target, call), nullptr;

@@ -62,9 +62,12 @@ void pin_imports(const Module& module) {
   });
 }
 
+// A library that rests on another is not asked, since the other may not have started yet.
 bool have_both_widths(const std::vector<Module>& libraries) {
   size_t widths = 0;
   for (const Module& library : libraries) {
+    if (std::ranges::any_of(libraries, [&](const Module& other) { return library.needs(other); }))
+      continue;
     if (defines_blas(library, decorations()[0]))
       widths |= find_integer_bytes(library, decorations()[0]);
   }

@@ -158,7 +158,8 @@ tensan_forward:
   .popsection
 )");
 
-asm(TENSAN_NAME_STUB("dlsym", "0") TENSAN_OPENMP_ENTRIES(TENSAN_NAME_OPENMP));
+asm(TENSAN_NAME_STUB("dlsym", "0") TENSAN_NAME_STUB("exec_blas", "31")
+        TENSAN_OPENMP_ENTRIES(TENSAN_NAME_OPENMP));
 #define TENSAN_FORTRAN_ENTRY(entry, name) asm(TENSAN_DECORATIONS(TENSAN_NAME_FORTRAN, entry, name));
 #define TENSAN_C_ENTRY(entry, name) asm(TENSAN_DECORATIONS(TENSAN_NAME_C, entry, name));
 #include "tensan/contracts/entry_points.def"
@@ -177,7 +178,8 @@ constexpr std::array kDecorations = {TENSAN_DECORATIONS(TENSAN_DECORATION, 0)};
 #define TENSAN_OPENMP_NAME(number, name) #name,
 constexpr std::array kOpenMpNames = {TENSAN_OPENMP_ENTRIES(TENSAN_OPENMP_NAME)};
 
-static_assert(kDecorations.size() == 5 && kFirstBlasStub == 8192 && kMostStubs == 32768);
+static_assert(kDecorations.size() == 5 && kPoolStub == 31 && kFirstBlasStub == 8192 &&
+              kMostStubs == 32768);
 
 }  // namespace
 
@@ -197,7 +199,8 @@ BlasStub blas_stub(uint32_t stub) {
 }
 
 std::string stub_name(uint32_t stub) {
-  if (stub < kFirstPinnedStub) return kOpenMpNames[stub - kFirstOpenMpStub];
+  if (stub == kPoolStub) return "exec_blas";
+  if (stub < kPoolStub) return kOpenMpNames[stub - kFirstOpenMpStub];
   const auto [point, decoration] = blas_stub(stub);
   return decoration.apply(contracts::routines()[point.routine].name.view(), point.interface);
 }

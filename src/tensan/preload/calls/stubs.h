@@ -60,6 +60,7 @@ std::span<const Decoration> decorations();
 // each decoration. A pinned stub has no name, and leads to one definition whoever calls it.
 inline constexpr uint32_t kDlsymStub = 0;
 inline constexpr uint32_t kFirstOpenMpStub = 1;
+inline constexpr uint32_t kPoolStub = 31;  // exec_blas, by which OpenBLAS gives its threads work.
 inline constexpr uint32_t kFirstPinnedStub = 32;
 inline constexpr uint32_t kFirstBlasStub = 8192;
 inline constexpr uint32_t kMostStubs = 32768;
@@ -70,7 +71,7 @@ struct BlasStub {
 };
 BlasStub blas_stub(uint32_t stub);
 
-// For an OpenMP or a BLAS stub.
+// For any but dlsym's and the pinned ones.
 std::string stub_name(uint32_t stub);
 std::optional<uint32_t> stub_named(std::string_view name);
 

@@ -28,8 +28,12 @@ struct Reader {
   std::atomic<uint64_t> reads;
   std::atomic<int64_t> last_read_ms;
   std::atomic<int64_t> longest_pause_ms;
-  std::atomic<StackId> read_at;
   std::atomic<uint64_t> reads_when_last_watched;
+
+  // A writer that is waiting asks for the next read's stack.
+  enum class Request : uint8_t { kNone, kAsked, kAnswering, kAnswered };
+  std::atomic<Request> request;
+  Origin read_at;
 };
 using Readers = PerThread<Reader, Part::kEnvironment>;
 
@@ -51,8 +55,14 @@ void note_read(const Frame* frame) {
   reader->longest_pause_ms.store(
       pause > kRecentMs ? 0 : std::max(pause, reader->longest_pause_ms.load(kRelaxed)), kRelaxed);
   reader->last_read_ms.store(now, kRelaxed);
-  reader->read_at.store(keep_stack(frame), kRelaxed);
-  reader->reads.store(reader->reads.load(kRelaxed) + 1, std::memory_order_release);
+
+  reader->reads.store(reader->reads.load(kRelaxed) + 1, kRelaxed);
+  if (auto asked = Reader::Request::kAsked;
+      reader->request.load(kRelaxed) == asked &&
+      reader->request.compare_exchange_strong(asked, Reader::Request::kAnswering)) {
+    reader->read_at.capture(frame);
+    reader->request = Reader::Request::kAnswered;
+  }
 }
 
 // Holds the write back while a recent reader may read again. If one does, nothing orders the two.
@@ -71,14 +81,24 @@ const ThreadRecord* catch_reader(const void* caller) {
   if (wait_ms == 0 || budget_ms.fetch_sub(wait_ms) <= 0) return nullptr;
 
   const PythonPause pause(caller);
+  const auto move_requests = [](Reader::Request from, Reader::Request to) {
+    const ThreadRecord* moved = nullptr;
+    Readers::for_each_other([&](const ThreadRecord& thread, Reader& reader) {
+      if (auto state = from; thread.is_live() && reader.request.compare_exchange_strong(state, to))
+        moved = &thread;
+    });
+    return moved;
+  };
+  move_requests(Reader::Request::kAnswered,
+                Reader::Request::kNone);  // Too late for the last writer.
+  move_requests(Reader::Request::kNone, Reader::Request::kAsked);
   const ThreadRecord* caught = nullptr;
   for (const internal::Deadline deadline(static_cast<double>(wait_ms) / 1e3);
        caught == nullptr && !deadline.passed();) {
     internal::pause_briefly();
-    Readers::for_each_other([&](const ThreadRecord& thread, const Reader& reader) {
-      if (thread.is_live() && reader.reads != reader.reads_when_last_watched) caught = &thread;
-    });
+    caught = move_requests(Reader::Request::kAnswered, Reader::Request::kNone);
   }
+  move_requests(Reader::Request::kAsked, Reader::Request::kNone);
   return caught;
 }
 
@@ -106,7 +126,7 @@ void before_write(const Frame* frame, std::string_view function, const char* tex
              fmt::format("{} changes the environment while thread {} is reading it\n  a change can "
                          "free the array that getenv is searching",
                          call, thread->id.load()),
-         .stacks = {{"read here", program_frames(kept_frames(Readers::find(*thread)->read_at))}},
+         .stacks = {Readers::find(*thread)->read_at.labelled("read here")},
          .hint =
              is_in_python()
                  ? "edit os.environ before starting threads, or give a subprocess its own env="

@@ -12,6 +12,7 @@
 #include "tensan/preload/fork/openmp.h"
 #include "tensan/preload/support/loader.h"
 #include "tensan/preload/support/per_thread.h"
+#include "tensan/preload/support/session.h"
 
 // What pthread_atfork calls.
 TENSAN_EXPORT int __register_atfork(  // NOLINT(readability-identifier-naming)
@@ -43,6 +44,7 @@ const Origin* record_origin(const Frame* frame) {
 
 void in_child() {
   resume_module_walks(/*in_child=*/true);
+  tally = {};
   if (own_thread_record == nullptr) return lose_other_threads();
   const Origin* const origin = fork_under_way();
   const bool loses_threads = has_other_threads();

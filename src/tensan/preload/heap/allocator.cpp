@@ -97,7 +97,7 @@ void follow_sanitizer_heap() {
       });
 }
 
-bool uses_glibc_heap() {
+[[gnu::noinline]] bool uses_glibc_heap() {
   return !has_sanitizer_heap() &&
          Module(reinterpret_cast<void*>(TENSAN_NEXT(free))).find("gnu_get_libc_version") != nullptr;
 }

@@ -156,7 +156,9 @@ std::optional<Block> block_starting_at(uintptr_t address) {
   return std::nullopt;
 }
 
-std::optional<Block> block_around(uintptr_t address, bool or_just_past) {
+namespace {
+
+[[gnu::noinline]] std::optional<Block> search_around(uintptr_t address, bool or_just_past) {
   const auto holds = [&](const std::optional<Block>& block) {
     return block && (address - block->start < block->size_bytes + (or_just_past ? 1 : 0) ||
                      address == block->start);
@@ -181,6 +183,17 @@ std::optional<Block> block_around(uintptr_t address, bool or_just_past) {
     }
   }
   return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Block> block_around(uintptr_t address, bool or_just_past) {
+  // A call has to be very small for this shortcut to matter, and then so are its arrays.
+  if (Region* const region = find_region(address)) {
+    if (const auto block = read_small(*region, address); block && block->start == address)
+      return block;
+  }
+  return search_around(address, or_just_past);
 }
 
 }  // namespace tensan::preload

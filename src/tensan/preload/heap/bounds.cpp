@@ -25,7 +25,7 @@ uint8_t shadow_byte(const void* address) {
 }
 
 // In steps, since ASan reads the shadow of a whole range before it looks for the first bad byte.
-Room measure_with_asan(const void* address, int64_t wanted_bytes) {
+[[gnu::noinline]] Room measure_with_asan(const void* address, int64_t wanted_bytes) {
   constexpr int64_t kStepBytes = int64_t{1} << 20;
   constexpr int64_t kMostBytes = int64_t{1} << 38;
   constexpr std::array<uint8_t, 3> kFreedOrOutOfScope = {0xfd, 0xf5, 0xf8};
@@ -42,7 +42,7 @@ Room measure_with_asan(const void* address, int64_t wanted_bytes) {
 }
 
 // A library that is loaded with RTLD_DEEPBIND frees blocks behind our back.
-bool is_still_allocated(const Block& block) {
+[[gnu::noinline]] bool is_still_allocated(const Block& block) {
   constexpr size_t kMostPaddingBytes = 96;
   constexpr size_t kFlags = 7;
   const uintptr_t header = block.start - sizeof(size_t);
@@ -94,7 +94,7 @@ void describe_with_asan(const void* address, internal::Finding& finding) {
 
 }  // namespace
 
-Room measure_room(const void* address, int64_t wanted_bytes) {
+[[gnu::flatten]] Room measure_room(const void* address, int64_t wanted_bytes) {
   if (has_asan()) return measure_with_asan(address, wanted_bytes);
   const std::optional<Block> block = block_at(address);
   if (!block) return {};

@@ -3,18 +3,32 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <atomic>
+#include <cstdint>
 
 #include "tensan/preload/support/memory.h"
 
 namespace tensan::preload {
+
+enum class Part : uint8_t {
+  kQuarantine,
+  kBlas,
+  kPrecedents,
+  kEnvironment,
+  kLocks,
+  kPools,
+  kFork,
+  kStart,
+  kCount
+};
 
 // A thread's place in the list of all threads. Places are used again, and never freed.
 struct ThreadRecord {
   std::atomic<pid_t> id{0};  // 0 while the place is free, and -1 until its thread has started.
   bool is_lost = false;      // In a child: its thread was left behind, so it is not used again.
   ThreadRecord* next = nullptr;
-  std::atomic<void*> parts[8] = {};  // NOLINT(modernize-avoid-c-arrays): zeroed without memset.
+  std::array<std::atomic<void*>, static_cast<size_t>(Part::kCount)> parts = {};
 
   bool is_live() const { return id.load(std::memory_order_acquire) != 0 && !is_lost; }
 };
@@ -35,8 +49,6 @@ bool has_other_threads();
 
 // In a child, before anything else.
 void lose_other_threads();
-
-enum class Part : uint8_t { kQuarantine, kBlas, kEnvironment, kLocks, kPools, kFork, kStart };
 
 // One T for each thread, made when it is first asked for. It passes to the place's next thread as
 // it is, so T must say itself whether it is current.

@@ -89,18 +89,23 @@ void look_for_python(const Module& module) {
   has_interpreter = true;
 }
 
-bool is_in_python() {
-  return has_interpreter && interpreter.is_initialised() != 0 &&
-         interpreter.this_thread() != nullptr;
+void* python_thread() {
+  return has_interpreter && interpreter.is_initialised() != 0 ? interpreter.this_thread() : nullptr;
 }
+
+bool is_in_python() { return python_thread() != nullptr; }
 
 bool holds_interpreter_lock() { return is_in_python() && interpreter.holds_lock() != 0; }
 
 void read_python_stack(internal::ScriptStack& stack) {
-  if (!is_in_python() || interpreter.dump_stack == nullptr) return;
+  read_python_stack_of(python_thread(), stack);
+}
+
+void read_python_stack_of(void* thread, internal::ScriptStack& stack) {
+  if (thread == nullptr || interpreter.dump_stack == nullptr) return;
   const int fd = memfd_create("tensan", MFD_CLOEXEC);
   if (fd < 0) return;
-  interpreter.dump_stack(fd, interpreter.this_thread());
+  interpreter.dump_stack(fd, thread);
   std::array<char, 5120> buffer;
   const ssize_t size = pread(fd, buffer.data(), buffer.size(), 0);
   close(fd);

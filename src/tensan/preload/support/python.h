@@ -13,6 +13,10 @@ void look_for_python(const Module& module);
 bool is_in_python();
 bool holds_interpreter_lock();
 void read_python_stack(internal::ScriptStack& stack);
+void* python_thread();  // Null outside Python.
+
+// Of another thread, which stays as it is while this one holds the interpreter's lock.
+void read_python_stack_of(void* thread, internal::ScriptStack& stack);
 
 // Lets other Python threads run for a while, if `caller` is the interpreter itself. An extension
 // module may count on their not running.

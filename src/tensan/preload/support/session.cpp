@@ -75,9 +75,12 @@ bool has_session() { return started.load(std::memory_order_relaxed); }
 
 Board* board() { return shared_board; }
 
-Tally& take_tally() {
-  if (shared_board == nullptr) return make_for_good<Tally>();
-  return shared_board->tallies[shared_board->tallies_taken++ % shared_board->tallies.size()];
+void TallyKeeper::take() {
+  constinit thread_local Tally unread = {};
+  const size_t place = shared_board != nullptr ? shared_board->tallies_taken++ : 0;
+  const size_t last = std::tuple_size_v<decltype(Board::tallies)> - 1;
+  is_shared_ = place >= last;
+  tally_ = shared_board != nullptr ? &shared_board->tallies[std::min(place, last)] : &unread;
 }
 
 void note_import_without_contract(std::string_view name) {

@@ -25,8 +25,25 @@ bool has_session();
 // Null without a launcher.
 Board* board();
 
-// For a new thread. Without a launcher nobody reads it.
-Tally& take_tally();
+// A thread's way to add to the closing line. A child must start afresh.
+class TallyKeeper {
+ public:
+  void add(std::atomic<uint64_t> Tally::* counter, uint64_t count) {
+    if (tally_ == nullptr) [[unlikely]]
+      take();
+    std::atomic<uint64_t>& total = tally_->*counter;
+    is_shared_
+        ? void(total += count)
+        : total.store(total.load(std::memory_order_relaxed) + count, std::memory_order_relaxed);
+  }
+
+ private:
+  [[gnu::noinline]] void take();
+
+  Tally* tally_ = nullptr;
+  bool is_shared_ = false;
+};
+inline constinit thread_local TallyKeeper tally;
 
 void note_import_without_contract(std::string_view name);
 

@@ -1,0 +1,213 @@
+// Usage: run_bench [calls|heap|locks|scipy|build|valgrind]...
+// Measures programs under `tensan run` against themselves unchecked, and under Valgrind.
+//
+// A shared machine's speed changes from second to second. So both sides stay running and take short
+// rounds in turn, and each figure is the median over pairs of neighbouring rounds.
+
+#include <fmt/core.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cmath>
+#include <set>
+
+#include "child_figures.h"
+#include "measure.h"
+
+namespace {
+
+// In shell commands, $BIN is this program's folder.
+constexpr std::string_view kChecked = R"("$BIN/tensan" run -- )";
+
+class Workload {
+ public:
+  Workload(std::string_view launcher, std::string_view name) {
+    const std::string command =
+        fmt::format(R"(exec {}"$BIN/run_workloads" {} 2>/dev/null)", launcher, name);
+    std::array<int, 2> ends = {};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0 ||
+        (process_ = fork()) < 0) {
+      throw std::runtime_error("cannot start " + command);
+    }
+    if (process_ == 0) {
+      dup2(ends[1], STDIN_FILENO);
+      dup2(ends[1], STDOUT_FILENO);
+      _exit(execl("/bin/sh", "sh", "-c", command.c_str(), nullptr));
+    }
+    close(ends[1]);
+    channel_ = fdopen(ends[0], "r");
+    round();  // To warm up.
+  }
+  Workload(const Workload&) = delete;
+  Workload& operator=(const Workload&) = delete;
+  ~Workload() {
+    std::fclose(channel_);
+    waitpid(process_, nullptr, 0);
+  }
+
+  double round() {
+    double nanoseconds = 0;
+    if (write(fileno(channel_), "", 1) != 1 || std::fscanf(channel_, "%lf", &nanoseconds) != 1) {
+      throw std::runtime_error("a workload failed");
+    }
+    return nanoseconds;
+  }
+
+ private:
+  pid_t process_ = 0;
+  std::FILE* channel_ = nullptr;
+};
+
+class Pairs {
+ public:
+  void add(double plain, double checked) {
+    plain_.push_back(plain);
+    ratios_.push_back(checked / plain);
+    added_.push_back(checked - plain);
+  }
+
+  double plain() const { return median(plain_); }
+  double ratio() const { return median(ratios_); }
+  double added() const { return median(added_); }
+
+ private:
+  std::vector<double> plain_;
+  std::vector<double> ratios_;
+  std::vector<double> added_;
+};
+
+// A process's layout in memory gives it a speed of its own, so several are tried.
+Pairs compare(std::string_view name, int processes, int rounds) {
+  Pairs pairs;
+  for (int process = 0; process < processes; ++process) {
+    Workload plain("", name);
+    Workload checked(kChecked, name);
+    for (int round = 0; round < rounds; ++round) {
+      const double first = (round % 2 == 0 ? plain : checked).round();
+      const double second = (round % 2 == 0 ? checked : plain).round();
+      round % 2 == 0 ? pairs.add(first, second) : pairs.add(second, first);
+    }
+  }
+  return pairs;
+}
+
+void show(std::string_view name, double plain, std::string_view unit, const std::string& outcome) {
+  fmt::print("{:36} {:9.2f} {:4} {}\n", name, plain, unit, outcome);
+  std::fflush(stdout);
+}
+
+std::string against(double figure, double target, std::string_view unit) {
+  return fmt::format("  (at most {:g}{}: {})", target, unit, verdict(figure <= target));
+}
+
+void show_ratio(std::string_view name, const Pairs& pairs, double scale, std::string_view unit,
+                double target) {
+  show(name, pairs.plain() / scale, unit,
+       fmt::format("{:.3f}x", pairs.ratio()) + against(pairs.ratio(), target, "x"));
+}
+
+// A target of 0 is for none.
+void show_added(std::string_view name, const Pairs& pairs, double target = 0) {
+  show(name, pairs.plain(), "ns",
+       fmt::format("{:+.1f} ns", pairs.added()) +
+           (target > 0 ? against(pairs.added(), target, " ns") : ""));
+}
+
+void measure_calls() {
+  show_ratio("dgemm, 500x500", compare("dgemm-500", 8, 8), 1e6, "ms", 1.02);
+  show_ratio("dgesdd, 500x500", compare("dgesdd-500", 8, 8), 1e6, "ms", 1.02);
+  show_added("dgemm, 4x4", compare("dgemm-4", 8, 40), 100);
+  show_added("  with new scalars in every call", compare("dgemm-4-new", 4, 40));
+}
+
+// On one thread, since Valgrind runs only one at a time and OpenBLAS's spin.
+void measure_valgrind() {
+  for (const auto& [title, name] : {std::pair("dgemm under Valgrind", "dgemm-500-once"),
+                                    {"dgesdd under Valgrind", "dgesdd-500"}}) {
+    const double plain = Workload("env OPENBLAS_NUM_THREADS=1 ", name).round();
+    show(title, plain / 1e6, "ms",
+         fmt::format("{:.0f}x",
+                     Workload("env OPENBLAS_NUM_THREADS=1 valgrind -q ", name).round() / plain));
+  }
+}
+
+// The checker's share must not grow with the threads or the blocks. A quarter more allows for
+// noise.
+void measure_heap() {
+  const Pairs alone = compare("malloc", 4, 40);
+  const double limit = std::ceil(12.5 * alone.ratio()) / 10;
+  show_added("malloc and free", alone);
+  show_ratio("  on two threads at once", compare("malloc-threads", 4, 40), 1, "ns", limit);
+  show_ratio("  among ten million blocks", compare("malloc-many", 2, 80), 1, "ns", limit);
+  show_added("dgemm, 4x4, among ten million blocks", compare("dgemm-4-many", 2, 160), 100);
+}
+
+void measure_locks() {
+  show_added("mutex lock and unlock", compare("mutex", 4, 40), 10);
+  show_added("  in a forked child", compare("mutex-child", 4, 40), 10);
+  show_added("read lock and unlock", compare("rwlock", 4, 40), 10);
+  show_ratio("empty parallel region", compare("region", 8, 8), 1, "ns", 1.05);
+}
+
+// Returns its times, and its peaks of memory in KiB.
+std::array<Pairs, 2> compare_command(std::string_view before, std::string_view command) {
+  constexpr int kRounds = 3;
+  const auto run = [&](std::string_view launcher) {
+    return figures_of(
+        fmt::format(
+            R"(cd "$SCRATCH" && {} && /usr/bin/time -q -f '%e %M' -o used {}{} >/dev/null 2>&1; cat used)",
+            before, launcher, command),
+        2);
+  };
+  std::array<Pairs, 2> results;
+  for (int round = 0; round < kRounds; ++round) {
+    const std::vector<double> plain = run("");
+    const std::vector<double> checked = run(kChecked);
+    for (size_t i = 0; i < results.size(); ++i) results[i].add(plain[i], checked[i]);
+  }
+  return results;
+}
+
+void measure_scipy() {
+  const auto [time, memory] =
+      compare_command("true",
+                      "/usr/bin/python3 -B -m pytest -q -p no:cacheprovider -m 'not slow' --pyargs "
+                      "numpy.linalg scipy.linalg");
+  show_ratio("NumPy's and SciPy's linalg tests", time, 1, "s", 1.15);
+  show_ratio("  peak memory", memory, 1024, "MiB", 1.15);
+}
+
+void measure_build() {
+  const auto [time, memory] = compare_command(
+      R"(rm -rf tree && cmake -S "$SOURCE" --preset release -B tree -DTENSAN_UP_TO=diag )"
+      "-DTENSAN_BUILD_TESTS=OFF -DCMAKE_UNITY_BUILD=OFF >/dev/null",
+      "cmake --build tree");
+  show_ratio("a parallel build of tensan::diag", time, 1, "s", 1.1);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::filesystem::path folder =
+      std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  std::filesystem::create_directories(folder / "../run_bench");
+  setenv("BIN", folder.c_str(), 1);
+  setenv("SCRATCH", (folder / "../run_bench").c_str(), 1);
+  setenv("SOURCE", TENSAN_SOURCE_DIR, 1);
+  setenv("TENSAN_OPTIONS", "halt_on_error=0", 1);  // NumPy's tests make an illegal call on purpose.
+  setenv("CCACHE_DISABLE", "1", 1);
+
+  fmt::print("{:36} {:>9}      checked\n", "", "unchecked");
+  const std::set<std::string_view> chosen(argv + 1, argv + argc);
+  for (const auto& [name, measure] : {std::pair("calls", &measure_calls),
+                                      {"heap", &measure_heap},
+                                      {"locks", &measure_locks},
+                                      {"scipy", &measure_scipy},
+                                      {"build", &measure_build},
+                                      {"valgrind", &measure_valgrind}}) {
+    if (chosen.empty() || chosen.contains(name)) measure();
+  }
+  return all_met ? 0 : 1;
+}
