@@ -27,10 +27,8 @@ class Workload {
     const std::string command =
         fmt::format(R"(exec {}"$BIN/run_workloads" {} 2>/dev/null)", launcher, name);
     std::array<int, 2> ends = {};
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0 ||
-        (process_ = fork()) < 0) {
-      throw std::runtime_error("cannot start " + command);
-    }
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0) process_ = fork();
+    if (process_ < 0) throw std::runtime_error("cannot start " + command);
     if (process_ == 0) {
       dup2(ends[1], STDIN_FILENO);
       dup2(ends[1], STDOUT_FILENO);
@@ -56,7 +54,7 @@ class Workload {
   }
 
  private:
-  pid_t process_ = 0;
+  pid_t process_ = -1;
   std::FILE* channel_ = nullptr;
 };
 

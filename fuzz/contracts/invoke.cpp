@@ -23,7 +23,7 @@ int select_some(const void* /*eigenvalue*/) {
 struct Slot {
   template <class T>
   void hold(T given, ffi_type& its_type) {
-    std::memcpy(value.data(), &given, sizeof given);
+    std::memcpy(value.data(), static_cast<const void*>(&given), sizeof given);
     type = &its_type;
   }
 

@@ -207,7 +207,6 @@ extern "C" void xerbla_(const char* routine, const int* argument, size_t length)
 }
 
 // It returns, so that LAPACKE frees its copies. Its rules vary too much to be the contracts'.
-extern "C" void LAPACKE_xerbla(const char* /*routine*/, int /*info*/) {
-}  // NOLINT(readability-identifier-naming)
+extern "C" void LAPACKE_xerbla(const char* /*routine*/, int /*info*/) {}
 
 }  // namespace tensan::fuzz

@@ -80,7 +80,7 @@ int main(int argc, char** argv) {
   std::vector<std::string_view> words(argv + 1, argv + argc);
   const bool lists_slack = std::erase(words, "--slack") > 0;
   const bool only_fortran = std::erase(words, "--fortran") > 0;
-  const int trials = words.empty() ? 0 : std::atoi(words[0].data());
+  const int trials = words.empty() ? 0 : std::atoi(std::string(words[0]).c_str());
   const auto is_known = [](std::string_view name) {
     return contracts::find_routine(name) != nullptr;
   };

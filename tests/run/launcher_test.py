@@ -36,19 +36,20 @@ class Transparency(RunTest):
         result = self.check("sh", "-c", "kill -TERM $$")
         self.assertEqual((result.returncode, result.findings), (-signal.SIGTERM, []))
 
-    def start(self, script):
+    def start(self, script, **options):
         process = subprocess.Popen(
             [TENSAN, "run", "--", sys.executable, "-uc", script],
             text=True,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
+            **options,
         )
         self.enterContext(process)
         return process
 
     def test_signals_are_passed_on(self):
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGXCPU):
             process = self.start(
                 f"import signal; signal.pthread_sigmask(signal.SIG_BLOCK, [{number}]);"
                 f"print('ready'); signal.sigwait([{number}]); exit(5)"
@@ -56,6 +57,24 @@ class Transparency(RunTest):
             process.stdout.readline()
             process.send_signal(number)
             self.assertEqual(process.wait(60), 5)
+
+    def test_a_signal_to_the_whole_group_arrives_once(self):
+        # These signals are queued, and the lower is delivered first.
+        first, last = signal.SIGRTMIN + 1, signal.SIGRTMIN + 2
+        process = self.start(
+            f"import signal; both = [{first}, {last}];"
+            "signal.pthread_sigmask(signal.SIG_BLOCK, both); print('ready')\n"
+            f"while (number := signal.sigwait(both)) != {last}: print('got')",
+            start_new_session=True,
+        )
+        process.stdout.readline()
+        os.killpg(process.pid, first)
+        process.send_signal(last)
+        self.assertEqual(process.stdout.read(), "got\n")
+
+    def test_gccs_asan_starts_whatever_its_options(self):
+        program = self.build("scale", SCALE, "-lblas", "-fsanitize=address")
+        self.assertEqual(self.check("env", "ASAN_OPTIONS=detect_leaks=0", program).returncode, 0)
 
     def test_killing_the_launcher_kills_the_program(self):
         process = self.start("import time; print('ready'); time.sleep(600)")

@@ -11,6 +11,7 @@
 // expect null: blas-bad-argument routine=dgesvd argument=u | null pointer
 // expect workspace: blas-bad-argument routine=dsyev argument=lwork | at least 11, got 10
 // expect pivot: blas-bad-argument routine=dgetrs argument=ipiv | counts from 1
+// expect unpaired_pivot: blas-bad-argument routine=dsytrs argument=ipiv | in pairs
 // expect overflow: blas-size-overflow routine=dsyevd argument=lwork
 // expect hidden_overflow: blas-size-overflow routine=zgesdd argument=rwork
 // expect found: blas-short-array routine=dsyevr argument=z | already been made
@@ -54,6 +55,11 @@ int main(int argc, char** argv) {
   CASE(pivot) {
     pivots[0] = fixed;
     LAPACK_dgetrs("N", &four, &one, a, &four, pivots, b, &four, &info);
+  }
+  CASE(unpaired_pivot) {
+    pivots[3] = -4, pivots[2] = fixed ? -4 : 3;
+    a[11] = 2;
+    LAPACK_dsytrs("L", &four, &one, a, &four, pivots, b, &four, &info);
   }
   CASE(overflow) {
     int n = 32767 - fixed;

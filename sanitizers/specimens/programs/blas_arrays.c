@@ -98,7 +98,7 @@ int main(int argc, char** argv) {
   CASE(freed) use_after_free(10);
   CASE(freed_large) use_after_free(8 << 20);
   CASE(moved) {
-    double *old = calloc(8, sizeof *old), *grown = keep(realloc(old, 4096));
+    double *old = calloc(8, sizeof *old), *grown = keep(realloc(old, 80));
     cblas_dnrm2(4, fixed ? grown : old, 1);
   }
   return 0;

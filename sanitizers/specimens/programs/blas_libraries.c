@@ -1,12 +1,13 @@
 // plugin narrow: gcc -O2 -DINTEGER=int -llapack -lblas
 // plugin wide: gcc -O2 -DINTEGER=long -llapack64 -lblas64
 // plugin wheel: gcc -DWHEEL -lblas64
+// plugin namesake: gcc -DNAMESAKE
 // expect looked_up: blas-short-array routine=dscal argument=x
 // expect narrow_pivots: blas-short-array routine=dgetrf argument=ipiv | integers have 64 bits
 // expect both_widths: blas-short-array routine=ddot argument=x
 // expect wheel: blas-short-array routine=dgemm argument=c
 // expect reloaded: blas-short-array routine=dgetrf argument=ipiv
-// expect absent: nothing
+// expect absent namesake unseen_free: nothing
 // Libraries that are loaded late, with either width of integer, or under a wheel's names.
 #if defined(WHEEL)
 void dgemm_();
@@ -14,6 +15,11 @@ void scipy_dgemm_64_(void* ta, void* tb, void* m, void* n, void* k, void* alpha,
                      void* b, void* ldb, void* beta, void* c, void* ldc) {
   dgemm_(ta, tb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
 }
+#elif defined(NAMESAKE)
+#include <stdlib.h>
+
+int zrot_(long angle) { return angle != 90; }
+void discard(void* block) { free(block); }
 #elif defined(INTEGER)
 void dgetrf_();
 double cblas_ddot(INTEGER n, const double* x, INTEGER incx, const double* y, INTEGER incy);
@@ -61,10 +67,22 @@ int main(int argc, char** argv) {
     dlclose(first);
     return ((int (*)(void*))find("./wide.so", "factor"))(malloc(fixed ? 32 : 16));
   }
+  CASE(namesake) return ((int (*)(long))find("./namesake.so", "zrot_"))(90);
+  CASE(unseen_free) {
+    // The blocks merge, and the new one has their stale records inside it.
+    void (*discard)(void*) = dlsym(dlopen("./namesake.so", RTLD_NOW | RTLD_DEEPBIND), "discard");
+    void (*scale)(int, double, double*, int) = find("libblas.so.3", "cblas_dscal");
+    void* blocks[50];
+    for (int i = 0; i < 50; i++) blocks[i] = malloc(2000);
+    keep(malloc(2000));
+    for (int i = 0; i < 50; i++) discard(blocks[i]);
+    x = malloc(80000);
+    for (int i = 0; i < 10000; i += 100) scale(10000 - i, 0, x + i, 1);
+  }
   CASE(absent) {
     return dlsym(RTLD_DEFAULT, "dgemm_") != NULL || dlerror() == NULL ||
            dlsym(RTLD_DEFAULT, "GOMP_parallel") != NULL || find(NULL, "cblas_ddot") != NULL ||
-           dlsym(RTLD_NEXT, "puts") == NULL;
+           dlsym(RTLD_NEXT, "ddot_") != NULL || dlsym(RTLD_NEXT, "puts") == NULL;
   }
   return 0;
 }

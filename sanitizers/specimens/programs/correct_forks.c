@@ -1,6 +1,7 @@
 // libs: -fopenmp -lblas -pthread
 // env: OPENBLAS_NUM_THREADS=2
 // expect exec spawn vfork system new_thread one_thread serial_clause nested_only other_leader idle_blas: nothing
+// expect on_host dynamic: nothing
 // Forks beside live pools, none of which leads to a hang.
 #include <cblas.h>
 #include <omp.h>
@@ -41,6 +42,18 @@ static int in_child(void) {
   CASE(exec) return execlp("true", "true", NULL);
   CASE(new_thread) return pthread_create(&thread, NULL, lead, NULL) || pthread_join(thread, NULL);
   CASE(idle_blas) return multiply(), 0;
+  CASE(on_host) {
+#pragma omp target parallel num_threads(2)
+    getpid();
+    return 0;
+  }
+  CASE(dynamic) {
+    omp_set_dynamic(1);
+    omp_set_num_threads(1);
+#pragma omp parallel num_threads(2)
+    getpid();
+    return 0;
+  }
   CASE(one_thread) omp_set_num_threads(1);
   CASE(serial_clause) {
 #pragma omp parallel if (0)

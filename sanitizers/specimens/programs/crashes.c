@@ -1,13 +1,15 @@
 // libs: -lblas -pthread
+// env: OPENBLAS_NUM_THREADS=2
 // expect null: crash | SIGSEGV.*null pointer.*in write_to
 // expect abort: crash | SIGABRT
 // expect division: crash | SIGFPE
 // expect child: crash | in write_to
 // expect in_blas: crash | in a call of dscal with n=513 incx=1 x=0x
-// expect recursion thread_recursion: stack-overflow | in descend
+// expect in_pool: crash | call of dgemv with trans=.*in main
+// expect recursion thread_recursion c11_recursion: stack-overflow | in descend
 // expect restored one_shot small_signal_stack: crash | handler ran.*ERROR: tensan.*in write_to
 // expect returning_abort_handler: crash | handler ran.*SIGABRT
-// expect recovered exiting_handler unseen raised_abort: nothing
+// expect recovered exiting_handler unseen raised_abort large_handler: nothing
 // Fatal signals, with and without handlers of the program's own.
 #include <cblas.h>
 #include <pthread.h>
@@ -15,6 +17,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <threads.h>
 #include <unistd.h>
 
 #include "cases.h"
@@ -43,6 +46,11 @@ static void handle(int number) {
   CASE(small_signal_stack) signal(number, SIG_DFL), raise(number);
 }
 
+static void use_a_mebibyte(int number) {
+  volatile char frame[1 << 20];
+  for (size_t i = 0; i < sizeof frame; i += 1024) frame[i] = number;
+}
+
 static int install(int number, int flags) {
   return sigaction(number, &(struct sigaction){.sa_handler = handle, .sa_flags = flags}, NULL);
 }
@@ -59,7 +67,22 @@ int main(int argc, char** argv) {
     mprotect(page + 512, 4096, PROT_NONE);
     cblas_dscal(513 - fixed, 2, page, 1);
   }
+  CASE(in_pool) {
+    // The last columns go to a thread of the pool.
+    enum { n = 1024 };
+    static double x[n], y[n];
+    double* a = mmap(NULL, n * n * sizeof *a, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (!fixed) mprotect(a + n * n - 512, 4096, PROT_NONE);
+    cblas_dgemv(CblasColMajor, CblasTrans, n, n, 1, a, n, x, 1, 0, y, 1);
+  }
   CASE(recursion) descend(NULL);
+  CASE(c11_recursion)
+      return thrd_create(&thread, (thrd_start_t)descend, NULL) || thrd_join(thread, NULL);
+  CASE(large_handler)
+      return sigaction(SIGUSR1,
+                       &(struct sigaction){.sa_handler = use_a_mebibyte, .sa_flags = SA_ONSTACK},
+                       NULL) ||
+      raise(SIGUSR1);
   CASE(thread_recursion)
   return pthread_create(&thread, NULL, descend, NULL) || pthread_join(thread, NULL);
 

@@ -3,7 +3,7 @@
 // expect parent_unsetenv child_clearenv: env-write-at-fork
 // expect polled: env-race | setenv\('MODE'\).*read here:.*in poll_settings
 // expect slowly_polled: env-race
-// expect idle_reader shared_lock: nothing
+// expect idle_reader shared_lock no_change cancelled: nothing
 // In the corrected runs the other thread has ended first.
 #include <pthread.h>
 #include <sys/wait.h>
@@ -15,11 +15,12 @@ static pthread_mutex_t environment_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic int done, reads;
 
 static void* poll_settings(void* unused) {
+  const int takes_lock = !strcmp(chosen_case, "shared_lock") || !strcmp(chosen_case, "cancelled");
   while (!done) {
-    CASE(shared_lock) pthread_mutex_lock(&environment_lock);
+    if (takes_lock) pthread_mutex_lock(&environment_lock);
     const int is_idle = reads > 0 && strcmp(chosen_case, "idle_reader") == 0;
     if (!is_idle && getenv("PAUSE") == NULL) reads++;
-    CASE(shared_lock) pthread_mutex_unlock(&environment_lock);
+    if (takes_lock) pthread_mutex_unlock(&environment_lock);
     usleep(strcmp(chosen_case, "slowly_polled") == 0 ? 250000 : 1000);
   }
   return unused;
@@ -40,6 +41,13 @@ int main(int argc, char** argv) {
   CASE(prepare_putenv) pthread_atfork(put, NULL, NULL);
   else CASE(parent_unsetenv) pthread_atfork(NULL, unset, NULL);
   else CASE(child_clearenv) pthread_atfork(NULL, NULL, clear);
+  else CASE(no_change) return setenv("MODE", "second", 0) || unsetenv("UNSET");
+  else CASE(cancelled) {
+    // Waiting to see the reader must not act on the request.
+    pthread_mutex_lock(&environment_lock);
+    pthread_cancel(pthread_self());
+    _exit(setenv("MODE", "second", 1));
+  }
   else {
     pthread_mutex_lock(&environment_lock);
     setenv("MODE", "second", 1);

@@ -1,5 +1,5 @@
-// libs: -pthread
-// expect recursive errorcheck c11 new_thread grandchild: lock-held-at-fork | the mutex at.*forked here:
+// libs: -pthread -D_GNU_SOURCE
+// expect recursive errorcheck c11 new_thread grandchild raw_fork: lock-held-at-fork | the mutex at.*forked here:
 // expect reader_waits writer_waits behind_reader: lock-held-at-fork | read-write lock
 // expect renumbered: lock-held-at-fork | initialise it again
 // expect shared robust untouched timed both_read own_mutex reset: nothing
@@ -86,10 +86,11 @@ int main(int argc, char** argv) {
   sem_init(&forked, 0, 0);
 
   pthread_t holder;
-  pthread_create(&holder, NULL, hold, NULL);
+  CASE(c11) thrd_create(&holder, (thrd_start_t)hold, NULL);
+  else pthread_create(&holder, NULL, hold, NULL);
   sem_wait(&ready);
   pthread_mutex_lock(&own);
-  if (fork() == 0) _exit(in_child());
+  if ((strcmp(chosen_case, "raw_fork") == 0 ? _Fork() : fork()) == 0) _exit(in_child());
   sem_post(&forked);
   int status;
   wait(&status);

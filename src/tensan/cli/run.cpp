@@ -101,10 +101,11 @@ int run_program(const RunArguments& arguments) {
   Collector collector(arguments.json_path, arguments.timeout_s);
   environment.set(preload::kBoardVariable, collector.address());
   if (arguments.timeout_s > 0) adopt_orphans();
-  Program program(arguments.command, environment.variables());
-  collector.begin();
-
-  const std::optional<int> status = wait_for(program, collector, arguments.timeout_s);
+  const std::optional<int> status = [&] {
+    Program program(arguments.command, environment.variables());
+    collector.begin();
+    return wait_for(program, collector, arguments.timeout_s);
+  }();
   const int signal = status && WIFSIGNALED(*status) ? WTERMSIG(*status) : 0;
   if (chosen.check_crashes) report_unexplained_crash(collector, arguments.command[0], signal);
   collector.finish(chosen.check_blas);

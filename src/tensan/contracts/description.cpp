@@ -71,11 +71,11 @@ std::string describe_scalar(const Call& call, size_t index) {
 
 std::string describe_element(const Call& call, size_t index, int64_t offset) {
   const Need& need = call.need(index);
-  return fmt::format("has {} as element {}; each must be {}{}", call.integer_at(index, offset),
-                     offset,
-                     need.most == kAll ? fmt::format("at least {}", need.least)
-                                       : fmt::format("from {} to {}", need.least, need.most),
-                     call.argument(index).excludes_zero ? ", and not 0" : "");
+  return fmt::format(
+      "has {} as element {}; each must be {}{}", call.integer_at(index, offset), offset,
+      need.most == kAll ? fmt::format("at least {}", need.least)
+                        : fmt::format("from {} to {}", need.least, need.most),
+      call.argument(index).excludes_zero ? " and not 0, with negative ones in pairs" : "");
 }
 
 std::string describe_fault(const Call& call, const Violation& violation) {

@@ -58,6 +58,17 @@ int64_t count_selected(const Call& call, size_t index, int64_t length) {
   return count;
 }
 
+// Negative pivots come in twos, one for each row of a 2x2 block.
+std::optional<int64_t> find_unpaired_pivot(const Call& call, size_t index) {
+  const int64_t length = call.extent(index);
+  for (int64_t i = 0; i < length; ++i) {
+    if (call.integer_at(index, i) > 0) continue;
+    if (i + 1 == length || call.integer_at(index, i + 1) > 0) return i;
+    ++i;
+  }
+  return std::nullopt;
+}
+
 // Returns whether any array stands for a number in the formulas.
 bool summarise_arrays(Call& call) {
   bool any = false;
@@ -165,10 +176,11 @@ bool Inspector::check_elements(const Call& call) {
     const Argument& argument = call.argument(index);
     if (!argument.has_values) continue;
     const Need& need = call.need(index);
-    const auto offset = find_element(call.footprint(index), [&](int64_t each) {
+    auto offset = find_element(call.footprint(index), [&](int64_t each) {
       const int64_t value = call.integer_at(index, each);
       return value < need.least || value > need.most || (argument.excludes_zero && value == 0);
     });
+    if (!offset && argument.excludes_zero) offset = find_unpaired_pivot(call, index);
     if (offset)
       return reject(call, {.fault = Fault::kIllegalElement, .argument = index, .offset = *offset});
   }

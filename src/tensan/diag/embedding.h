@@ -10,6 +10,7 @@ namespace tensan::internal {
 
 class ScriptStack;
 class Writer;
+struct StackView;
 
 enum class Channel : uint8_t { kText, kJson };
 
@@ -24,6 +25,9 @@ struct Embedding {
   // Both concern the calling thread.
   void (*read_script_stack)(ScriptStack&) = nullptr;
   void (*describe_activity)(Writer&) = nullptr;
+
+  // Where the work that this thread is doing was asked for, if it is known.
+  void (*find_related_stack)(StackView&) = nullptr;
 };
 
 inline constinit Embedding embedding;

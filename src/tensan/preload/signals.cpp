@@ -14,30 +14,9 @@
 #include "tensan/diag/embedding.h"
 #include "tensan/preload/blas/activity.h"
 #include "tensan/preload/support/memory.h"
+#include "tensan/preload/support/other_stack.h"
 #include "tensan/preload/support/sanitizers.h"
 #include "tensan/preload/support/session.h"
-
-// Calls `function(argument)` on another stack, in a frame that an unwinder can leave.
-extern "C" void tensan_call_on_stack(void* argument, void (*function)(void*), void* top);
-asm(R"(
-  .pushsection .text
-  .hidden tensan_call_on_stack
-  .type tensan_call_on_stack, @function
-tensan_call_on_stack:
-  .cfi_startproc
-  push %rbp
-  .cfi_def_cfa_offset 16
-  .cfi_offset %rbp, -16
-  mov %rsp, %rbp
-  .cfi_def_cfa_register %rbp
-  mov %rdx, %rsp
-  call *%rsi
-  leave
-  .cfi_def_cfa %rsp, 8
-  ret
-  .cfi_endproc
-  .popsection
-)");
 
 namespace tensan::preload {
 namespace {
@@ -49,19 +28,19 @@ constinit std::atomic<bool> reports_signals{false};
 // The program's handlers that run inside on_handled_signal.
 constinit std::array<struct sigaction, SIGSEGV + 1> wrapped = {};
 
-// The program may have given the thread a signal stack that is too small for a report.
 void report_on_new_stack(SignalEvent event) {
-  constexpr size_t kStackBytes = size_t{1} << 20;
   constinit thread_local char* stack = nullptr;
-  if (stack != nullptr || (stack = static_cast<char*>(map_zeros(kStackBytes))) == nullptr)
-    return report_crash(event);
+  if (stack != nullptr) return report_crash(event);
+  stack = static_cast<char*>(map_zeros(kReportStackBytes));
+  if (stack == nullptr) return report_crash(event);
   const auto report = [](void* argument) {
-    const stack_t for_later_signals = {.ss_sp = stack, .ss_flags = 0, .ss_size = kStackBytes / 2};
+    const stack_t for_later_signals = {
+        .ss_sp = stack, .ss_flags = 0, .ss_size = kReportStackBytes / 2};
     sigaltstack(&for_later_signals, nullptr);
     const OwnWork own_work;
     report_crash(*static_cast<SignalEvent*>(argument));
   };
-  tensan_call_on_stack(&event, report, stack + kStackBytes);
+  tensan_call_on_stack(&event, report, stack + kReportStackBytes);
 }
 
 void on_fatal_signal(int signal, siginfo_t* info, void* context) {
@@ -163,6 +142,7 @@ void on_timeout(int /*signal*/, siginfo_t* /*info*/, void* context) {
 void report_fatal_signals() {
   if (!has_sanitizer_heap()) internal::prepare_thread("the stack limit, with ulimit -s");
   internal::embedding.describe_activity = describe_blas_call;
+  internal::embedding.find_related_stack = find_blas_caller;
   for (const int signal : internal::kFatalSignals) {
     struct sigaction current = {};
     __sigaction(signal, nullptr, &current);

@@ -24,3 +24,7 @@ namespace {
 
 }  // namespace
 }  // namespace tensan::preload
+
+// GCC's ASan refuses to start behind a preloaded library. The launcher says this in ASAN_OPTIONS
+// too, for a program that defines the function itself; but a parent may replace that variable.
+TENSAN_EXPORT const char* __asan_default_options() { return "verify_asan_link_order=0"; }

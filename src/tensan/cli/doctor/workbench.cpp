@@ -10,6 +10,7 @@
 #include <fstream>
 #include <iterator>
 
+#include "tensan/cli/run/descriptor.h"
 #include "tensan/cli/run/environment.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/system.h"
@@ -67,13 +68,15 @@ Attempt Workbench::run(const Words& command, const Conditions& conditions) const
   const std::vector<char*> words = as_array(command);
   const std::vector<char*> variables = as_array(environment.variables());
   const std::string log = write_file("output", "");
+  const Descriptor input(open("/dev/null", O_RDONLY), "cannot open /dev/null");
+  const Descriptor output(open(log.c_str(), O_WRONLY), "cannot write to " + internal::quote(log));
 
   const pid_t child = fork();
   if (child == 0) {
     setpgid(0, 0);
     if (!conditions.randomises_addresses) personality(ADDR_NO_RANDOMIZE);
-    dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
-    dup2(open(log.c_str(), O_WRONLY), STDOUT_FILENO);
+    dup2(input.get(), STDIN_FILENO);
+    dup2(output.get(), STDOUT_FILENO);
     dup2(STDOUT_FILENO, STDERR_FILENO);
     if (chdir(folder_.c_str()) == 0) execvpe(words[0], words.data(), variables.data());
     _exit(127);
@@ -98,7 +101,7 @@ Attempt Workbench::run(const Words& command, const Conditions& conditions) const
 std::optional<std::string> find_on_path(const std::string& name) {
   const char* const folders = std::getenv("PATH");
   for (const std::string_view folder : internal::split(folders != nullptr ? folders : "", ':')) {
-    const std::string path = std::filesystem::absolute(std::filesystem::path(folder) / name);
+    std::string path = std::filesystem::absolute(std::filesystem::path(folder) / name);
     if (access(path.c_str(), X_OK) == 0) return path;
   }
   return std::nullopt;

@@ -25,23 +25,22 @@ sigset_t blocked_at_start;
 constinit std::atomic<pid_t> program_id{0};
 constinit std::atomic<int> news_writer{-1};
 
+// The rest are the launcher's own, or stop it along with its group.
 bool is_passed_on(int signal) {
-  constexpr std::array kSignals = {SIGHUP,  SIGINT,  SIGQUIT, SIGABRT, SIGUSR1,
-                                   SIGUSR2, SIGALRM, SIGTERM, SIGWINCH};
-  return std::ranges::count(kSignals, signal) > 0 || signal >= SIGRTMIN;
+  constexpr std::array kKept = {SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGPIPE, SIGSEGV,
+                                SIGBUS,  SIGILL,  SIGFPE,  SIGTRAP, SIGSYS,  SIGXFSZ};
+  return std::ranges::count(kKept, signal) == 0;
 }
 
-// A terminal signals the whole group, though it hangs up on the session's leader alone.
 void pass_on(int signal, siginfo_t* info, void* /*context*/) {
   const int saved_errno = errno;
   const pid_t program = program_id;
-  const bool has_it_too = info->si_code == SI_KERNEL
-                              ? signal != SIGALRM && (signal != SIGHUP || getsid(0) != getpid())
-                              : info->si_pid == program;
   if (signal == SIGCHLD) {
     [[maybe_unused]] const ssize_t written = write(news_writer, "", 1);
-  } else if (program != 0 && !has_it_too) {
-    kill(program, signal);
+  } else {
+    const bool has_it_too = Witness::also_received(signal) && getpgid(program) == getpgrp();
+    const bool is_from_program = info->si_code <= 0 && info->si_pid == program;
+    if (program != 0 && !has_it_too && !is_from_program) kill(program, signal);
   }
   errno = saved_errno;
 }
@@ -49,9 +48,10 @@ void pass_on(int signal, siginfo_t* info, void* /*context*/) {
 void take_over_signals() {
   struct sigaction action = {};
   action.sa_sigaction = pass_on;
+  sigfillset(&action.sa_mask);
   action.sa_flags = SA_SIGINFO | SA_RESTART | SA_NOCLDSTOP;
   for (int signal = 1; signal <= SIGRTMAX; ++signal) {
-    if (signal == SIGCHLD || is_passed_on(signal)) sigaction(signal, &action, nullptr);
+    if (is_passed_on(signal)) sigaction(signal, &action, nullptr);
   }
   std::signal(SIGPIPE, SIG_IGN);
 }
@@ -113,12 +113,15 @@ Program::Program(const std::vector<std::string>& command,
     program_id = id_;
     take_over_signals();
     let_go_of_inherited_files();
+    witness_.emplace();
   }
   sigemptyset(&signals);
   sigprocmask(SIG_SETMASK, &signals, nullptr);
   if (code != 0)
     internal::fail("cannot run {}: {}", internal::quote(command[0]), internal::errno_text(code));
 }
+
+Program::~Program() { news_writer = -1; }
 
 // Under a timeout, orphans become this process's children too.
 std::optional<int> Program::status() {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tensan/cli/run/descriptor.h"
+#include "tensan/cli/run/witness.h"
 
 namespace tensan::cli {
 
@@ -19,6 +20,10 @@ class Program {
   // Throws Error if it cannot be started. From then on, signals for this process are passed to it.
   Program(const std::vector<std::string>& command, const std::vector<std::string>& environment);
 
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  ~Program();
+
   // Becomes readable when a child may have ended.
   int news_fd() const { return news_.reader.get(); }
 
@@ -27,6 +32,7 @@ class Program {
 
  private:
   Pipe news_;
+  std::optional<Witness> witness_;
   pid_t id_ = 0;
   std::optional<int> status_;
 };

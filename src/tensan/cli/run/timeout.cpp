@@ -10,6 +10,7 @@
 #include <map>
 #include <vector>
 
+#include "tensan/cli/run/witness.h"
 #include "tensan/diag/options_internal.h"
 #include "tensan/diag/text.h"
 
@@ -53,7 +54,7 @@ std::vector<Process> descendants() {
     Status status = read_status(folder);
     const bool has_ended = status["State"].starts_with('Z') && status["Threads"] == "1";
     const std::string parent = status["PPid"];
-    if (!has_ended)
+    if (!has_ended && std::stoi(folder.filename()) != Witness::process())
       by_parent.emplace(parent, Process{std::stoi(folder.filename()), folder, std::move(status)});
   }
   std::vector<Process> found = {{getpid(), {}, {}}};

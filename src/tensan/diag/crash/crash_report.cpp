@@ -63,6 +63,7 @@ void CrashReport::read_task() {
   rethrown_ = task.has_value();
   if (!task && !task_) task = current_task();
   if (task) keep_task(*task);
+  if (embedding.find_related_stack != nullptr) embedding.find_related_stack(related_);
 }
 
 void CrashReport::read_script() { script_.capture(); }
@@ -115,7 +116,7 @@ Report CrashReport::view() {
                           .omitted = stack_.omitted(),
                           .script = script_.frames()};
   views_ = {StackView{.addresses = created_at_.frames(), .skip_machinery = true}, here,
-            task_ ? task_->view() : StackView{}};
+            task_ ? task_->view() : related_};
   // Where an exception came from says more than where it was last thrown on.
   if (rethrown_ || !created_at_.empty()) {
     views_[1].label = "it was not caught here";

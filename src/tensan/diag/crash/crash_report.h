@@ -55,6 +55,7 @@ class CrashReport {
   std::optional<TaskStack> task_;
   bool rethrown_ = false;  // Whether the task is one that has ended with this exception.
 
+  StackView related_;
   std::array<StackView, 3> views_;
   Addr2lineSymbols symbols_;
   std::optional<Log> log_;

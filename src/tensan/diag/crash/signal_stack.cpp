@@ -12,7 +12,8 @@ namespace tensan::internal {
 namespace {
 
 // Room for several nested handlers, a sanitizer's among them. Pages that go unused cost nothing.
-constexpr size_t kSignalStackBytes = size_t{512} << 10;
+constexpr size_t kSignalStackBytes = size_t{8}
+                                     << 20;  // The program's own handlers may run here too.
 constexpr size_t kGuardBytes = size_t{64} << 10;
 
 // The mapping tends to land just below the thread's own stack. Without a wide gap at its top, a

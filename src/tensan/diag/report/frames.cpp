@@ -31,7 +31,8 @@ bool is_runtime(const Frame& frame) {
   // A sanitizer's interceptor is in the program itself, under the name of what it intercepts.
   const bool raises = frame.source.function == "abort" || frame.source.function == "raise";
   return !frame.module || raises || is_runtime_function(frame.source) ||
-         contains_any(frame.module->path, {"/libc.so", "/libstdc++.so", "/libgcc_s.so"});
+         contains_any(frame.module->path,
+                      {"/libc.so", "/libstdc++.so", "/libgcc_s.so", "/libtensan_checker.so"});
 }
 
 // Not the interpreter's, or an installed package's.

@@ -1,6 +1,7 @@
 #include "tensan/preload/blas/activity.h"
 
 #include <fmt/core.h>
+#include <unwind.h>
 
 #include <algorithm>
 #include <atomic>
@@ -17,12 +18,12 @@
 namespace tensan::preload {
 namespace {
 
-using contracts::Call;
-
 constinit thread_local BlasCall current_call;
 
 struct Activity {
   std::atomic<const char*> threaded_call;  // The routine, or "" if that is unknown.
+  std::atomic<bool> can_hang_fork;
+  BlasCall call;
   std::atomic<StackId> called_at;
   std::atomic<void*> python_thread;
 };
@@ -31,7 +32,14 @@ using Activities = PerThread<Activity, Part::kBlas>;
 // The fork for which a pool is being stopped.
 constinit std::atomic<const Origin*> stopping_fork{nullptr};
 
-std::string cure() {
+template <class Visit>
+void for_each_threaded_call(const Visit& visit) {
+  Activities::for_each_other([&](const ThreadRecord& thread, const Activity& activity) {
+    if (thread.is_live() && activity.threaded_call != nullptr) visit(thread, activity);
+  });
+}
+
+std::string cure_for_blas() {
   if (is_in_python()) {
     return "start workers with multiprocessing's 'spawn' or 'forkserver' method, or fork before "
            "the "
@@ -48,7 +56,7 @@ void report_fork(std::string_view routine, const std::string& message,
                                           "\n  OpenBLAS stops its threads for a fork even while "
                                           "they are computing, and then one side waits for ever",
                                .stacks = {std::move(other)},
-                               .hint = cure()};
+                               .hint = cure_for_blas()};
   if (!routine.empty()) finding.fields = {{"routine", routine}};
   report_here(std::move(finding));
 }
@@ -59,62 +67,76 @@ std::string name_call(std::string_view routine) {
 
 }  // namespace
 
-// OpenBLAS's thresholds: about 10,000 elements, or for a product of matrices 2^18 multiplications.
-// Of level 1 it shares out little besides ?axpy and, beyond a million elements, ?scal.
-bool uses_threads(const Call& call, int64_t largest_extent) {
-  constexpr int64_t kMatrixElements = 10000;
-  constexpr int64_t kProductElements = 4096;
-  if (largest_extent <= kProductElements) [[likely]]
-    return false;
-  const contracts::Contract& contract = call.signature().contract();
-  const std::string_view name = call.signature().routine().name.view();
-  if (!contract.validates) {
-    return (name.ends_with("axpy") && largest_extent > kMatrixElements) ||
-           (name.ends_with("scal") && largest_extent > (1 << 20));
-  }
-  if (!name.ends_with("gemm")) return largest_extent >= kMatrixElements;
-  const auto size = [&](std::string_view dimension) {
-    return static_cast<double>(call.value(call.index_of(dimension)));
-  };
-  return size("m") * size("n") * size("k") > (1 << 18);
+// Its own thresholds are lower. These leave a margin, and hold for any shape.
+int64_t threading_threshold(std::string_view routine) {
+  constexpr int64_t kElements = 40000;
+  constexpr std::array kFamilies = {"gemm",  "gemv",  "symm",  "hemm",  "syrk", "herk",  "trmm",
+                                    "trsm",  "getrf", "gesv",  "potrf", "posv", "getri", "geqrf",
+                                    "gesdd", "gesvd", "syevd", "heevd", "geev", "gelsd"};
+  return std::ranges::count(kFamilies, routine.substr(1)) > 0 ? kElements : contracts::kAll;
 }
 
 BlasCall set_blas_call(const BlasCall& call) { return std::exchange(current_call, call); }
 
-[[gnu::noinline]] bool begin_using_pool(const Frame* caller) {
-  Activity* const activity = checks.fork ? Activities::own() : nullptr;
-  if (activity == nullptr || activity->threaded_call != nullptr) return false;
+[[gnu::noinline]] void begin_using_pool(const Frame* caller, bool can_hang_fork) {
+  Activity* const activity = is_using_pool ? nullptr : Activities::own();
+  if (activity == nullptr) return;
+  is_using_pool = true;
+  activity->call = current_call;
+  activity->can_hang_fork = can_hang_fork;
   const char* const routine =
       is_in_blas_call() ? current_call.routine->signature().routine().name.letters.data() : "";
-  activity->called_at = keep_stack(caller);
+  activity->called_at = keep_stack(is_in_blas_call() ? &current_call.saved->frame : caller);
   activity->python_thread = python_thread();
   activity->threaded_call = routine;
-  if (const Origin* const fork = stopping_fork; fork != nullptr && !is_in_fork()) {
+  if (const Origin* const fork = stopping_fork; fork != nullptr && can_hang_fork && !is_in_fork()) {
     const OwnWork own_work;
     report_fork(routine, name_call(routine) + " starts while another thread is forking",
                 fork->labelled("the fork is here"));
   }
-  return true;
 }
 
-void end_using_pool() { Activities::own()->threaded_call = nullptr; }
+void end_using_pool() {
+  if (std::exchange(is_using_pool, false)) Activities::own()->threaded_call = nullptr;
+}
+
+void abandon_blas_call() {
+  end_using_pool();
+  current_call = {};
+}
 
 bool is_in_blas_call() { return current_call.routine != nullptr; }
 
 void describe_blas_call(internal::Writer& out) {
-  // An error handler may have jumped out of the call, and the stack been used again since.
-  if (!is_in_blas_call() || current_call.saved->frame.return_address != current_call.return_address)
-    return;
-  out.write("\n  in a call of ");
-  current_call.routine->describe(*current_call.saved, out);
+  if (is_in_blas_call()) {
+    out.write("\n  in a call of ");
+    current_call.routine->describe(*current_call.saved, out);
+  }
+  for_each_threaded_call([&](const ThreadRecord& thread, const Activity& activity) {
+    if (is_in_blas_call() || activity.call.routine == nullptr) return;
+    out.print("\n  while thread {} is in a multithreaded call of ", thread.id.load());
+    activity.call.routine->describe(*activity.call.saved, out);
+  });
+}
+
+// The caller is waiting for its pool, so its Python frames stay as they are.
+void find_blas_caller(internal::StackView& stack) {
+  for_each_threaded_call([&](const ThreadRecord& /*thread*/, const Activity& activity) {
+    if (is_in_blas_call() || !stack.addresses.empty()) return;
+    auto& script = make_for_good<internal::ScriptStack>();
+    read_python_stack_of(activity.python_thread, script);
+    stack = {.label = "that call was made here",
+             .addresses = kept_frames(activity.called_at),
+             .script = script.frames()};
+  });
 }
 
 void before_blas_fork_handler() {
   if (!checks.fork || !has_other_threads()) return;
   stopping_fork = fork_under_way();
-  Activities::for_each_other([](const ThreadRecord& thread, const Activity& activity) {
+  for_each_threaded_call([](const ThreadRecord& thread, const Activity& activity) {
     const char* const routine = activity.threaded_call;
-    if (routine == nullptr || !thread.is_live()) return;
+    if (routine == nullptr || !activity.can_hang_fork) return;
     const OwnWork own_work;
     const auto script = std::make_unique<internal::ScriptStack>();
     if (holds_interpreter_lock()) read_python_stack_of(activity.python_thread, *script);
@@ -129,3 +151,9 @@ void before_blas_fork_handler() {
 void after_blas_fork_handler() { stopping_fork = nullptr; }
 
 }  // namespace tensan::preload
+
+// The personality of tensan_forward. It must not touch the context, which is another unwinder's.
+extern "C" _Unwind_Reason_Code tensan_leave_call(int /*version*/, _Unwind_Action actions) {
+  if ((actions & _UA_CLEANUP_PHASE) != 0) tensan::preload::abandon_blas_call();
+  return _URC_CONTINUE_UNWIND;
+}

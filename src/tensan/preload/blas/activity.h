@@ -2,13 +2,15 @@
 #pragma once
 
 #include "tensan/contracts/call.h"
+#include "tensan/diag/symbols/symbols.h"
 #include "tensan/diag/writer.h"
 #include "tensan/preload/support/interpose.h"
 
 namespace tensan::preload {
 
-// Whether the call is large enough that OpenBLAS would share it among its threads.
-bool uses_threads(const contracts::Call& call, int64_t largest_extent);
+// OpenBLAS is sure to share a call of the routine among its threads from this many elements in an
+// array. For most routines that is not known, and it is contracts::kAll.
+int64_t threading_threshold(std::string_view routine);
 
 class BlasRoutine;
 struct SavedCall;
@@ -16,21 +18,25 @@ struct SavedCall;
 struct BlasCall {
   const BlasRoutine* routine = nullptr;  // Null for no call.
   const SavedCall* saved = nullptr;
-  const void* return_address = nullptr;
 };
 
 // Returns the one that it replaces.
 BlasCall set_blas_call(const BlasCall& call);
 bool is_in_blas_call();
 
-// A large call counts from start to end, so that one fork finds the fault. A smaller one counts
-// only while its threads have work, which not every build of OpenBLAS lets us see. Returns false,
-// and needs no end, if the thread is using the pool already.
-bool begin_using_pool(const Frame* caller);
+// A call counts as multithreaded from its start if it is sure to be, and otherwise from when it
+// first gives the pool work, which not every build of OpenBLAS lets us see. It does until its end,
+// so that one fork finds the fault. `can_hang_fork` is false for a pool of OpenMP's.
+void begin_using_pool(const Frame* caller, bool can_hang_fork);
+inline constinit thread_local bool is_using_pool = false;
 void end_using_pool();
 
-// For a crash report. Async-signal-safe.
+// For when a callback or an error handler throws or jumps out.
+void abandon_blas_call();
+
+// For a crash report, which may come from a thread of the pool. Async-signal-safe.
 void describe_blas_call(internal::Writer& out);
+void find_blas_caller(internal::StackView& stack);
 
 // Fork handlers. OpenBLAS's own stops its pool, and hangs if a call is using that. The first of
 // these must run just before it: a handler of the program's may wait for calls to end.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include "tensan/diag/writer.h"
 #include "tensan/preload/support/loader.h"
@@ -51,19 +52,34 @@ std::string_view routine_of(std::string_view symbol) {
 
 }  // namespace
 
-bool defines_blas(const Module& module, const Decoration& decoration) {
+// It takes two precisions, since a program's own library may wrap or replace a routine.
+bool is_blas_library(const Module& module) {
   constexpr std::array kSigns = {
-      std::pair("dgemm", Interface::kFortran), std::pair("dgemm", Interface::kCblas),
-      std::pair("dgetrf", Interface::kFortran), std::pair("dgetrf", Interface::kLapacke)};
-  return std::ranges::any_of(kSigns, [&](auto sign) {
-    return module.find(decoration.apply(sign.first, sign.second)) != nullptr;
-  });
+      std::pair("gemm", Interface::kFortran), std::pair("gemm", Interface::kCblas),
+      std::pair("getrf", Interface::kFortran), std::pair("getrf", Interface::kLapacke),
+      std::pair("latms", Interface::kFortran)};
+  if (!module || module.is_program()) return false;
+  for (const Decoration& decoration : decorations()) {
+    for (const auto& sign : kSigns) {
+      const auto defines = [&](const char* precision) {
+        return module.find(decoration.apply(std::string(precision) + sign.first, sign.second)) !=
+               nullptr;
+      };
+      if (defines("d") && defines("z")) return true;
+    }
+  }
+  return false;
 }
 
-bool is_blas_library(const Module& module) {
-  return module && !module.is_program() &&
-         std::ranges::any_of(decorations(),
-                             [&](const Decoration& each) { return defines_blas(module, each); });
+bool may_be_blas(const Module& module, const BlasStub& stub) {
+  const bool is_plain_name =
+      stub.entry_point.interface == Interface::kFortran && &stub.decoration == decorations().data();
+  if (!is_plain_name || module.find("lsame_") != nullptr || module.find("dgemm_") != nullptr ||
+      is_blas_library(module))
+    return true;
+  const char* const preloaded = std::getenv("LD_PRELOAD");
+  return module && preloaded != nullptr &&
+         std::string_view(preloaded).find(module.path()) != std::string_view::npos;
 }
 
 size_t find_integer_bytes(const Module& library, const Decoration& decoration) {

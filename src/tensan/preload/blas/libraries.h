@@ -8,10 +8,11 @@
 
 namespace tensan::preload {
 
-bool defines_blas(const Module& module, const Decoration& decoration);
-
 // A program that has BLAS linked into it is not one.
 bool is_blas_library(const Module& module);
+
+// Whether the module's function is the routine. Any Fortran subroutine can be called `zrot`.
+bool may_be_blas(const Module& module, const BlasStub& stub);
 
 // These make a harmless call of the library.
 size_t find_integer_bytes(const Module& library, const Decoration& decoration);

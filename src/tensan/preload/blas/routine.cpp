@@ -6,6 +6,7 @@
 #include "tensan/contracts/inspection.h"
 #include "tensan/preload/blas/activity.h"
 #include "tensan/preload/blas/findings.h"
+#include "tensan/preload/heap/allocator.h"
 #include "tensan/preload/heap/bounds.h"
 #include "tensan/preload/support/memory.h"
 #include "tensan/preload/support/sanitizers.h"
@@ -51,6 +52,16 @@ class HeapInspector final : public contracts::Inspector {
   });
 }
 
+// A block of a large matrix, or a thin one, can have a long extent and little work.
+bool is_dense(const Call& call) {
+  constexpr int64_t kLeastSide = 128;
+  const auto is_long = [&](std::string_view size) {
+    return call.index_of(size) == contracts::kNoArgument ||
+           call.value(call.index_of(size)) >= kLeastSide;
+  };
+  return is_long("m") && is_long("n") && is_long("k");
+}
+
 bool has_two_parts(const contracts::Signature& signature, size_t argument) {
   return is_complex(signature.routine().precision) &&
          signature.contract().arguments[argument].element == contracts::Element::kScalar;
@@ -60,6 +71,8 @@ bool has_two_parts(const contracts::Signature& signature, size_t argument) {
 
 const BlasRoutine* BlasRoutine::make(const BlasStub& stub, const Module& library) {
   const contracts::Routine& routine = contracts::routines()[stub.entry_point.routine];
+  if (!may_be_blas(library, stub)) return nullptr;
+  track_heap_fully();
   const bool returns_complex =
       stub.entry_point.interface == Interface::kFortran && is_complex(routine.precision) &&
       routine.contract().arguments.back().domain == contracts::Domain::kCblas;
@@ -73,6 +86,7 @@ BlasRoutine::BlasRoutine(const BlasStub& stub, const Module& library)
                  contracts::routines()[stub.entry_point.routine].contract(),
                  stub.entry_point.interface, find_integer_bytes(library, stub.decoration)),
       pool_size_(find_pool_size(library, stub.decoration)),
+      threading_threshold_(threading_threshold(signature_.routine().name.view())),
       is_openblas_(is_openblas(library, stub.decoration)) {
   size_t integers = 0;
   size_t floats = 0;
@@ -194,13 +208,13 @@ bool BlasRoutine::read(const SavedCall& saved, const Scalars& scalars, Call& cal
   tally.add(&Tally::unknown_extents, inspector.unknown_extents);
   if (passed && has_tsan()) tell_tsan(call, saved.frame.return_address);
 
-  const bool is_large = uses_threads(call, inspector.largest_extent());
+  const bool is_large = inspector.largest_extent() >= threading_threshold_;
   const bool needs_more =
       is_large || has_sizing_results_ || signature_.inspected() != 0 || has_tsan();
   if (passed && !needs_more && precedent != nullptr && precedent->is_asked_again(scalars))
     keep_precedent(call, *precedent, scalars);
 
-  forward(target, saved, is_large && has_threads());
+  forward(target, saved, is_large && is_dense(call));
 
   if (has_sizing_results_ && passed && has_succeeded(saved, call) &&
       inspector.inspect_results(call) && has_tsan()) {
@@ -226,22 +240,15 @@ bool BlasRoutine::needs_watching() const {
 }
 
 void BlasRoutine::watch(void* target, SavedCall& saved) const {
-  Call call(signature_);
-  int64_t largest_extent = 0;
-  if (has_threads() && has_other_threads() && read(saved, read_scalars(saved), call)) {
-    call.evaluate();
-    for (const size_t index : contracts::Each(call.illegal() == 0 ? signature_.arrays() : 0)) {
-      largest_extent = std::max(largest_extent, call.extent(index));
-    }
-  }
-  forward(target, saved, uses_threads(call, largest_extent));
+  forward(target, saved, /*is_threaded=*/false);
 }
 
 void BlasRoutine::forward(void* target, SavedCall& saved, bool is_threaded) const {
-  const BlasCall outer = set_blas_call({this, &saved, saved.frame.return_address});
-  const bool holds_pool = is_threaded && begin_using_pool(&saved.frame);
+  const BlasCall outer = set_blas_call({this, &saved});
+  if (is_threaded && pool_size_ != nullptr && pool_size_() > 1)
+    begin_using_pool(&saved.frame, /*can_hang_fork=*/true);
   tensan_forward(target, saved, stack_words_);
-  if (holds_pool) end_using_pool();
+  if (is_using_pool) end_using_pool();
   set_blas_call(outer);
 }
 

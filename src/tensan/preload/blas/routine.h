@@ -13,7 +13,7 @@ namespace tensan::preload {
 
 class BlasRoutine {
  public:
-  // Null if the library passes the arguments in a way that the contract does not describe.
+  // Null if the function only has a routine's name, or is passed its arguments in another way.
   static const BlasRoutine* make(const BlasStub& stub, const Module& library);
 
   BlasRoutine(const BlasStub& stub, const Module& library);
@@ -52,12 +52,13 @@ class BlasRoutine {
   void inspect(void* target, SavedCall& saved, Precedent* precedent, const Scalars& scalars) const;
   void keep_precedent(const contracts::Call& call, Precedent& precedent,
                       const Scalars& scalars) const;
-  bool has_threads() const { return pool_size_ != nullptr && pool_size_() > 1; }
+
   void forward(void* target, SavedCall& saved, bool is_threaded) const;
   bool has_succeeded(const SavedCall& saved, const contracts::Call& call) const;
 
   const contracts::Signature signature_;
   const ThreadCount pool_size_;
+  const int64_t threading_threshold_;
   const bool is_openblas_;
   bool has_sizing_results_ = false;
   uint8_t stack_words_ = 0;

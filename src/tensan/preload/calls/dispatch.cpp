@@ -22,13 +22,16 @@ namespace {
   void* const handle = call.pointer<void>(0);
   const char* const name = call.pointer<const char>(1);
   auto* const unchanged = reinterpret_cast<void*>(real_dlsym());
-  if (handle == RTLD_NEXT || !has_session() || OwnWork::is_under_way()) return unchanged;
+  if (!has_session() || OwnWork::is_under_way()) return unchanged;
 
   const OwnWork own_work;
-  if (handle != RTLD_DEFAULT) notice_module(Module(static_cast<const link_map*>(handle)->l_ld));
+  if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
+    notice_module(Module(static_cast<const link_map*>(handle)->l_ld));
   const std::optional<uint32_t> stub = stub_named(name);
   if (!stub) return unchanged;
   const Module caller(call.frame.return_address);
+  // Only the program comes before this library.
+  if (handle == RTLD_NEXT && !(caller && caller.is_program())) return unchanged;
   void* target = real_dlsym()(handle, name);
   if (Module::own().contains(target)) {
     target = handle == RTLD_DEFAULT ? find_in_scope(caller, name) : nullptr;
@@ -54,10 +57,10 @@ void* tensan_dispatch(uint32_t stub, SavedCall& call) {
       binding_for(stub, stub < kPoolStub ? call.pointer<void>(0) : call.frame.return_address);
   if (binding.stub < kPoolStub) {
     before_openmp_region(binding.target, static_cast<unsigned>(call.word(2)));
-  } else if (binding.has_pool) {
-    const bool is_outermost = begin_using_pool(&call.frame);
+  } else if (binding.stub == kPoolStub) {
+    begin_using_pool(&call.frame, /*can_hang_fork=*/binding.has_pool);
     tensan_forward(binding.target, call, /*stack_words=*/0);
-    if (is_outermost) end_using_pool();
+    if (!is_in_blas_call()) end_using_pool();
     return nullptr;
   } else if (binding.routine != nullptr && !OwnWork::is_under_way()) {
     if (!binding.is_internal && checks.blas)

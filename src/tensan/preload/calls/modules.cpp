@@ -26,6 +26,7 @@ namespace {
 struct Seen {
   std::atomic<const void*> begin;
   bool is_blas;
+  bool is_pinned;
 };
 constinit std::array<Seen, 4093> seen = {};
 
@@ -51,9 +52,10 @@ void overwrite(void** slot, void* value) {
   close(fd);
 }
 
-// A tail call hides its module, and then any library with the symbol has to serve. That would be
-// wrong between integer widths, so there each module gets stubs of its own.
+// A tail call hides its module, and then any library with the symbol has to serve. So where there
+// are rivals, each module gets stubs of its own.
 void pin_imports(const Module& module) {
+  if (std::exchange(place_of(module).is_pinned, true)) return;
   module.for_each_import([&](const char* name, void** slot) {
     const std::optional<uint32_t> stub = stub_named(name);
     const bool is_unbound = module.contains(*slot);
@@ -62,16 +64,14 @@ void pin_imports(const Module& module) {
   });
 }
 
-// A library that rests on another is not asked, since the other may not have started yet.
-bool have_both_widths(const std::vector<Module>& libraries) {
-  size_t widths = 0;
-  for (const Module& library : libraries) {
-    if (std::ranges::any_of(libraries, [&](const Module& other) { return library.needs(other); }))
-      continue;
-    if (defines_blas(library, decorations()[0]))
-      widths |= find_integer_bytes(library, decorations()[0]);
-  }
-  return widths == sizeof(int32_t) + sizeof(int64_t);
+// A library that rests on another is taken to be a front for it.
+bool have_rivals(const std::vector<Module>& libraries) {
+  const auto is_independent = [&](const Module& library) {
+    return (library.find("dgemm_") != nullptr || library.find("cblas_dgemm") != nullptr) &&
+           std::ranges::none_of(libraries,
+                                [&](const Module& other) { return library.needs(other); });
+  };
+  return std::ranges::count_if(libraries, is_independent) > 1;
 }
 
 void look_at_new_modules() {
@@ -87,7 +87,8 @@ void look_at_new_modules() {
       Seen& place = place_of(module);
       if (is_new(module)) {
         look_for_python(module);
-        place.is_blas = checks.blas && is_blas_library(module);
+        place.is_blas = is_blas_library(module);
+        place.is_pinned = false;
         place.begin = module.begin();
         if (!place.is_blas) fresh_users.push_back(module);
       }
@@ -98,8 +99,7 @@ void look_at_new_modules() {
     for (const Module& module : fresh_users) note_imports_without_contract(module, libraries);
   });
   // Outside the walk, as these ask the loader, which takes its locks in the other order.
-  if (libraries.size() > 1 && have_both_widths(libraries))
-    std::ranges::for_each(users, pin_imports);
+  if (have_rivals(libraries)) std::ranges::for_each(users, pin_imports);
 }
 
 }  // namespace

@@ -124,6 +124,7 @@ tensan_trampoline:
   .type tensan_forward, @function
 tensan_forward:
   .cfi_startproc
+  .cfi_personality 0x1b, tensan_leave_call
   push %rbp
   .cfi_def_cfa_offset 16
   .cfi_offset %rbp, -16

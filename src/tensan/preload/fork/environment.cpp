@@ -21,7 +21,7 @@ constexpr int64_t kRecentMs = 2000;
 
 // What writers may spend in all, and each at most, waiting to see a reader read.
 constexpr int64_t kBudgetMs = 3000;
-constexpr int64_t kLeastWaitMs = 100;
+constexpr int64_t kLeastWaitMs = 300;
 constexpr int64_t kLongestWaitMs = 1100;
 
 struct Reader {
@@ -102,7 +102,11 @@ const ThreadRecord* catch_reader(const void* caller) {
   return caught;
 }
 
-void before_write(const Frame* frame, std::string_view function, const char* text) {
+bool is_set(const char* name) { return name != nullptr && TENSAN_NEXT(getenv)(name) != nullptr; }
+
+// In a fork handler even a call that changes nothing is a fault, since it takes the lock.
+void before_write(const Frame* frame, std::string_view function, const char* text,
+                  bool changes = true) {
   if (!is_watching() || (!has_other_threads() && !is_in_fork_with_other_threads())) return;
   start_session();
   const OwnWork own_work;
@@ -119,7 +123,8 @@ void before_write(const Frame* frame, std::string_view function, const char* tex
                     "them is using the environment, the parent can crash or the child hang",
          .hint = "keep the setting in a variable, or set it before starting threads, or pass it to "
                  "exec"});
-  } else if (const ThreadRecord* const thread = catch_reader(frame->return_address)) {
+  } else if (const ThreadRecord* const thread =
+                 changes ? catch_reader(frame->return_address) : nullptr) {
     report_here(
         {.kind = internal::kEnvRace,
          .message =
@@ -150,7 +155,7 @@ TENSAN_EXPORT char* secure_getenv(const char* name) noexcept {
 }
 
 TENSAN_EXPORT int setenv(const char* name, const char* value, int replaces) noexcept {
-  before_write(TENSAN_FRAME(), "setenv", name);
+  before_write(TENSAN_FRAME(), "setenv", name, replaces != 0 || !tensan::preload::is_set(name));
   return TENSAN_NEXT(setenv)(name, value, replaces);
 }
 
@@ -160,7 +165,7 @@ TENSAN_EXPORT int putenv(char* assignment) noexcept {
 }
 
 TENSAN_EXPORT int unsetenv(const char* name) noexcept {
-  before_write(TENSAN_FRAME(), "unsetenv", name);
+  before_write(TENSAN_FRAME(), "unsetenv", name, tensan::preload::is_set(name));
   return TENSAN_NEXT(unsetenv)(name);
 }
 

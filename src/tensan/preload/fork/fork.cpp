@@ -45,7 +45,7 @@ const Origin* record_origin(const Frame* frame) {
 void in_child() {
   resume_module_walks(/*in_child=*/true);
   tally = {};
-  if (own_thread_record == nullptr) return lose_other_threads();
+  if (own_thread_record == nullptr) return lose_other_threads(nullptr);
   const Origin* const origin = fork_under_way();
   const bool loses_threads = has_other_threads();
   if (loses_threads || !inheritance.has_lost_threads) inheritance = {origin, loses_threads};
@@ -53,7 +53,7 @@ void in_child() {
   std::shift_right(survivors_ids.begin(), survivors_ids.end(), 1);
   survivors_ids[0] = own_thread_record->id;
   note_abandoned_pools(origin);
-  lose_other_threads();
+  lose_other_threads(origin);
 }
 
 template <class Function>
@@ -89,6 +89,17 @@ bool was_survivors_id(pid_t thread) {
 using tensan::preload::around_fork;
 
 TENSAN_EXPORT pid_t fork() noexcept { return around_fork(TENSAN_FRAME(), TENSAN_NEXT(fork)); }
+
+// It runs no handlers, not even ours.
+TENSAN_EXPORT pid_t _Fork() noexcept {
+  using namespace tensan::preload;
+  return around_fork(TENSAN_FRAME(), [] {
+    stop_module_walks();
+    const pid_t child = TENSAN_NEXT(_Fork)();
+    child == 0 ? in_child() : resume_module_walks(/*in_child=*/false);
+    return child;
+  });
+}
 
 TENSAN_EXPORT int daemon(int keeps_folder, int keeps_files) noexcept {
   return around_fork(TENSAN_FRAME(),

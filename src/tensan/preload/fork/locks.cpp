@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <threads.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <ctime>
@@ -33,13 +34,19 @@ timespec soon() {
   return {time.tv_sec + (time.tv_nsec / kSecond), time.tv_nsec % kSecond};
 }
 
-bool is_lost_thread(pid_t thread) {
-  for (const ThreadRecord* record = first_thread_record(); record != nullptr;
+// A live thread may have been given a lost one's ID.
+const ThreadRecord* find_lost_thread(pid_t thread) {
+  const ThreadRecord* found = nullptr;
+  for (const ThreadRecord* record = first_thread_record(); record != nullptr && thread != 0;
        record = record->next) {
-    if (record->is_lost && record->id == thread) return true;
+    if (record->id != thread) continue;
+    if (!record->is_lost) return nullptr;
+    found = record;
   }
-  return false;
+  return found;
 }
+
+bool is_lost_thread(pid_t thread) { return find_lost_thread(thread) != nullptr; }
 
 std::string cure(bool was_own) {
   if (was_own) {
@@ -58,6 +65,9 @@ std::string cure(bool was_own) {
 void report_orphan(std::string_view kind, const void* lock, pid_t owner) {
   const OwnWork own_work;
   const bool was_own = was_survivors_id(owner);
+  const ThreadRecord* const lost = find_lost_thread(owner);
+  const Origin* const fork =
+      lost != nullptr && lost->lost_at != nullptr ? lost->lost_at : inheritance.fork;
   std::string holder = owner == 0 ? "a thread" : fmt::format("thread {}", owner);
   holder += was_own ? " held at the fork, under the ID that it had in the parent"
                     : " held at the fork, and that thread stayed in the parent";
@@ -65,7 +75,7 @@ void report_orphan(std::string_view kind, const void* lock, pid_t owner) {
       {.kind = internal::kLockHeldAtFork,
        .message = fmt::format("a forked child would wait for ever for the {} at {}, which {}", kind,
                               lock, holder),
-       .stacks = {inheritance.fork->labelled("forked here")},
+       .stacks = {fork->labelled("forked here")},
        .hint = cure(was_own)});
   if (counts) internal::halt();
 }
@@ -108,33 +118,63 @@ bool may_be_orphaned() {
       [&] { report_orphan("mutex", mutex, owner()); });
 }
 
-// A read-write lock does not name its readers, so each thread counts the ones that it holds or is
-// taking, by a hash of their addresses.
-struct Holds {
-  std::array<std::atomic<int>, 61> counts;
+// A read-write lock does not name its readers, so each thread lists the ones that it holds or is
+// taking. Past the end of the list they are not followed.
+class Holds {
+ public:
+  void add(const void* lock) {
+    if (const size_t size = size_.load(kRelaxed); size < locks_.size()) {
+      locks_[size].store(lock, kRelaxed);
+      size_.store(size + 1, std::memory_order_release);
+    }
+  }
+
+  void remove(const void* lock) {
+    const size_t size = size_.load(kRelaxed);
+    for (size_t place = size; place-- > 0;) {
+      if (locks_[place].load(kRelaxed) != lock) continue;
+      locks_[place].store(locks_[size - 1].load(kRelaxed), kRelaxed);
+      return size_.store(size - 1, std::memory_order_release);
+    }
+  }
+
+  bool has(const void* lock) const {
+    return std::ranges::any_of(std::span(locks_).first(size_),
+                               [&](const auto& each) { return each == lock; });
+  }
+
+ private:
+  std::atomic<size_t> size_;
+  std::array<std::atomic<const void*>, 31> locks_;
 };
 using AllHolds = PerThread<Holds, Part::kLocks>;
 
-std::atomic<int>& count_in(Holds& holds, const void* lock) {
-  return holds.counts[reinterpret_cast<uintptr_t>(lock) / 8 % holds.counts.size()];
+// Saves two loads on every lock. A thread's record is its own until the thread has ended.
+constinit thread_local Holds* own_holds = nullptr;
+
+void add_hold(const void* lock) {
+  if (own_holds == nullptr) [[unlikely]]
+    own_holds = AllHolds::own();
+  if (own_thread_record != nullptr) own_holds->add(lock);
 }
 
-void add_hold(const void* lock, int change) {
-  if (Holds* const holds = AllHolds::own()) {
-    std::atomic<int>& count = count_in(*holds, lock);
-    count.store(std::max(0, count.load(std::memory_order_relaxed) + change),
-                std::memory_order_relaxed);
+void remove_hold(const void* lock) {
+  if (own_holds != nullptr && own_thread_record != nullptr) own_holds->remove(lock);
+}
+
+// The ID of one that holds it, or 0.
+pid_t holder_among(const void* lock, bool lost_threads) {
+  for (const ThreadRecord* record = first_thread_record(); record != nullptr;
+       record = record->next) {
+    const Holds* const holds =
+        record->id != 0 && record->is_lost == lost_threads ? AllHolds::find(*record) : nullptr;
+    if (holds != nullptr && holds->has(lock)) return record->id;
   }
+  return 0;
 }
 
 bool is_held_by(const void* lock, bool lost_threads) {
-  for (const ThreadRecord* record = first_thread_record(); record != nullptr;
-       record = record->next) {
-    Holds* const holds =
-        record->id != 0 && record->is_lost == lost_threads ? AllHolds::find(*record) : nullptr;
-    if (holds != nullptr && count_in(*holds, lock) > 0) return true;
-  }
-  return false;
+  return holder_among(lock, lost_threads) != 0;
 }
 
 using TimedLock = int (*)(pthread_rwlock_t*, clockid_t, const timespec*);
@@ -152,22 +192,24 @@ using TimedLock = int (*)(pthread_rwlock_t*, clockid_t, const timespec*);
   while (is_held_by(lock, /*lost_threads=*/true) && !is_orphaned() && has_other_threads()) {
     if (const int status = wait(soon()); status != ETIMEDOUT) return status;
   }
-  return wait_while_orphaned(wait, is_orphaned,
-                             [&] { report_orphan("read-write lock", lock, writer()); });
+  return wait_while_orphaned(wait, is_orphaned, [&] {
+    report_orphan("read-write lock", lock,
+                  writer() != 0 ? writer() : holder_among(lock, /*lost_threads=*/true));
+  });
 }
 
 template <class Take>
 int hold(pthread_rwlock_t* lock, const Take& take) {
-  add_hold(lock, 1);
+  add_hold(lock);
   const int status = take();
-  if (status != 0) add_hold(lock, -1);
+  if (status != 0) remove_hold(lock);
   return status;
 }
 
 int lock_or_report(pthread_rwlock_t* lock, int (*wait)(pthread_rwlock_t*), TimedLock wait_until) {
   if (may_be_orphaned() && peek(lock->__data.__readers) != 0) {
     const int status = lock_in_child(lock, wait_until);
-    if (status == 0) add_hold(lock, 1);
+    if (status == 0) add_hold(lock);
     if (status != EBUSY) return status;
   }
   return hold(lock, [&] { return wait(lock); });
@@ -205,7 +247,7 @@ TENSAN_EXPORT int pthread_rwlock_wrlock(pthread_rwlock_t* lock) noexcept {
 
 TENSAN_EXPORT int pthread_rwlock_unlock(pthread_rwlock_t* lock) noexcept {
   const int status = TENSAN_NEXT(pthread_rwlock_unlock)(lock);
-  add_hold(lock, -1);
+  remove_hold(lock);
   return status;
 }
 

@@ -125,14 +125,22 @@ Pool* own_pool(const Module& runtime, const Frame* frame) {
   return nullptr;
 }
 
+// The host's stand-in for a `target` region has a pool of its own.
+bool is_called_back_by(const Module& runtime) {
+  std::array<void*, 64> frames;
+  return std::ranges::any_of(std::span(frames).first(unwind_quickly(TENSAN_FRAME(), frames)),
+                             [&](const void* address) { return runtime.contains(address); });
+}
+
 // As libgomp decides it. A nested region starts threads of its own.
 bool needs_pool(const Module& runtime, unsigned requested) {
-  const bool has_several =
-      requested > 1 || (requested == 0 && ask(runtime, "omp_get_max_threads") > 1);
-  return has_several && ask(runtime, "omp_get_level") == 0 &&
-         ask(runtime, "omp_get_max_active_levels") > 0 &&
+  const bool is_dynamic = ask(runtime, "omp_get_dynamic") != 0;
+  if (requested == 1 ||
+      ((requested == 0 || is_dynamic) && ask(runtime, "omp_get_max_threads") == 1))
+    return false;
+  return ask(runtime, "omp_get_level") == 0 && ask(runtime, "omp_get_max_active_levels") > 0 &&
          ask(runtime, "omp_get_thread_limit") > 1 &&
-         (ask(runtime, "omp_get_dynamic") == 0 || ask(runtime, "omp_get_num_procs") > 1);
+         (!is_dynamic || ask(runtime, "omp_get_num_procs") > 1) && !is_called_back_by(runtime);
 }
 
 std::string cure(unsigned requested) {

@@ -1,6 +1,7 @@
 // Sees each thread start.
 
 #include <pthread.h>
+#include <threads.h>
 
 #include "tensan/diag/crash/signal_stack.h"
 #include "tensan/preload/fork/openmp.h"
@@ -12,7 +13,7 @@ namespace tensan::preload {
 namespace {
 
 struct Start {
-  void* (*main)(void*);
+  void* main;
   void* argument;
 };
 using Starts = PerThread<Start, Part::kStart>;
@@ -20,13 +21,26 @@ using Starts = PerThread<Start, Part::kStart>;
 // Under a sanitizer this runs before that knows of the thread, and it makes the signal stack
 // itself. It must have no destructor to run, as pthread_exit unwinds through it with another
 // unwinder.
-void* run_thread(void* argument) {
+template <class Result>
+Result run_thread(void* argument) {
   auto& record = *static_cast<ThreadRecord*>(argument);
   adopt_thread_record(record);
   if (checks.crashes && !has_sanitizer_heap())
     internal::prepare_thread("the size that the thread is created with");
   const Start& start = Starts::of(record);
-  return start.main(start.argument);
+  return reinterpret_cast<Result (*)(void*)>(start.main)(start.argument);
+}
+
+// `create(main, argument)` returns 0 for success.
+template <class Result, class Create>
+int start_thread(const Frame* frame, Result (*main)(void*), void* argument, const Create& create) {
+  make_own_thread_record();
+  ThreadRecord& record = reserve_thread_record();
+  Starts::of(record) = {reinterpret_cast<void*>(main), argument};
+  note_new_thread(record, frame);
+  const int status = create(run_thread<Result>, &record);
+  if (status != 0) release_thread_record(record);
+  return status;
 }
 
 }  // namespace
@@ -34,12 +48,15 @@ void* run_thread(void* argument) {
 
 TENSAN_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                                  void* (*main)(void*), void* argument) noexcept {
-  using namespace tensan::preload;
-  make_own_thread_record();
-  ThreadRecord& record = reserve_thread_record();
-  Starts::of(record) = {main, argument};
-  note_new_thread(record, TENSAN_FRAME());
-  const int status = TENSAN_NEXT(pthread_create)(thread, attributes, run_thread, &record);
-  if (status != 0) release_thread_record(record);
-  return status;
+  return tensan::preload::start_thread(
+      TENSAN_FRAME(), main, argument, [&](auto wrapper, void* record) {
+        return TENSAN_NEXT(pthread_create)(thread, attributes, wrapper, record);
+      });
+}
+
+TENSAN_EXPORT int thrd_create(thrd_t* thread, thrd_start_t main, void* argument) {
+  return tensan::preload::start_thread(TENSAN_FRAME(), main, argument,
+                                       [&](auto wrapper, void* record) {
+                                         return TENSAN_NEXT(thrd_create)(thread, wrapper, record);
+                                       });
 }

@@ -55,14 +55,20 @@ void deallocate(const Frame* frame, void* pointer) {
   is_in_allocator = false;
 }
 
+// Moving a block ourselves puts the old one in quarantine. These limits keep the copying linear.
+bool is_worth_moving(void* pointer, size_t old_bytes, size_t new_bytes) {
+  constexpr size_t kSmallBytes = size_t{32} << 10;
+  constexpr size_t kLargeBytes = size_t{8} << 20;
+  if (old_bytes > kLargeBytes || new_bytes <= TENSAN_NEXT(malloc_usable_size)(pointer))
+    return false;
+  return old_bytes <= kSmallBytes || new_bytes >= old_bytes + (old_bytes / 16);
+}
+
 void* reallocate(const Frame* frame, void* pointer, size_t size_bytes) {
-  constexpr size_t kMostCopiedBytes = size_t{1} << 20;
   const std::optional<Block> old =
       pointer != nullptr && is_tracking() ? block_starting_at(address_of(pointer)) : std::nullopt;
 
-  // Moving the block puts the old one in quarantine. Growth by a factor keeps the copying linear.
-  if (old && !old->is_freed && is_full() && old->size_bytes <= kMostCopiedBytes &&
-      size_bytes > old->size_bytes + (old->size_bytes / 4)) {
+  if (old && !old->is_freed && is_full() && is_worth_moving(pointer, old->size_bytes, size_bytes)) {
     void* const moved =
         allocate(frame, size_bytes, [&] { return TENSAN_NEXT(malloc)(size_bytes); });
     if (moved == nullptr) return nullptr;

@@ -196,4 +196,22 @@ std::optional<Block> block_around(uintptr_t address, bool or_just_past) {
   return search_around(address, or_just_past);
 }
 
+std::optional<Block> longest_block_around(uintptr_t address) {
+  std::optional<Block> longest;
+  const auto consider = [&](const std::optional<Block>& block) {
+    if (!block || address - block->start > block->size_bytes) return;
+    if (!longest || block->start + block->size_bytes > longest->start + longest->size_bytes)
+      longest = block;
+  };
+  for (uintptr_t back = 0; back <= uintptr_t{1} << kSmallBits; back += uintptr_t{1} << kCellBits) {
+    if (Region* const region = find_region(address - back))
+      consider(read_small(*region, address - back));
+  }
+  for (size_t level = 0; level < kSpacingBits.size(); ++level) {
+    consider(read_large(level, round_up(address, level)));
+    consider(read_large(level, round_up(address, level) - (uintptr_t{1} << kSpacingBits[level])));
+  }
+  return longest;
+}
+
 }  // namespace tensan::preload

@@ -28,4 +28,8 @@ std::optional<Block> block_starting_at(uintptr_t address);
 // `or_just_past` also accepts the address at which a block ends.
 std::optional<Block> block_around(uintptr_t address, bool or_just_past);
 
+// Where blocks have been freed unseen, several records can hold an address. This gives the one that
+// reaches furthest.
+std::optional<Block> longest_block_around(uintptr_t address);
+
 }  // namespace tensan::preload

@@ -8,6 +8,7 @@
 #include "tensan/diag/system.h"
 #include "tensan/preload/heap/allocator.h"
 #include "tensan/preload/heap/quarantine.h"
+#include "tensan/preload/support/elf.h"
 #include "tensan/preload/support/sanitizers.h"
 
 namespace tensan::preload {
@@ -20,8 +21,26 @@ uint8_t shadow_byte(const void* address) {
   size_t offset = 0;
   __asan_get_shadow_mapping(&scale, &offset);
   const uintptr_t shadow = (reinterpret_cast<uintptr_t>(address) >> scale) + offset;
-  return internal::is_readable(shadow & ~uintptr_t{7}) ? *reinterpret_cast<const uint8_t*>(shadow)
-                                                       : 0;  // NOLINT(*-int-to-ptr)
+  if (!internal::is_readable(shadow & ~uintptr_t{7})) return 0;
+  return *reinterpret_cast<const uint8_t*>(shadow);  // NOLINT(*-int-to-ptr)
+}
+
+// Asking takes ASan up to 50 us, so it is not asked about its allocator's main range or about
+// globals, and each thread remembers the answers by page.
+bool is_known_to_asan(const void* address) {
+  constexpr uintptr_t kAllocatorBegin = 0x500000000000;
+  constexpr uintptr_t kAllocatorEnd = 0x640000000000;
+  constinit thread_local std::array<uintptr_t, 32> answers =
+      {};  // Twice the page, plus the answer.
+  const auto number = reinterpret_cast<uintptr_t>(address);
+  if ((number >= kAllocatorBegin && number < kAllocatorEnd) || Module(address)) return true;
+  const uintptr_t page = number >> 12;
+  uintptr_t& answer = answers[page % answers.size()];
+  if (answer / 2 != page) {
+    const std::string_view kind = __asan_locate_address(address, nullptr, 0, nullptr, nullptr);
+    answer = (2 * page) + (kind == "heap" || kind == "stack" ? 1 : 0);
+  }
+  return answer % 2 == 1;
 }
 
 // In steps, since ASan reads the shadow of a whole range before it looks for the first bad byte.
@@ -38,11 +57,15 @@ uint8_t shadow_byte(const void* address) {
         bad == start && std::ranges::count(kFreedOrOutOfScope, shadow_byte(bad)) > 0;
     return {is_freed ? Room::State::kFreed : Room::State::kLive, bad - start};
   }
-  return {Room::State::kLive, wanted_bytes};
+  return is_known_to_asan(address) ? Room{Room::State::kLive, wanted_bytes} : Room{};
 }
 
 // A library that is loaded with RTLD_DEEPBIND frees blocks behind our back.
-[[gnu::noinline]] bool is_still_allocated(const Block& block) {
+[[gnu::noinline]] bool is_still_allocated(const Block& block, const void* address) {
+  const std::optional<Block> longest = longest_block_around(reinterpret_cast<uintptr_t>(address));
+  if (longest && longest->start + longest->size_bytes > block.start + block.size_bytes &&
+      uses_glibc_heap())
+    return false;
   constexpr size_t kMostPaddingBytes = 96;
   constexpr size_t kFlags = 7;
   const uintptr_t header = block.start - sizeof(size_t);
@@ -101,8 +124,9 @@ void describe_with_asan(const void* address, internal::Finding& finding) {
   const auto bytes =
       static_cast<int64_t>(block->start + block->size_bytes - reinterpret_cast<uintptr_t>(address));
   if (block->is_freed) return {Room::State::kFreed, 0};
-  return bytes >= wanted_bytes || is_still_allocated(*block) ? Room{Room::State::kLive, bytes}
-                                                             : Room{};
+  return bytes >= wanted_bytes || is_still_allocated(*block, address)
+             ? Room{Room::State::kLive, bytes}
+             : Room{};
 }
 
 void describe_memory(const void* address, internal::Finding& finding) {

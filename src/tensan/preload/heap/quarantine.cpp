@@ -17,8 +17,8 @@ constexpr size_t kMebibyte = size_t{1} << 20;
 constexpr size_t kMappedBytes = 32 * kMebibyte;
 
 void* pointer_to(uintptr_t address) {
-  return reinterpret_cast<void*>(address);
-}  // NOLINT(*-int-to-ptr)
+  return reinterpret_cast<void*>(address);  // NOLINT(*-int-to-ptr)
+}
 
 size_t cost_bytes(const Block& block) {
   return block.size_bytes < kMappedBytes ? block.size_bytes : 4 * kMebibyte;

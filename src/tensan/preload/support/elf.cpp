@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 
-#include <algorithm>
 #include <array>
 
 namespace tensan::preload {
@@ -16,7 +15,10 @@ uint32_t gnu_hash(std::string_view name) {
 
 // A loop, since strcmp may be a sanitizer's, and this runs before that is ready.
 bool equal(const char* text, std::string_view name) {
-  return std::ranges::all_of(name, [&](char letter) { return *text++ == letter; }) && *text == '\0';
+  for (const char letter : name) {
+    if (*text++ != letter) return false;
+  }
+  return *text == '\0';
 }
 
 }  // namespace

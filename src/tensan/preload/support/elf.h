@@ -31,6 +31,12 @@ class Module {
   // The function that it exports under this name, or null.
   void* find(std::string_view name) const;
 
+  template <class Function>
+  bool find(std::string_view name, Function*& function) const {
+    function = reinterpret_cast<Function*>(find(name));
+    return function != nullptr;
+  }
+
   // Whether it lists the library among its dependencies.
   bool needs(const Module& library) const;
 

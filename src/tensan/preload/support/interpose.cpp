@@ -1,6 +1,7 @@
 #include "tensan/preload/support/interpose.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -20,8 +21,8 @@ Dlsym real_dlsym() {
 
 void find_next_definitions() {
   for (size_t place = 0; place < kNextNames.size(); ++place) {
-    void* const function = real_dlsym()(RTLD_NEXT, kNextNames[place].data());
-    if (function == nullptr) fail_lookup(kNextNames[place].data());
+    void* const function = real_dlsym()(RTLD_NEXT, kNextNames[place]);
+    if (function == nullptr) fail_lookup(kNextNames[place]);
     next_definitions[place].store(function, std::memory_order_relaxed);
   }
 }
@@ -37,13 +38,16 @@ void fail_lookup(const char* name) {
 }
 
 OwnWork::OwnWork() noexcept : errno_(errno) {
-  if (depth++ > 0 || !has_tsan()) return;
+  if (depth++ > 0) return;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_);
+  if (!has_tsan()) return;
   AnnotateIgnoreReadsBegin(__FILE__, __LINE__);
   AnnotateIgnoreSyncBegin(__FILE__, __LINE__);
 }
 
 OwnWork::~OwnWork() {
-  if (--depth == 0 && has_tsan()) {
+  if (--depth == 0) pthread_setcancelstate(cancel_state_, nullptr);
+  if (depth == 0 && has_tsan()) {
     AnnotateIgnoreSyncEnd(__FILE__, __LINE__);
     AnnotateIgnoreReadsEnd(__FILE__, __LINE__);
   }

@@ -28,42 +28,48 @@ Dlsym real_dlsym();
 
 // All are looked up at the first use of any. Later, dlsym could deadlock, or clear an error that
 // the program has yet to read.
-inline constexpr std::array<std::string_view, 36> kNextNames = {"__register_atfork",
-                                                                "__sysv_signal",
-                                                                "aligned_alloc",
-                                                                "calloc",
-                                                                "clearenv",
-                                                                "daemon",
-                                                                "dlclose",
-                                                                "fork",
-                                                                "forkpty",
-                                                                "free",
-                                                                "getenv",
-                                                                "malloc",
-                                                                "malloc_usable_size",
-                                                                "memalign",
-                                                                "mtx_lock",
-                                                                "posix_memalign",
-                                                                "pthread_create",
-                                                                "pthread_mutex_clocklock",
-                                                                "pthread_mutex_lock",
-                                                                "pthread_rwlock_clockrdlock",
-                                                                "pthread_rwlock_clockwrlock",
-                                                                "pthread_rwlock_rdlock",
-                                                                "pthread_rwlock_timedrdlock",
-                                                                "pthread_rwlock_timedwrlock",
-                                                                "pthread_rwlock_tryrdlock",
-                                                                "pthread_rwlock_trywrlock",
-                                                                "pthread_rwlock_unlock",
-                                                                "pthread_rwlock_wrlock",
-                                                                "putenv",
-                                                                "realloc",
-                                                                "secure_getenv",
-                                                                "setenv",
-                                                                "sigaction",
-                                                                "signal",
-                                                                "unsetenv",
-                                                                "valloc"};
+inline constexpr std::array kNextNames = {"_Fork",
+                                          "__longjmp_chk",
+                                          "_longjmp",
+                                          "longjmp",
+                                          "siglongjmp",
+                                          "thrd_create",
+                                          "__register_atfork",
+                                          "__sysv_signal",
+                                          "aligned_alloc",
+                                          "calloc",
+                                          "clearenv",
+                                          "daemon",
+                                          "dlclose",
+                                          "fork",
+                                          "forkpty",
+                                          "free",
+                                          "getenv",
+                                          "malloc",
+                                          "malloc_usable_size",
+                                          "memalign",
+                                          "mtx_lock",
+                                          "posix_memalign",
+                                          "pthread_create",
+                                          "pthread_mutex_clocklock",
+                                          "pthread_mutex_lock",
+                                          "pthread_rwlock_clockrdlock",
+                                          "pthread_rwlock_clockwrlock",
+                                          "pthread_rwlock_rdlock",
+                                          "pthread_rwlock_timedrdlock",
+                                          "pthread_rwlock_timedwrlock",
+                                          "pthread_rwlock_tryrdlock",
+                                          "pthread_rwlock_trywrlock",
+                                          "pthread_rwlock_unlock",
+                                          "pthread_rwlock_wrlock",
+                                          "putenv",
+                                          "realloc",
+                                          "secure_getenv",
+                                          "setenv",
+                                          "sigaction",
+                                          "signal",
+                                          "unsetenv",
+                                          "valloc"};
 inline constinit std::array<std::atomic<void*>, kNextNames.size()> next_definitions = {};
 
 consteval size_t place_in_next(std::string_view name) {
@@ -81,7 +87,7 @@ inline void* next_definition(size_t place) {
 }
 
 // A scope in which this thread works for the checker. What it does there is not checked, by us or
-// by TSan, and leaves errno as it was.
+// by TSan, cannot be cancelled, and leaves errno as it was.
 class OwnWork {
  public:
   OwnWork() noexcept;
@@ -94,6 +100,7 @@ class OwnWork {
  private:
   static inline constinit thread_local int depth = 0;
   const int errno_;
+  int cancel_state_ = 0;
 };
 
 // Ends the process as the loader would have.

@@ -73,9 +73,11 @@ bool has_other_threads() {
   return live_threads.load(std::memory_order_relaxed) > (own_thread_record != nullptr ? 1 : 0);
 }
 
-void lose_other_threads() {
+void lose_other_threads(const Origin* fork) {
   for (ThreadRecord* record = first_thread_record(); record != nullptr; record = record->next) {
-    if (record != own_thread_record && record->id != 0) record->is_lost = true;
+    if (record == own_thread_record || !record->is_live()) continue;
+    record->is_lost = true;
+    record->lost_at = fork;
   }
   live_threads = own_thread_record != nullptr ? 1 : 0;
   if (own_thread_record != nullptr) own_thread_record->id = gettid();

@@ -11,6 +11,8 @@
 
 namespace tensan::preload {
 
+class Origin;
+
 enum class Part : uint8_t {
   kQuarantine,
   kBlas,
@@ -27,6 +29,7 @@ enum class Part : uint8_t {
 struct ThreadRecord {
   std::atomic<pid_t> id{0};  // 0 while the place is free, and -1 until its thread has started.
   bool is_lost = false;      // In a child: its thread was left behind, so it is not used again.
+  const Origin* lost_at = nullptr;  // By that fork.
   ThreadRecord* next = nullptr;
   std::array<std::atomic<void*>, static_cast<size_t>(Part::kCount)> parts = {};
 
@@ -48,7 +51,7 @@ ThreadRecord* make_own_thread_record();
 bool has_other_threads();
 
 // In a child, before anything else.
-void lose_other_threads();
+void lose_other_threads(const Origin* fork);
 
 // One T for each thread, made when it is first asked for. It passes to the place's next thread as
 // it is, so T must say itself whether it is current.

@@ -1,4 +1,4 @@
-// CPython, if the process has it. Nothing here depends on the layout of its structures.
+// CPython, if the process has it.
 #pragma once
 
 #include "tensan/diag/unwind/script_stack.h"
@@ -19,7 +19,8 @@ void* python_thread();  // Null outside Python.
 void read_python_stack_of(void* thread, internal::ScriptStack& stack);
 
 // Lets other Python threads run for a while, if `caller` is the interpreter itself. An extension
-// module may count on their not running.
+// module may count on their not running. Only the main thread does so, since at exit Python ends
+// any other that asks for the lock back.
 class PythonPause {
  public:
   explicit PythonPause(const void* caller);

@@ -31,8 +31,8 @@ struct FrameState {
 
 }  // namespace
 
-extern "C" FrameState* __frame_state_for(
-    void* pc, FrameState* state);  // NOLINT(readability-identifier-naming)
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" FrameState* __frame_state_for(void* pc, FrameState* state);
 
 namespace {
 

@@ -10,8 +10,10 @@
 #include "tensan/diag/unwind/unwinder.h"
 #include "tensan/preload/support/elf.h"
 #include "tensan/preload/support/memory.h"
+#include "tensan/preload/support/other_stack.h"
 #include "tensan/preload/support/python.h"
 #include "tensan/preload/support/quick_unwinder.h"
+#include "tensan/preload/support/sanitizers.h"
 
 namespace tensan::preload {
 namespace {
@@ -95,7 +97,9 @@ internal::LabelledStack Origin::labelled(std::string label) const {
           script_ != nullptr ? script_->frames() : std::span<const internal::SourceFrame>()};
 }
 
-bool report_here(internal::Finding finding) {
+namespace {
+
+bool report_with_stack(internal::Finding& finding) {
   constexpr int kMostOwnFrames = 16;
   std::array<void*, StackTrace::kMaxFrames + kMostOwnFrames> addresses;
   const auto count = static_cast<size_t>(internal::unwind(addresses.data(), addresses.size()));
@@ -104,6 +108,23 @@ bool report_here(internal::Finding finding) {
   finding.stacks.insert(finding.stacks.begin(),
                         {"", program_frames({addresses.data(), count}), script->frames()});
   return internal::report_unless_suppressed(finding);
+}
+
+}  // namespace
+
+// A sanitizer keeps track of stacks, and must not find the thread on a strange one.
+bool report_here(internal::Finding finding) {
+  char* const stack =
+      has_sanitizer_heap() ? nullptr : static_cast<char*>(map_zeros(kReportStackBytes));
+  if (stack == nullptr) return report_with_stack(finding);
+  std::pair<internal::Finding&, bool> job = {finding, false};
+  const auto run = [](void* argument) {
+    auto& [given, counts] = *static_cast<decltype(job)*>(argument);
+    counts = report_with_stack(given);
+  };
+  tensan_call_on_stack(&job, run, stack + kReportStackBytes);
+  unmap(stack, kReportStackBytes);
+  return job.second;
 }
 
 }  // namespace tensan::preload

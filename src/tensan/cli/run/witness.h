@@ -1,0 +1,28 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "tensan/cli/run/descriptor.h"
+
+namespace tensan::cli {
+
+// A signal does not say whether it was sent to this process or to its whole group, and in the
+// second case the program has it already. So an idle child stands in the group, and can be asked.
+// There is one at most; make it with every signal blocked.
+class Witness {
+ public:
+  Witness();
+  Witness(const Witness&) = delete;
+  Witness& operator=(const Witness&) = delete;
+  ~Witness();
+
+  static pid_t process();  // 0 if there is none.
+
+  // Async-signal-safe. The kernel signals a group's newest members first.
+  static bool also_received(int signal);
+
+ private:
+  Descriptor line_;
+};
+
+}  // namespace tensan::cli

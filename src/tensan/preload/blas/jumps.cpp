@@ -1,0 +1,19 @@
+// An error handler or a callback may leave a BLAS call by longjmp. A jump that stays inside one
+// only means that the rest of its call is not watched.
+
+#include "tensan/preload/blas/activity.h"
+
+// Each has another name here, since <setjmp.h> may redirect the real ones.
+#define TENSAN_JUMP(function)                                                                 \
+  TENSAN_EXPORT void tensan_##function(void* place, int value) asm(#function);                \
+  void tensan_##function(void* place, int value) {                                            \
+    using namespace tensan::preload;                                                          \
+    abandon_blas_call();                                                                      \
+    reinterpret_cast<void (*)(void*, int)>(next_definition(place_in_next(#function)))(place,  \
+                                                                                      value); \
+  }
+
+TENSAN_JUMP(longjmp)
+TENSAN_JUMP(_longjmp)
+TENSAN_JUMP(siglongjmp)
+TENSAN_JUMP(__longjmp_chk)

@@ -1,0 +1,131 @@
+#include "tensan/preload/support/python_frames.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <array>
+#include <charconv>
+
+#include "tensan/diag/text.h"
+
+namespace tensan::preload {
+namespace {
+
+using FileName = internal::FixedText<512>;
+using FunctionName = internal::FixedText<128>;
+
+void write_utf8(internal::Writer& out, uint32_t code) {
+  const int later_bytes = code < 0x80 ? 0 : (code < 0x800 ? 1 : (code < 0x10000 ? 2 : 3));
+  constexpr std::array<uint32_t, 4> kLeads = {0, 0xc0, 0xe0, 0xf0};
+  out.push_back(
+      static_cast<char>(kLeads[static_cast<size_t>(later_bytes)] | (code >> (6 * later_bytes))));
+  for (int i = later_bytes - 1; i >= 0; --i)
+    out.push_back(static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f)));
+}
+
+// The dump has \xNN, \uNNNN and \UNNNNNNNN for all but printable ASCII.
+void write_unescaped(internal::Writer& out, std::string_view text) {
+  while (!text.empty()) {
+    const size_t kind =
+        text.size() > 1 && text[0] == '\\' ? std::string_view("xuU").find(text[1]) : text.npos;
+    const size_t length = kind == text.npos ? 0 : 2 + (size_t{2} << kind);
+    uint32_t code = 0;
+    const bool is_escape =
+        length > 0 && length <= text.size() &&
+        std::from_chars(&text[2], &text[0] + length, code, 16).ptr == &text[0] + length;
+    is_escape ? write_utf8(out, code) : out.push_back(text[0]);
+    text.remove_prefix(is_escape ? length : 1);
+  }
+}
+
+// `  File "train.py", line 12 in step`.
+void add_frame(internal::ScriptStack& stack, std::string_view line) {
+  constexpr std::string_view kBeforeFile = "  File \"";
+  constexpr std::string_view kBeforeNumber = "\", line ";
+  constexpr std::string_view kBeforeFunction = " in ";
+  const size_t file_end = line.rfind(kBeforeNumber);
+  const size_t number_end = line.find(kBeforeFunction, file_end);
+  if (!line.starts_with(kBeforeFile) || number_end == line.npos || file_end < kBeforeFile.size())
+    return;
+  int number = 0;
+  std::from_chars(&line[file_end + kBeforeNumber.size()], &line[number_end], number);
+  FileName file;
+  FunctionName function;
+  write_unescaped(file, line.substr(kBeforeFile.size(), file_end - kBeforeFile.size()));
+  write_unescaped(function, line.substr(number_end + kBeforeFunction.size()));
+  stack.add({function.view(), file.view(), number});
+}
+
+}  // namespace
+
+// Where each offset is in _Py_DebugOffsets, in words.
+struct PythonFrames::Layout {
+  uint64_t version;
+  size_t current_frame;
+  size_t previous_frame;
+  size_t code;
+  size_t file;
+  size_t function;
+  size_t type;
+};
+
+PythonFrames::PythonFrames(const Module& python) {
+  static constexpr std::array<Layout, 2> kLayouts = {
+      {{0x030d, 23, 29, 30, 35, 36, 45}, {0x030e, 26, 32, 33, 40, 41, 51}}};
+  if (python.find("_Py_DumpTraceback", dump_) || python.find("PyUnstable_DumpTraceback", dump_))
+    return;
+  const auto* const version = static_cast<const unsigned long*>(python.find("Py_Version"));
+  offsets_ = static_cast<const uint64_t*>(python.find("_PyRuntime"));
+  code_type_ = python.find("PyCode_Type");
+  const bool has_all = version != nullptr && offsets_ != nullptr &&
+                       python.find("PyUnstable_InterpreterFrame_GetLine", line_of_) &&
+                       python.find("PyUnicode_GetLength", length_of_) &&
+                       python.find("PyUnicode_ReadChar", letter_of_);
+  for (const Layout& layout : kLayouts) {
+    if (has_all && layout.version == *version >> 16) layout_ = &layout;
+  }
+}
+
+void PythonFrames::read(void* thread, internal::ScriptStack& stack) const {
+  if (dump_ != nullptr) read_dump(thread, stack);
+  if (layout_ != nullptr) walk(thread, stack);
+}
+
+void PythonFrames::read_dump(void* thread, internal::ScriptStack& stack) const {
+  const int fd = memfd_create("tensan", MFD_CLOEXEC);
+  if (fd < 0) return;
+  dump_(fd, thread);
+  std::array<char, 5120> buffer;
+  const ssize_t size = pread(fd, buffer.data(), buffer.size(), 0);
+  close(fd);
+  std::string_view text(buffer.data(), size > 0 ? static_cast<size_t>(size) : 0);
+  while (text.find('\n') != text.npos) add_frame(stack, internal::take_field(text, '\n'));
+}
+
+// A reference on the interpreter's stack has flags in its low bits.
+void* PythonFrames::field(void* object, size_t place) const {
+  char* const pointer = *reinterpret_cast<char**>(static_cast<char*>(object) + offsets_[place]);
+  return pointer - (reinterpret_cast<uintptr_t>(pointer) % 4);
+}
+
+void PythonFrames::write_text(internal::Writer& out, void* text) const {
+  for (ssize_t i = 0; i < length_of_(text); ++i) write_utf8(out, letter_of_(text, i));
+}
+
+// Where native code calls into Python there is a frame without code.
+void PythonFrames::walk(void* thread, internal::ScriptStack& stack) const {
+  constexpr int kMostFrames = 100;
+  void* frame = field(thread, layout_->current_frame);
+  for (int count = 0; frame != nullptr && count < kMostFrames;
+       ++count, frame = field(frame, layout_->previous_frame)) {
+    void* const code = field(frame, layout_->code);
+    if (code == nullptr || field(code, layout_->type) != code_type_) continue;
+    FileName file;
+    FunctionName function;
+    write_text(file, field(code, layout_->file));
+    write_text(function, field(code, layout_->function));
+    stack.add({function.view(), file.view(), line_of_(frame)});
+  }
+}
+
+}  // namespace tensan::preload

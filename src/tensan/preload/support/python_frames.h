@@ -1,0 +1,40 @@
+// Reads a thread's Python frames, without the interpreter's lock and without allocating.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+
+#include "tensan/diag/unwind/script_stack.h"
+#include "tensan/preload/support/elf.h"
+
+namespace tensan::preload {
+
+class PythonFrames {
+ public:
+  PythonFrames() = default;
+  explicit PythonFrames(const Module& python);
+
+  void read(void* thread, internal::ScriptStack& stack) const;
+
+ private:
+  struct Layout;
+
+  void read_dump(void* thread, internal::ScriptStack& stack) const;
+  void walk(void* thread, internal::ScriptStack& stack) const;
+  void* field(void* object, size_t place) const;
+  void write_text(internal::Writer& out, void* text) const;
+
+  // Most versions export the function behind faulthandler.
+  void (*dump_)(int fd, void* thread) = nullptr;
+
+  // 3.13 and 3.14 do not, and list their structures' offsets for debuggers instead.
+  const uint64_t* offsets_ = nullptr;
+  const Layout* layout_ = nullptr;
+  void* code_type_ = nullptr;
+  int (*line_of_)(void* frame) = nullptr;
+  ssize_t (*length_of_)(void* text) = nullptr;
+  uint32_t (*letter_of_)(void* text, ssize_t index) = nullptr;
+};
+
+}  // namespace tensan::preload
