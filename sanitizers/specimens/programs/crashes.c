@@ -77,12 +77,12 @@ int main(int argc, char** argv) {
   }
   CASE(recursion) descend(NULL);
   CASE(c11_recursion)
-      return thrd_create(&thread, (thrd_start_t)descend, NULL) || thrd_join(thread, NULL);
+  return thrd_create(&thread, (thrd_start_t)descend, NULL) || thrd_join(thread, NULL);
   CASE(large_handler)
-      return sigaction(SIGUSR1,
-                       &(struct sigaction){.sa_handler = use_a_mebibyte, .sa_flags = SA_ONSTACK},
-                       NULL) ||
-      raise(SIGUSR1);
+  return sigaction(SIGUSR1,
+                   &(struct sigaction){.sa_handler = use_a_mebibyte, .sa_flags = SA_ONSTACK},
+                   NULL) ||
+         raise(SIGUSR1);
   CASE(thread_recursion)
   return pthread_create(&thread, NULL, descend, NULL) || pthread_join(thread, NULL);
 

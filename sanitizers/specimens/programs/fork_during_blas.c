@@ -59,7 +59,9 @@ int main(int argc, char** argv) {
   pthread_t worker;
   pthread_create(&worker, NULL, compute, NULL);
   while (!is_ready) usleep(1000);
-  for (int i = 0; i < 10; i++) {
+  // A routine without a contract is seen only while its pool has work.
+  const int forks = !fixed && strcmp(chosen_case, "no_contract") == 0 ? 1000 : 10;
+  for (int i = 0; i < forks; i++) {
     usleep(20000);
     if (fork() == 0) _exit(0);
     wait(NULL);

@@ -11,7 +11,10 @@ template <class Test>
 std::optional<int64_t> find_element(const Footprint& footprint, const Test& test) {
   for (int64_t line = footprint.first_line(); line < footprint.end_line(); ++line) {
     const Footprint::Run run = footprint.run(line);
-    for (int64_t offset = run.begin; offset < run.end; ++offset) {
+    // This loop has no exit, so that it is vectorised.
+    int64_t found = 0;
+    for (int64_t offset = run.begin; offset < run.end; ++offset) found += test(offset) ? 1 : 0;
+    for (int64_t offset = run.begin; found > 0 && offset < run.end; ++offset) {
       if (test(offset)) return offset;
     }
   }

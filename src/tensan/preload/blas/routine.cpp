@@ -103,7 +103,8 @@ BlasRoutine::BlasRoutine(const BlasStub& stub, const Module& library)
     } else {
       place = next_integer();
     }
-    slots_[i++] = {parameter.argument, static_cast<uint8_t>(place), form, parameter.by_value};
+    slots_[i++] = {parameter.argument, static_cast<uint8_t>(place), form, parameter.by_value,
+                   form == Form::kNumber && has_two_parts(signature_, parameter.argument)};
   }
   std::ranges::sort(slots_, {}, &Slot::form);
   for (size_t i = 0; i < signature_.hidden_parameters(); ++i) next_integer();
@@ -139,7 +140,7 @@ int64_t BlasRoutine::read_number(const Slot& slot, const void* value) const {
     const auto is_zero = [&](size_t part) {
       return static_cast<Bits>(load<Bits>(value, part) << 1) == 0;
     };
-    if (has_two_parts(signature_, slot.argument) && !is_zero(1)) return 2;
+    if (slot.has_two_parts && !is_zero(1)) return 2;
     return is_zero(0) ? 0 : (load<Bits>(value) == one ? 1 : 2);
   };
   return is_single(signature_.routine().precision) ? classify(std::bit_cast<uint32_t>(1.0F))
@@ -147,22 +148,28 @@ int64_t BlasRoutine::read_number(const Slot& slot, const void* value) const {
 }
 
 // Slots are grouped by form, as one branch that served them all would be hard to predict.
-Scalars BlasRoutine::read_scalars(const SavedCall& saved) const {
-  Scalars scalars;
-  const Slot* next = slots_.data();
+template <class Visit>
+void BlasRoutine::for_each_scalar(const SavedCall& saved, const Visit& visit) const {
+  size_t next = 0;
   const auto for_each = [&](Form form, const auto& decode) {
-    for (; next->form == form; ++next) {
+    for (; slots_[next].form == form; ++next) {
+      const uint64_t& word = saved.word(slots_[next].place);
       // Null is legal for a scalar that the job does not read.
       const void* const value =
-          next->by_value ? &saved.word(next->place) : saved.pointer<const void>(next->place);
-      scalars.add(value != nullptr ? int64_t{decode(value)} : 0);
+          slots_[next].by_value ? &word : saved.pointer<const void>(slots_[next].place);
+      visit(next, value != nullptr ? int64_t{decode(value)} : 0);
     }
   };
   for_each(Form::kInt32, [](const void* value) { return load<int32_t>(value); });
   for_each(Form::kInt64, [](const void* value) { return load<int64_t>(value); });
-  for_each(Form::kLetter, [&](const void* value) { return read_letter(*next, value); });
+  for_each(Form::kLetter, [&](const void* value) { return read_letter(slots_[next], value); });
   for_each(Form::kEnumerator, [](const void* value) { return load<int>(value); });
-  for_each(Form::kNumber, [&](const void* value) { return read_number(*next, value); });
+  for_each(Form::kNumber, [&](const void* value) { return read_number(slots_[next], value); });
+}
+
+Scalars BlasRoutine::read_scalars(const SavedCall& saved) const {
+  Scalars scalars;
+  for_each_scalar(saved, [&](size_t place, int64_t value) { scalars[place] = value; });
   return scalars;
 }
 
@@ -188,18 +195,22 @@ bool BlasRoutine::read(const SavedCall& saved, const Scalars& scalars, Call& cal
 
 [[gnu::flatten]] void BlasRoutine::check(void* target, SavedCall& saved) const {
   tally.add(&Tally::calls, 1);
-  const Scalars scalars = read_scalars(saved);
-  Precedent* const precedent = Precedent::place_for(*this, scalars);
-  const auto unknown_extents =
-      precedent != nullptr ? precedent->clear(*this, scalars, saved) : std::nullopt;
-  if (!unknown_extents) return inspect(target, saved, precedent, scalars);
-  tally.add(&Tally::unknown_extents, *unknown_extents);
+  Precedent* const precedent = Precedent::for_caller(saved.frame.return_address);
+  if (precedent == nullptr || precedent->routine() != this)
+    return inspect(target, saved, precedent);
+  int64_t difference = 0;
+  for_each_scalar(saved, [&](size_t place, int64_t value) {
+    difference |= value ^ precedent->scalars()[place];
+  });
+  const auto unknown_extents = difference == 0 ? precedent->clear(saved) : std::nullopt;
+  if (!unknown_extents) return inspect(target, saved, precedent);
+  if (*unknown_extents > 0) tally.add(&Tally::unknown_extents, *unknown_extents);
   forward(target, saved, /*is_threaded=*/false);
 }
 
 [[gnu::noinline, gnu::flatten]] void BlasRoutine::inspect(void* target, SavedCall& saved,
-                                                          Precedent* precedent,
-                                                          const Scalars& scalars) const {
+                                                          Precedent* precedent) const {
+  const Scalars scalars = read_scalars(saved);
   Call call(signature_);
   HeapInspector inspector;
   const bool has_legal_layout = read(saved, scalars, call);
@@ -211,7 +222,7 @@ bool BlasRoutine::read(const SavedCall& saved, const Scalars& scalars, Call& cal
   const bool is_large = inspector.largest_extent() >= threading_threshold_;
   const bool needs_more =
       is_large || has_sizing_results_ || signature_.inspected() != 0 || has_tsan();
-  if (passed && !needs_more && precedent != nullptr && precedent->is_asked_again(scalars))
+  if (passed && !needs_more && precedent != nullptr && precedent->is_due_for_replacement())
     keep_precedent(call, *precedent, scalars);
 
   forward(target, saved, is_large && is_dense(call));
@@ -233,10 +244,6 @@ void BlasRoutine::keep_precedent(const Call& call, Precedent& precedent,
                            extent * static_cast<int64_t>(signature_.element_bytes(slot.argument)),
                            (signature_.arrays() & mask) != 0, (call.written() & mask) != 0);
   }
-}
-
-bool BlasRoutine::needs_watching() const {
-  return !is_in_blas_call() && (checks.fork || checks.crashes);
 }
 
 void BlasRoutine::watch(void* target, SavedCall& saved) const {

@@ -22,9 +22,7 @@ class BlasRoutine {
 
   void check(void* target, SavedCall& saved) const;
 
-  // Forwards a call unchecked, but so that a crash or a fork can tell that it is under way. That is
-  // needed for the outermost one only, which is a library's own when its caller has no contract.
-  bool needs_watching() const;
+  // Forwards a call unchecked, but so that a crash or a fork can tell that it is under way.
   void watch(void* target, SavedCall& saved) const;
 
   // "dgemm with m=4 ...". Async-signal-safe.
@@ -37,6 +35,7 @@ class BlasRoutine {
     uint8_t place;  // In a SavedCall.
     Form form = Form::kUnused;
     bool by_value;
+    bool has_two_parts;
   };
 
   Form form_of(const contracts::Parameter& parameter) const;
@@ -44,12 +43,14 @@ class BlasRoutine {
   int64_t read_number(const Slot& slot, const void* value) const;
 
   // In the order of the slots, with CBLAS's enumerators as they were passed.
+  template <class Visit>
+  void for_each_scalar(const SavedCall& saved, const Visit& visit) const;
   Scalars read_scalars(const SavedCall& saved) const;
 
   // Returns whether the layout, if there is one, is legal.
   bool read(const SavedCall& saved, const Scalars& scalars, contracts::Call& call) const;
 
-  void inspect(void* target, SavedCall& saved, Precedent* precedent, const Scalars& scalars) const;
+  void inspect(void* target, SavedCall& saved, Precedent* precedent) const;
   void keep_precedent(const contracts::Call& call, Precedent& precedent,
                       const Scalars& scalars) const;
 

@@ -12,9 +12,13 @@
 #include "tensan/preload/support/session.h"
 
 namespace tensan::preload {
+
+// A list for each stub.
+[[gnu::used]] constinit std::array<std::atomic<const Binding*>, kMostStubs> bindings asm(
+    "tensan_bindings") = {};
+
 namespace {
 
-constinit std::array<std::atomic<const Binding*>, kMostStubs> bindings = {};
 constinit std::atomic<uint32_t> next_pinned{kFirstPinnedStub};
 
 Binding& make_binding(uint32_t stub, void* target) {
@@ -43,7 +47,8 @@ Binding& make_binding(uint32_t stub, void* target) {
       static_cast<const char*>(caller) - (reinterpret_cast<uintptr_t>(caller) % kPageBytes);
   binding.callers_begin = module ? module.begin() : page;
   binding.callers_end = module ? module.end() : page + kPageBytes;
-  binding.is_internal = module == Module::own() || is_blas_library(module);
+  if (stub >= kFirstBlasStub && (module == Module::own() || is_blas_library(module)))
+    binding.shortcut = target;
   binding.next = bindings[stub].load();
   while (!bindings[stub].compare_exchange_weak(binding.next, &binding)) {
   }

@@ -10,16 +10,17 @@ namespace tensan::preload {
 
 class BlasRoutine;
 
+// The trampoline knows the places of the first four.
 struct Binding {
   const void* callers_begin;
   const void* callers_end;
   const Binding* next;
+  void* shortcut;  // The target, if there is nothing to do first.
 
   uint32_t stub;  // The named one.
   void* target;
   const BlasRoutine* routine;  // Null for OpenMP, and for a call that cannot be read.
   bool has_pool;               // For kPoolStub: whether the threads are OpenBLAS's own.
-  bool is_internal;            // The caller is itself a BLAS or LAPACK library.
 };
 
 // `caller` is any address in the calling module.

@@ -63,10 +63,9 @@ void* tensan_dispatch(uint32_t stub, SavedCall& call) {
     if (!is_in_blas_call()) end_using_pool();
     return nullptr;
   } else if (binding.routine != nullptr && !OwnWork::is_under_way()) {
-    if (!binding.is_internal && checks.blas)
-      return binding.routine->check(binding.target, call), nullptr;
-    if (binding.routine->needs_watching())
-      return binding.routine->watch(binding.target, call), nullptr;
+    checks.blas ? binding.routine->check(binding.target, call)
+                : binding.routine->watch(binding.target, call);
+    return nullptr;
   }
   return binding.target;
 }

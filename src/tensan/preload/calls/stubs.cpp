@@ -81,6 +81,24 @@ tensan_stubs:
   .type tensan_trampoline, @function
 tensan_trampoline:
   .cfi_startproc
+  # A library's calls of itself are many, and go straight on.
+  lea tensan_bindings(%rip), %r10
+  mov (%r10, %r11, 8), %r10
+  mov (%rsp), %rax
+  jmp 3f
+2:
+  mov 16(%r10), %r10
+3:
+  test %r10, %r10
+  jz 4f
+  cmp 0(%r10), %rax
+  jb 2b
+  cmp 8(%r10), %rax
+  jae 2b
+  cmpq $0, 24(%r10)
+  jz 4f
+  jmp *24(%r10)
+4:
   push %rbp
   .cfi_def_cfa_offset 16
   .cfi_offset %rbp, -16

@@ -212,7 +212,8 @@ int lock_or_report(pthread_rwlock_t* lock, int (*wait)(pthread_rwlock_t*), Timed
     if (status == 0) add_hold(lock);
     if (status != EBUSY) return status;
   }
-  return hold(lock, [&] { return wait(lock); });
+  add_hold(lock);  // It stays if this fails, which only a misuse of the lock makes it do.
+  return wait(lock);
 }
 
 }  // namespace

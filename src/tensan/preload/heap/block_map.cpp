@@ -156,9 +156,7 @@ std::optional<Block> block_starting_at(uintptr_t address) {
   return std::nullopt;
 }
 
-namespace {
-
-[[gnu::noinline]] std::optional<Block> search_around(uintptr_t address, bool or_just_past) {
+std::optional<Block> block_around(uintptr_t address, bool or_just_past) {
   const auto holds = [&](const std::optional<Block>& block) {
     return block && (address - block->start < block->size_bytes + (or_just_past ? 1 : 0) ||
                      address == block->start);
@@ -185,15 +183,13 @@ namespace {
   return std::nullopt;
 }
 
-}  // namespace
-
-std::optional<Block> block_around(uintptr_t address, bool or_just_past) {
-  // A call has to be very small for this shortcut to matter, and then so are its arrays.
-  if (Region* const region = find_region(address)) {
-    if (const auto block = read_small(*region, address); block && block->start == address)
-      return block;
-  }
-  return search_around(address, or_just_past);
+int64_t small_block_bytes(uintptr_t address) {
+  Region* const region = find_region(address);
+  const std::optional<Block> block =
+      region != nullptr ? read_small(*region, address) : std::nullopt;
+  return block && block->start == address && !block->is_freed
+             ? static_cast<int64_t>(block->size_bytes)
+             : 0;
 }
 
 std::optional<Block> longest_block_around(uintptr_t address) {

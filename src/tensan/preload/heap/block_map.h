@@ -25,6 +25,9 @@ void erase_block(const Block& block);
 
 std::optional<Block> block_starting_at(uintptr_t address);
 
+// The size of a small, live block that starts at the address, or 0. It is the quickest look-up.
+int64_t small_block_bytes(uintptr_t address);
+
 // `or_just_past` also accepts the address at which a block ends.
 std::optional<Block> block_around(uintptr_t address, bool or_just_past);
 

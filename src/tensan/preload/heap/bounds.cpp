@@ -117,7 +117,7 @@ void describe_with_asan(const void* address, internal::Finding& finding) {
 
 }  // namespace
 
-[[gnu::flatten]] Room measure_room(const void* address, int64_t wanted_bytes) {
+[[gnu::noinline]] Room measure_room(const void* address, int64_t wanted_bytes) {
   if (has_asan()) return measure_with_asan(address, wanted_bytes);
   const std::optional<Block> block = block_at(address);
   if (!block) return {};
