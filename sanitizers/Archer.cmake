@@ -10,15 +10,17 @@ if(NOT TENSAN_ARCHER_LIBRARY)
     "On Debian: apt-get install libomp-19-dev")
 endif()
 
-# Archer's environment look-ups are sent through archer_environment.cpp, which says why.
+# Archer's environment look-ups are sent through archer_environment.cpp, which says why. It is
+# fetched by a name of our own, since libomp has an ompt_start_tool too and may be linked first.
 set(archer_object "${CMAKE_CURRENT_BINARY_DIR}/archer.o")
 add_custom_command(OUTPUT "${archer_object}"
   COMMAND "${CMAKE_LINKER}" --relocatable --whole-archive "${TENSAN_ARCHER_LIBRARY}"
     -o "${archer_object}"
-  COMMAND "${CMAKE_OBJCOPY}" --redefine-sym getenv=tensan_archer_getenv "${archer_object}"
+  COMMAND "${CMAKE_OBJCOPY}" --redefine-sym getenv=tensan_archer_getenv
+    --add-symbol tensan_archer=.text:0,global "${archer_object}"
   DEPENDS "${TENSAN_ARCHER_LIBRARY}" VERBATIM)
 target_sources(tensan_sanitizer_defaults PRIVATE "${archer_object}" archer_environment.cpp)
 target_link_libraries(tensan_sanitizer_defaults PRIVATE ${CMAKE_DL_LIBS})
 target_link_options(tensan_sanitize INTERFACE
-  "$<${is_program}:LINKER:--undefined=ompt_start_tool>"
+  "$<${is_program}:LINKER:--undefined=tensan_archer>"
   "$<${is_program}:LINKER:--export-dynamic-symbol=ompt_start_tool>")

@@ -75,7 +75,7 @@ void add_check_options(CLI::App& check, CheckArguments& arguments, int& status) 
 
 // The command is not shown to CLI11, which would take some of its words for lists or options.
 void add_run(CLI::App& app, RunArguments& arguments, int& status) {
-  constexpr double kLongestTimeoutS = 1e6;
+  static constexpr double kLongestTimeoutS = 1e6;
   CLI::App* run = app.add_subcommand("run", "Check an unmodified program and its children");
   run->add_option("--json", arguments.json_path,
                   "Also write the findings to this file, as JSON Lines")
