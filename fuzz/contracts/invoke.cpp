@@ -91,7 +91,7 @@ int64_t Trial::run(void* function) {
   ffi_cif description;
   ffi_prep_cif(&description, FFI_DEFAULT_ABI, count, &ffi_type_sint32, types.data());
   ffi_sarg returned = 0;
-  ffi_call(&description, FFI_FN(function), &returned, values.data());
+  ffi_call(&description, reinterpret_cast<void (*)()>(function), &returned, values.data());
 
   const size_t info = call_.index_of("info");
   if (info == contracts::kNoArgument) return 0;

@@ -163,6 +163,13 @@ class Findings(RunTest):
         )
         self.assertIn("no call was intercepted", self.check("true").stderr)
 
+    def test_a_librarys_own_calls_are_not_checked(self):
+        source = """#include <lapacke.h>
+int main(void) { return LAPACKE_dgeqrf(LAPACK_COL_MAJOR, 2, 2, (double[]){1, 2, 3, 4}, 2,
+                                       (double[2]){0}); }"""
+        result = self.check(self.build("factor", source, "-llapacke"))
+        self.assertIn("; 1 BLAS or LAPACK call checked, 0 imported routines", result.stderr)
+
     def test_a_static_program_is_said_to_be_unchecked(self):
         program = self.build(
             "alone", "int main(int n) { return n > 1 ? *(volatile int *)0 : 0; }", "-static"

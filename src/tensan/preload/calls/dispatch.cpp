@@ -55,6 +55,7 @@ void* tensan_dispatch(uint32_t stub, SavedCall& call) {
   // A region is often its function's tail call, and its body is a surer sign of its module.
   const Binding& binding =
       binding_for(stub, stub < kPoolStub ? call.pointer<void>(0) : call.frame.return_address);
+  if (binding.shortcut != nullptr) return binding.shortcut;
   if (binding.stub < kPoolStub) {
     before_openmp_region(binding.target, static_cast<unsigned>(call.word(2)));
   } else if (binding.stub == kPoolStub) {

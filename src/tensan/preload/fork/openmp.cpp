@@ -86,7 +86,7 @@ void check_mixture(const Module& runtime, const Frame* frame) {
     return each != nullptr && each->runtime == runtime.begin();
   };
   if (std::ranges::any_of(started, is_this)) return;
-  Started& own = make_for_good<Started>(runtime.begin());
+  Started& own = make_for_good<Started>(runtime.begin(), Origin());
   own.origin.capture(frame);
   for (std::atomic<const Started*>& slot : started) {
     const Started* other = nullptr;
