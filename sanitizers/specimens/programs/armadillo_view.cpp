@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <vector>
 
-int main() {
+int main() {  // NOLINT(bugprone-exception-escape)
   constexpr size_t kSize = 40;
   const size_t rows = std::getenv("FIXED") != nullptr ? kSize : kSize - 1;
   std::vector<double> buffer(rows * kSize, 1);

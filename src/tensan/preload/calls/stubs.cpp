@@ -35,10 +35,12 @@
   ".globl " name "\n.type " name ", @function\n.set " name ", tensan_stubs + 16 * (" number \
   ")\n.size " name ", 16\n"
 #define TENSAN_BLAS_NUMBER(entry, place) "8192 + 5 * " #entry " + " #place
+// NOLINTBEGIN(bugprone-macro-parentheses): these join string literals.
 #define TENSAN_NAME_FORTRAN(place, prefix, suffix, c_suffix, entry, name) \
   TENSAN_NAME_STUB(prefix #name suffix, TENSAN_BLAS_NUMBER(entry, place))
 #define TENSAN_NAME_C(place, prefix, fortran_suffix, suffix, entry, name) \
   TENSAN_NAME_STUB(prefix #name suffix, TENSAN_BLAS_NUMBER(entry, place))
+// NOLINTEND(bugprone-macro-parentheses)
 #define TENSAN_NAME_OPENMP(number, name) TENSAN_NAME_STUB(#name, #number)
 
 #define TENSAN_FORTRAN_ENTRY(entry, name) asm(".set tensan_entries, " #entry " + 1\n");
