@@ -1,5 +1,6 @@
 // The lists that other sources include, each with a macro of its own.
 
+#include <algorithm>
 #include <cctype>
 
 #include "tensan/contracts/generator/write.h"
