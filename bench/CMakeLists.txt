@@ -41,3 +41,6 @@ add_custom_target(workloads_for_run DEPENDS "${workloads}")
 tensan_add_executable(run_bench SOURCES run_bench.cpp)
 target_compile_definitions(run_bench PRIVATE "TENSAN_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
 add_dependencies(run_bench workloads_for_run tensan_cli)
+
+tensan_add_executable(report_bench SOURCES report_bench.cpp)
+add_dependencies(report_bench tensan_cli)

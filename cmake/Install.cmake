@@ -2,11 +2,8 @@ include(CMakePackageConfigHelpers)
 
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/tensan")
 
-get_property(libraries GLOBAL PROPERTY TENSAN_EXPORTED_TARGETS)
-install(TARGETS ${libraries} ${TENSAN_SANITIZER_TARGETS} EXPORT tensanTargets FILE_SET HEADERS)
-if(TARGET tensan_cli)
-  install(TARGETS tensan_cli)
-endif()
+get_property(targets GLOBAL PROPERTY TENSAN_EXPORTED_TARGETS)
+install(TARGETS ${targets} EXPORT tensanTargets FILE_SET HEADERS)
 install(EXPORT tensanTargets NAMESPACE tensan:: DESTINATION "${package_dir}")
 
 configure_package_config_file(cmake/tensanConfig.cmake.in tensanConfig.cmake
@@ -18,3 +15,13 @@ install(FILES
   "${PROJECT_BINARY_DIR}/tensanConfig.cmake"
   "${PROJECT_BINARY_DIR}/tensanConfigVersion.cmake"
   DESTINATION "${package_dir}")
+install(DIRECTORY sanitizers DESTINATION "${package_dir}"
+  PATTERN specimens EXCLUDE PATTERN CMakeLists.txt EXCLUDE PATTERN *.ignorelist EXCLUDE)
+
+install(FILES LICENSE README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+
+include(cmake/PkgConfig.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Package.cmake)
+endif()

@@ -104,12 +104,8 @@ function(tensan_add_operator_check name)
   target_link_libraries(${name}_fuzzer PRIVATE ${arg_LIBRARIES} ${engine} tensan::internal_fuzz_target)
   target_link_options(${name}_fuzzer PRIVATE LINKER:--undefined=LLVMFuzzerTestOneInput)
 
-  # A report can say where only if there are line tables. Any -g of the project's own stands.
-  string(TOUPPER "${CMAKE_BUILD_TYPE}" config)
-  if(NOT " ${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${config}}" MATCHES " -g")
-    target_compile_options(${name}_check BEFORE PRIVATE -g)
-    target_compile_options(${name}_fuzzer BEFORE PRIVATE -g)
-  endif()
+  tensan_keep_line_tables(${name}_check)
+  tensan_keep_line_tables(${name}_fuzzer)
 
   # Later, so as to see the flags that are added after this call.
   cmake_language(EVAL CODE "cmake_language(DEFER CALL tensan_match_sanitizers [[${name}_check]])")

@@ -20,21 +20,38 @@ else()
 endif()
 
 # The harnesses are libraries so that the specimens' fuzzers can point them at faulty code.
-add_library(tensan_fuzz_harnesses STATIC lapack_harness.cpp workspace_harness.cpp)
+add_library(tensan_fuzz_harnesses STATIC
+  engine_harness.cpp lapack_harness.cpp npy_harness.cpp workspace_harness.cpp)
 tensan_own_target(tensan_fuzz_harnesses)
 target_include_directories(tensan_fuzz_harnesses PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(tensan_fuzz_harnesses PUBLIC tensan_check PRIVATE tensan_internal_contracts fmt::fmt)
 
-add_subdirectory(contracts)
+add_library(tensan_parser_harnesses STATIC parsers/log.cpp parsers/options.cpp parsers/suppressions.cpp)
+tensan_own_target(tensan_parser_harnesses)
+target_include_directories(tensan_parser_harnesses PUBLIC "${PROJECT_SOURCE_DIR}")
+target_link_libraries(tensan_parser_harnesses PUBLIC tensan_internal_report PRIVATE fmt::fmt)
+
+file(GLOB sources CONFIGURE_DEPENDS *_fuzzer.cpp)
+if(TENSAN_BUILD_TESTS)
+  add_subdirectory(contracts)
+else()
+  list(FILTER sources EXCLUDE REGEX /contract_fuzzer)  # It needs the tests' reference libraries.
+endif()
+
+# Sets `out` to the library that has a fuzzer's harness.
+function(tensan_harness_of fuzzer out)
+  set(${out} tensan_fuzz_harnesses PARENT_SCOPE)
+  if(fuzzer STREQUAL "contract_fuzzer")
+    set(${out} tensan_contract_reference PARENT_SCOPE)
+  elseif(fuzzer MATCHES "^(log|options|suppressions)_fuzzer$")
+    set(${out} tensan_parser_harnesses PARENT_SCOPE)
+  endif()
+endfunction()
 
 add_custom_target(fuzzers)
-file(GLOB sources CONFIGURE_DEPENDS *_fuzzer.cpp)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
-  set(harness tensan_fuzz_harnesses)
-  if(name STREQUAL "contract_fuzzer")
-    set(harness tensan_contract_reference)
-  endif()
+  tensan_harness_of(${name} harness)
   tensan_add_executable(${name} SOURCES ${source} LIBRARIES tensan_fuzz_support ${harness})
   add_dependencies(fuzzers ${name})
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tensan/diag/finding.h"
+#include "tensan/diag/fuzzing.h"
 #include "tensan/diag/random.h"
 #include "tensan/lapack/call.h"
 #include "tensan/ops/linalg/svd_reference.h"
@@ -137,6 +138,7 @@ void fuzz_gesdd(Sampler& sampler, Precision precision, void (*driver)(const Gesd
   lapack::GesddScratch scratch = lapack::gesdd_scratch<T>(job, value("m"), value("n"));
   scratch.work -= (scratch.work - least("lwork")) * sampler.between(0, 4) / 4;
   call["lwork"] = scratch.work;
+  if (internal::is_replaying()) internal::show_input(call.describe());
 
   WorkspaceLayout layout;
   const auto a = layout.add<T>("a", least("a"));

@@ -1,11 +1,8 @@
 // Start-up code for every fuzz target.
 
-#include <cstdlib>
+#include "tensan/diag/fuzzing.h"
 
-#include "tensan/diag/finding.h"
-
-extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
-  // A fuzzing engine saves the input when the process aborts, but not when it merely exits.
-  tensan::internal::call_before_halting(std::abort);
+extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
+  tensan::internal::start_fuzzing({*argv, *argv + *argc});
   return 0;
 }

@@ -7,9 +7,11 @@
 #include <functional>
 #include <vector>
 
+#include "fuzz/verdict.h"
 #include "tensan/check/compare.h"
 #include "tensan/diag/asan.h"
 #include "tensan/diag/build.h"
+#include "tensan/diag/fuzzing.h"
 #include "tensan/engine/engine.h"
 #include "tensan/ops/registry.h"
 #include "tensan/tensor/workspace.h"
@@ -23,10 +25,7 @@ struct PlannedSlice {
 };
 
 void require(bool condition, std::string_view what) {
-  if (condition) return;
-  internal::report({.kind = internal::kWrongResult,
-                    .message = fmt::format("a workspace slice {}", what),
-                    .stacks = {{"", StackTrace::capture(1)}}});
+  if (!condition) report_wrong(fmt::format("a workspace slice {}", what));
 }
 
 template <class T>
@@ -63,6 +62,11 @@ void check_layout(Sampler& sampler) {
   }
   if (sampler.coin()) layout.allow_read_ahead<double>(sampler.between(0, 100));
 
+  if (internal::is_replaying()) {
+    std::string sizes;
+    for (const PlannedSlice& slice : slices) sizes += fmt::format(" {}", slice.size_bytes);
+    internal::show_input("a workspace with slices of these bytes:" + sizes);
+  }
   const Workspace workspace(layout);
   const std::byte* previous_end = nullptr;
   for (const PlannedSlice& slice : slices) {
@@ -99,6 +103,7 @@ void fuzz_workspace(std::span<const uint8_t> input, std::span<const OpRecord> re
   const auto choice = static_cast<size_t>(sampler.between(0, std::ssize(records)));
   if (choice == 0) return check_layout(sampler);
   const OpCall call = internal::sample_call(records[choice - 1], sampler);
+  if (internal::is_replaying()) internal::show_input(to_string(call));
   if (const auto finding = internal::compare_with_reference(call)) internal::report(*finding);
 }
 

@@ -78,9 +78,33 @@ if(NOT TENSAN_OPENMP_OPENBLAS)
   set_tests_properties(fork.on_openmp_openblas PROPERTIES DISABLED ON)
 endif()
 
+# The first python3 on PATH may not be the one that the system's NumPy was installed for.
+function(tensan_has_numpy result python)
+  execute_process(COMMAND "${python}" -c "import numpy" RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+  if(NOT status EQUAL 0)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+find_program(TENSAN_PYTHON python3 HINTS /usr/bin VALIDATOR tensan_has_numpy)
+if(NOT TENSAN_PYTHON)
+  message(FATAL_ERROR "The tests need Python with NumPy. On Debian: apt-get install python3-numpy")
+endif()
+
+# Adds <suite>_test.py in this folder as the test <label>.<suite>, for each suite.
+function(tensan_add_python_suites label)
+  foreach(suite IN LISTS ARGN)
+    add_test(NAME ${label}.${suite} COMMAND "${TENSAN_PYTHON}" -B -m unittest ${suite}_test
+      WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+    set_tests_properties(${label}.${suite} PROPERTIES
+      LABELS ${label} ENVIRONMENT "TENSAN=$<TARGET_FILE:tensan_cli>")
+  endforeach()
+endfunction()
+
 add_subdirectory(build)
 add_subdirectory(cli)
 add_subdirectory(lapack/compile_fail)
+add_subdirectory(nightly)
+add_subdirectory(report)
 if(TARGET tensan_checker)
   add_subdirectory(run)
 endif()

@@ -8,6 +8,9 @@ stage_names=() stage_results=() stage_seconds=() stage_notes=() stage_logs=()
 # Prints the comment at the top of the calling script.
 usage() { sed -n '2,/^[^#]/s/^# \{0,1\}//p' "ci/${0##*/}"; }
 
+# A path as the user meant it, before the script changed to the project's root.
+absolute() { [[ $1 == /* ]] && echo "$1" || echo "$OLDPWD/$1"; }
+
 bad_usage() {
   echo "ci/${0##*/}: $1" >&2
   usage >&2
@@ -35,7 +38,6 @@ show_progress() {
 summarize_log() {
   awk '
     /tests failed out of/ { note = ($NF - $4) " of " $NF " tests passed" }
-    /^[0-9]+ of [0-9]+ operators/ { note = $0 }
     /^stat::number_of_executed_units:/ { inputs = $2 }
     /^stat::average_exec_per_sec:/ { note = inputs " inputs, " $2 " a second" }
     END { print note }' "$1"

@@ -7,7 +7,7 @@ target_link_libraries(tensan_contract_trials PUBLIC tensan_internal_contracts PR
 
 # OpenBLAS reads past arrays, so extents are verified against the reference libraries. A program
 # that links this must not link another BLAS.
-add_library(tensan_contract_reference STATIC left_out.cpp reference.cpp)
+add_library(tensan_contract_reference STATIC harness.cpp left_out.cpp reference.cpp)
 tensan_own_target(tensan_contract_reference)
 target_link_libraries(tensan_contract_reference
   PUBLIC tensan_contract_trials PRIVATE fmt::fmt ${CMAKE_DL_LIBS})

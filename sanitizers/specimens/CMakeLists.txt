@@ -90,22 +90,5 @@ tensan_add_specimen(forked_child_race NEEDS thread OPTIONS workers=2 REPORT "dat
 tensan_add_specimen(openmp_race NEEDS thread LIBRARIES OpenMP::OpenMP_CXX
   REPORT "data race.*openmp_race.cpp")
 
-# Each fuzzer's harness, pointed at a specimen, must find it from an empty corpus.
-function(tensan_add_fuzzer_specimen name report)
-  tensan_add_executable(specimen_${name} SOURCES ${name}.cpp
-    LIBRARIES tensan_fuzz_support tensan_fuzz_harnesses tensan_specimen_support)
-  if(NOT "fuzzer" IN_LIST TENSAN_DETECTORS)
-    set_target_properties(specimen_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
-    return()
-  endif()
-  add_test(NAME specimen.${name} COMMAND "${expect}" 66 "${report}.*Test unit written"
-    $<TARGET_FILE:specimen_${name}> -seed=1 -runs=20000 -error_exitcode=66
-    -exact_artifact_path=${name}.input)
-  set_tests_properties(specimen.${name} PROPERTIES LABELS "specimen;fuzzer_specimen" TIMEOUT 60)
-  add_dependencies(fuzzers specimen_${name})
-endfunction()
-
-tensan_add_fuzzer_specimen(rounded_workspace_search "workspace-overflow.*slice 'scratch'")
-tensan_add_fuzzer_specimen(narrow_rwork_search "workspace-overflow.*slice 'rwork'")
-
+add_subdirectory(searches)
 add_subdirectory(operators)

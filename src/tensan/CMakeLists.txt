@@ -8,6 +8,10 @@ endif()
 
 add_subdirectory(contracts)
 add_subdirectory(preload)
+add_subdirectory(report)
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(nightly)
+endif()
 
 tensan_add_library(tensan
   HEADERS
@@ -62,19 +66,22 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS check/heap.cpp)
 set_source_files_properties(check/heap.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 tensan_add_library(internal_commands
-  SOURCES cli/check.cpp cli/command_line.cpp cli/doctor.cpp cli/op.cpp cli/ops.cpp cli/run.cpp
-    cli/doctor/workbench.cpp
+  SOURCES cli/check.cpp cli/command_line.cpp cli/doctor.cpp cli/op.cpp cli/ops.cpp cli/report.cpp
+    cli/run.cpp cli/doctor/workbench.cpp
     cli/run/collector.cpp cli/run/descriptor.cpp cli/run/program.cpp cli/run/timeout.cpp
     cli/run/witness.cpp)
 target_link_libraries(tensan_internal_commands
-  PUBLIC tensan_check PRIVATE $<BUILD_INTERFACE:CLI11::CLI11>)
+  PUBLIC tensan_check PRIVATE tensan_internal_report $<BUILD_INTERFACE:CLI11::CLI11>)
 file(RELATIVE_PATH libraries "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
 target_compile_definitions(tensan_internal_commands PRIVATE
   TENSAN_VERSION="${PROJECT_VERSION}" TENSAN_LIBRARIES_FROM_PROGRAMS="${libraries}")
 tensan_favour_build_time(tensan_internal_commands)
 
 tensan_add_executable(tensan_cli SOURCES cli/main.cpp LIBRARIES tensan_internal_commands)
-set_target_properties(tensan_cli PROPERTIES OUTPUT_NAME tensan INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(tensan_cli PROPERTIES
+  OUTPUT_NAME tensan EXPORT_NAME cli INSTALL_RPATH_USE_LINK_PATH ON)
+add_executable(tensan::cli ALIAS tensan_cli)
+set_property(GLOBAL APPEND PROPERTY TENSAN_EXPORTED_TARGETS tensan_cli)
 if(TARGET tensan_checker)
   add_dependencies(tensan_cli tensan_checker)
 endif()

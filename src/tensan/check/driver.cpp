@@ -10,6 +10,7 @@
 #include "tensan/check/shrink.h"
 #include "tensan/diag/crash/last_words.h"
 #include "tensan/diag/fail.h"
+#include "tensan/diag/fuzzing.h"
 #include "tensan/diag/report/output.h"
 #include "tensan/ops/dispatch.h"
 #include "tensan/ops/sampler.h"
@@ -155,6 +156,10 @@ void fuzz_operators(std::span<const OpRecord* const> records, std::span<const ui
   for (size_t i = 0; i < kChecks.size(); ++i)
     checks[i] = kChecks[i].period == 1 || header.rarely(4 * kChecks[i].period);
   offer_replay(replay_command(record, &source, options) + " --shrink");
+  if (is_replaying()) {
+    if (const std::optional<OpCall> call = make_call(record, source, /*timeout_s=*/0))
+      show_input(to_string(*call));
+  }
   audit_case(record, source, checks, /*timeout_s=*/0);  // The fuzzer has a timeout of its own.
   withdraw_replay();
 }

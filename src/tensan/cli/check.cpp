@@ -7,12 +7,12 @@
 #include "tensan/check/audit.h"
 #include "tensan/check/driver.h"
 #include "tensan/cli/commands.h"
+#include "tensan/diag/atomic_file.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/text.h"
 #include "tensan/diag/thread.h"
 #include "tensan/ops/dispatch.h"
 #include "tensan/ops/registry.h"
-#include "tensan/tensor/atomic_file.h"
 #include "tensan/tensor/npy.h"
 
 namespace tensan::cli {

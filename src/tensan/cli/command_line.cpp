@@ -36,6 +36,7 @@ void add_op(CLI::App& app, OpArguments& arguments) {
 void add_ops(CLI::App& app) {
   CLI::App* ops = app.add_subcommand("ops", "List the operators");
   const CLI::Option* markdown = ops->add_flag("--markdown")->description("Print the docs' table");
+  ops->footer("Example:\n  tensan ops | grep conv");
   ops->callback([markdown] { markdown->count() > 0 ? print_op_table() : list_ops(); });
 }
 
@@ -69,8 +70,36 @@ void add_check_options(CLI::App& check, CheckArguments& arguments, int& status) 
   check.add_flag("--list", arguments.list, "Print the operators' names, instead of checking them");
   std::string names;
   for (const internal::Check& each : internal::kChecks) names += " " + std::string(each.name);
-  check.footer("Checks:" + names);
+  check.footer(fmt::format("Checks:{}\n\nExample:\n  {} --only values,gradients --cases 1000",
+                           names, options.program));
   check.callback([&] { status = run_check(arguments); });
+}
+
+void add_report(CLI::App& app, ReportArguments& arguments, int& status) {
+  CLI::App* report =
+      app.add_subcommand("report", "Group the findings in sanitizer and tensan logs");
+  report->add_option("logs", arguments.logs, "Files, folders of them, or - for standard input")
+      ->required()
+      ->type_name("LOG");
+  const auto add_file = [&](const char* name, std::optional<std::string>& path, const char* help) {
+    report->add_option(name, path, help)->type_name("FILE");
+  };
+  add_file("--json", arguments.json_path, "Write one line of JSON for each group");
+  add_file("--html", arguments.html_path, "Write a page");
+  add_file("--sarif", arguments.sarif_path, "Write SARIF 2.1.0");
+  add_file("--junit", arguments.junit_path, "Write JUnit XML");
+  add_file("--baseline", arguments.baseline_path,
+           "Mark findings new, known or fixed, against an earlier --json");
+  report
+      ->add_option("--source-root", arguments.source_root,
+                   "The checkout to quote source lines from")
+      ->type_name("FOLDER")
+      ->capture_default_str();
+  report->footer(
+      "Examples:\n"
+      "  ctest -V 2>&1 | tensan report -\n"
+      "  tensan report --baseline monday.json --json tuesday.json --html tuesday.html logs/");
+  report->callback([&] { status = run_report(arguments); });
 }
 
 // The command is not shown to CLI11, which would take some of its words for lists or options.
@@ -138,13 +167,25 @@ int tensan_program(int argc, char** argv) {
   CLI::App app("Tensor operators and a dependency engine, built to be checked.", "tensan");
   app.set_version_flag("--version", "tensan " TENSAN_VERSION);
   app.require_subcommand(0, 1);
+  app.footer(
+      "Examples:\n"
+      "  tensan run -- python3 train.py           check a program\n"
+      "  tensan report --html out.html ci.log     group the findings in a log\n"
+      "  tensan check conv2d                      audit an operator\n"
+      "  tensan op exp x.npy -o y.npy             run one\n"
+      "  tensan run --help                        a command's own options\n\n"
+      "The exit status is 66 for a finding, and 2 for bad usage or input.\n"
+      "TENSAN_OPTIONS=help=1 lists the options that come from the environment.");
   int status = 0;
   RunArguments run_arguments;
   add_run(app, run_arguments, status);
   OpArguments op_arguments;
   add_op(app, op_arguments);
   add_ops(app);
+  ReportArguments report_arguments;
+  add_report(app, report_arguments, status);
   app.add_subcommand("doctor", "Try this machine's compilers, sanitizers, OpenMP and BLAS")
+      ->footer("Example:\n  tensan doctor")
       ->callback(run_doctor);
   CheckArguments check_arguments;
   check_arguments.options.program = internal::shell_word(argv[0]) + " check";

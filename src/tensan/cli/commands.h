@@ -42,6 +42,19 @@ int run_check(const CheckArguments& arguments);
 
 void run_doctor();
 
+struct ReportArguments {
+  std::vector<std::string> logs;
+  std::optional<std::string> json_path;
+  std::optional<std::string> html_path;
+  std::optional<std::string> sarif_path;
+  std::optional<std::string> junit_path;
+  std::optional<std::string> baseline_path;
+  std::string source_root = ".";
+};
+
+// Returns the exit status.
+int run_report(const ReportArguments& arguments);
+
 // Each has an option, check_<group>.
 inline constexpr std::array<std::string_view, 5> kCheckGroups = {"blas", "fork", "openmp", "env",
                                                                  "crashes"};

@@ -1,8 +1,8 @@
 tensan_add_library(diag
   HEADERS crash_handler.h error.h options.def options.h stack_trace.h
   SOURCES
-    asan.cpp error.cpp finding.cpp fork.cpp fork_gate.cpp options.cpp stack_trace.cpp system.cpp
-    task_context.cpp text.cpp text_file.cpp thread.cpp tsan.cpp writer.cpp
+    asan.cpp atomic_file.cpp error.cpp finding.cpp fork.cpp fork_gate.cpp fuzzing.cpp options.cpp
+    stack_trace.cpp system.cpp task_context.cpp text.cpp text_file.cpp thread.cpp tsan.cpp writer.cpp
     crash/cause.cpp crash/crash_report.cpp crash/fatal_signals.cpp crash/handler.cpp
     crash/interrupt.cpp crash/last_words.cpp crash/signal_stack.cpp crash/step_timer.cpp
     crash/thread_stacks.cpp crash/tsan_entry.cpp

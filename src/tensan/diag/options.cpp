@@ -153,9 +153,10 @@ std::optional<std::string> apply_settings(std::string_view text, Options& target
 }
 
 std::string quoted_if_needed(const std::string& value) {
-  if (value.find_first_of(":'\" ") == std::string::npos) return value;
+  if (value.find_first_of(":'\" \t\r\n") == std::string::npos) return value;
   const char mark = value.find('"') == std::string::npos ? '"' : '\'';
-  return mark + value + mark;
+  // One that has both marks can only have been given without quotes.
+  return value.find(mark) == std::string::npos ? mark + value + mark : value;
 }
 
 void print_help(const Options& current) {

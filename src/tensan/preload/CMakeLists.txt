@@ -9,7 +9,8 @@ if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
 endif()
 
 get_target_property(diag_sources tensan_diag SOURCES)
-list(FILTER diag_sources EXCLUDE REGEX "^(fork|symbols/(cached_symbols|libdw)|unwind/lib.*)\\.cpp$")
+list(FILTER diag_sources EXCLUDE REGEX
+  "^(atomic_file|fork|fuzzing|symbols/(cached_symbols|libdw)|unwind/lib.*)\\.cpp$")
 list(APPEND diag_sources unwind/libgcc.cpp)
 list(TRANSFORM diag_sources PREPEND ../diag/)
 get_target_property(contract_sources tensan_internal_contracts SOURCES)

@@ -9,9 +9,9 @@
 #include <numeric>
 #include <string_view>
 
+#include "tensan/diag/atomic_file.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/text.h"
-#include "tensan/tensor/atomic_file.h"
 #include "tensan/tensor/npy_header.h"
 
 namespace tensan {

@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "tensan/check/driver.h"
-#include "tensan/diag/finding.h"
+#include "tensan/diag/fuzzing.h"
 #include "tensan/diag/text.h"
 #include "tensan/ops/registry.h"
 
@@ -17,9 +17,8 @@ tensan::CheckOptions& fuzz_options() {
 
 }  // namespace
 
-extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** argv) {
-  // A fuzzing engine saves the input when the process aborts, but not when it merely exits.
-  tensan::internal::call_before_halting(std::abort);
+extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
+  tensan::internal::start_fuzzing({*argv, *argv + *argc});
   // NAME_check, beside NAME_fuzzer, replays a case.
   const std::string_view program = (*argv)[0];
   fuzz_options().program = tensan::internal::shell_word(

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "tensan/diag/report/report.h"
+#include "tensan/diag/text_file.h"
 
 namespace tensan::internal {
 namespace {
@@ -10,27 +11,10 @@ namespace {
 // Raise it when a field changes its meaning or goes; adding one needs no new version.
 constexpr int kVersion = 1;
 
-// The length of the well-formed UTF-8 sequence that starts `text`, or 0.
-size_t sequence_length(std::string_view text) {
-  const auto byte = [&](size_t i) { return i < text.size() ? static_cast<uint8_t>(text[i]) : 0; };
-  const int first = byte(0);
-  if (first < 0x80) return 1;
-  if (first < 0xc2 || first > 0xf4) return 0;
-  // The second byte's range rules out overlong forms, surrogates, and values above U+10FFFF.
-  const int low = first == 0xe0 ? 0xa0 : (first == 0xf0 ? 0x90 : 0x80);
-  const int high = first == 0xed ? 0x9f : (first == 0xf4 ? 0x8f : 0xbf);
-  if (byte(1) < low || byte(1) > high) return 0;
-  const size_t length = first < 0xe0 ? 2 : (first < 0xf0 ? 3 : 4);
-  for (size_t i = 2; i < length; ++i) {
-    if ((byte(i) & 0xc0) != 0x80) return 0;
-  }
-  return length;
-}
-
 void write_string(Writer& out, std::string_view text) {
   out.write("\"");
   while (!text.empty()) {
-    const size_t length = sequence_length(text);
+    const size_t length = utf8_sequence_length(text);
     if (length == 0) {
       out.write("\\ufffd");
     } else if (text[0] == '"' || text[0] == '\\') {

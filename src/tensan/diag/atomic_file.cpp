@@ -1,4 +1,4 @@
-#include "tensan/tensor/atomic_file.h"
+#include "tensan/diag/atomic_file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

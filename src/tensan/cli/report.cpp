@@ -1,0 +1,106 @@
+// tensan report: groups the findings in logs.
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <deque>
+
+#include "tensan/cli/commands.h"
+#include "tensan/diag/fail.h"
+#include "tensan/diag/options.h"
+#include "tensan/diag/text.h"
+#include "tensan/report/fingerprint.h"
+#include "tensan/report/json.h"
+#include "tensan/report/read/log_reader.h"
+#include "tensan/report/sources.h"
+#include "tensan/report/write/file.h"
+#include "tensan/report/write/html.h"
+#include "tensan/report/write/junit.h"
+#include "tensan/report/write/sarif.h"
+
+namespace tensan::cli {
+namespace {
+
+using reporting::GroupList;
+using reporting::Output;
+
+struct ReportFormat {
+  std::optional<std::string> ReportArguments::* path;
+  void (*write)(const GroupList&, const Output&);
+};
+
+constexpr auto kReportFormats = std::to_array<ReportFormat>({
+    {&ReportArguments::json_path, reporting::write_json_lines},
+    {&ReportArguments::html_path, reporting::write_html},
+    {&ReportArguments::sarif_path, reporting::write_sarif},
+    {&ReportArguments::junit_path,
+     [](const GroupList& groups, const Output& out) { reporting::write_junit(groups, {}, out); }},
+});
+
+bool is_same_regular_file(const std::string& first, const std::string& second) {
+  struct stat a = {};
+  struct stat b = {};
+  return stat(first.c_str(), &a) == 0 && stat(second.c_str(), &b) == 0 && S_ISREG(a.st_mode) &&
+         a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+// They are opened first, so that a bad path is refused before a long log is read.
+class ReportFiles {
+ public:
+  explicit ReportFiles(const ReportArguments& arguments) {
+    for (const ReportFormat& format : kReportFormats) {
+      const std::optional<std::string>& path = arguments.*format.path;
+      if (!path) continue;
+      if (std::ranges::any_of(arguments.logs, [&](const std::string& log) {
+            return is_same_regular_file(log, *path);
+          })) {
+        internal::fail("{} is both a log and an output", internal::quote(*path));
+      }
+      const bool is_stdout = *path == "-" || *path == "/dev/stdout";
+      const internal::AtomicFile& added = files_.emplace_back(is_stdout ? "/dev/stdout" : *path);
+      const auto is_added = [&](const auto& file) { return file.replaces_same(added); };
+      if (std::ranges::count_if(files_, is_added) > 1 || (is_stdout && takes_stdout_))
+        internal::fail("{} is named as an output twice", internal::quote(*path));
+      takes_stdout_ = takes_stdout_ || is_stdout;
+      formats_.push_back(&format);
+    }
+  }
+
+  bool takes_stdout() const { return takes_stdout_; }
+
+  void write(const GroupList& groups) {
+    for (size_t i = 0; i < files_.size(); ++i)
+      reporting::fill(files_[i], [&](const Output& out) { formats_[i]->write(groups, out); });
+    for (internal::AtomicFile& file : files_) file.commit();
+  }
+
+ private:
+  std::deque<internal::AtomicFile> files_;
+  std::vector<const ReportFormat*> formats_;
+  bool takes_stdout_ = false;
+};
+
+}  // namespace
+
+int run_report(const ReportArguments& arguments) {
+  reporting::SourceTree sources(arguments.source_root);
+  std::optional<GroupList> baseline;
+  if (arguments.baseline_path) baseline = reporting::read_baseline(*arguments.baseline_path);
+  ReportFiles files(arguments);
+
+  reporting::Groups found;
+  for (const std::string& log : arguments.logs) reporting::read_log(log, found);
+  GroupList groups = found.take();
+  sources.annotate(groups);
+  if (baseline) reporting::compare_with_baseline(groups, *std::move(baseline));
+
+  files.write(groups);
+  std::FILE* const terminal = files.takes_stdout() ? stderr : stdout;
+  reporting::write_overview(
+      groups, [&](std::string_view text) { std::fwrite(text.data(), 1, text.size(), terminal); });
+  return std::ranges::any_of(groups, &reporting::Group::is_present_error) ? options().exitcode : 0;
+}
+
+}  // namespace tensan::cli

@@ -1,0 +1,8 @@
+# The program behind ci/nightly. It is not installed.
+
+tensan_add_executable(nightly
+  SOURCES
+    corpus.cpp coverage.cpp fuzz_log.cpp gist.cpp main.cpp merge.cpp page.cpp plan.cpp plot.cpp process.cpp
+    publish.cpp run.cpp stage.cpp summary.cpp summary_json.cpp test_log.cpp
+  LIBRARIES tensan_internal_report)
+target_compile_options(nightly PRIVATE -O0)  # It only waits for other programs.

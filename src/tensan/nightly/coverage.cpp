@@ -1,0 +1,82 @@
+// Reads llvm-cov's figures, and holds them to the project's floor.
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "tensan/nightly/stage_log.h"
+#include "tensan/report/json.h"
+#include "tensan/report/read/scan.h"
+
+namespace tensan::nightly {
+namespace {
+
+void add_to(Covered& sum, const Covered& part) {
+  sum = {sum.covered + part.covered, sum.total + part.total};
+}
+
+// "diag" for ".../src/tensan/diag/crash/cause.cpp".
+std::string folder_of(std::string_view path) {
+  constexpr std::string_view kRoot = "src/tensan/";
+  const size_t root = path.rfind(kRoot);
+  const std::string_view rest = root == path.npos ? "" : path.substr(root + kRoot.size());
+  return reporting::has(rest, "/") ? std::string(reporting::before(rest, "/")) : ".";
+}
+
+class CoverageLog final : public StageLog {
+ public:
+  explicit CoverageLog(Stage& stage) : stage_(stage) {}
+
+  void add_line(std::string_view line, double /*seconds*/) override {
+    if (!line.starts_with(R"({"data":)")) return;
+    try {
+      const reporting::Json figures = reporting::parse_json(line);
+      for (const reporting::Json& file : figures.at("data").at(0).at("files")) {
+        const auto part = [&](const char* name) {
+          const reporting::Json& counts = file.at("summary").at(name);
+          return Covered{counts.at("covered"), counts.at("count")};
+        };
+        Coverage& folder = stage_.folders[folder_of(file.at("filename").get<std::string>())];
+        add_to(folder.lines, part("lines"));
+        add_to(folder.branches, part("branches"));
+      }
+    } catch (const reporting::Json::exception&) {
+      stage_.folders.clear();  // Which fails the stage.
+    }
+  }
+
+  reporting::GroupList finish() override {
+    const Coverage total = total_coverage(stage_);
+    const bool has_figures = total.lines.total > 0;
+    stage_.note = has_figures ? fmt::format("{:.1f}% of lines and {:.1f}% of branches",
+                                            total.lines.percent(), total.branches.percent())
+                              : "no figures";
+    if (has_figures && total.lines.percent() >= kLeastLinePercent &&
+        total.branches.percent() >= kLeastBranchPercent)
+      return {};
+    Gist gist;
+    gist.add_line(fmt::format("expected {}% of lines and {}% of branches, got {}",
+                              kLeastLinePercent, kLeastBranchPercent, stage_.note));
+    return {{gist.to_finding("low-coverage", "src")}};
+  }
+
+ private:
+  Stage& stage_;
+};
+
+}  // namespace
+
+Coverage total_coverage(const Stage& stage) {
+  Coverage total;
+  for (const auto& [name, folder] : stage.folders) {
+    add_to(total.lines, folder.lines);
+    add_to(total.branches, folder.branches);
+  }
+  return total;
+}
+
+std::unique_ptr<StageLog> make_coverage_log(Stage& stage) {
+  return std::make_unique<CoverageLog>(stage);
+}
+
+}  // namespace tensan::nightly

@@ -1,0 +1,104 @@
+#include "tensan/nightly/publish.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+#include "tensan/diag/fail.h"
+#include "tensan/diag/text.h"
+#include "tensan/report/fingerprint.h"
+#include "tensan/report/sources.h"
+#include "tensan/report/write/file.h"
+#include "tensan/report/write/junit.h"
+#include "tensan/report/write/sarif.h"
+
+namespace tensan::nightly {
+namespace {
+
+bool was_checked_again(const reporting::Group& group, const Summary& summary) {
+  const auto ran = [&](const reporting::Origin& origin) {
+    const auto stage = std::ranges::find(
+        summary.stages, std::filesystem::path(origin.log).stem().string(), &Stage::name);
+    return stage != summary.stages.end() && stage->is_complete;
+  };
+  return std::ranges::all_of(group.seen_in, ran);
+}
+
+std::vector<reporting::TestCase> stages_as_cases(const Summary& summary) {
+  using enum reporting::TestCase::Result;
+  std::vector<reporting::TestCase> cases;
+  for (const Stage& stage : summary.stages) {
+    cases.push_back({.class_name = "stage",
+                     .name = stage.name,
+                     .result = stage.has_failed()
+                                   ? kFailed
+                                   : (stage.outcome == Outcome::kPassed ? kPassed : kSkipped),
+                     .message = std::string(info_of(stage.outcome).name),
+                     .details = stage.note,
+                     .seconds = stage.seconds});
+  }
+  return cases;
+}
+
+}  // namespace
+
+void set_findings(Summary& summary, const reporting::GroupList& sightings,
+                  const std::optional<reporting::GroupList>& baseline) {
+  reporting::Groups groups;
+  for (reporting::Group group : sightings) groups.add(std::move(group));
+  summary.findings = groups.take();
+  reporting::SourceTree(".").annotate(summary.findings);
+  reporting::compare_with_baseline(summary.findings, baseline.value_or(reporting::GroupList()));
+  for (reporting::Group& group : summary.findings) {
+    if (!group.is_present() && !was_checked_again(group, summary))
+      group.status = reporting::Status::kUnchecked;
+  }
+}
+
+void publish(const Summary& summary, const std::filesystem::path& out) {
+  const auto write = [&](const char* name,
+                         const std::function<void(const reporting::Output&)>& contents) {
+    internal::AtomicFile file(out / name);
+    reporting::fill(file, contents);
+    file.commit();
+  };
+  write("summary.json", [&](const auto& to) { to(to_json_text(summary)); });
+  write("index.html", [&](const auto& to) { write_page(summary, to); });
+  write("findings.sarif", [&](const auto& to) { reporting::write_sarif(summary.findings, to); });
+  write("junit.xml", [&](const auto& to) {
+    reporting::write_junit(summary.findings, stages_as_cases(summary), to);
+  });
+}
+
+int conclude(const Summary& summary, const std::filesystem::path& out) {
+  const auto print = [](std::string_view text) {
+    std::fwrite(text.data(), 1, text.size(), stdout);
+  };
+  print("\n");
+  for (const Stage& stage : summary.stages) {
+    if (stage.outcome <= Outcome::kOnOtherShard) continue;
+    print(reporting::printable(fmt::format(
+        "{:28} {:8} {:>12}  {}\n", stage.name,
+        stage.has_failed() ? "FAILED" : info_of(stage.outcome).result,
+        stage.log.empty() ? "" : format_duration(stage.seconds),
+        stage.note.empty() && stage.outcome != Outcome::kPassed ? info_of(stage.outcome).name
+                                                                : stage.note)));
+  }
+  print("\n");
+  reporting::write_overview(summary.findings, print);
+  print(fmt::format("The nightly {} {} after {}. Report: {}\n",
+                    summary.verdict() == Verdict::kIncomplete ? "is" : "has",
+                    to_string(summary.verdict()), format_duration(summary.seconds),
+                    (out / "index.html").string()));
+  constexpr std::array kStatuses = {0, 3, 1};
+  return kStatuses[static_cast<size_t>(summary.verdict())];
+}
+
+void make_folder(const std::filesystem::path& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error)
+    internal::fail("cannot create {}: {}", internal::quote(path.string()), error.message());
+}
+
+}  // namespace tensan::nightly

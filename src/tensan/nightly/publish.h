@@ -1,0 +1,28 @@
+// The files that a run leaves.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "tensan/nightly/summary.h"
+#include "tensan/report/write/text.h"
+
+namespace tensan::nightly {
+
+// Groups the sightings of every stage, and compares them with the earlier run's findings. One of
+// those counts as fixed only if every stage that saw it then has run to its end now.
+void set_findings(Summary& summary, const reporting::GroupList& sightings,
+                  const std::optional<reporting::GroupList>& baseline);
+
+// Replaces index.html, summary.json, findings.sarif and junit.xml, each whole. Throws Error.
+void publish(const Summary& summary, const std::filesystem::path& out);
+
+void write_page(const Summary& summary, const reporting::Output& out);
+
+// Prints the stages, the findings and the verdict, and returns the exit status.
+int conclude(const Summary& summary, const std::filesystem::path& out);
+
+// Throws Error.
+void make_folder(const std::filesystem::path& path);
+
+}  // namespace tensan::nightly

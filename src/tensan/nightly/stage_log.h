@@ -1,0 +1,47 @@
+// Readers for the logs of each kind of stage.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "tensan/nightly/summary.h"
+
+namespace tensan::nightly {
+
+// Fills in a stage's figures and its note.
+class StageLog {
+ public:
+  virtual ~StageLog() = default;
+
+  // `seconds` counts from the start of the stage.
+  virtual void add_line(std::string_view line, double seconds) = 0;
+
+  // Returns the findings that only this reader can see. Any of them fails the stage.
+  virtual reporting::GroupList finish() = 0;
+};
+
+std::unique_ptr<StageLog> make_test_log(const Step& step, Stage& stage);
+std::unique_ptr<StageLog> make_fuzz_log(Stage& stage);
+std::unique_ptr<StageLog> make_coverage_log(Stage& stage);
+
+inline constexpr double kLeastLinePercent = 90;
+inline constexpr double kLeastBranchPercent = 80;
+Coverage total_coverage(const Stage& stage);
+
+// The lines that best explain a failure which has no report: those from the first that looks like
+// an error, or else the last.
+class Gist {
+ public:
+  void add_line(std::string_view line);
+
+  // The nightly's own finding, with the place that an assertion or a compiler names.
+  reporting::Finding to_finding(std::string_view kind, std::string_view subject) const;
+
+ private:
+  std::deque<std::string> lines_;
+  reporting::Frame place_;
+};
+
+}  // namespace tensan::nightly

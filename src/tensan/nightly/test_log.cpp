@@ -1,0 +1,157 @@
+// Reads CTest's progress, which unlike its XML is there when a stage is cut short. The output of a
+// test follows its line only if it has failed.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "tensan/diag/text.h"
+#include "tensan/nightly/stage_log.h"
+#include "tensan/report/read/log_reader.h"
+#include "tensan/report/read/scan.h"
+
+namespace tensan::nightly {
+namespace {
+
+using namespace reporting;
+
+struct TestLine {
+  int64_t number;
+  int64_t total;
+  std::string_view name;
+  std::string_view result;  // "Passed", "Failed", "Timeout" and so on.
+  double seconds;
+};
+
+// " 12/932 Test  #5: diag.Crash.Null ........***Failed    0.02 sec"
+std::optional<TestLine> parse_test_line(std::string_view line) {
+  take_while(line, is_blank);
+  const auto number = internal::parse_integer(take_while(line, is_digit));
+  const auto total =
+      skip(line, "/") ? internal::parse_integer(take_while(line, is_digit)) : std::nullopt;
+  if (!number || !total || !skip(line, " Test ")) return std::nullopt;
+  line = after(line, ": ");
+  const std::string_view name = before(line, " .");
+  line.remove_prefix(name.size());
+  take_while(line, [](char letter) { return !is_letter(letter); });
+  std::string_view result = before(line, " sec");
+  const std::string_view time =
+      take_last_while(result, [](char letter) { return is_digit(letter) || letter == '.'; });
+  return TestLine{*number, *total, name, internal::trim(result),
+                  internal::parse_real(time).value_or(0)};
+}
+
+struct SpecimenTest {
+  std::string_view specimen;
+  bool is_twin;
+};
+
+// "specimen.NAME.faulty" and "run.specimen.NAME" have a fault to catch. Other tests must be silent.
+std::optional<SpecimenTest> as_specimen_test(std::string_view name) {
+  if (skip(name, "run.specimen.")) return SpecimenTest{name, false};
+  if (!skip(name, "specimen.")) return std::nullopt;
+  return SpecimenTest{before(name, "."), !is_any(after(name, "."), {"faulty", "search"})};
+}
+
+class TestLog final : public StageLog {
+ public:
+  TestLog(const Step& step, Stage& stage) : step_(step), stage_(stage) {}
+
+  void add_line(std::string_view line, double /*seconds*/) override {
+    ++line_number_;
+    // A failed test's output may have another CTest's lines.
+    const std::optional<TestLine> test = parse_test_line(line);
+    if (test && test->number == finished_ + 1 && (total_ == 0 || test->total == total_)) {
+      close_failure();
+      return add_test(*test);
+    }
+    if (finished_ == total_ && has(line, "% tests passed, ")) close_failure();
+    if (!failure_ || internal::trim(line).starts_with("Start ")) return;
+    failure_->gist.add_line(line);
+    failure_->reader.feed(line);
+    failure_->reader.feed("\n");
+  }
+
+  GroupList finish() override {
+    close_failure();
+    Tally sum;
+    for (const auto& [name, tally] : stage_.suites)
+      sum = {sum.passed + tally.passed, sum.failed + tally.failed, sum.skipped + tally.skipped};
+    if (total_ > 0) stage_.note = fmt::format("{} of {} tests passed", sum.passed, total_);
+    if (sum.skipped > 0) stage_.note += fmt::format(", {} skipped", sum.skipped);
+    return std::move(findings_);
+  }
+
+ private:
+  struct Failure {
+    Failure(const TestLine& line, Origin where)
+        : test(line.name), origin(std::move(where)), reader(origin.log, reports) {
+      gist.add_line(line.result);
+    }
+
+    std::string test;
+    Origin origin;
+    Gist gist;
+    Groups reports;
+    LogReader reader;
+  };
+
+  void add_test(const TestLine& test) {
+    finished_ = test.number;
+    total_ = test.total;
+    const bool passed = test.result == "Passed";
+    const bool was_skipped = is_any(test.result, {"Skipped", "Not Run (Disabled)"});
+    Tally& tally = stage_.suites[std::string(before(test.name, "."))];
+    ++(passed ? tally.passed : (was_skipped ? tally.skipped : tally.failed));
+    if (was_skipped) return;
+    if (!passed) failure_.emplace(test, Origin{stage_.log, line_number_});
+
+    const std::optional<SpecimenTest> specimen = as_specimen_test(test.name);
+    if (!specimen || (passed && specimen->is_twin)) return;
+    const std::string name(specimen->specimen);
+    if (passed) {
+      stage_.specimens.emplace(name, kCaught);
+      if (test.name.ends_with(".search")) stage_.search_seconds[name] = test.seconds;
+    } else {
+      stage_.specimens[name] = specimen->is_twin ? kFalseAlarm : kMissed;
+    }
+  }
+
+  void close_failure() {
+    if (!failure_) return;
+    failure_->reader.finish();
+    GroupList groups = failure_->reports.take();
+    // Whatever a specimen does report was put there on purpose.
+    const std::optional<SpecimenTest> specimen = as_specimen_test(failure_->test);
+    const bool is_missed = specimen && !specimen->is_twin;
+    if (is_missed) groups.clear();
+    if (std::ranges::none_of(groups, &Group::is_present_error)) {
+      groups.push_back({failure_->gist.to_finding(is_missed ? "undetected-specimen" : "failed-test",
+                                                  failure_->test)});
+    }
+    for (Group& group : groups) {
+      group.seen_in = {failure_->origin};
+      std::vector<std::string>& replay = group.example.replay;
+      replay.insert(replay.begin(), step_.replay + " " + internal::shell_word(failure_->test));
+      findings_.push_back(std::move(group));
+    }
+    failure_.reset();
+  }
+
+  const Step& step_;
+  Stage& stage_;
+  int64_t line_number_ = 0;
+  int64_t finished_ = 0;
+  int64_t total_ = 0;
+  std::optional<Failure> failure_;
+  GroupList findings_;
+};
+
+}  // namespace
+
+std::unique_ptr<StageLog> make_test_log(const Step& step, Stage& stage) {
+  return std::make_unique<TestLog>(step, stage);
+}
+
+}  // namespace tensan::nightly

@@ -1,0 +1,136 @@
+#include "tensan/report/groups.h"
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+#include <utility>
+
+#include "tensan/diag/fail.h"
+#include "tensan/report/fingerprint.h"
+#include "tensan/report/signature.h"
+
+namespace tensan::reporting {
+namespace {
+
+size_t bytes_of(const Finding& finding) {
+  size_t bytes = finding.message.size() + finding.hint.size() + finding.call.size();
+  for (const Stack& stack : finding.stacks) {
+    for (const Frame& frame : stack.frames)
+      bytes += sizeof(Frame) + frame.function.size() + frame.file.size() + frame.module.size();
+  }
+  return bytes;
+}
+
+// The example to show is a whole one that can be replayed, on the smallest input.
+auto merit(const Finding& finding) {
+  return std::tuple(!finding.is_cut_short, finding.replay.size(), !finding.stacks.empty());
+}
+
+// A report that was cut short joins the commonest fault that it could be. With nothing but its
+// kind to go by, there must be only one.
+void merge_partial_groups(GroupList& groups) {
+  constexpr size_t kMostPartialGroups = 1000;  // Each is compared with every other group.
+  struct Partial {
+    Signature signature;
+    Group* group;
+    Group* match = nullptr;
+    int matches = 0;
+  };
+  std::vector<Partial> partials;
+  for (Group& group : groups) {
+    if (Signature signature(group.example);
+        signature.is_partial() && partials.size() < kMostPartialGroups) {
+      partials.push_back({std::move(signature), &group});
+    }
+  }
+  if (partials.empty()) return;
+  for (Group& group : groups) {
+    const Signature whole(group.example);
+    for (Partial& partial : partials) {
+      if (whole.is_partial() || !partial.signature.could_be(whole)) continue;
+      ++partial.matches;
+      if (partial.match == nullptr || group.count > partial.match->count) partial.match = &group;
+    }
+  }
+  for (Partial& partial : partials) {
+    if (partial.matches == 0 || (partial.matches > 1 && !partial.signature.has_marks())) continue;
+    partial.group->example.is_cut_short = true;
+    absorb(*partial.match, std::exchange(*partial.group, {.example = {}, .count = 0}));
+  }
+  std::erase_if(groups, [](const Group& group) { return !group.is_present(); });
+}
+
+}  // namespace
+
+std::string_view to_string(Status status) {
+  constexpr std::array kNames = {"", "new", "known", "fixed", "unchecked"};
+  return kNames[static_cast<size_t>(status)];
+}
+
+void absorb(Group& group, Group&& other) {
+  if (__builtin_add_overflow(group.count, other.count, &group.count)) group.count = INT64_MAX;
+  for (Origin& origin : other.seen_in) {
+    const bool is_listed = std::ranges::count(group.seen_in, origin.log, &Origin::log) > 0;
+    if (!is_listed && group.seen_in.size() < Group::kMostOrigins)
+      group.seen_in.push_back(std::move(origin));
+  }
+  if (merit(other.example) > merit(group.example)) {
+    group.example = std::move(other.example);
+    group.source = std::move(other.source);
+  }
+}
+
+void Groups::add(Finding&& finding, Origin origin) {
+  Group group = {.example = std::move(finding)};
+  group.seen_in.push_back(std::move(origin));
+  add(std::move(group));
+}
+
+void Groups::add(Group&& group) {
+  const uint64_t key = stable_hash(Signature(group.example).key());
+  if (const auto known = by_key_.find(key); known != by_key_.end()) {
+    Group& first = groups_[known->second];
+    if (merit(group.example) > merit(first.example)) fit_in_memory(group.example);
+    return absorb(first, std::move(group));
+  }
+  if (groups_.size() == kMostGroups)
+    internal::fail("there are more than {} different findings", kMostGroups);
+  fit_in_memory(group.example);
+  by_key_.emplace(key, groups_.size());
+  groups_.push_back(std::move(group));
+}
+
+// Once the examples fill their share of memory, later ones keep only what their keys are made of.
+void Groups::fit_in_memory(Finding& finding) {
+  constexpr size_t kWholeExampleBytes = size_t{16} << 20;
+  if (kept_bytes_ > kWholeExampleBytes) {
+    const std::string key = Signature(finding).key();
+    for (size_t most = 1; most < Stack::kMostFrames; ++most) {
+      Finding shorter = finding;
+      for (Stack& stack : shorter.stacks) stack.frames.resize(std::min(most, stack.frames.size()));
+      if (Signature(shorter).key() != key) continue;
+      finding = std::move(shorter);
+      break;
+    }
+  }
+  for (Stack& stack : finding.stacks) stack.frames.shrink_to_fit();
+  kept_bytes_ += bytes_of(finding);
+  constexpr size_t kMostBytes = size_t{48} << 20;
+  if (kept_bytes_ > kMostBytes)
+    internal::fail("its different findings take more than {} MiB", kMostBytes >> 20);
+}
+
+GroupList Groups::take() {
+  GroupList groups = std::move(groups_);
+  *this = {};
+  merge_partial_groups(groups);
+  for (Group& group : groups) group.status = Status::kUncompared;
+  assign_fingerprints(groups);
+  std::ranges::sort(groups, {}, [](const Group& group) {
+    return std::tuple(!group.is_present_error(), -group.count, std::string_view(group.example.kind),
+                      std::string_view(group.fingerprint));
+  });
+  return groups;
+}
+
+}  // namespace tensan::reporting

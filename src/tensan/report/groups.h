@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "tensan/report/finding.h"
+
+namespace tensan::reporting {
+
+// Against an earlier run.
+enum class Status : uint8_t {
+  kUncompared,
+  kNew,
+  kKnown,
+  kFixed,
+  kUnchecked,  // Whatever found it then did not run now.
+};
+
+std::string_view to_string(Status status);
+
+// The lines around a fault.
+struct Excerpt {
+  int64_t first_line = 0;
+  std::vector<std::string> lines = {};
+};
+
+// Every sighting of one fault.
+struct Group {
+  static constexpr size_t kMostOrigins = 64;
+
+  bool is_present() const { return count > 0; }
+  bool is_present_error() const { return is_present() && example.severity == Severity::kError; }
+
+  Finding example;
+  int64_t count = 1;
+  std::vector<Origin> seen_in = {};  // The first sighting in each log.
+  std::string fingerprint = {};
+  Status status = Status::kUncompared;
+  Excerpt source = {};
+};
+
+// A deque grows without a second copy of itself.
+using GroupList = std::deque<Group>;
+
+class Groups {
+ public:
+  static constexpr size_t kMostGroups = 30'000;
+
+  // Both throw Error past that limit.
+  void add(Finding&& finding, Origin origin);
+  void add(Group&& group);
+
+  // Errors come first, and then the commonest. Leaves this empty.
+  GroupList take();
+
+ private:
+  void fit_in_memory(Finding& finding);
+
+  GroupList groups_;
+  std::unordered_map<uint64_t, size_t> by_key_;
+  size_t kept_bytes_ = 0;
+};
+
+// Adds what `other` knows of the same fault.
+void absorb(Group& group, Group&& other);
+
+}  // namespace tensan::reporting

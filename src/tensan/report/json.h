@@ -1,0 +1,36 @@
+// Groups as JSON. One of tensan's own findings reads as a group of one.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "tensan/report/groups.h"
+#include "tensan/report/write/text.h"
+
+namespace tensan::reporting {
+
+using Json = nlohmann::ordered_json;
+
+Json to_json(const Group& group);
+
+// One line for each group.
+void write_json_lines(const GroupList& groups, const Output& out);
+
+// Throws Error if it is from a later tensan, or a field has the wrong type.
+Group group_from(const Json& object);
+
+// Nothing if the text is some other JSON, or none. Throws Error if it is from a later tensan.
+std::optional<Group> parse_group(std::string_view text);
+
+// A discarded value if the text is not JSON, or is nested too deeply to be ours.
+Json parse_json(std::string_view text);
+
+// Bytes that are not UTF-8 become U+FFFD.
+std::string dump(const Json& value, int indent = -1);
+
+// Reads what `tensan report --json` wrote, or a nightly's summary.json. Throws Error.
+GroupList read_baseline(const std::string& path);
+
+}  // namespace tensan::reporting

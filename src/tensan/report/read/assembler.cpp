@@ -1,0 +1,230 @@
+#include "tensan/report/read/assembler.h"
+
+#include <utility>
+
+#include "tensan/diag/text.h"
+#include "tensan/report/read/frame_line.h"
+#include "tensan/report/read/scan.h"
+
+namespace tensan::reporting {
+namespace {
+
+constexpr std::string_view kPythonLabel = "in Python";
+
+bool is_signal(const Finding& finding) {
+  return is_any(finding.kind, {"deadly-signal", "fuzz-target-exited", "stack-overflow", "SEGV",
+                               "BUS", "FPE", "ILL", "ABRT"});
+}
+
+// One process may report one fault twice. tensan's report says more, whether it is first or second.
+
+bool is_echo(const Finding& first, const Finding& second) {
+  if (first.tool != kTensan || second.tool == kTensan || !is_signal(second)) return false;
+  const bool was_halted = second.tool == kLibFuzzer || second.kind == "ABRT";
+  return was_halted ? first.severity == Severity::kError
+                    : is_any(first.kind, {internal::kCrash.name, internal::kStackOverflow.name});
+}
+
+bool is_explanation(const Finding& first, const Finding& second) {
+  return first.tool == "AddressSanitizer" && second.kind == internal::kWorkspaceOverflow.name;
+}
+
+bool is_detail(std::string_view text) {
+  return starts_with_any(text, {"READ of size", "WRITE of size", "Location is global '",
+                                "Cycle in lock order"}) ||
+         has_any(text, {" is located ", "==The signal is caused by", "==Hint: "});
+}
+
+bool is_label(std::string_view text, const Finding& finding) {
+  if (!text.ends_with(':')) return false;
+  return finding.tool == kTensan ? !text.starts_with("==") : has_any(text, {" by ", " here"});
+}
+
+}  // namespace
+
+bool may_concern_a_report(std::string_view text) {
+  for (size_t colon = text.find(':'); colon != text.npos; colon = text.find(':', colon + 1)) {
+    const std::string_view start = text.substr(0, colon);
+    if (start.ends_with("Sanitizer") || start.ends_with(kLibFuzzer) || start.ends_with(kTensan) ||
+        start.ends_with("runtime error")) {
+      return true;
+    }
+  }
+  return has(text, "Test unit written");
+}
+
+void Assembler::add(Line line) {
+  if (is_in_report() && !margin_.empty() && skip(line.text, margin_))
+    take_while(line.text, is_blank);
+  if (state_ == State::kOpen && line.text.starts_with('#')) return add_to_report(line);
+  if (may_concern_a_report(line.text)) {
+    if (std::optional<Finding> summary = parse_summary(line.text))
+      return add_summary(*std::move(summary), line);
+    if (std::optional<Head> head = parse_head(line.text)) return begin(*std::move(head), line);
+    if (add_postscript(line.text)) return;
+  }
+  if (is_in_report() && finding_.kind == kMemoryLeak && has(line.text, "irect leak of "))
+    return begin_leak(line);
+  if (state_ == State::kOpen) add_to_report(line);
+}
+
+void Assembler::flush() {
+  if (state_ == State::kIdle) return;
+  // GCC's UBSan has no last line.
+  if (state_ == State::kOpen && !(finding_.tool == kUbsan && finding_.stacks.empty()))
+    finding_.is_cut_short = true;
+  state_ = State::kIdle;
+  (*sink_)(std::exchange(finding_, {}), first_line_);
+}
+
+void Assembler::begin(Head head, Line line) {
+  if (state_ != State::kIdle && !process_.empty() && head.process == process_) {
+    if (is_echo(finding_, head.finding)) {
+      state_ = State::kIgnoring;
+      return;
+    }
+    if (is_explanation(finding_, head.finding)) {
+      next_call_ = std::move(finding_.call);
+      line.number = first_line_;
+      state_ = State::kIdle;
+    }
+  }
+  flush();
+  state_ = State::kOpen;
+  finding_ = std::move(head.finding);
+  finding_.call = std::exchange(next_call_, {});
+  finding_.is_cut_short = !line.is_whole;
+  first_line_ = line.number;
+  process_ = std::move(head.process);
+  margin_ = clipped(internal::trim(head.margin));
+  label_.clear();
+  takes_frames_ = false;
+  has_direct_leak_ = false;
+}
+
+bool Assembler::add_postscript(std::string_view text) {
+  if (const auto call = after(text, "tensan: the input is "); !call.empty()) {
+    flush();
+    next_call_ = clipped(call);
+    return true;
+  }
+  if (state_ == State::kIdle) return false;
+  if (const auto command = after(text, "tensan: to replay this run: "); !command.empty()) {
+    // Half a command is of no use. The later one is from the outer program, and needs less set up.
+    constexpr size_t kMostCommands = 2;
+    if (command.size() <= Finding::kLongestTextBytes && finding_.replay.size() < kMostCommands)
+      finding_.replay.emplace(finding_.replay.begin(), command);
+  } else if (const auto check = after(text, "tensan: check '"); !check.empty()) {
+    finding_.call = clipped(after(check, "' failed for "));
+  } else if (const auto input = after(text, "Test unit written to "); !input.empty()) {
+    finding_.input = clipped(input);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void Assembler::add_summary(Finding summary, Line line) {
+  // LeakSanitizer's may be under ASan's name.
+  const bool ends_report = state_ == State::kIgnoring || summary.tool == finding_.tool ||
+                           (summary.kind == kMemoryLeak && finding_.kind == kMemoryLeak);
+  if (is_in_report() && ends_report) {
+    state_ = State::kClosed;
+    return;
+  }
+  // The log starts in the middle of a report, or kept only this line of it.
+  if (!line.text.starts_with("SUMMARY") || !line.is_whole || summary.kind.empty()) return;
+  flush();
+  state_ = State::kClosed;
+  finding_ = std::move(summary);
+  first_line_ = line.number;
+  process_.clear();
+}
+
+void Assembler::add_to_report(Line line) {
+  const std::string_view text = line.text;
+  if (text.empty() || !line.is_whole) return;  // Half a frame would name the wrong place.
+  if (text.starts_with("... #")) return fold_frames(text);
+  if (std::optional<FrameLine> frame = parse_frame_line(text))
+    return add_frame(frame->number, std::move(frame->frame));
+
+  const bool is_ours = finding_.tool == kTensan;
+  if (has(text, "[failed to restore the stack]")) {
+    add_stack();
+  } else if (is_ours && text.starts_with("hint: ")) {
+    finding_.hint = clipped(after(text, ": "));
+  } else if (is_ours && finding_.message.empty()) {
+    add_to_message(text);
+  } else if (is_label(text, finding_)) {
+    label_ = clipped(text.substr(0, text.size() - 1));
+  } else if (is_ours && !finding_.hint.empty()) {
+    finding_.hint = clipped(finding_.hint + "\n" + std::string(text));
+  } else if (is_ours ? finding_.stacks.empty() && !text.starts_with("raw: ") : is_detail(text)) {
+    add_to_message(text.starts_with("==") ? after(text.substr(2), "==") : text);
+  }
+}
+
+void Assembler::add_frame(int64_t number, Frame frame) {
+  if (number == 0) {
+    // UBSan prints one stack at most. Another comes from something else.
+    takes_frames_ = false;
+    if (finding_.tool != kUbsan || finding_.stacks.empty()) add_stack();
+  } else if (number <= last_frame_) {
+    return;
+  }
+  last_frame_ = number;
+  if (takes_frames_ && finding_.stacks.back().frames.size() < Stack::kMostFrames)
+    finding_.stacks.back().frames.push_back(std::move(frame));
+}
+
+void Assembler::add_stack() {
+  takes_frames_ = finding_.stacks.size() < Finding::kMostStacks;
+  if (!takes_frames_) return;
+  Stack& stack = finding_.stacks.emplace_back();
+  stack.is_python = label_ == kPythonLabel;
+  if (!stack.is_python) {
+    stack.label = std::move(label_);
+  } else if (finding_.stacks.size() > 1) {
+    stack.label = finding_.stacks.end()[-2].label;
+  }
+  label_.clear();
+  stack.frames.reserve(Stack::kMostFrames / 4);
+}
+
+// "... #3 repeats 90 more times", or "... #3 to #5 repeat 90 more times".
+void Assembler::fold_frames(std::string_view text) {
+  std::string_view rest = after(text, "#");
+  const std::optional<int64_t> first = internal::parse_integer(take_while(rest, is_digit));
+  if (!first || !takes_frames_) return;
+  std::vector<Frame>& frames = finding_.stacks.back().frames;
+  for (auto i = static_cast<size_t>(*first); i < frames.size(); ++i) frames[i].repeats = true;
+}
+
+// Each place that leaks is a finding. What only leaked blocks point to is not, unless that is all.
+void Assembler::begin_leak(Line line) {
+  const bool is_direct = has(line.text, "Direct leak of ");
+  if (!is_direct && has_direct_leak_) {
+    state_ = State::kIgnoring;
+    return;
+  }
+  has_direct_leak_ = is_direct;
+  if (!finding_.stacks.empty()) {
+    Finding next = {.tool = finding_.tool, .kind = finding_.kind, .call = finding_.call};
+    state_ = State::kClosed;
+    flush();
+    finding_ = std::move(next);
+    first_line_ = line.number;
+  }
+  state_ = State::kOpen;
+  takes_frames_ = false;
+  finding_.message = clipped(before(line.text, " allocated from"));
+}
+
+void Assembler::add_to_message(std::string_view text) {
+  std::string& message = finding_.message;
+  if (message.size() >= Finding::kLongestTextBytes) return;
+  if (!message.empty()) message += "\n  ";
+  message += text.substr(0, Finding::kLongestTextBytes);
+}
+
+}  // namespace tensan::reporting

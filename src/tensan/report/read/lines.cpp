@@ -1,0 +1,93 @@
+#include "tensan/report/read/lines.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "tensan/report/read/scan.h"
+
+namespace tensan::reporting {
+namespace {
+
+constexpr char kEscape = '\x1b';
+
+// `text` starts behind the escape character.
+void skip_escape_sequence(std::string_view& text) {
+  const auto is_parameter = [](char letter) { return letter >= ' ' && letter <= '?'; };
+  if (skip(text, "]")) {  // A title or a link, which ends with a bell or another sequence.
+    take_while(text, [](char letter) { return letter != '\a' && letter != kEscape; });
+    skip(text, "\a");
+    return;
+  }
+  skip(text, "[");
+  take_while(text, is_parameter);
+  text.remove_prefix(std::min<size_t>(1, text.size()));
+}
+
+}  // namespace
+
+void LineSplitter::feed(std::string_view bytes) {
+  if (encoding_) return decode(bytes);
+  undecoded_ += bytes;
+  if (undecoded_.size() < internal::kBytesThatShowEncoding) return;
+  encoding_ = internal::detect_encoding(undecoded_);
+  decode(std::exchange(undecoded_, {}));
+}
+
+void LineSplitter::finish() {
+  if (!encoding_) {
+    encoding_ = internal::detect_encoding(undecoded_);
+    decode(std::exchange(undecoded_, {}));
+  }
+  if (!pending_.empty()) emit(std::exchange(pending_, {}), /*is_whole=*/false);
+}
+
+void LineSplitter::decode(std::string_view bytes) {
+  if (encoding_->unit_bytes == 1) return split(bytes);
+  undecoded_ += bytes;
+  decoded_.clear();
+  undecoded_.erase(0, internal::append_as_utf8(undecoded_, *encoding_, decoded_));
+  split(decoded_);
+}
+
+// A line ends at \n, or at any number of \r and the \n after them, if there is one.
+void LineSplitter::split(std::string_view text) {
+  size_t next_feed = text.find('\n');
+  size_t next_return = text.find('\r');
+  size_t start = 0;
+  for (size_t end = 0; (end = std::min(next_feed, next_return)) != text.npos; start = end + 1) {
+    const std::string_view rest_of_line = text.substr(start, end - start);
+    if (!pending_.empty()) {
+      emit(pending_.append(rest_of_line), /*is_whole=*/true);
+      pending_.clear();
+    } else if (!rest_of_line.empty() || !follows_return_) {
+      emit(rest_of_line, /*is_whole=*/true);
+    }
+    follows_return_ = end == next_return;
+    (follows_return_ ? next_return : next_feed) = text.find(text[end], end + 1);
+  }
+  keep(text.substr(start));
+}
+
+void LineSplitter::keep(std::string_view start_of_line) {
+  pending_ += start_of_line;
+  if (pending_.size() <= kLongestLineBytes) return;
+  // A report may follow a flood of progress marks, so the end stays with the rest of its line.
+  const size_t flood = pending_.size() - (kLongestLineBytes / 16);
+  emit(std::string_view(pending_).substr(0, flood), /*is_whole=*/false);
+  pending_.erase(0, flood);
+}
+
+void LineSplitter::emit(std::string_view line, bool is_whole) {
+  while (skip(line, internal::kByteOrderMark)) {
+  }
+  if (line.find(kEscape) == line.npos) return sink_(line, is_whole);
+  cleaned_.clear();
+  for (size_t place = 0; (place = line.find(kEscape)) != line.npos;) {
+    cleaned_ += line.substr(0, place);
+    line.remove_prefix(place + 1);
+    skip_escape_sequence(line);
+  }
+  sink_(cleaned_.append(line), is_whole);
+}
+
+}  // namespace tensan::reporting
