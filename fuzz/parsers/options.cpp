@@ -25,7 +25,8 @@ void fuzz_options(std::span<const uint8_t> input, std::string (*format)(const Op
 #define TENSAN_OPTION(type, name, ...) ":" #name "=",
 #include "tensan/diag/options.def"
 #undef TENSAN_OPTION
-      "shuffle", "openmp", "true", "auto", "1e-3", "9223372036854775807", "nan", "\"", "'"});
+      "shuffle", "openmp", "true", "auto", "1e-3", "9223372036854775807", "nan", "\"", "'",
+      ":json_path='a:b'", "\"c: 'd\""});
   const std::string text = spell_out(input, kWords);
   if (internal::is_replaying())
     internal::show_input("TENSAN_OPTIONS=" + internal::shell_word(text));

@@ -57,7 +57,7 @@ bool is_runtime(const Frame& frame) {
                          {"__asan", "__tsan", "__msan", "__lsan", "__ubsan", "__sanitizer",
                           "__interceptor", "___interceptor", "__cxa_", "__clang_call_terminate",
                           "__libc_", "__GI_", "__assert_fail", "fuzzer::", "std::"}) ||
-         (frame.file.empty() && is_intercepted(before(frame.function, "("))) ||
+         (frame.line == 0 && is_intercepted(before(frame.function, "("))) ||
          has_any(frame.file, {"/include/c++/", "/libsanitizer/", "/compiler-rt/", "/libstdc++-v3/",
                               "/bits/string_fortified.h", "tensan/engine/function.h",
                               "tensan/tensor/dtype.h", "tensan/preload/"}) ||

@@ -23,7 +23,7 @@ constexpr size_t kTopUnnamedFrames = 12;
 bool is_unnamed(const Frame& frame) { return frame.function.empty() && frame.file.empty(); }
 
 bool has_own_source(const Frame& frame) {
-  return !frame.file.empty() && !is_runtime(frame) && !is_installed(frame);
+  return frame.line > 0 && !is_runtime(frame) && !is_installed(frame);
 }
 
 // The part of a stack that says most about a fault.

@@ -80,7 +80,8 @@ void parse_function_and_file(std::string_view text, Frame& frame) {
   if (blank == text.npos && frame.line > 0) std::swap(function, file);
   drop_last_blanks(function);
   if (!is_any(function, {"<null>", "??"})) frame.function = clipped(function);
-  if (!is_any(file, {"<null>", "??"})) frame.file = clipped(file);
+  // A symbol table's idea of the file, for code without debug information.
+  if (!is_any(file, {"<null>", "??", "crtstuff.c"})) frame.file = clipped(file);
 }
 
 }  // namespace
