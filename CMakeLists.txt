@@ -32,6 +32,7 @@ include(GNUInstallDirs)
 include(cmake/TensanDependencies.cmake)
 include(cmake/Targets.cmake)
 include(sanitizers/TensanSanitizers.cmake)
+include(cmake/Coverage.cmake)
 include(cmake/TensanOperatorCheck.cmake)
 
 # The libraries that are built. Each uses the one before it.

@@ -9,6 +9,7 @@ set(promise_tsan thread fences)
 set(promise_fuzz address undefined fuzzer fences)
 set(promise_gcc fences)
 set(promise_debug fences)
+set(promise_coverage fences)
 
 set(TENSAN_DETECTORS ${TENSAN_SANITIZERS} ${promise_${TENSAN_PRESET}})
 if(TENSAN_CHECKED)

@@ -51,7 +51,7 @@ endfunction()
 
 # For code whose speed does not matter. Optimising it is two fifths of its instrumented compile time.
 function(tensan_favour_build_time target)
-  if(TENSAN_SANITIZERS)
+  if(TENSAN_SANITIZERS OR TENSAN_COVERAGE)
     target_compile_options(${target} PRIVATE -O0)
   endif()
 endfunction()
