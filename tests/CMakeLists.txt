@@ -102,6 +102,7 @@ endfunction()
 
 add_subdirectory(build)
 add_subdirectory(cli)
+add_subdirectory(contracts)
 add_subdirectory(lapack/compile_fail)
 add_subdirectory(nightly)
 add_subdirectory(report)

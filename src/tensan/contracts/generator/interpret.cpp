@@ -18,6 +18,7 @@ Element parse_element(const std::string& text) {
 // "[m, n]" is short for "matrix(m, n)", and "[n]" for "vector(n)".
 std::string parse_shape(const std::string& text) {
   if (!text.starts_with('[')) return text;
+  if (!text.ends_with(']')) throw std::runtime_error("'" + text + "' has no closing bracket");
   int depth = 0;
   const bool has_columns = std::ranges::any_of(text, [&](char letter) {
     depth += (letter == '(' ? 1 : 0) - (letter == ')' ? 1 : 0);

@@ -70,7 +70,8 @@ void add_clauses(Description& description, const std::string& text) {
 template <class Describe>
 void read_description(const std::string& text, const Describe& describe) {
   const size_t colon = text.find(':');
-  if (colon == std::string::npos) throw std::runtime_error("expected 'names: clauses'");
+  if (colon == 0 || colon == std::string::npos)
+    throw std::runtime_error("expected 'names: clauses'");
   for (const std::string& name : split(text.substr(0, colon), ' '))
     describe(name, text.substr(colon + 1));
 }
@@ -79,7 +80,7 @@ void read_description(const std::string& text, const Describe& describe) {
 void add_versions(Entry& entry, const std::string& pattern) {
   const size_t open = pattern.find('[');
   const size_t close = pattern.find(']');
-  if (close == std::string::npos || open + 1 >= close ||
+  if (open == std::string::npos || close == std::string::npos || open + 1 >= close ||
       pattern.find_first_not_of("sdcz", open + 1) != close) {
     throw std::runtime_error("'" + pattern + "' has no precisions in brackets");
   }
@@ -92,7 +93,7 @@ void add_versions(Entry& entry, const std::string& pattern) {
 
 Entry start_entry(const Line& line, Library library, const Usual& usual) {
   const size_t open = line.text.find('(');
-  if (open == std::string::npos || !line.text.ends_with(')')) {
+  if (open == 0 || open == std::string::npos || !line.text.ends_with(')')) {
     throw std::runtime_error("expected 'routines(arguments)'");
   }
   Entry entry;
@@ -103,7 +104,9 @@ Entry start_entry(const Line& line, Library library, const Usual& usual) {
   for (const std::string& word :
        split(line.text.substr(open + 1, line.text.size() - open - 2), ' ')) {
     const std::vector<std::string> parts = split(word, '/');
-    entry.arguments.push_back({.name = make_name(parts.at(0)),
+    if (word.starts_with('/') || word.ends_with('/') || parts.size() > 2)
+      throw std::runtime_error("expected 'name' or 'name/versions', got '" + word + "'");
+    entry.arguments.push_back({.name = make_name(parts[0]),
                                .role = Role::kInteger,
                                .domain = parse_domain(parts.size() > 1 ? parts[1] : "")});
     const auto found = usual.find(parts[0]);
