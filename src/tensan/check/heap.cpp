@@ -54,11 +54,13 @@ WRAP(posix_memalign, int, (void** block, size_t alignment, size_t size)) {
 }
 WRAP(realloc, void*, (void* block, size_t size)) {
   if (size > 0 && is_refused()) return nullptr;
-  return block == nullptr ? noted(__real_realloc(block, size), size) : __real_realloc(block, size);
+  void* const moved = __real_realloc(block, size);
+  if (size == 0 && moved == nullptr) released(block);
+  return block == nullptr ? noted(moved, size) : moved;
 }
 WRAP(free, void, (void* block)) { __real_free(released(block)); }
 
-// operator new and new[]: plain, aligned and nothrow.
+// operator new and new[]: plain, aligned, nothrow, and both.
 WRAP(_Znwm, void*, (size_t size)) { return is_refused() ? throw std::bad_alloc() : noted(__real__Znwm(size), size); }
 WRAP(_Znam, void*, (size_t size)) { return is_refused() ? throw std::bad_alloc() : noted(__real__Znam(size), size); }
 WRAP(_ZnwmSt11align_val_t, void*, (size_t size, align_val_t alignment)) {
@@ -73,8 +75,14 @@ WRAP(_ZnwmRKSt9nothrow_t, void*, (size_t size, const nothrow_t& tag)) {
 WRAP(_ZnamRKSt9nothrow_t, void*, (size_t size, const nothrow_t& tag)) {
   return is_refused() ? nullptr : noted(__real__ZnamRKSt9nothrow_t(size, tag), size);
 }
+WRAP(_ZnwmSt11align_val_tRKSt9nothrow_t, void*, (size_t size, align_val_t alignment, const nothrow_t& tag)) {
+  return is_refused() ? nullptr : noted(__real__ZnwmSt11align_val_tRKSt9nothrow_t(size, alignment, tag), size);
+}
+WRAP(_ZnamSt11align_val_tRKSt9nothrow_t, void*, (size_t size, align_val_t alignment, const nothrow_t& tag)) {
+  return is_refused() ? nullptr : noted(__real__ZnamSt11align_val_tRKSt9nothrow_t(size, alignment, tag), size);
+}
 
-// operator delete and delete[]: plain, sized, aligned, and both.
+// operator delete and delete[]: plain, sized, aligned, both, and for a nothrow new that is undone.
 WRAP(_ZdlPv, void, (void* block)) { __real__ZdlPv(released(block)); }
 WRAP(_ZdaPv, void, (void* block)) { __real__ZdaPv(released(block)); }
 WRAP(_ZdlPvm, void, (void* block, size_t size)) { __real__ZdlPvm(released(block), size); }
@@ -90,6 +98,18 @@ WRAP(_ZdlPvmSt11align_val_t, void, (void* block, size_t size, align_val_t alignm
 }
 WRAP(_ZdaPvmSt11align_val_t, void, (void* block, size_t size, align_val_t alignment)) {
   __real__ZdaPvmSt11align_val_t(released(block), size, alignment);
+}
+WRAP(_ZdlPvRKSt9nothrow_t, void, (void* block, const nothrow_t& tag)) {
+  __real__ZdlPvRKSt9nothrow_t(released(block), tag);
+}
+WRAP(_ZdaPvRKSt9nothrow_t, void, (void* block, const nothrow_t& tag)) {
+  __real__ZdaPvRKSt9nothrow_t(released(block), tag);
+}
+WRAP(_ZdlPvSt11align_val_tRKSt9nothrow_t, void, (void* block, align_val_t alignment, const nothrow_t& tag)) {
+  __real__ZdlPvSt11align_val_tRKSt9nothrow_t(released(block), alignment, tag);
+}
+WRAP(_ZdaPvSt11align_val_tRKSt9nothrow_t, void, (void* block, align_val_t alignment, const nothrow_t& tag)) {
+  __real__ZdaPvSt11align_val_tRKSt9nothrow_t(released(block), alignment, tag);
 }
 // clang-format on
 // NOLINTEND(readability-identifier-naming,bugprone-macro-parentheses)
