@@ -22,7 +22,7 @@ endif()
 find_program(TENSAN_CLANG NAMES clang-19 clang REQUIRED)
 list(APPEND environment "TENSAN_CLANG=${TENSAN_CLANG}")
 tensan_add_run_test(doctor -m unittest doctor_test)
-foreach(suite doctor_cures interposed rival_libraries)
+foreach(suite doctor_cures interposed queued_reports rival_libraries)
   tensan_add_run_test(${suite} -m unittest ${suite}_test)
 endforeach()
 

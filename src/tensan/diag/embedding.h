@@ -2,6 +2,7 @@
 // links tensan none of it is set.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
 #include "tensan/diag/kinds.h"
@@ -20,6 +21,7 @@ struct Embedding {
   // means that it has gone.
   int (*open_channel)(Channel) = nullptr;
   void (*count_finding)(FindingKind) = nullptr;
+  std::atomic<uint32_t>* report_turns = nullptr;  // How often any process has locked the text.
   bool launcher_has_terminal = false;
 
   // Both concern the calling thread.

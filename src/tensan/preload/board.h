@@ -41,6 +41,7 @@ struct Board {
   std::atomic<uint32_t> errors;
   std::atomic<uint32_t> warnings;
   std::atomic<uint32_t> hang_reports;
+  std::atomic<uint32_t> report_turns;
   std::atomic<uint32_t> tallies_taken;
   std::array<Tally, 4096> tallies;
   std::array<Import, 4096> imports_without_contract;  // A hash set.

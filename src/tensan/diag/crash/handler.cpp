@@ -25,6 +25,7 @@
 #include "tensan/diag/crash_handler.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/options_internal.h"
+#include "tensan/diag/report/output.h"
 #include "tensan/diag/system.h"
 #include "tensan/diag/tsan.h"
 #include "tensan/diag/unwind/machine.h"
@@ -103,17 +104,27 @@ void accept_only_faults_and_timeouts() {
   syscall(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, nullptr, sizeof blocked);
 }
 
-[[noreturn, gnu::no_sanitize_address]] void run_remaining_steps(Crash& crash) {
+void time_step(const Crash& crash, size_t step) {
   constexpr double kTimeoutsForSanitizer = 6;  // Its handler has a report of its own to make.
+  const bool slow = step == kSignalStep && has_sanitizer();
+  const double seconds =
+      report_timeout_seconds() * (slow ? kTimeoutsForSanitizer : kSteps[step].timeouts);
+  crash.timer.interrupt_after(seconds);
+  // The process may start to die in the last steps, and a kill would cut its core dump short.
+  crash.timer.kill_after(step < kTerminateStep ? 2 * seconds : 0);
+}
+
+// Waiting in line behind other processes is not being stuck, and has a limit of its own.
+void time_step_afresh() {
+  const Crash* const crash = crash_lock().holder() == gettid() ? the_crash.load() : nullptr;
+  if (crash != nullptr) time_step(*crash, crash->next_step - 1);
+}
+
+[[noreturn, gnu::no_sanitize_address]] void run_remaining_steps(Crash& crash) {
   const int signal = crash.event ? crash.event->signal : SIGABRT;
   accept_only_faults_and_timeouts();
   for (size_t i = crash.next_step; i < kSteps.size(); ++i) {
-    const bool slow = i == kSignalStep && has_sanitizer();
-    const double seconds =
-        report_timeout_seconds() * (slow ? kTimeoutsForSanitizer : kSteps[i].timeouts);
-    crash.timer.interrupt_after(seconds);
-    // The process may start to die in the last steps, and a kill would cut its core dump short.
-    crash.timer.kill_after(i < kTerminateStep ? 2 * seconds : 0);
+    time_step(crash, i);
     if (i >= kTerminateStep) choose_final_signal(signal);
     crash.next_step = i + 1;
     kSteps[i].run(crash);
@@ -143,6 +154,7 @@ template <class Cause>
   auto* crash = new (crash_storage.data()) Crash(cause);
   if (is_death_explained()) crash->next_step = kTerminateStep;
   the_crash = crash;
+  call_while_queueing(time_step_afresh);
   run_remaining_steps(*crash);
 }
 

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -24,6 +25,7 @@ namespace {
 constinit OwnerLock report_lock;
 constinit int diverted_text_fd = -1;
 constinit int diverted_json_fd = -1;
+constinit std::atomic<void (*)()> queueing_hook{nullptr};
 
 int open_to_append(const char* path) {
   return open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
@@ -79,10 +81,26 @@ std::unique_ptr<ReportSettings> load_settings(const Options& given) {
 }
 
 // A report takes several writes, and other processes write to the same place.
-void lock_for_report(int fd) {
+// Returns false if one of them still has it.
+bool lock_for_report(int fd) {
   const Deadline deadline(report_timeout_seconds() / 2);
-  while (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && !deadline.passed()) {
+  while (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    if (deadline.passed()) return false;
     pause_briefly();
+  }
+  return true;
+}
+
+// A process keeps the launcher's text channel while it looks up names, and any number may be in
+// line. So the patience is for each holder, and outlasts its symbolizer's.
+void wait_for_turn(int channel) {
+  constexpr int kTriesPerHolder = 3;
+  std::atomic<uint32_t>& turns = *embedding.report_turns;
+  for (int tries = 0; tries < kTriesPerHolder;) {
+    const uint32_t turn = turns;
+    if (lock_for_report(channel)) return void(++turns);
+    if (const auto hook = queueing_hook.load()) hook();
+    tries = turns == turn ? tries + 1 : 0;
   }
 }
 
@@ -141,7 +159,7 @@ Log::Log() noexcept : fd_(STDERR_FILENO) {
   if (log_path == "stdout") fd_ = STDOUT_FILENO;
   if (reports_are_diverted()) fd_ = diverted_text_fd;
   if (const int channel = log_path.empty() ? open_channel(Channel::kText) : -1; channel >= 0) {
-    lock_for_report(channel);
+    wait_for_turn(channel);
     fd_ = channel;
     is_channel_ = true;
   }
@@ -165,6 +183,8 @@ bool Log::colour() const {
   return report_settings().colour_allowed &&
          (is_channel_ ? embedding.launcher_has_terminal : isatty(fd_) == 1);
 }
+
+void call_while_queueing(void (*hook)()) noexcept { queueing_hook = hook; }
 
 bool has_launcher() noexcept { return embedding.open_channel != nullptr; }
 

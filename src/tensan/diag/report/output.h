@@ -53,6 +53,9 @@ class Log {
   bool is_channel_ = false;
 };
 
+// A Log that waits behind other processes' reports calls `hook` twice in each report_timeout_ms.
+void call_while_queueing(void (*hook)()) noexcept;
+
 // Under `tensan run`, every finding that is printed is counted.
 bool has_launcher() noexcept;
 void tell_launcher(FindingKind kind) noexcept;

@@ -53,6 +53,7 @@ void join_launcher() {
   if (memory == MAP_FAILED) return;
   shared_board = static_cast<Board*>(memory);
   ++shared_board->programs;
+  internal::embedding.report_turns = &shared_board->report_turns;
   internal::embedding.open_channel = open_channel;
   internal::embedding.count_finding = count_finding;
   internal::embedding.launcher_has_terminal = shared_board->has_terminal;
