@@ -25,5 +25,5 @@ build_file_by_file() {
 }
 
 print_coverage() {
-  cmake --build --preset coverage --target coverage_report && cat build/coverage/coverage.json
+  cmake --build --preset coverage --target coverage_report && echo && cat build/coverage/coverage.json
 }
