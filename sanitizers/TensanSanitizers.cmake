@@ -100,7 +100,9 @@ function(tensan_sanitize_target target)
       message(STATUS "tensan: without Clang and its Archer, TSan gives false reports in OpenMP code")
     endif()
   endif()
-  # As properties, since a target must keep to one form of target_link_libraries.
+  # As properties, since a target must keep to one form of target_link_libraries. The project may
+  # export its target, and cannot export the bundle.
+  set(bundle "$<BUILD_INTERFACE:${bundle}>")
   set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES ${bundle})
   get_target_property(type ${target} TYPE)
   if(NOT type STREQUAL "INTERFACE_LIBRARY")

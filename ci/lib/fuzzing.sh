@@ -1,13 +1,16 @@
 # shellcheck shell=bash
 # A fuzzer's turn. Source it from the project's root.
 #
-# $TENSAN_CORPUS has a folder of inputs for each fuzzer, and crashes/FUZZER for those that fail.
+# $TENSAN_CORPUS has a folder of inputs for each fuzzer, crashes/FUZZER for those that fail, and
+# unconfirmed/FUZZER for those that failed once but not when run alone.
 # Inputs are named after their contents and are only ever added or removed, so the corpus is sound
 # whenever this is stopped.
 
 : "${TENSAN_CORPUS:=build/corpus}"
 
-run_fuzzer() { "build/fuzz/bin/$1" -max_len=128 -timeout=60 "${@:2}"; }
+longest_input=128
+
+run_fuzzer() { "build/fuzz/bin/$1" -timeout=60 "${@:2}"; }
 
 name_of_input() { sha1sum <"$1" | cut -d' ' -f1; }
 
@@ -34,16 +37,36 @@ minimise() {
   mv "$2.smaller" "$2"
 }
 
-# prune FUZZER SCRATCH: removes the inputs that add no coverage.
+# prune FUZZER SCRATCH: removes those of libFuzzer's own inputs that add no coverage.
 prune() {
   local input corpus=$TENSAN_CORPUS/$1
   mkdir "$2/useful"
-  if ! run_fuzzer "$1" -merge=1 -artifact_prefix="$2/" "$2/useful" "$corpus" &>"$2/log"; then
+  if ! run_fuzzer "$1" -merge=1 -max_len=$longest_input -artifact_prefix="$2/" "$2/useful" \
+    "$corpus" &>"$2/log"; then
     grep -av '^#' "$2/log"
     return 1
   fi
-  for input in "$corpus"/*; do [[ -e $2/useful/${input##*/} ]] || rm -f "$input"; done
+  while IFS= read -r input; do
+    [[ ! $input =~ ^[0-9a-f]{40}$ || -e $2/useful/$input ]] || rm -f "$corpus/$input"
+  done < <(find "$corpus" -maxdepth 1 -type f -size -$((longest_input + 1))c -printf '%f\n')
   echo "The corpus is pruned to $(find "$corpus" -type f | wc -l) inputs."
+}
+
+# keep_crash FUZZER FILE KNOWN_SUMMARIES SCRATCH: files away what libFuzzer has saved.
+keep_crash() {
+  local summary kept
+  summary=$(run_fuzzer "$1" "$2" 2>&1 | summary_of)
+  if [[ -z $summary ]]; then
+    kept=$TENSAN_CORPUS/unconfirmed/$1/$(name_of_input "$2")
+    install -D -m 644 "$2" "$kept" || return
+    echo "The input does not fail by itself. It is kept as $kept"
+  elif [[ $3 != *"$summary"$'\n'* ]]; then
+    cp "$2" "$4/input" && minimise "$1" "$4/input" "$summary"
+    kept=$TENSAN_CORPUS/crashes/$1/$(name_of_input "$4/input")
+    cp "$4/input" "$kept" && echo "It is kept as $kept" || return
+    replay "$1" "$kept"
+  fi
+  rm "$2"
 }
 
 # fuzz_for FUZZER SECONDS: fails if it finds a crash, or if one that was kept is still there.
@@ -53,35 +76,25 @@ fuzz_for() (
   mkdir -p "$corpus" "$crashes" && scratch=$(mktemp -d) || exit
   trap 'rm -rf "$scratch"' EXIT
 
-  for input in "$crashes"/*; do
-    if replay "$1" "$input" >"$scratch/log"; then
+  # A name with a hyphen is libFuzzer's, from a run that was stopped before it could be filed.
+  for input in "$crashes"/* "$TENSAN_CORPUS/unconfirmed/$1"/*; do
+    if ! replay "$1" "$input" >"$scratch/log"; then
+      cat "$scratch/log" && status=1
+      [[ ${input##*/} == *-* ]] || known+=$(summary_of <"$scratch/log")$'\n'
+    elif [[ $input == "$crashes"/* && ${input##*/} != *-* ]]; then
       echo "No longer fails: $input" && mv "$input" "$corpus"
-    else
-      cat "$scratch/log" && known+=$(summary_of <"$scratch/log")$'\n' status=1
     fi
   done
 
-  if run_fuzzer "$1" -max_total_time="$2" -print_final_stats=1 -artifact_prefix="$crashes/" \
-    "$corpus" "fuzz/corpus/$1"; then
-    rm -f "$crashes"/slow-unit-*
-    prune "$1" "$scratch" && exit $status
-    exit 1
+  if run_fuzzer "$1" -max_total_time="$2" -max_len=$longest_input -print_final_stats=1 \
+    -artifact_prefix="$crashes/" "$corpus" "fuzz/corpus/$1"; then
+    prune "$1" "$scratch" || status=1
+  else
+    status=1
   fi
   rm -f "$crashes"/slow-unit-*
   for input in "$crashes"/{crash,leak,oom,timeout}-*; do
-    cp "$input" "$scratch/input"
-    summary=$(run_fuzzer "$1" "$input" 2>&1 | summary_of)
-    if [[ -z $summary ]]; then
-      echo "This input does not fail by itself, and is kept as it is: $input"
-      continue
-    fi
-    if [[ $known != *"$summary"$'\n'* ]]; then
-      minimise "$1" "$scratch/input" "$summary"
-      kept=$crashes/$(name_of_input "$scratch/input")
-      cp "$scratch/input" "$kept" && echo "It is kept as $kept" || exit
-      replay "$1" "$kept"
-    fi
-    rm "$input"
+    keep_crash "$1" "$input" "$known" "$scratch"
   done
-  exit 1
+  exit $status
 )

@@ -100,6 +100,16 @@ class FindingsTest(NightlyTest):
         )
         self.assertIn("3 of 5 caught", self.read("out/index.html"))
 
+    def test_skipping_is_no_way_to_pass(self):
+        self.drive(
+            1,
+            [
+                self.ctest("a", {"ops.Sum": "exit 77"}),
+                self.ctest("b", {"ops.Sum": "true", "specimen.x.faulty": "exit 77"}),
+            ],
+        )
+        self.assertEqual(self.findings("kind"), [("failed-stage",), ("undetected-specimen",)])
+
     def test_a_fuzzers_figures(self):
         self.drive(
             0, [stage("a", printing(PROGRESS + "The corpus is pruned to 5 inputs.\n"), kind="fuzz")]
@@ -158,4 +168,5 @@ class FindingsTest(NightlyTest):
 
         self.drive(1, [stage("a", failing("f")), stage("b", failing("g"))])
         self.assertEqual(night(0, "true", "true", "--only=a"), {"f": "fixed", "g": "unchecked"})
+        self.assertEqual(len(json.loads(self.read("out/findings.sarif"))["runs"][0]["results"]), 1)
         self.assertEqual(night(1, failing("f"), failing("g")), {"f": "new", "g": "known"})

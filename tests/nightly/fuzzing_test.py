@@ -1,6 +1,7 @@
 """A fuzzer's turn, with a specimen in the place of the fuzzer and then its twin."""
 
 import base64
+import hashlib
 import pathlib
 import re
 import shutil
@@ -57,8 +58,13 @@ class FuzzingTest(NightlyTest):
 
         self.use(FUZZER)
         for length in range(40):
-            self.write(f"corpus/{FUZZER}/alike{length}", "\0#" + "x" * length)
+            text = "\0#" + "x" * length
+            self.write(f"corpus/{FUZZER}/{hashlib.sha1(text.encode()).hexdigest()}", text)
+        self.write(f"corpus/{FUZZER}/named by hand", "")
+        self.write(f"corpus/crashes/{FUZZER}/crash-1", "it failed once")
         self.assertIn("No longer fails", self.shell(0, f"fuzz_for {FUZZER} 1"))
         self.assertEqual(self.inputs("corpus/crashes"), [])
+        self.assertEqual(self.inputs("corpus/unconfirmed"), [b"it failed once"])
+        self.assertEqual(self.read(f"corpus/{FUZZER}/named by hand"), "")
         self.assertLess(sum(each.startswith(b"\0#x") for each in self.inputs("corpus")), 20)
         self.assertGreater(len(self.inputs("corpus")), 1)

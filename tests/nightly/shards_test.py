@@ -59,7 +59,8 @@ class ShardsTest(NightlyTest):
 
     def test_a_missing_shard_is_no_pass(self):
         self.drive(0, [stage(name, "true") for name in "ab"], "--shard=1/2", "--out=out1")
-        self.drive(3, [], "out1", command="merge")
+        self.write("out2/logs/setup.log", "")
+        self.drive(3, [], "out1", "out2", command="merge")
         self.assertEqual(self.outcomes(), {"a": "passed", "b": "its shard is missing"})
 
     def test_a_shard_cannot_remove_files_outside_the_corpus(self):

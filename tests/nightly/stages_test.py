@@ -81,7 +81,7 @@ class StagesTest(NightlyTest):
         stages = [stage(name, "echo $FUZZ_SECONDS", kind="fuzz", seconds=1000) for name in "ab"]
         self.drive(0, [*stages, stage("c", "true", seconds=38000)], "--budget=1000")
         self.assertAlmostEqual(int(self.read("out/logs/a.log")), 9000, delta=300)
-        self.drive(0, stages, "--fuzz-seconds=7")
+        self.drive(0, stages, "--fuzz-seconds=7", "--budget=1000")
         self.assertEqual(self.read("out/logs/b.log"), "7\n")
 
     def test_selecting_stages(self):

@@ -29,6 +29,12 @@ class GroupingTest(ReportTest):
                 self.assertEqual(self.counts(first, second), [1, 1])
         self.assertEqual(self.counts(ubsan("/p/x/u.c:3:1"), ubsan("/p/y/u.c:3:1")), [1, 1])
 
+    def test_without_debug_information_offsets_tell_faults_apart(self):
+        reports = [asan(f"f() [clone .isra.0] (/bin/app+{offset:#x})") for offset in (16, 16, 32)]
+        groups = self.groups("".join(reports))
+        self.assertEqual([group["count"] for group in groups], [2, 1])
+        self.assertEqual(groups[0]["location"]["function"], "f() [clone .isra.0]")
+
     def test_runtime_frames_take_no_place_among_the_top(self):
         runtime = [
             "__asan_memcpy (/bin/app+0x1)",
@@ -182,6 +188,23 @@ class GroupingTest(ReportTest):
         self.assertEqual(
             by_line(self.compare(at(9), at(5, 9))[1]), {5: ("new", "2"), 9: ("known", "1")}
         )
+
+    def test_source_lines_tell_a_moved_fault_from_another(self):
+        def status(source, line):
+            self.write("a.c", source)
+            return [g["status"] for g in self.groups(asan(f"f a.c:{line}"), "--baseline", "first")]
+
+        self.write("a.c", "old();\nother();\n")
+        self.groups(asan("f a.c:1"))
+        self.write("first", self.read("groups.json"))
+        self.assertEqual(status("\n\n  old();\n", 3), ["known"])
+        self.assertEqual(status("edited();\n", 1), ["known"])
+        self.assertEqual(status("old();\nother();\n", 2), ["new", "fixed"])
+
+    def test_ubsan_across_runs(self):
+        for place, expected in (("3:9", ["known"]), ("8:5", ["known"]), ("8:9", ["new", "fixed"])):
+            _, after = self.compare(ubsan("u.c:3:5"), ubsan(f"u.c:{place}"))
+            self.assertEqual([group["status"] for group in after], expected)
 
     def test_a_stored_baseline_of_version_1_still_matches(self):
         stored = {

@@ -59,6 +59,18 @@ class LogsTest(ReportTest):
         self.assertEqual(outline(groups), [("heap-buffer-overflow", len(ends) + 1, 10)])
         self.assertNotIn("cut_short", groups[0])
 
+    def test_a_cut_report_may_be_followed_by_another(self):
+        whole = asan(*FILL)
+        cut = whole[: whole.index("load()") + 2]
+        for log in (cut + "\n" + whole, cut + whole.partition("\n")[2]):
+            self.assertEqual(outline(self.groups(log)), [("heap-buffer-overflow", 2, 10)])
+
+    def test_progress_before_ubsans_path(self):
+        log = "".join(
+            ubsan(f"{marks}u.c:3:1") for marks in ("", ".", ".....", "case1...", "50%", "./")
+        )
+        self.assertEqual(outline(self.groups(log)), [("signed-integer-overflow", 6, 3)])
+
     def test_a_cut_report_stands_alone_if_it_could_be_either_of_two(self):
         head = "==9==ERROR: AddressSanitizer: heap-buffer-overflow on address 0x1\n"
         groups = self.groups(asan(*FILL) + asan(*COPY) + head)
@@ -136,6 +148,7 @@ class LogsTest(ReportTest):
         self.assert_refused("'absent': No such file", "--json", "out", log, "absent")
         self.assert_refused("compressed", self.write("log.gz", gzip.compress(CLEAN.encode())))
         self.assert_refused("both a log and an output", "--json", "./log", log)
+        self.assert_refused("in the folder of logs", "--json", "new", ".")
         self.assert_refused("output twice", "--json", "out", "--html", "./out", log)
         self.assert_refused("no/such", "--json", "out", "--html", "no/such", log)
         self.assert_refused("not a folder", "--source-root", "absent", log)

@@ -56,6 +56,8 @@ VARIANTS = {
     "MPI": prefixed("[1,0]<stderr>:"),
     "a death test": prefixed("[  DEATH   ] "),
     "a logger": prefixed("2026-01-31 08:15:{s:02} INFO worker.py:31 - "),
+    "TAP": prefixed("# "),
+    "UTF-16 after UTF-8": lambda log: b"starting\n" + log.replace("\n", "\r\n").encode("utf-16"),
     "quoted in mail": prefixed("> "),
     "all at once": lambda log: prefixed("[08:15:{s:02}] 12: ")(coloured(with_chatter(log)))
     .replace("\n", "\r\n")

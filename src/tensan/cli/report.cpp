@@ -1,11 +1,10 @@
 // tensan report: groups the findings in logs.
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdio>
 #include <deque>
+#include <filesystem>
 
 #include "tensan/cli/commands.h"
 #include "tensan/diag/fail.h"
@@ -39,11 +38,22 @@ constexpr auto kReportFormats = std::to_array<ReportFormat>({
      [](const GroupList& groups, const Output& out) { reporting::write_junit(groups, {}, out); }},
 });
 
-bool is_same_regular_file(const std::string& first, const std::string& second) {
-  struct stat a = {};
-  struct stat b = {};
-  return stat(first.c_str(), &a) == 0 && stat(second.c_str(), &b) == 0 && S_ISREG(a.st_mode) &&
-         a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+// A folder of logs would have it among them on the next run.
+void refuse_if_a_log(const std::string& path, const char* role,
+                     const std::vector<std::string>& logs) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  const fs::path file = fs::weakly_canonical(fs::absolute(path, error), error);
+  if (path == "-" || error || (fs::exists(file, error) && !fs::is_regular_file(file, error)))
+    return;
+  for (const std::string& log : logs) {
+    for (fs::path place = file; place.has_relative_path(); place = place.parent_path()) {
+      if (!fs::equivalent(place, log, error)) continue;
+      if (place == file) internal::fail("{} is both a log and {}", internal::quote(path), role);
+      internal::fail("{} is {}, so it cannot be in the folder of logs {}", internal::quote(path),
+                     role, internal::quote(log));
+    }
+  }
 }
 
 // They are opened first, so that a bad path is refused before a long log is read.
@@ -53,11 +63,7 @@ class ReportFiles {
     for (const ReportFormat& format : kReportFormats) {
       const std::optional<std::string>& path = arguments.*format.path;
       if (!path) continue;
-      if (std::ranges::any_of(arguments.logs, [&](const std::string& log) {
-            return is_same_regular_file(log, *path);
-          })) {
-        internal::fail("{} is both a log and an output", internal::quote(*path));
-      }
+      refuse_if_a_log(*path, "an output", arguments.logs);
       const bool is_stdout = *path == "-" || *path == "/dev/stdout";
       const internal::AtomicFile& added = files_.emplace_back(is_stdout ? "/dev/stdout" : *path);
       const auto is_added = [&](const auto& file) { return file.replaces_same(added); };
@@ -88,6 +94,7 @@ int run_report(const ReportArguments& arguments) {
   reporting::SourceTree sources(arguments.source_root);
   std::optional<GroupList> baseline;
   if (arguments.baseline_path) baseline = reporting::read_baseline(*arguments.baseline_path);
+  if (baseline) refuse_if_a_log(*arguments.baseline_path, "the baseline", arguments.logs);
   ReportFiles files(arguments);
 
   reporting::Groups found;

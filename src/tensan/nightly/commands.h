@@ -22,7 +22,7 @@ struct Settings {
   size_t shard = 1;
   size_t shards = 1;
   std::optional<double> budget_seconds;
-  double fuzz_seconds = 600;  // For each fuzzer, unless a budget decides.
+  std::optional<double> fuzz_seconds;  // The most for each fuzzer.
   std::string revision;
   std::string replay;  // A command that runs the stage whose name is added to it.
 };

@@ -57,8 +57,10 @@ int merge_shards(const Settings& settings, const std::vector<std::filesystem::pa
   std::vector<std::filesystem::path> readable;
   std::set<std::string> seen;
   for (const std::filesystem::path& folder : folders) {
+    // One that failed before its first stage counts as missing.
+    if (exists(folder / "logs") && !exists(folder / "summary.json")) continue;
     Summary shard = read_summary(folder / "summary.json");
-    if (shard.stages.empty()) continue;  // It failed before its first stage, and counts as missing.
+    if (shard.stages.empty()) continue;
     if (shard.shard.empty())
       internal::fail("{} is not a shard's report", internal::quote(folder.string()));
     if (!seen.insert(shard.shard).second)

@@ -17,6 +17,8 @@
 namespace tensan::nightly {
 namespace {
 
+constexpr double kUsualFuzzSeconds = 600;
+
 std::string time_now() {
   const std::time_t now = std::time(nullptr);
   std::tm parts = {};
@@ -27,8 +29,9 @@ std::string time_now() {
 
 std::vector<Stage> stages_of(const Settings& settings) {
   const Selection selected = select_steps(settings.plan, settings.only, settings.skip);
-  const Selection mine = split_into_shards(settings.plan, selected, settings.shards,
-                                           settings.fuzz_seconds)[settings.shard - 1];
+  const Selection mine =
+      split_into_shards(settings.plan, selected, settings.shards,
+                        settings.fuzz_seconds.value_or(kUsualFuzzSeconds))[settings.shard - 1];
   std::vector<Stage> stages;
   for (size_t i = 0; i < settings.plan.size(); ++i) {
     const Outcome elsewhere = selected[i] ? Outcome::kOnOtherShard : Outcome::kNotSelected;
@@ -96,7 +99,8 @@ class Run {
 
   // The fuzzers share what the other stages will leave of a budget.
   int64_t fuzz_seconds() const {
-    if (!settings_.budget_seconds) return static_cast<int64_t>(settings_.fuzz_seconds);
+    if (!settings_.budget_seconds)
+      return static_cast<int64_t>(settings_.fuzz_seconds.value_or(kUsualFuzzSeconds));
     double spare = seconds_left();
     double fuzzers = 0;
     for (size_t i = 0; i < summary_.stages.size(); ++i) {
@@ -105,7 +109,8 @@ class Run {
       fuzzers += settings_.plan[i].kind == Kind::kFuzz ? 1 : 0;
     }
     constexpr double kShareForFuzzing = 0.9;  // A longer run takes longer to prune.
-    return static_cast<int64_t>(std::max(1.0, kShareForFuzzing * spare / std::max(1.0, fuzzers)));
+    const double share = std::max(1.0, kShareForFuzzing * spare / std::max(1.0, fuzzers));
+    return static_cast<int64_t>(std::min(share, settings_.fuzz_seconds.value_or(share)));
   }
 
   void take_step(size_t index) {

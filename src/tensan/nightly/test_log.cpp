@@ -80,6 +80,11 @@ class TestLog final : public StageLog {
       sum = {sum.passed + tally.passed, sum.failed + tally.failed, sum.skipped + tally.skipped};
     if (total_ > 0) stage_.note = fmt::format("{} of {} tests passed", sum.passed, total_);
     if (sum.skipped > 0) stage_.note += fmt::format(", {} skipped", sum.skipped);
+    if (sum.skipped > 0 && sum.skipped == total_) {
+      Gist gist;
+      gist.add_line("every test was skipped");
+      findings_.push_back({gist.to_finding("failed-stage", step_.name)});
+    }
     return std::move(findings_);
   }
 
@@ -101,13 +106,14 @@ class TestLog final : public StageLog {
     finished_ = test.number;
     total_ = test.total;
     const bool passed = test.result == "Passed";
-    const bool was_skipped = is_any(test.result, {"Skipped", "Not Run (Disabled)"});
+    // A specimen that does not run has not been caught.
+    const std::optional<SpecimenTest> specimen = as_specimen_test(test.name);
+    const bool was_skipped = !specimen && is_any(test.result, {"Skipped", "Not Run (Disabled)"});
     Tally& tally = stage_.suites[std::string(before(test.name, "."))];
     ++(passed ? tally.passed : (was_skipped ? tally.skipped : tally.failed));
     if (was_skipped) return;
     if (!passed) failure_.emplace(test, Origin{stage_.log, line_number_});
 
-    const std::optional<SpecimenTest> specimen = as_specimen_test(test.name);
     if (!specimen || (passed && specimen->is_twin)) return;
     const std::string name(specimen->specimen);
     if (passed) {

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <span>
 #include <tuple>
 
+#include "tensan/diag/text.h"
 #include "tensan/report/signature.h"
 
 namespace tensan::reporting {
@@ -48,25 +50,58 @@ void number_the_rest(const Families& families, const std::set<std::string>& take
   }
 }
 
-// Those on the same line are paired first, unless all have moved together.
-void pair_up(const std::vector<Member>& now, std::vector<Member> earlier) {
-  const auto pair = [](const Member& member, Member& old) {
-    member.group->status = Status::kKnown;
-    member.group->fingerprint = old.group->fingerprint;
-    old.group->status = Status::kKnown;
-  };
-  if (now.size() != earlier.size()) {
-    std::map<uint64_t, Member*> by_key;
-    for (Member& old : earlier) by_key.emplace(old.key, &old);
+// Empty if the source was not at hand.
+std::string_view text_of_line(const Member& member) {
+  const Excerpt& source = member.group->source;
+  const int64_t index = member.line - source.first_line;
+  if (index < 0 || index >= std::ssize(source.lines)) return {};
+  return internal::trim(source.lines[static_cast<size_t>(index)]);
+}
+
+bool may_have_moved(const Member& now, const Member& old) {
+  if (!text_of_line(now).empty() && !text_of_line(old).empty())
+    return text_of_line(now) == text_of_line(old);
+  // UBSan may name no function, but an edit above a fault leaves its column.
+  return now.key == old.key || now.group->example.place.column == old.group->example.place.column;
+}
+
+void pair(const Member& now, const Member& old) {
+  if (now.group->status != Status::kNew || old.group->status != Status::kFixed) return;
+  now.group->status = old.group->status = Status::kKnown;
+  now.group->fingerprint = old.group->fingerprint;
+}
+
+// The surest pairs are made first.
+void pair_up(const std::vector<Member>& now, const std::vector<Member>& earlier) {
+  if (std::ranges::equal(now, earlier, may_have_moved)) {
+    for (size_t i = 0; i < now.size(); ++i) pair(now[i], earlier[i]);
+    return;
+  }
+  std::map<uint64_t, const Member*> by_key;
+  for (const Member& old : earlier) by_key.emplace(old.key, &old);
+  const auto pair_by_line = [&](bool even_if_edited) {
     for (const Member& member : now) {
-      if (const auto same = by_key.extract(member.key)) pair(member, *same.mapped());
+      const auto same = by_key.find(member.key);
+      if (same != by_key.end() && (even_if_edited || may_have_moved(member, *same->second)))
+        pair(member, *same->second);
     }
-    std::erase_if(earlier, [](const Member& old) { return old.group->status == Status::kKnown; });
-  }
-  auto next = earlier.begin();
+  };
+  pair_by_line(/*even_if_edited=*/false);
+
+  std::vector<Member> left = earlier;
+  std::erase_if(left, [](const Member& old) { return old.group->status == Status::kKnown; });
+  constexpr size_t kMostTried = 256;
+  std::span<const Member> rest = left;
   for (const Member& member : now) {
-    if (member.group->status == Status::kNew && next != earlier.end()) pair(member, *next++);
+    if (member.group->status != Status::kNew) continue;
+    const std::span<const Member> tried = rest.first(std::min(kMostTried, rest.size()));
+    const auto old = std::ranges::find_if(
+        tried, [&](const Member& each) { return may_have_moved(member, each); });
+    if (old == tried.end()) continue;
+    pair(member, *old);
+    rest = rest.subspan(static_cast<size_t>(old - tried.begin()) + 1);
   }
+  pair_by_line(/*even_if_edited=*/true);
 }
 
 }  // namespace
@@ -97,7 +132,7 @@ void compare_with_baseline(GroupList& groups, GroupList baseline) {
   }
   const Families families = families_of(groups);
   Families earlier = families_of(baseline);
-  for (const auto& [hash, members] : families) pair_up(members, std::move(earlier[hash]));
+  for (const auto& [hash, members] : families) pair_up(members, earlier[hash]);
   number_the_rest(families, taken);
 
   GroupList known;

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <map>
 #include <span>
+#include <utility>
 
 #include "tensan/report/frames.h"
 #include "tensan/report/read/scan.h"
@@ -114,7 +115,7 @@ Signature::Signature(const Finding& finding) : kind_(finding.kind) {
     const Frame& place = finding.place;
     sides_.push_back(
         {{fmt::format("{}:{} {}", folder_and_name(place.file), place.line, place.offset),
-          fmt::format("{} {}", stable_name(place), place.column)}});
+          stable_name(place)}});
     return;
   }
   if (finding.stacks.empty()) {
@@ -144,6 +145,8 @@ Signature::Marks Signature::mark_stack(const Finding& finding, size_t index) {
   const bool has_names = std::ranges::any_of(
       frames, [](const Frame& frame) { return !is_unnamed(frame) && !is_runtime(frame); });
   const size_t most = has_names ? kTopFrames : kTopUnnamedFrames;
+  // Without debug information, only its offset tells one place in a function from another.
+  bool wants_offset = wants_line && std::ranges::none_of(frames, has_own_source);
   Marks marks;
   for (const Frame& frame : frames) {
     if (is_runtime(frame)) continue;
@@ -155,7 +158,9 @@ Signature::Marks Signature::mark_stack(const Finding& finding, size_t index) {
       continue;
     const bool gets_line = wants_line && frame.line > 0;
     wants_line = wants_line && !gets_line;
-    marks.push_back({gets_line ? fmt::format("{}:{}", name, frame.line) : name, std::move(name)});
+    std::string exact = gets_line ? fmt::format("{}:{}", name, frame.line) : name;
+    if (std::exchange(wants_offset, false) && !gets_line) exact += frame.offset;
+    marks.push_back({std::move(exact), std::move(name)});
     if (is_entry || marks.size() == most) return marks;
   }
   const bool may_go_on = finding.is_cut_short && index + 1 == finding.stacks.size();

@@ -18,3 +18,13 @@ foreach(sanitizer address thread undefined)
   add_test(NAME ${sanitizer}.faulty COMMAND "${expect}" 66 "has_faults.cpp:[0-9]" $<TARGET_FILE:${sanitizer}> ${sanitizer})
   add_test(NAME ${sanitizer}.fixed COMMAND "${expect}" 0 "^$" $<TARGET_FILE:${sanitizer}> none)
 endforeach()
+
+# A library passes its sanitizers on, and can still be exported.
+add_library(library STATIC ${source})
+tensan_sanitize_target(library address)
+install(TARGETS library EXPORT library)
+install(EXPORT library DESTINATION lib)
+file(WRITE "${PROJECT_BINARY_DIR}/empty.cpp" "")
+add_executable(linked "${PROJECT_BINARY_DIR}/empty.cpp")
+target_link_libraries(linked library)
+add_test(NAME linked COMMAND "${expect}" 66 "has_faults.cpp:[0-9]" $<TARGET_FILE:linked> address)

@@ -44,6 +44,7 @@ bool is_label(std::string_view text, const Finding& finding) {
 
 bool may_concern_a_report(std::string_view text) {
   for (size_t colon = text.find(':'); colon != text.npos; colon = text.find(':', colon + 1)) {
+    if (colon + 1 < text.size() && text[colon + 1] != ' ') continue;
     const std::string_view start = text.substr(0, colon);
     if (start.ends_with("Sanitizer") || start.ends_with(kLibFuzzer) || start.ends_with(kTensan) ||
         start.ends_with("runtime error")) {
@@ -56,7 +57,7 @@ bool may_concern_a_report(std::string_view text) {
 void Assembler::add(Line line) {
   if (is_in_report() && !margin_.empty() && skip(line.text, margin_))
     take_while(line.text, is_blank);
-  if (state_ == State::kOpen && line.text.starts_with('#')) return add_to_report(line);
+
   if (may_concern_a_report(line.text)) {
     if (std::optional<Finding> summary = parse_summary(line.text))
       return add_summary(*std::move(summary), line);
@@ -73,6 +74,11 @@ void Assembler::flush() {
   // GCC's UBSan has no last line.
   if (state_ == State::kOpen && !(finding_.tool == kUbsan && finding_.stacks.empty()))
     finding_.is_cut_short = true;
+  // Whatever came next may have ended the line of a frame that was cut.
+  if (state_ == State::kOpen && takes_frames_ && !finding_.stacks.back().frames.empty()) {
+    std::vector<Frame>& frames = finding_.stacks.back().frames;
+    if (frames.back().line == 0 && frames.back().module.empty()) frames.pop_back();
+  }
   state_ = State::kIdle;
   (*sink_)(std::exchange(finding_, {}), first_line_);
 }

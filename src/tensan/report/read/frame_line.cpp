@@ -65,7 +65,7 @@ size_t find_start_of_file(std::string_view text, bool has_line) {
   if (last == text.npos) return last;
   const std::string_view word = text.substr(last + 1);
   if (word == "<null>" || starts_with_any(word, {"/", "./", "../"})) return last;
-  if (!has_line && (has_any(word, {")", ">", "..."}) || !has(word, "."))) return text.npos;
+  if (!has_line && (has_any(word, {")", ">", "]", "..."}) || !has(word, "."))) return text.npos;
   // In a function's name, a slash that follows a blank is a division.
   const size_t absolute = text.rfind(" /");
   const bool is_path = absolute != text.npos && !has_any(text.substr(absolute), {" / ", "::"});

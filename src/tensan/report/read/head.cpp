@@ -135,12 +135,24 @@ size_t find_start_of_path(std::string_view text) {
   return blank == text.npos ? 0 : blank + 1;
 }
 
+// The length of the "case 1..." or "50%" that a program printed just before a relative path.
+size_t progress_before(std::string_view path) {
+  const std::string_view first = before(path, "/");
+  if (is_any(first, {".", ".."})) return 0;
+  const size_t dots = first.rfind("..");
+  const size_t percent = first.rfind('%');
+  return std::max<size_t>({first.starts_with('.') && first == path ? 1U : 0U,
+                           dots == first.npos ? 0 : dots + 2,
+                           percent == first.npos ? 0 : percent + 1});
+}
+
 std::optional<Head> parse_undefined_behaviour(std::string_view line) {
   constexpr std::string_view kMark = ": runtime error: ";
   const size_t mark = line.find(kMark);
   if (mark == line.npos) return std::nullopt;
   std::string_view where = line.substr(0, mark);
-  const size_t start = where.ends_with(')') ? 0 : find_start_of_path(where);
+  size_t start = where.ends_with(')') ? 0 : find_start_of_path(where);
+  start += progress_before(where.substr(start));
   where.remove_prefix(start);
 
   // Other languages have runtime errors too.

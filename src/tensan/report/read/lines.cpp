@@ -80,7 +80,12 @@ void LineSplitter::keep(std::string_view start_of_line) {
 void LineSplitter::emit(std::string_view line, bool is_whole) {
   while (skip(line, internal::kByteOrderMark)) {
   }
-  if (line.find(kEscape) == line.npos) return sink_(line, is_whole);
+  if (line.find(kEscape) == line.npos && line.find('\0') == line.npos) return sink_(line, is_whole);
+  // Without its NULs, UTF-16 that was appended to another log can be read too.
+  skip(line, "\xff\xfe");
+  without_nuls_ = line;
+  std::erase(without_nuls_, '\0');
+  line = without_nuls_;
   cleaned_.clear();
   for (size_t place = 0; (place = line.find(kEscape)) != line.npos;) {
     cleaned_ += line.substr(0, place);

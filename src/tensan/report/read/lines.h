@@ -35,6 +35,7 @@ class LineSplitter {
   std::string undecoded_;
   std::string decoded_;
   std::string pending_;
+  std::string without_nuls_;
   std::string cleaned_;
   bool follows_return_ = false;
 };

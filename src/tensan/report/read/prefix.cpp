@@ -35,6 +35,9 @@ bool take_time(std::string_view& rest, std::string_view& /*name*/) {
   return time.size() >= 5 && is_digit(time[0]) && (rest.empty() || is_blank(rest[0]));
 }
 
+// TAP's "# ".
+bool take_comment(std::string_view& rest, std::string_view& /*name*/) { return skip(rest, "# "); }
+
 // Docker's "#12 3.456 ".
 bool take_build_step(std::string_view& rest, std::string_view& name) {
   if (!skip(rest, "#")) return false;
@@ -90,8 +93,8 @@ bool take_columns(std::string_view& rest, std::string_view& name) {
 }
 
 bool take_prefix(std::string_view& line, std::string& writer) {
-  constexpr std::array kForms = {take_number,     take_time,    take_build_step, take_tag,
-                                 take_system_log, take_service, take_columns};
+  constexpr std::array kForms = {take_number, take_time,       take_comment, take_build_step,
+                                 take_tag,    take_system_log, take_service, take_columns};
   for (const auto take : kForms) {
     std::string_view rest = line;
     std::string_view name;

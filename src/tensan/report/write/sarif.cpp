@@ -75,8 +75,8 @@ Json sarif_result(const Group& group, size_t rule_index) {
                  {"level", to_string(finding.severity)},
                  {"message", plain_message(message)},
                  {"locations", Json::array({sarif_location(place_for_scanning(group))})},
-                 {"partialFingerprints", {{"tensanStack/v1", group.fingerprint}}},
-                 {"occurrenceCount", group.count}};
+                 {"partialFingerprints", {{"tensanStack/v1", group.fingerprint}}}};
+  if (group.is_present()) result["occurrenceCount"] = group.count;
   if (group.status != Status::kUncompared)
     result["baselineState"] = group.status == Status::kNew ? "new" : "unchanged";
   Json stacks = Json::array();
@@ -96,7 +96,8 @@ void write_sarif(const GroupList& groups, const Output& out) {
   Json driver = {{"name", kTensan}, {"version", TENSAN_VERSION}, {"rules", Json::array()}};
   for (const Group& group : groups) {
     const Finding& finding = group.example;
-    if (!group.is_present() || !rule_indices.emplace(finding.kind, rule_indices.size()).second)
+    if (group.status == Status::kFixed ||
+        !rule_indices.emplace(finding.kind, rule_indices.size()).second)
       continue;
     driver["rules"].push_back(
         {{"id", finding.kind},
@@ -108,7 +109,7 @@ void write_sarif(const GroupList& groups, const Output& out) {
       dump(driver) + R"(},"results":[)");
   std::string separator = "\n";
   for (const Group& group : groups) {
-    if (!group.is_present()) continue;
+    if (group.status == Status::kFixed) continue;
     out(separator + dump(sarif_result(group, rule_indices[group.example.kind])));
     separator = ",\n";
   }

@@ -5,7 +5,7 @@
 
 namespace tensan::reporting {
 
-// SARIF 2.1.0. Groups that are gone are left out, since code scanning shows every result as open.
+// SARIF 2.1.0. Fixed groups are left out, since code scanning shows every result as open.
 void write_sarif(const GroupList& groups, const Output& out);
 
 }  // namespace tensan::reporting
