@@ -146,6 +146,24 @@ class GroupingTest(ReportTest):
         header = "/usr/include/c++/12/bits/stl_vector.h:1124:9"
         self.assertEqual(self.counts(at(header, 5), at(header, 6)), [1, 1])
 
+    def test_json_findings_with_the_same_stack_keep_their_own_fields(self):
+        def finding(kind, address, line, **more):
+            stacks = [{"frames": [{"address": hex(address), "file": "a.c", "line": line}]}]
+            fields = {"version": 1, "kind": kind, "severity": "error", "stacks": stacks, **more}
+            return json.dumps(fields, separators=(",", ":")) + "\n"
+
+        log = (
+            finding("hang", 1, 5)
+            + finding("hang", 2, 5)
+            + finding("crash", 3, 5)
+            + finding("hang", 1, 6)
+        )
+        self.assertEqual(
+            outline(self.groups(log)), [("crash", 1, 5), ("hang", 1, 6), ("hang", 2, 5)]
+        )
+        log = finding("hang", 1, 5, replay=["a"]) + finding("crash", 1, 5, replay=["a"])
+        self.assertEqual([group["replay"] for group in self.groups(log)], [["a"], ["a"]])
+
     def test_groups_can_be_read_again(self):
         first = self.groups(
             asan("f /p/a.c:5") * 2 + ubsan("/p/u.c:3:1") + race(["a r.c:1"], ["b r.c:2"])

@@ -1,8 +1,8 @@
 tensan_add_library(internal_report
   SOURCES
     fingerprint.cpp frames.cpp groups.cpp json.cpp signature.cpp sources.cpp
-    read/assembler.cpp read/frame_line.cpp read/head.cpp read/lines.cpp read/log_reader.cpp
-    read/prefix.cpp
+    read/assembler.cpp read/frame_line.cpp read/head.cpp read/json_lines.cpp read/lines.cpp
+    read/log_reader.cpp read/prefix.cpp
     write/file.cpp write/html.cpp write/junit.cpp write/sarif.cpp write/text.cpp)
 target_link_libraries(tensan_internal_report
   PUBLIC tensan_diag $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -9,7 +9,6 @@
 
 #include "tensan/diag/fail.h"
 #include "tensan/diag/text.h"
-#include "tensan/report/json.h"
 #include "tensan/report/read/prefix.h"
 #include "tensan/report/read/scan.h"
 
@@ -70,7 +69,7 @@ void LogReader::add_line(std::string_view line, bool is_whole) {
 
   if (text.ends_with('}') && has(text, R"("stacks")")) {
     if (std::optional<Group> group =
-            parse_group(text.substr(std::min(text.find('{'), text.size())))) {
+            json_.parse(text.substr(std::min(text.find('{'), text.size())))) {
       if (group->seen_in.empty()) group->seen_in = {{name_, number}};
       if (group->count > 0) groups_.add(*std::move(group));
       return;

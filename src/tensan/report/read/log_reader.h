@@ -6,6 +6,7 @@
 
 #include "tensan/report/groups.h"
 #include "tensan/report/read/assembler.h"
+#include "tensan/report/read/json_lines.h"
 #include "tensan/report/read/lines.h"
 
 namespace tensan::reporting {
@@ -37,6 +38,7 @@ class LogReader {
   Groups& groups_;
   const FindingSink sink_;
   LineSplitter lines_;
+  JsonLineParser json_;
   std::map<std::string, Writer> writers_;
   std::string writer_name_;
   int64_t line_number_ = 0;
