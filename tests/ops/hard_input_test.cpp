@@ -78,6 +78,38 @@ TEST(HardInput, LargeFloat32SumsStayAccurate) {
   EXPECT_NEAR(var(some + 1000).item(), 0, 1e-7);
 }
 
+// Kernels cut long work into pieces, and the last piece is where a rounded size falls short.
+TEST(HardInput, LongRowsOfAnyLengthHaveTheirExtremes) {
+  constexpr int64_t kRows = 3;
+  for (const int64_t length : {65535, 65536, 65537, 100'000, 131'073}) {
+    SCOPED_TRACE(length);
+    const Tensor x = Tensor::zeros(DType::kFloat32, {kRows, length});
+    for (int64_t row = 0; row < kRows; ++row) {
+      x.data<float>()[row * length] = static_cast<float>(-1 - row);
+      x.data<float>()[((row + 1) * length) - 1] = static_cast<float>(1 + row);
+    }
+    EXPECT_HOLDS(max(x, 1), {1, 2, 3});
+    EXPECT_HOLDS(min(x, 1), {-1, -2, -3});
+    EXPECT_HOLDS(argmax(x, 1), Reals(kRows, static_cast<double>(length - 1)));
+  }
+}
+
+TEST(HardInput, AConvolutionsWindowsNeedNotDivideIntoItsBands) {
+  constexpr int64_t kChannels = 512;  // Deep enough for these images to need one to three bands.
+  for (const int64_t width : {255, 256, 257, 258, 514, 515}) {
+    SCOPED_TRACE(width);
+    const Tensor input = Tensor::full(DType::kFloat32, {kChannels, 1, width}, 2);
+    const Tensor weight = Tensor::full(DType::kFloat32, {1, kChannels, 1, 1}, 3);
+    Tape tape;
+    const Tensor output = conv2d(input, weight);
+    const std::vector<Tensor> gradients = tape.gradients(sum(output), {input, weight});
+    EXPECT_HOLDS(output, Reals(static_cast<size_t>(width), 6 * kChannels));
+    EXPECT_HOLDS(min(gradients[0]), {3});
+    EXPECT_HOLDS(max(gradients[0]), {3});
+    EXPECT_HOLDS(gradients[1], Reals(kChannels, 2 * static_cast<double>(width)));
+  }
+}
+
 TEST(HardInput, AHugeEmptyTensorTakesNoTime) {
   const Tensor hollow = Tensor::empty(DType::kFloat32, {int64_t{1} << 50, 0});
   EXPECT_HOLDS(sum(sort(softmax(cumsum(exp(hollow), 1)))), {0});
