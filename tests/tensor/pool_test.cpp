@@ -1,5 +1,7 @@
 #include "tensan/tensor/pool.h"
 
+#include <malloc.h>
+
 #include <cstring>
 
 #include "tensan/diag/asan.h"
@@ -25,6 +27,14 @@ TEST(Pool, HandsOutExactlyWhatWasAskedFor) {
       ASSERT_EQ(accessible_bytes(data, size + 1), kAsan ? size : size + 1);
     }
     ASSERT_EQ(accessible_bytes(data, 1), kAsan ? 0U : 1U) << "after release";
+  }
+}
+
+// Unpoisoning a block that is too small would open the heap's own red zone, so ASan cannot tell.
+TEST(Pool, AReusedBlockHoldsEverySizeOfItsClassAndAByteMore) {
+  for (size_t size = 0; size < 5000; ++size) {
+    const PoolBlock block(size);
+    ASSERT_GT(malloc_usable_size(block.data()), size);
   }
 }
 

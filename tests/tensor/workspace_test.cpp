@@ -4,6 +4,8 @@
 #include <complex>
 
 #include "tensan/diag/asan.h"
+#include "tensan/tensor/probe.h"
+#include "tensan/tensor/scratch.h"
 #include "tests/support/errors.h"
 
 namespace tensan {
@@ -46,6 +48,32 @@ TEST(Workspace, RefusesForeignSlices) {
   const Workspace workspace(layout);
   EXPECT_ERROR(workspace[other.add<int>("foreign", 1)], "not part of the layout");
   EXPECT_ERROR(workspace[layout.add<int>("late", 1)], "not part of the layout");
+}
+
+// A probe fills all that is asked of the pool, which shows how far a block reaches.
+TEST(Workspace, OwnsTheElementsThatALibraryMayReadAhead) {
+  using Element = std::complex<double>;
+  constexpr int64_t kCount = 10;
+  constexpr int64_t kAhead = 100;
+  internal::Probe probe;
+  probe.fill = std::byte{0x5a};
+  const auto last_byte_ahead = [](const void* slice) {
+    const std::byte* last =
+        static_cast<const std::byte*>(slice) + ((kCount + kAhead) * sizeof(Element)) - 1;
+    internal::unpoison(last, 1);
+    return *last;
+  };
+  const internal::ProbeScope scope(&probe);
+
+  WorkspaceLayout layout;
+  layout.allow_read_ahead<Element>(kAhead);
+  layout.allow_read_ahead<char>(1);
+  const auto slice = layout.add<Element>("slice", kCount);
+  const Workspace workspace(layout);
+  EXPECT_EQ(last_byte_ahead(workspace[slice].data()), probe.fill);
+
+  internal::Scratchpad pad;
+  EXPECT_EQ(last_byte_ahead(pad.allocate("slice", kCount, sizeof(Element), kAhead)), probe.fill);
 }
 
 #if TENSAN_CHECKED
