@@ -33,3 +33,9 @@ foreach(specimen IN LISTS specimens)
   tensan_add_run_test(specimen.${name} specimen.py "${specimen}")
   set_property(TEST run.specimen.${name} APPEND PROPERTY LABELS specimen run_specimen)
 endforeach()
+
+# The contracts are the same in every preset too.
+tensan_add_executable(tight_arrays SOURCES tight_arrays.cpp LIBRARIES tensan_contract_reference fmt::fmt)
+tensan_favour_build_time(tight_arrays)
+add_test(NAME contracts.ask_for_no_more_than_is_touched COMMAND tight_arrays)
+set_tests_properties(contracts.ask_for_no_more_than_is_touched PROPERTIES LABELS contracts)
