@@ -1,14 +1,26 @@
 // Forks while other threads are inside the libraries that do not survive one unaided.
 
 #include <cblas.h>
+#include <dlfcn.h>
 #include <omp.h>
+#include <pthread.h>
+#include <unistd.h>
 
+#include <array>
+#include <atomic>
 #include <cmath>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
+#include <functional>
+#include <string>
+#include <vector>
 
 #include "tensan/diag/build.h"
+#include "tensan/lapack/gesdd.h"
 #include "tensan/ops/linalg/linalg.h"
+#include "tensan/tensor/pool.h"
+#include "tests/support/alone.h"
 #include "tests/support/child.h"
 #include "tests/support/engines.h"
 
@@ -106,6 +118,119 @@ TEST(ForkInUnwinder, TheChildCanStillCaptureTraces) {
     while (!stop.stop_requested()) std::jthread([&] { EXPECT_TRUE(capture()); });
   });
   for (int round = 0; round < 50; ++round) ASSERT_TRUE(succeeds_in_child(capture));
+}
+
+// libgomp's team does not survive a fork. A program may use it whatever tensan was built on.
+TEST(ForkAfterLibgomp, TheForkingThreadsTeamIsEndedFirst) {
+  const Outcome outcome = run_alone("", [] {
+    void* const libgomp = dlopen("libgomp.so.1", RTLD_NOW);
+    if (libgomp == nullptr) _exit(2);
+    using Parallel = void (*)(void (*)(void*), void*, unsigned threads, unsigned flags);
+    const auto parallel = reinterpret_cast<Parallel>(dlsym(libgomp, "GOMP_parallel"));
+    const auto fork_ends_team = [&] {
+      static std::atomic<pid_t> mate;
+      parallel([](void*) { gettid() != getpid() ? void(mate = gettid()) : void(); }, nullptr, 2, 0);
+      const std::string folder = "/proc/self/task/" + std::to_string(mate);
+      return std::filesystem::exists(folder) && succeeds_in_child([] { return true; }) &&
+             eventually([&] { return !std::filesystem::exists(folder); });
+    };
+    Engine engine(parse_options("engine=naive"));
+    if (!fork_ends_team()) _exit(3);
+    engine.push({}, [&] {
+      if (!fork_ends_team()) _exit(4);
+    });
+    engine.wait_all();
+  });
+  EXPECT_TRUE(outcome.exited_with(0));
+}
+
+constinit const std::function<void()>* while_forking = nullptr;
+
+// Handlers that prepare run latest first, so this one runs once the library has taken its locks.
+[[gnu::constructor(101)]] void register_before_the_library() {
+  pthread_atfork([] { while_forking != nullptr ? (*while_forking)() : void(); }, nullptr, nullptr);
+}
+
+bool is_asleep(pid_t thread) {
+  std::string status;
+  std::getline(std::ifstream("/proc/self/task/" + std::to_string(thread) + "/stat"), status);
+  return status.find(") S ") != std::string::npos;
+}
+
+// Has other threads each start an action in the middle of a fork. Returns how many of the actions
+// finished before the fork did, rather than sleeping until then.
+int finished_during_a_fork(const std::vector<std::function<void()>>& actions) {
+  struct Progress {
+    std::atomic<pid_t> started = 0;
+    std::atomic<bool> finished = false;
+  };
+  std::vector<Progress> progress(actions.size());
+  std::atomic<size_t> ready = 0;
+  std::atomic<bool> go = false;
+  std::atomic<bool> forked = false;
+  std::vector<std::jthread> threads;
+  for (size_t i = 0; i < actions.size(); ++i) {
+    threads.emplace_back([&, i] {
+      ++ready;
+      eventually([&] { return go.load(); });
+      progress[i].started = gettid();
+      actions[i]();
+      progress[i].finished = true;
+      eventually([&] { return forked.load(); });
+    });
+  }
+  EXPECT_TRUE(eventually([&] { return ready == actions.size(); }));
+
+  int finished = 0;
+  const std::function<void()> watch = [&] {
+    go = true;
+    for (const Progress& each : progress) {
+      // Several looks, since a thread may also sleep for a moment in the allocator.
+      int looks = 0;
+      EXPECT_TRUE(eventually([&] {
+        return each.finished || (each.started != 0 && is_asleep(each.started) && ++looks == 20);
+      }));
+      finished += each.finished ? 1 : 0;
+    }
+  };
+  while_forking = &watch;
+  EXPECT_TRUE(succeeds_in_child([] { return true; }));
+  while_forking = nullptr;
+  forked = true;
+  return finished;
+}
+
+// A child would inherit the lock of a thread that got in, with nobody left to release it.
+TEST(MidFork, NoOtherThreadGetsIntoSharedState) {
+  Engine engine(parse_options("workers=1:push_traces=0"));
+  const StackTrace trace = StackTrace::capture();
+  const auto is_kept_out = [](const std::function<void()>& action) {
+    action();  // A first use may sleep for reasons of its own.
+    return finished_during_a_fork({action}) == 0;
+  };
+  EXPECT_FALSE(is_kept_out([] {}));
+  EXPECT_TRUE(is_kept_out([] { const internal::PoolBlock block(100); }));
+  EXPECT_TRUE(is_kept_out([] { StackTrace::capture(); }));
+  EXPECT_TRUE(is_kept_out([&] { trace.to_string(); }));
+  EXPECT_TRUE(is_kept_out([&] { engine.new_var(); }));
+  EXPECT_TRUE(is_kept_out([&] { engine.wait_all(); }));
+  EXPECT_TRUE(is_kept_out([&] {
+    const EngineScope scope(engine);
+    lapack::gesdd_scratch<double>(lapack::Job::kNone, 2, 2);
+  }));
+}
+
+// The fork holds both threads up in the pool, after each has seen that there is no memory yet.
+TEST(MidFork, ThreadsThatFirstTouchATensorTogetherGetTheSameMemory) {
+  Engine engine(parse_options("workers=1"));
+  const EngineScope scope(engine);
+  const Tensor tensor = Tensor::empty(DType::kFloat32, {100});
+  std::array<float*, 2> seen = {};
+  EXPECT_EQ(finished_during_a_fork(
+                {[&] { seen[0] = tensor.data<float>(); }, [&] { seen[1] = tensor.data<float>(); }}),
+            0);
+  EXPECT_EQ(seen[0], tensor.data<float>());
+  EXPECT_EQ(seen[1], tensor.data<float>());
 }
 
 }  // namespace
