@@ -1,8 +1,10 @@
 #include <pthread.h>
 
 #include <array>
+#include <chrono>
 #include <utility>
 
+#include "tensan/diag/thread.h"
 #include "tests/support/engines.h"
 #include "tests/support/errors.h"
 
@@ -28,6 +30,22 @@ TEST(Workers, ATaskStartsWithoutAWait) {
   for (int i = 1; i <= 200; ++i) {
     engine.push({}, [&] { ++count; });
     ASSERT_TRUE(eventually([&] { return count == i; }));
+  }
+}
+
+// A worker polls for some 50 us before it sleeps. The pauses sweep across that moment, at which a
+// push must either be seen or wake it. A busy machine just gets through fewer of them.
+TEST(Workers, ATaskStartsThoughItsWorkerIsFallingAsleep) {
+  using namespace std::chrono_literals;
+  const auto now = std::chrono::steady_clock::now;
+  std::atomic<int> count = 0;
+  Engine engine(parse_options("workers=1:push_traces=0"));
+  const auto enough = now() + 1s;
+  for (int i = 1; i <= 10'000 && (i == 1 || now() < enough); ++i) {
+    engine.push({}, [&] { ++count; });
+    for (const auto end = now() + 200us; count != i && now() < end;) internal::cpu_relax();
+    ASSERT_TRUE(eventually([&] { return count == i; })) << "task " << i;
+    for (const auto end = now() + 45us + (i % 1000 * 15ns); now() < end;) internal::cpu_relax();
   }
 }
 
@@ -74,13 +92,14 @@ TEST(Workers, AFastPusherIsHeldBack) {
   EXPECT_LE(greatest_lead, 1024 + 256);
 }
 
-size_t worker_stack_bytes(const char* options) {
+size_t worker_stack_bytes(const char* options,
+                          decltype(pthread_attr_getstacksize)* part = pthread_attr_getstacksize) {
   Engine engine(parse_options(options));
   size_t size = 0;
   engine.push({}, [&] {
     pthread_attr_t attributes;
     pthread_getattr_np(pthread_self(), &attributes);
-    pthread_attr_getstacksize(&attributes, &size);
+    part(&attributes, &size);
     pthread_attr_destroy(&attributes);
   });
   engine.wait_all();
@@ -90,6 +109,11 @@ size_t worker_stack_bytes(const char* options) {
 TEST(Workers, HaveTheStatedStackSize) {
   EXPECT_EQ(worker_stack_bytes("worker_stack_kb=3072"), size_t{3} << 20);
   EXPECT_EQ(worker_stack_bytes(""), size_t{8} << 20);
+}
+
+// A large frame steps over a single guard page, and then writes into whatever lies below.
+TEST(Workers, HaveAGuardThatALargeFrameCannotStepOver) {
+  EXPECT_GE(worker_stack_bytes("worker_stack_kb=3072", pthread_attr_getguardsize), size_t{8} << 20);
 }
 
 // Such a frame once overflowed a runtime's 512 KiB workers, and was taken for a race.
