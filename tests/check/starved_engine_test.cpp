@@ -1,11 +1,19 @@
 // What the audit's allocation check relies on, where it does not look: the threaded engine.
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include <atomic>
+#include <filesystem>
+#include <fstream>
 #include <stdexcept>
+#include <string>
 
 #include "tensan/engine/engine.h"
 #include "tensan/tensor/probe.h"
+#include "tests/support/alone.h"
 #include "tests/support/errors.h"
+#include "tests/support/eventually.h"
 
 namespace tensan::test {
 namespace {
@@ -51,6 +59,29 @@ TEST(StarvedEngine, ThrowsAFailureThatItCannotRecord) {
   });
   engine.wait_all();
   EXPECT_TRUE(ran);
+}
+
+// A thread that was left behind would go on using the engine's freed memory.
+TEST(StarvedEngine, LeavesNoThreadBehindIfItCannotStart) {
+  const Outcome outcome = run_alone("", [] {
+    const auto threads = [] {
+      return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+    };
+    const Engine first(parse_options("workers=1"));  // A sanitizer may add a thread to the first.
+    const auto threads_before = threads();
+
+    // Room for every stack but a worker's.
+    rlim_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages;
+    const rlim_t bytes = (pages * static_cast<rlim_t>(getpagesize())) + (rlim_t{1} << 30);
+    const rlimit limit = {bytes, bytes};
+    if (setrlimit(RLIMIT_AS, &limit) != 0) _exit(2);
+    const std::string message = message_of(
+        [] { const Engine engine(parse_options("worker_stack_kb=4194304:hang_timeout_s=1000")); });
+    if (!contains(message, "cannot start a worker with worker_stack_kb=4194304")) _exit(3);
+    if (!eventually([&] { return threads() == threads_before; })) _exit(4);
+  });
+  EXPECT_TRUE(outcome.exited_with(0));
 }
 
 }  // namespace

@@ -135,6 +135,15 @@ TEST(Crash, AnUncaughtErrorShowsWhereItWasMade) {
   EXPECT_EQ(outcome.count("ERROR: tensan"), 1U);
 }
 
+TEST(Crash, IsNotBlamedOnAnEarlierError) {
+  const Outcome outcome = crash([] {
+    const Error earlier("dealt with long ago");
+    write_near_null();
+  });
+  EXPECT_TRUE(outcome.says("SUMMARY: tensan: crash"));
+  EXPECT_FALSE(outcome.says("for this error|long ago"));
+}
+
 TEST(Crash, OtherWaysToTerminate) {
   const char* summary = ".*SUMMARY: tensan: crash ~crash_test.cpp";
   EXPECT_TRUE(crash([] {

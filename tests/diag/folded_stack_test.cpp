@@ -1,12 +1,15 @@
 #include "tensan/diag/unwind/folded_stack.h"
 
+#include <alloca.h>
 #include <gtest/gtest.h>
 
 #include <array>
 #include <string>
 #include <utility>
 
+#include "tensan/diag/build.h"
 #include "tensan/diag/random.h"
+#include "tests/support/faults.h"
 
 namespace tensan::internal {
 namespace {
@@ -65,6 +68,33 @@ TEST(FoldedStack, ManySmallFramesCanOutweighALargeOne) {
   EXPECT_EQ(stack.largest().address, &code[1]);
   EXPECT_EQ(stack.largest().bytes, 6400U);
   EXPECT_EQ(stack.largest().frames, 100U);
+}
+
+// Walks the stack while the caller's frame says that it was called by itself, from this same place.
+[[gnu::noinline]] TENSAN_UNINSTRUMENTED void walk_in_circle(FoldedStack& stack, void* record) {
+  auto* const saved = static_cast<void* volatile*>(record);
+  void* const frame_pointer = saved[0];
+  void* const return_address = saved[1];
+  saved[0] = record;
+  saved[1] = __builtin_return_address(0);
+  stack.walk_from(__builtin_return_address(0));
+  saved[0] = frame_pointer;
+  saved[1] = return_address;
+}
+
+[[gnu::noinline]] TENSAN_UNINSTRUMENTED void be_own_caller(FoldedStack& stack) {
+  // With a frame of unknown size, the unwind tables have to go by the frame pointer.
+  void* const volatile block = alloca(test::opaque<size_t>(16));
+  walk_in_circle(stack, __builtin_frame_address(0));
+  static_cast<void>(block);
+  test::keep_frame();
+}
+
+TEST(FoldedStack, AWalkThatGoesInACircleEnds) {
+  FoldedStack stack;
+  be_own_caller(stack);
+  ASSERT_EQ(stack.folds().size(), 1U);
+  EXPECT_GT(stack.folds()[0].times, 1000U);
 }
 
 }  // namespace

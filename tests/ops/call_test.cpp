@@ -1,8 +1,11 @@
 #include "tensan/ops/call.h"
 
+#include <array>
+
 #include "tensan/check/compare.h"
 #include "tensan/ops/indexing/indexing.h"
 #include "tensan/ops/registry.h"
+#include "tensan/ops/support/staging.h"
 #include "tests/support/engines.h"
 #include "tests/support/errors.h"
 
@@ -112,6 +115,25 @@ TEST(Compare, NoticesAKernelThatDisagreesWithItsReference) {
                     {floats({3}), Tensor::from<int32_t>({}, {2}), Tensor::from<float>({1}, {1.5})});
   EXPECT_TRUE(contains(internal::compare_with_reference(call).value_or(internal::Finding{}).message,
                        "out[2] is 0, but the reference has 1.5"));
+}
+
+// Writing back allocates and may throw, which during another exception would end the process.
+TEST(StagedOutput, IsWrittenBackUnlessAnExceptionEndsItsScope) {
+  using Elements = std::array<float, 4>;
+  for (const internal::AxisSet last_axes : {internal::AxisSet{0}, internal::only_axis(0)}) {
+    Elements elements = {};
+    const OutputView view = {{DType::kFloat32, {2, 2}},
+                             reinterpret_cast<std::byte*>(elements.data())};
+    const auto kernel = [&](bool fails) {
+      const internal::Sink<double> sink(view, last_axes);
+      for (int64_t i = 0; i < 4; ++i) sink[i] = 7;
+      if (fails) throw Error("half done");
+    };
+    EXPECT_ERROR(kernel(true), "half done");
+    EXPECT_EQ(elements, Elements());
+    kernel(false);
+    EXPECT_EQ(elements, (Elements{7, 7, 7, 7}));
+  }
 }
 
 }  // namespace
