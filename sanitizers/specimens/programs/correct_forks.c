@@ -1,7 +1,7 @@
 // libs: -fopenmp -lblas -pthread
 // env: OPENBLAS_NUM_THREADS=2
 // expect exec spawn vfork system new_thread one_thread serial_clause nested_only other_leader idle_blas: nothing
-// expect on_host dynamic: nothing
+// expect on_host dynamic no_active_levels: nothing
 // Forks beside live pools, none of which leads to a hang.
 #include <cblas.h>
 #include <omp.h>
@@ -55,6 +55,7 @@ static int in_child(void) {
     return 0;
   }
   CASE(one_thread) omp_set_num_threads(1);
+  CASE(no_active_levels) omp_set_max_active_levels(0);
   CASE(serial_clause) {
 #pragma omp parallel if (0)
     region(NULL);

@@ -10,6 +10,7 @@
 // expect restored one_shot small_signal_stack: crash | handler ran.*ERROR: tensan.*in write_to
 // expect returning_abort_handler: crash | handler ran.*SIGABRT
 // expect recovered exiting_handler unseen raised_abort large_handler: nothing
+// expect wild_frame_pointer: nothing
 // Fatal signals, with and without handlers of the program's own.
 #include <cblas.h>
 #include <pthread.h>
@@ -51,6 +52,23 @@ static void use_a_mebibyte(int number) {
   for (size_t i = 0; i < sizeof frame; i += 1024) frame[i] = number;
 }
 
+// The checker takes the stack of every allocation, and must not be what crashes on a damaged one.
+__attribute__((noinline)) static void allocate_under(void* wild_frame_pointer) {
+  void* volatile* saved = __builtin_frame_address(0);
+  void* callers = *saved;
+  *saved = wild_frame_pointer;
+  keep(malloc(4096));
+  *saved = callers;
+}
+
+__attribute__((noinline)) static void damage_own_frame(void) {
+  char* frame = __builtin_frame_address(0);
+  allocate_under(frame + (1L << 46));
+  allocate_under(frame - (1L << 40));
+  allocate_under(NULL);
+  keep(frame);
+}
+
 static int install(int number, int flags) {
   return sigaction(number, &(struct sigaction){.sa_handler = handle, .sa_flags = flags}, NULL);
 }
@@ -75,6 +93,7 @@ int main(int argc, char** argv) {
     if (!fixed) mprotect(a + n * n - 512, 4096, PROT_NONE);
     cblas_dgemv(CblasColMajor, CblasTrans, n, n, 1, a, n, x, 1, 0, y, 1);
   }
+  CASE(wild_frame_pointer) cblas_dscal(1, 2, (double[]){1}, 1), damage_own_frame();
   CASE(recursion) descend(NULL);
   CASE(c11_recursion)
   return thrd_create(&thread, (thrd_start_t)descend, NULL) || thrd_join(thread, NULL);
