@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstdio>
+#include <exception>
 #include <filesystem>
 #include <fstream>
 #include <string>
@@ -105,7 +107,7 @@ void measure(const Shape& shape, const std::filesystem::path& log) {
 
 }  // namespace
 
-int main() {
+int main() try {
   namespace fs = std::filesystem;
   const fs::path log = fs::temp_directory_path() / fmt::format("report_bench.{}", getpid());
   setenv("LOG", log.c_str(), 1);
@@ -121,4 +123,7 @@ int main() {
   fs::remove(log);
   fs::remove(log.string() + ".out");
   return all_met ? 0 : 1;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 2;
 }

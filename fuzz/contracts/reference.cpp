@@ -77,7 +77,7 @@ Outcome run_guarded(Trial& trial) {
   struct sigaction earlier = {};
   sigaction(SIGSEGV, &on_fault, &earlier);
   outcome = {};
-  if (sigsetjmp(way_out, 0) == 0) outcome.info = trial.run(function);
+  if (sigsetjmp(way_out, 1) == 0) outcome.info = trial.run(function);
   sigaction(SIGSEGV, &earlier, nullptr);
   return outcome;
 }

@@ -46,7 +46,7 @@ bool is_in_libc(const Frame& frame) {
   // With debug information installed it has sources, which are relative to glibc's own tree.
   std::string_view file = frame.file;
   if (has(file, "/glibc-")) return true;
-  skip(file, "./") || skip(file, "../");
+  if (!skip(file, "./")) skip(file, "../");
   return has(file, "sysdeps/") ||
          starts_with_any(file, {"csu/", "nptl/", "libio/", "stdio-common/", "malloc/malloc.c",
                                 "stdlib/abort.c", "stdlib/exit.c", "assert/assert.c"});
@@ -112,7 +112,7 @@ std::string location_of(const Frame& frame) {
 }
 
 std::string to_string(const Frame& frame) {
-  const std::string location = location_of(frame);
+  std::string location = location_of(frame);
   if (frame.function.empty()) return location;
   return location.empty() ? frame.function : location + " in " + frame.function;
 }

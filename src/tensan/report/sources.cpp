@@ -68,7 +68,7 @@ std::optional<std::string> SourceTree::find(const std::string& path) const {
     if (error || relative.empty() || *relative.begin() == ".." ||
         !fs::is_regular_file(candidate, error))
       return std::nullopt;
-    return relative;
+    return relative.string();
   };
   if (auto relative = inside_root(root_ / normal)) return relative;
   for (std::string_view rest = after(normal, "/"); !rest.empty(); rest = after(rest, "/")) {

@@ -52,7 +52,7 @@ bool take_tag(std::string_view& rest, std::string_view& name) {
   if (end == rest.npos || end + 1 == rest.size()) return false;
   if (!has_time(rest.substr(0, end))) name = rest.substr(0, end);
   rest.remove_prefix(end + 1);
-  skip(rest, "<stderr>") || skip(rest, "<stdout>");
+  if (!skip(rest, "<stderr>")) skip(rest, "<stdout>");
   skip(rest, ":");
   return true;
 }
