@@ -23,4 +23,6 @@ foreach(sanitizer address undefined integer thread fuzzer)
 endforeach()
 
 get_directory_property(tests TESTS)
-set_tests_properties(${tests} PROPERTIES LABELS build)
+# A profile is named after the sizes of what is counted, so a consumer, which adds no counters to
+# those it links, would take the name of one of our programs and spoil its profile.
+set_tests_properties(${tests} PROPERTIES LABELS build ENVIRONMENT LLVM_PROFILE_FILE=/dev/null)

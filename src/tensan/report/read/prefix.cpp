@@ -68,7 +68,8 @@ bool take_system_log(std::string_view& rest, std::string_view& name) {
   const auto take_word = [&] {
     return skip(message, " ") && !take_while(message, is_name_part).empty();
   };
-  if (take_word() && take_word() && skip(message, "[") && !take_while(message, is_digit).empty() &&
+  const bool has_host = take_word();
+  if (has_host && take_word() && skip(message, "[") && !take_while(message, is_digit).empty() &&
       skip(message, "]:")) {
     name = rest.substr(0, rest.size() - message.size());
     rest = message;
