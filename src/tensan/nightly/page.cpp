@@ -89,7 +89,7 @@ std::string grid(const Summary& summary) {
   if (rows.empty()) return "";
   std::string head = "<tr><th></th><th></th>";
   for (const std::string& suite : suites) head += header(suite);
-  return "<h2>Tests</h2>\n" + table("counts", head + "</tr>\n" + rows);
+  return "<h2>Tests</h2>\n" + table("wide counts", head + "</tr>\n" + rows);
 }
 
 std::string scoreboard(const Summary& summary) {
@@ -115,7 +115,7 @@ std::string scoreboard(const Summary& summary) {
                 : cell(found->second == kCaught ? Tone::kGood : Tone::kBad, escape(found->second));
       }
     }
-    return table("", rows + "</tr>\n");
+    return table("wide", rows + "</tr>\n");
   };
   const auto sound = static_cast<size_t>(
       std::ranges::count_if(is_sound, [](const auto& each) { return each.second; }));

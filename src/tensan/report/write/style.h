@@ -41,6 +41,8 @@ article { border: 1px solid var(--rule); border-radius: 6px; padding: .7rem 1rem
 .scroll { overflow-x: auto; }
 table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; }
 th, td { border: 1px solid var(--rule); padding: .2rem .5rem; text-align: left; }
+th { white-space: nowrap; }
+.wide tr:first-child th { writing-mode: vertical-rl; text-align: right; vertical-align: middle; padding: .5rem .2rem; }
 td a { color: inherit; }
 .counts td { text-align: right; }
 .counts td[colspan] { text-align: left; }
