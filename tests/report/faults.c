@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static volatile int one = 1;
 static void* volatile kept;
@@ -91,8 +92,9 @@ static void inversion(void) {
 
 #ifdef FUZZER
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  if (size > 0 && data[0] == 'a') abort();                         // at abort
-  while (size > 0 && data[0] == 't' && one) continue;              // at timeout
+  if (size > 0 && data[0] == 'a') abort();  // at abort
+  // A busy loop might be stopped at one of the instructions that have no line.
+  while (size > 0 && data[0] == 't') pause();                      // at timeout
   if (size > 0 && data[0] == 'm') kept = malloc((size_t)3 << 30);  // at memory
   if (size > 0 && data[0] == 'o') overflow();
   return 0;
