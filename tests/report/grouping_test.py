@@ -113,6 +113,20 @@ class GroupingTest(ReportTest):
             self.counts(ours("lost-error", "no", place, severity="WARNING"), deadly), [1, 1]
         )
 
+    def test_a_damaged_fence_joins_the_overrun_that_asan_saw(self):
+        def overflow(name, what, *frames):
+            message = f"workspace slice '{name}' (3 elements of 8 bytes) was {what}"
+            return ours("workspace-overflow", message, *frames)
+
+        def fence(name, owner):
+            return overflow(name, "written\nthe workspace ended here:", owner, "run /p/run.c:2")
+
+        access = overflow("a", "accessed", "fill /p/a.c:5", "sort /p/a.c:20", "run /p/run.c:2")
+        log = 2 * fence("a", "sort /p/a.c:25") + access
+        self.assertEqual(outline(self.groups(log)), [("workspace-overflow", 3, 5)])
+        self.assertEqual(self.counts(access, fence("b", "sort /p/a.c:25")), [1, 1])
+        self.assertEqual(self.counts(access, fence("a", "scan /p/a.c:45")), [1, 1])
+
     def test_tensans_findings_differ_by_what_they_name(self):
         def short(argument, size):
             return ours("blas-short-array", f"dgemm argument {argument} needs {size}", "f /p/a.c:5")

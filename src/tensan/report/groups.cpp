@@ -26,10 +26,22 @@ auto merit(const Finding& finding) {
   return std::tuple(!finding.is_cut_short, finding.replay.size(), !finding.stacks.empty());
 }
 
+// Each group that may join another is compared with all the others.
+constexpr size_t kMostJoiningGroups = 1000;
+
+// Leaves `vague` empty, and `exact` with its own example.
+void join(Group& vague, Group& exact) {
+  vague.example.is_cut_short = true;
+  absorb(exact, std::exchange(vague, {.example = {}, .count = 0}));
+}
+
+void remove_empty(GroupList& groups) {
+  std::erase_if(groups, [](const Group& group) { return !group.is_present(); });
+}
+
 // A report that was cut short joins the commonest fault that it could be. With nothing but its
 // kind to go by, there must be only one.
 void merge_partial_groups(GroupList& groups) {
-  constexpr size_t kMostPartialGroups = 1000;  // Each is compared with every other group.
   struct Partial {
     Signature signature;
     Group* group;
@@ -39,7 +51,7 @@ void merge_partial_groups(GroupList& groups) {
   std::vector<Partial> partials;
   for (Group& group : groups) {
     if (Signature signature(group.example);
-        signature.is_partial() && partials.size() < kMostPartialGroups) {
+        signature.is_partial() && partials.size() < kMostJoiningGroups) {
       partials.push_back({std::move(signature), &group});
     }
   }
@@ -54,10 +66,26 @@ void merge_partial_groups(GroupList& groups) {
   }
   for (Partial& partial : partials) {
     if (partial.matches == 0 || (partial.matches > 1 && !partial.signature.has_marks())) continue;
-    partial.group->example.is_cut_short = true;
-    absorb(*partial.match, std::exchange(*partial.group, {.example = {}, .count = 0}));
+    join(*partial.group, *partial.match);
   }
-  std::erase_if(groups, [](const Group& group) { return !group.is_present(); });
+  remove_empty(groups);
+}
+
+// The other builds see only the damage from an overrun that ASan stops at its own line.
+void merge_damaged_fences(GroupList& groups) {
+  size_t fences = 0;
+  for (Group& fence : groups) {
+    if (!is_damaged_fence(fence.example) || ++fences > kMostJoiningGroups) continue;
+    Group* cause = nullptr;
+    for (Group& group : groups) {
+      if (is_cause_of_damage(group.example, fence.example) &&
+          (cause == nullptr || group.count > cause->count)) {
+        cause = &group;
+      }
+    }
+    if (cause != nullptr) join(fence, *cause);
+  }
+  if (fences > 0) remove_empty(groups);
 }
 
 }  // namespace
@@ -124,6 +152,7 @@ GroupList Groups::take() {
   GroupList groups = std::move(groups_);
   *this = {};
   merge_partial_groups(groups);
+  merge_damaged_fences(groups);
   for (Group& group : groups) group.status = Status::kUncompared;
   assign_fingerprints(groups);
   std::ranges::sort(groups, {}, [](const Group& group) {

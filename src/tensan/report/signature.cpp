@@ -213,6 +213,23 @@ bool Signature::could_be(const Signature& whole) const {
          });
 }
 
+bool is_damaged_fence(const Finding& finding) {
+  return finding.kind == internal::kWorkspaceOverflow.name && !finding.stacks.empty() &&
+         finding.stacks[0].label.starts_with("the workspace ended here");
+}
+
+bool is_cause_of_damage(const Finding& access, const Finding& fence) {
+  if (access.kind != fence.kind || access.stacks.empty() || is_damaged_fence(access) ||
+      named_part(access) != named_part(fence)) {
+    return false;
+  }
+  const Frame* owner = best_frame(fence, 0);
+  if (owner == nullptr) return false;
+  const std::string name = stable_name(*owner);
+  return std::ranges::any_of(access.stacks[0].frames,
+                             [&](const Frame& frame) { return stable_name(frame) == name; });
+}
+
 const Frame* culprit_of(const Finding& finding) {
   if (is_told_by_place(finding)) {
     // The stack knows its function.

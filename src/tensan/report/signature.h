@@ -44,6 +44,12 @@ class Signature {
   bool is_partial_ = false;
 };
 
+// Whether this is a workspace's damaged fence, which is found only once the workspace ends.
+bool is_damaged_fence(const Finding& finding);
+
+// Whether `access`, which ASan caught in the act, overran the same slice of the same workspace.
+bool is_cause_of_damage(const Finding& access, const Finding& fence);
+
 // The frame to show as the place of the fault, or null.
 const Frame* culprit_of(const Finding& finding);
 
