@@ -4,6 +4,7 @@ import os
 import pathlib
 import shlex
 import subprocess
+import sys
 import tempfile
 import unittest
 
@@ -37,8 +38,11 @@ class CliTest(unittest.TestCase):
         return np.load(self.folder / f"{name}.npy")
 
     def start(self, arguments, **options):
-        return subprocess.run([os.environ["TENSAN"], *shlex.split(arguments)], cwd=self.folder,
-                              capture_output=True, timeout=120, check=False, **options)
+        result = subprocess.run([os.environ["TENSAN"], *shlex.split(arguments)], cwd=self.folder,
+                                capture_output=True, timeout=120, check=False, **options)
+        if result.returncode not in (0, 2):  # An assertion would mangle the report.
+            print("\n" + result.stderr.decode(errors="replace"), file=sys.stderr)
+        return result
 
     def succeed(self, arguments, **options):
         result = self.start(arguments, **options)

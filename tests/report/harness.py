@@ -4,6 +4,7 @@ import json
 import os
 import pathlib
 import subprocess
+import sys
 import tempfile
 import unittest
 
@@ -72,7 +73,12 @@ class ReportTest(unittest.TestCase):
 
     def report(self, *arguments, **options):
         command = [os.environ["TENSAN"], "report", *arguments]
-        return subprocess.run(command, cwd=self.folder, capture_output=True, check=False, **options)
+        result = subprocess.run(
+            command, cwd=self.folder, capture_output=True, check=False, **options
+        )
+        if b"\nSUMMARY: " in result.stderr:  # An assertion would mangle the program's own report.
+            print("\n" + result.stderr.decode(errors="replace"), file=sys.stderr)
+        return result
 
     def groups(self, log, *options):
         result = self.report("--json", "groups.json", *options, self.write("log", log))
