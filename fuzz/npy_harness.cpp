@@ -60,8 +60,8 @@ constexpr auto kDescriptions = std::to_array<Description>({{"f4", DType::kFloat3
 // Where the element that is at `index` in C order is in Fortran order.
 size_t fortran_index(size_t index, std::span<const int64_t> extents) {
   size_t result = 0;
-  for (size_t axis = extents.size(); axis-- > 0;) {
-    const auto extent = static_cast<size_t>(extents[axis]);
+  for (size_t axes = extents.size(); axes > 0; --axes) {
+    const auto extent = static_cast<size_t>(extents[axes - 1]);
     result = (result * extent) + (index % extent);
     index /= extent;
   }

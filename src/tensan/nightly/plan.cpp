@@ -119,7 +119,8 @@ std::vector<Selection> split_into_shards(const Plan& plan, const Selection& sele
   const Selection none(plan.size());
   Selection is_needed = none;
   std::vector<size_t> order;
-  for (size_t i = plan.size(); i-- > 0;) {
+  for (size_t end = plan.size(); end > 0; --end) {
+    const size_t i = end - 1;
     if (!selected[i] || is_needed[i]) continue;
     add_with_needs(plan, i, is_needed);
     order.push_back(i);
