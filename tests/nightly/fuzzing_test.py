@@ -57,8 +57,8 @@ class FuzzingTest(NightlyTest):
         self.assertIn(crash, self.inputs("fuzz/corpus"))
 
         self.use(FUZZER)
-        for length in range(40):
-            text = "\0#" + "x" * length
+        comments = {f"\0#x{number:02}" for number in range(40)}  # All take the same path.
+        for text in comments:
             self.write(f"corpus/{FUZZER}/{hashlib.sha1(text.encode()).hexdigest()}", text)
         self.write(f"corpus/{FUZZER}/named by hand", "")
         self.write(f"corpus/crashes/{FUZZER}/crash-1", "it failed once")
@@ -66,5 +66,5 @@ class FuzzingTest(NightlyTest):
         self.assertEqual(self.inputs("corpus/crashes"), [])
         self.assertEqual(self.inputs("corpus/unconfirmed"), [b"it failed once"])
         self.assertEqual(self.read(f"corpus/{FUZZER}/named by hand"), "")
-        self.assertLess(sum(each.startswith(b"\0#x") for each in self.inputs("corpus")), 20)
+        self.assertLessEqual(sum(text.encode() in self.inputs("corpus") for text in comments), 1)
         self.assertGreater(len(self.inputs("corpus")), 1)
