@@ -107,5 +107,7 @@ class BadInput(CliTest):
 
     def test_a_write_that_stops_halfway(self):
         self.save(a=np.eye(100))
+        # The limit would also cut short a coverage profile, which later processes share.
         self.refuse("op svd a.npy -o kept.npy -o s.npy -o vh.npy", "File too large",
+                    env={**os.environ, "LLVM_PROFILE_FILE": os.devnull},
                     preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20000, 20000)))
