@@ -58,8 +58,9 @@ static void* add(void* unused) {
   return unused;
 }
 
-// The flag is relaxed, so it fixes the order of the accesses without hiding their race.
-static int turn;
+// The flag is relaxed, so it fixes the order of the accesses without hiding their race. It fills
+// eight bytes: TSan has one record for those, and loads of a neighbour can overwrite `counter`'s.
+static long turn;
 static void* set(void* first) {
   while (!first && !__atomic_load_n(&turn, __ATOMIC_RELAXED)) continue;
   counter = 7;  // at other_side
