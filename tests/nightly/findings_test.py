@@ -100,6 +100,25 @@ class FindingsTest(NightlyTest):
         )
         self.assertIn("3 of 5 caught", self.read("out/index.html"))
 
+    def test_a_fault_that_stops_a_specimen_is_still_one_finding(self):
+        elsewhere = report("g").replace("a.c:2", "a.c:9")
+        searches = {
+            "specimen.a_fuzzer.search": printing(report("f"), 1),
+            "specimen.b_fuzzer.search": printing(elsewhere, 1),
+            "specimen.c_fuzzer.search": printing(elsewhere, 1),
+        }
+        tests = {"ops.Sum": printing(report("f"), 66)}
+        self.drive(1, [self.ctest("searches", searches), self.ctest("asan", tests)])
+        self.assertCountEqual(
+            self.findings("kind", "count", "replay"),
+            [
+                ("heap-use-after-free", 2, ["one-test ops.Sum"]),
+                ("undetected-specimen", 1, ["one-test specimen.b_fuzzer.search"]),
+                ("undetected-specimen", 1, ["one-test specimen.c_fuzzer.search"]),
+            ],
+        )
+        self.assertEqual(self.summary()["stages"][0]["specimens"]["a_fuzzer"], "missed")
+
     def test_skipping_is_no_way_to_pass(self):
         self.drive(
             1,

@@ -6,7 +6,9 @@
 
 #include "tensan/diag/fail.h"
 #include "tensan/diag/text.h"
+#include "tensan/nightly/stage_log.h"
 #include "tensan/report/fingerprint.h"
+#include "tensan/report/signature.h"
 #include "tensan/report/sources.h"
 #include "tensan/report/write/file.h"
 #include "tensan/report/write/junit.h"
@@ -22,6 +24,19 @@ bool was_checked_again(const reporting::Group& group, const Summary& summary) {
     return stage != summary.stages.end() && stage->is_complete;
   };
   return std::ranges::all_of(group.seen_in, ran);
+}
+
+// A specimen may never reach its own fault, because one that others see too comes first.
+const reporting::Finding* obstacle_of(const reporting::Finding& missed,
+                                      const reporting::GroupList& sightings) {
+  if (missed.kind != kUndetectedSpecimen || missed.place.line == 0) return nullptr;
+  for (const reporting::Group& group : sightings) {
+    if (!group.is_present_error() || !group.example.subject.empty()) continue;
+    const reporting::Frame* place = reporting::culprit_of(group.example);
+    if (place != nullptr && place->file == missed.place.file && place->line == missed.place.line)
+      return &group.example;
+  }
+  return nullptr;
 }
 
 std::vector<reporting::TestCase> stages_as_cases(const Summary& summary) {
@@ -45,7 +60,11 @@ std::vector<reporting::TestCase> stages_as_cases(const Summary& summary) {
 void set_findings(Summary& summary, const reporting::GroupList& sightings,
                   const std::optional<reporting::GroupList>& baseline) {
   reporting::Groups groups;
-  for (reporting::Group group : sightings) groups.add(std::move(group));
+  for (reporting::Group group : sightings) {
+    if (const reporting::Finding* obstacle = obstacle_of(group.example, sightings))
+      group.example = *obstacle;
+    groups.add(std::move(group));
+  }
   summary.findings = groups.take();
   reporting::SourceTree(".").annotate(summary.findings);
   reporting::compare_with_baseline(summary.findings, baseline.value_or(reporting::GroupList()));

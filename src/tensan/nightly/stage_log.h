@@ -22,6 +22,8 @@ class StageLog {
   virtual reporting::GroupList finish() = 0;
 };
 
+inline constexpr std::string_view kUndetectedSpecimen = "undetected-specimen";
+
 std::unique_ptr<StageLog> make_test_log(const Step& step, Stage& stage);
 std::unique_ptr<StageLog> make_fuzz_log(Stage& stage);
 std::unique_ptr<StageLog> make_coverage_log(Stage& stage);

@@ -10,6 +10,7 @@
 #include "tensan/nightly/stage_log.h"
 #include "tensan/report/read/log_reader.h"
 #include "tensan/report/read/scan.h"
+#include "tensan/report/signature.h"
 
 namespace tensan::nightly {
 namespace {
@@ -128,13 +129,15 @@ class TestLog final : public StageLog {
     if (!failure_) return;
     failure_->reader.finish();
     GroupList groups = failure_->reports.take();
-    // Whatever a specimen does report was put there on purpose.
     const std::optional<SpecimenTest> specimen = as_specimen_test(failure_->test);
-    const bool is_missed = specimen && !specimen->is_twin;
-    if (is_missed) groups.clear();
-    if (std::ranges::none_of(groups, &Group::is_present_error)) {
-      groups.push_back({failure_->gist.to_finding(is_missed ? "undetected-specimen" : "failed-test",
-                                                  failure_->test)});
+    if (specimen && !specimen->is_twin) {
+      // What it does report may have been put there on purpose, so only the place is kept.
+      Finding missed = failure_->gist.to_finding(kUndetectedSpecimen, failure_->test);
+      if (const Frame* place = groups.empty() ? nullptr : culprit_of(groups[0].example))
+        missed.place = *place;
+      groups = {Group{std::move(missed)}};
+    } else if (std::ranges::none_of(groups, &Group::is_present_error)) {
+      groups.push_back({failure_->gist.to_finding("failed-test", failure_->test)});
     }
     for (Group& group : groups) {
       group.seen_in = {failure_->origin};
