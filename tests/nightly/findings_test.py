@@ -138,6 +138,10 @@ class FindingsTest(NightlyTest):
         self.assertEqual(figures, {"inputs": 901, "inputs_per_second": 451, "corpus_inputs": 5})
         self.assertIn("From 10 to 25 edges", self.read("out/index.html"))
 
+    def test_a_fuzzer_that_crashes_on_its_corpus_says_why_it_has_no_figures(self):
+        self.drive(1, [stage("a", printing(report("f"), 1), kind="fuzz")])
+        self.assertIn("did not get through its corpus", self.read("out/index.html"))
+
     def test_a_fuzzers_crash_has_the_command_for_its_smallest_input(self):
         again = (
             f"tensan: the input is f(x)\n{report('f', 8)}tensan: to replay this run: ci/fuzz a\n"

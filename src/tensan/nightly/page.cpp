@@ -150,6 +150,8 @@ std::string fuzzers(const Summary& summary) {
           "<p>{} inputs a second, {} in all. The corpus has {}.</p>\n{}<p class=\"quiet\">{}</p>",
           figures.inputs_per_second, figures.inputs, figures.corpus_inputs,
           plot_coverage(figures.coverage), search_text(summary, stage.name));
+    } else if (stage.outcome == Outcome::kFailed || stage.outcome == Outcome::kHung) {
+      cards += "<p>It has no figures, because it did not get through its corpus.</p>";
     }
     cards += "</article>\n";
   }
