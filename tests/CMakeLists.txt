@@ -51,8 +51,8 @@ tensan_add_suite(lapack
   LIBRARIES tensan_test_engines tensan_tensan tensan_internal_contracts tensan::dep::lapacke)
 tensan_add_suite(ops
   SOURCES ops/bipartite_matching_test.cpp ops/call_test.cpp ops/detection_test.cpp
-    ops/functions_test.cpp ops/hard_input_test.cpp ops/index_copy_test.cpp ops/svd_test.cpp
-    ops/tape_test.cpp
+    ops/functions_test.cpp ops/hard_input_test.cpp ops/index_copy_test.cpp ops/scalar_test.cpp
+    ops/svd_test.cpp ops/tape_reuse_test.cpp ops/tape_test.cpp
   LIBRARIES tensan_test_engines tensan_check tensan::dep::hwy)
 tensan_add_suite(check
   SOURCES check/operators_test.cpp check/shrink_test.cpp check/silence_test.cpp

@@ -21,8 +21,8 @@ tensan_add_library(tensan
     ops/detection/detection.h ops/elementwise/elementwise.h ops/indexing/indexing.h
     ops/layout/layout.h ops/linalg/linalg.h ops/network/network.h ops/ordering/ordering.h
     ops/reduction/reduction.h
-    tensor/dlpack.h tensor/dtype.h tensor/float16.h tensor/npy.h tensor/shape.h tensor/tensor.h
-    tensor/tensor_view.h tensor/workspace.h)
+    tensor/dlpack.h tensor/dtype.h tensor/float16.h tensor/npy.h tensor/scalar.h tensor/shape.h
+    tensor/tensor.h tensor/tensor_view.h tensor/workspace.h)
 set_target_properties(tensan_tensan PROPERTIES OUTPUT_NAME tensan UNITY_BUILD_MODE GROUP)
 target_link_libraries(tensan_tensan
   PUBLIC tensan_engine

@@ -6,10 +6,12 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "tensan/diag/fail.h"
 #include "tensan/engine/engine.h"
+#include "tensan/ops/backward_plan.h"
 #include "tensan/ops/dispatch.h"
 #include "tensan/ops/operands.h"
 #include "tensan/ops/support/sum.h"
@@ -21,11 +23,6 @@ namespace tensan::internal {
 namespace {
 
 const Storage* storage_of(const Tensor& tensor) { return &TensorAccess::storage(tensor); }
-
-bool covers_storage(const Tensor& tensor) {
-  return tensor.is_contiguous() &&
-         tensor.spec().size_bytes() == TensorAccess::storage(tensor).size_bytes();
-}
 
 Tensor pushed_zeros(DType dtype, const Shape& shape) {
   Tensor zeros = Tensor::empty(dtype, shape);
@@ -66,27 +63,15 @@ void push_sum_over_repeats(const Tensor& terms, const Tensor& to) {
 
 class BackwardPass {
  public:
-  BackwardPass(std::span<const Step> steps, std::span<const GradSource> sources) {
+  explicit BackwardPass(std::span<const GradSource> sources) {
     for (const auto& [tensor, target] : sources) {
       if (target.request != GradRequest::kNull) sources_.insert(storage_of(tensor));
     }
-    varying_ = sources_;
-    for (const Step& step : steps) {
-      bool varies = false;
-      for (size_t i = 0; i < step.call.inputs().size(); ++i) varies |= is_varying(step.call, i);
-      if (!varies) continue;
-      for (const Tensor& output : step.outputs) {
-        if ((kFloatDTypes | kComplexDTypes).contains(output.dtype())) {
-          varying_.insert(storage_of(output));
-        }
-      }
-      steps_.push_back(&step);
-    }
   }
 
-  void run(const Tensor& result, const Tensor& result_grad) {
+  void run(std::span<const PlannedStep> plan, const Tensor& result, const Tensor& result_grad) {
     add(result, result_grad);
-    for (; !steps_.empty(); steps_.pop_back()) differentiate(*steps_.back());
+    for (const auto& [step, wanted] : std::views::reverse(plan)) differentiate(*step, wanted);
   }
 
   Tensor gradient_of(const Tensor& tensor) const {
@@ -97,12 +82,6 @@ class BackwardPass {
   }
 
  private:
-  bool is_varying(const OpCall& call, size_t index) const {
-    const Tensor& input = call.inputs()[index];
-    return input.defined() && input_spec(call.record(), index).differentiable &&
-           varying_.contains(storage_of(input));
-  }
-
   void add(const Tensor& tensor, const Tensor& gradient) {
     Tensor& whole = gradients_[storage_of(tensor)];
     if (!whole.defined()) whole = pushed_zeros(tensor.dtype(), TensorAccess::storage_shape(tensor));
@@ -116,14 +95,8 @@ class BackwardPass {
     return {request, gradient_of(input)};
   }
 
-  void differentiate(const Step& step) {
-    const auto has_gradient = [&](const Tensor& t) { return gradients_.contains(storage_of(t)); };
-    if (std::ranges::none_of(step.outputs, has_gradient)) return;
+  void differentiate(const Step& step, const std::vector<bool>& wanted) {
     const OpCall& call = step.call;
-    if (step.version != step.current_version()) {
-      fail("{}: one of its tensors has been overwritten since it was recorded", call.record().name);
-    }
-
     std::vector<Tensor> output_grads;
     for (const Tensor& output : step.outputs) {
       output_grads.push_back(is_real_valued(output.spec()) ? gradient_of(output) : Tensor());
@@ -134,7 +107,7 @@ class BackwardPass {
     std::set<const Storage*> written;
     std::vector<size_t> detours;
     for (size_t i = 0; i < targets.size(); ++i) {
-      if (!is_varying(call, i)) continue;
+      if (!wanted[i]) continue;
       const Tensor& input = call.inputs()[i];
       if (covers_storage(input) && written.insert(storage_of(input)).second) {
         targets[i] = direct_target(input);
@@ -148,8 +121,6 @@ class BackwardPass {
   }
 
   std::set<const Storage*> sources_;
-  std::set<const Storage*> varying_;  // Those that depend on a source.
-  std::vector<const Step*> steps_;    // Those with a varying input.
   std::map<const Storage*, Tensor> gradients_;
 };
 
@@ -186,27 +157,21 @@ void check_backward(const Tensor& result, std::span<const GradSource> sources,
 
 }  // namespace
 
-Step::Step(const OpCall& step_call, const std::vector<Tensor>& step_outputs)
-    : call(step_call), outputs(step_outputs) {}
-
-uint64_t Step::current_version() const {
-  uint64_t sum = 0;
-  for (const std::span<const Tensor> tensors : {call.inputs(), std::span(outputs)}) {
-    for (const Tensor& tensor : tensors)
-      sum += tensor.defined() ? storage_of(tensor)->version() : 0;
-  }
-  return sum;
-}
-
-void run_backward(std::span<const Step> steps, const Tensor& result,
+void run_backward(Steps& steps, int64_t round, const Tensor& result,
                   std::span<const GradSource> sources, const Tensor& result_grad) {
   check_backward(result, sources, result_grad);
+  const std::vector<PlannedStep> plan = plan_backward(steps, result, sources);
+  for (const PlannedStep& each : plan) {
+    if (each.step->round > 0) each.step->round = round;
+  }
   const EngineScope scope(result.engine());
-  BackwardPass pass(steps, sources);
-  pass.run(result,
+  BackwardPass pass(sources);
+  pass.run(plan, result,
            result_grad.defined() ? result_grad : Tensor::full(result.dtype(), result.shape(), 1));
   for (const auto& [tensor, target] : sources) {
     if (target.request == GradRequest::kNull) continue;
+    note_parameter(tensor);
+    note_gradient(target, {result, result_grad});
     push_transfer(pass.gradient_of(tensor), target.tensor, target.request);
     TensorAccess::storage(target.tensor).note_overwrite();
   }

@@ -8,6 +8,7 @@
 #include "tensan/ops/dispatch.h"
 #include "tensan/ops/operands.h"
 #include "tensan/ops/recording.h"
+#include "tensan/ops/step.h"
 #include "tensan/tensor/access.h"
 #include "tensan/tensor/storage.h"
 
@@ -139,6 +140,7 @@ OpCall::~OpCall() = default;
 Engine& OpCall::engine() const { return inputs_.empty() ? current_engine() : inputs_[0].engine(); }
 
 void OpCall::push_kernel(const std::vector<Tensor>& outputs) const {
+  for (size_t i = 0; i < outputs.size(); ++i) internal::note_output(*this, i, outputs[i]);
   TaskSpec task = {.name = record_->name};
   internal::declare(task.reads, inputs_);
   internal::declare(task.writes, outputs);
@@ -171,7 +173,7 @@ std::vector<Tensor> OpCall::run() const {
 
 void OpCall::run_into(const std::vector<Tensor>& outputs) const {
   in_operator(*record_, [&] {
-    if (internal::is_tape_recording())
+    if (internal::is_tape_in_first_pass())
       fail("it cannot overwrite a tensor while a tape is recording");
     if (outputs.size() != output_specs_.size()) {
       fail("expected {}, got {}", internal::counted(output_specs_.size(), "output"),

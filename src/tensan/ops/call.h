@@ -29,7 +29,7 @@ class OpCall {
 
   // As run, into tensors of the right dtypes and shapes. An output may share its storage with an
   // input only if the record is `in_place` and the two are the same view. Throws Error otherwise,
-  // and while a Tape is recording.
+  // and while a Tape has yet to run its first backward pass.
   void run_into(const std::vector<Tensor>& outputs) const;
 
   // Pushes the gradient kernel, given the outputs, a gradient for each real-valued one, and a

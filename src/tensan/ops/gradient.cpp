@@ -8,6 +8,7 @@
 #include "tensan/ops/call.h"
 #include "tensan/ops/dispatch.h"
 #include "tensan/ops/operands.h"
+#include "tensan/ops/step.h"
 #include "tensan/tensor/access.h"
 #include "tensan/tensor/storage.h"
 
@@ -110,6 +111,11 @@ void OpCall::run_gradient(const std::vector<Tensor>& outputs,
     }
     const TaskSpec task = body.plan();
     if (task.writes.span().empty()) return;
+    std::vector<Tensor> read = inputs_;
+    read.insert(read.end(), body.output_grads.begin(), body.output_grads.end());
+    for (const GradTarget& target : input_grads) {
+      if (target.request != GradRequest::kNull) internal::note_gradient(target, read);
+    }
     engine().push(task, std::move(body));
     for (const auto& [request, tensor] : input_grads) {
       if (request != GradRequest::kNull) internal::TensorAccess::storage(tensor).note_overwrite();

@@ -5,6 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "tensan/tensor/scalar.h"
+
 namespace tensan {
 
 // One integer or several, as in `sum(x, 1)` and `sum(x, {0, 2})`. `{}` leaves the choice to the
@@ -13,7 +15,8 @@ class IntList {
  public:
   // NOLINTBEGIN(google-explicit-constructor)
   IntList() = default;
-  IntList(int64_t one) : list(std::vector<int64_t>{one}) {}
+  template <std::convertible_to<double> T>
+  IntList(const T& one) : list(std::vector<int64_t>{Integer(one)}) {}
   IntList(std::initializer_list<int64_t> several) : list(several) {}
   IntList(const std::vector<int64_t>& several) : list(several) {}
   // NOLINTEND(google-explicit-constructor)

@@ -103,6 +103,16 @@ ParamValue::ParamValue(const std::vector<int64_t>& integers)
 }
 ParamValue::ParamValue(const std::vector<double>& reals)
     : type_(ParamType::kReals), reals_(reals) {}
+
+ParamValue ParamValue::of(const Scalar& number) {
+  if (number.overflows(DType::kFloat64))
+    fail("expected a number in the range of float64, got {}", to_string(number));
+  // A long double can hold an integer that a double would round.
+  const std::optional<int64_t> integer = number.integer();
+  if (integer && (number.is_integral_ || number.value_ != number.real())) return *integer;
+  return number.real();
+}
+
 ParamValue::ParamValue(const ParamValue& other) = default;
 ParamValue& ParamValue::operator=(const ParamValue& other) = default;
 ParamValue::~ParamValue() = default;
@@ -240,6 +250,10 @@ int64_t Params::integer(std::string_view name) const {
   return find(name, ParamType::kInteger).integer_;
 }
 double Params::real(std::string_view name) const { return find(name, ParamType::kReal).real_; }
+Scalar Params::scalar(std::string_view name) const {
+  const ParamValue& value = find(name, ParamType::kReal);
+  return value.type() == ParamType::kInteger ? Scalar(value.integer_) : Scalar(value.real_);
+}
 std::string_view Params::word(std::string_view name) const {
   return find(name, ParamType::kWord).word_;
 }

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "tensan/tensor/scalar.h"
+
 namespace tensan {
 
 enum class ParamType : uint8_t { kNone, kFlag, kInteger, kReal, kWord, kIntegers, kReals };
@@ -25,8 +27,12 @@ class ParamValue {
   ParamValue(std::string_view word);
   ParamValue(const std::vector<int64_t>& integers);
   ParamValue(const std::vector<double>& reals);
-  template <std::integral T>
-  ParamValue(T integer) : ParamValue(static_cast<int64_t>(integer)) {}
+  // An integer beyond the range of int64_t is a real.
+  template <class T>
+    requires std::integral<T> || std::same_as<T, long double> || std::same_as<T, Scalar>
+  ParamValue(T number) : ParamValue(of(number)) {}
+  template <std::same_as<Integer> T>
+  ParamValue(T integer) : ParamValue(int64_t{integer}) {}
   template <class T>
   ParamValue(const std::optional<T>& value)
       : ParamValue(value ? ParamValue(*value) : ParamValue()) {}
@@ -41,6 +47,8 @@ class ParamValue {
  private:
   friend class Params;
   friend std::string to_string(const ParamValue& value);
+
+  static ParamValue of(const Scalar& number);
 
   ParamType type_;
   int64_t integer_ = 0;
@@ -118,6 +126,7 @@ class Params {
   bool flag(std::string_view name) const;
   int64_t integer(std::string_view name) const;
   double real(std::string_view name) const;
+  Scalar scalar(std::string_view name) const;  // As real, but an integer stays exact.
   std::string_view word(std::string_view name) const;
   std::span<const int64_t> integers(std::string_view name) const;
   std::span<const double> reals(std::string_view name) const;

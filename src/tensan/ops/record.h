@@ -130,6 +130,10 @@ struct OpRecord {
 
   // Whether to do without the kernel when no output has an element and there is no index to check.
   bool skip_if_empty = false;
+
+  // Optional. False where the slope of an output by an input is always zero, so that autograd need
+  // not know where that input came from.
+  bool (*varies_with)(size_t output, size_t input, const Params& params) = nullptr;
 };
 
 // An `infer` for operators whose inputs and one output all have the same shape.

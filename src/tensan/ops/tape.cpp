@@ -1,8 +1,11 @@
 #include "tensan/ops/tape.h"
 
+#include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "tensan/diag/fail.h"
+#include "tensan/diag/lazy.h"
 #include "tensan/engine/engine.h"
 #include "tensan/engine/thread_context.h"
 #include "tensan/ops/backward_pass.h"
@@ -12,54 +15,110 @@
 
 namespace tensan {
 
-// A thread may run tasks while its own code records. Their operators are not its tape's business,
-// and they may record on tapes of their own.
+// A round is a run of operators with the backward passes that follow it: one step of training.
 class internal::Recording {
  public:
-  static Recording* current() {
-    return innermost != nullptr && innermost->task_ == internal::this_thread.frame ? innermost
-                                                                                   : nullptr;
+  // A thread may run tasks while its own code records. Their operators are not its tape's business,
+  // and they may record on tapes of their own.
+  bool belongs_here() const { return task_ == this_thread.frame; }
+
+  bool is_in_first_pass() const { return !has_run_backward_; }
+
+  void add(const OpCall& call, const std::vector<Tensor>& outputs) {
+    // Other work may follow the training, on an engine that does not outlive the tape.
+    if (outputs.empty() || (engine_ != nullptr && &outputs[0].engine() != engine_)) return;
+    if (std::exchange(round_has_ended_, false)) ++round_;
+    steps_.emplace_back(call, outputs, round_);
+    if (steps_.size() >= next_sweep_) sweep();
   }
 
-  Recording() : outer_(std::exchange(innermost, this)) {}
-  Recording(const Recording&) = delete;
-  Recording& operator=(const Recording&) = delete;
-  ~Recording() { stop(); }
-
-  void stop() {
-    if (innermost == this) innermost = outer_;
+  void backward(const Tensor& result, std::span<const GradSource> sources,
+                const Tensor& result_grad) {
+    has_run_backward_ = round_has_ended_ = true;
+    if (result.defined()) engine_ = &result.engine();
+    sweep();
+    run_backward(steps_, round_, result, sources, result_grad);
   }
-
-  std::vector<internal::Step> steps;
 
  private:
-  static inline constinit thread_local Recording* innermost = nullptr;
+  // A running total of losses, or a parameter that is replaced by a new tensor in every step,
+  // refers to all the steps before it. So a step that is still referred to lasts only this many
+  // rounds without being used. The first round is kept, since it cannot add up.
+  static constexpr int64_t kIdleRounds = 8;
+  static constexpr size_t kFewestToSweep = 16;
 
-  Recording* const outer_;
-  const internal::TaskFrame* const task_ = internal::this_thread.frame;
+  // From the newest back, since dropping a step releases the outputs of earlier ones.
+  void sweep() {
+    for (auto step = steps_.end(); step != steps_.begin();) {
+      --step;
+      const bool has_expired = step->round > 0 && round_ - step->round > kIdleRounds;
+      if (has_expired || !step->is_needed()) step = steps_.erase(step);
+    }
+    next_sweep_ = std::max(kFewestToSweep, 2 * steps_.size());
+  }
+
+  const TaskFrame* const task_ = this_thread.frame;
+  Steps steps_;
+  size_t next_sweep_ = kFewestToSweep;
+  const Engine* engine_ = nullptr;  // That of the last result.
+  int64_t round_ = 0;
+  bool round_has_ended_ = false;
+  bool has_run_backward_ = false;
 };
 
 namespace {
 
 using internal::Recording;
 
-OpCall copying(const Tensor& tensor) {
-  return {find_op("cast"), {tensor}, {{"dtype", to_string(tensor.dtype())}}};
+// The tapes that this thread has made, oldest first. They may end in any order.
+struct ThreadTapes {
+  // Null before the first tape, and once the thread has begun to exit.
+  static inline constinit thread_local ThreadTapes* instance = nullptr;
+
+  ThreadTapes() { instance = this; }
+  ThreadTapes(const ThreadTapes&) = delete;
+  ThreadTapes& operator=(const ThreadTapes&) = delete;
+  ~ThreadTapes() { instance = nullptr; }
+
+  std::vector<std::weak_ptr<Recording>> recordings;
+};
+
+std::shared_ptr<Recording> current_recording() {
+  if (ThreadTapes::instance == nullptr) return nullptr;
+  auto& recordings = ThreadTapes::instance->recordings;
+  while (!recordings.empty() && recordings.back().expired()) recordings.pop_back();
+  for (const std::weak_ptr<Recording>& each : std::views::reverse(recordings)) {
+    if (auto recording = each.lock(); recording && recording->belongs_here()) return recording;
+  }
+  return nullptr;
+}
+
+OpCall copying(const OpRecord& cast, const Tensor& tensor) {
+  return {cast, {tensor}, {{"dtype", to_string(tensor.dtype())}}};
 }
 
 }  // namespace
 
-bool internal::is_tape_recording() { return Recording::current() != nullptr; }
-
-void internal::record_on_tape(const OpCall& call, const std::vector<Tensor>& outputs) {
-  if (Recording* tape = Recording::current()) tape->steps.emplace_back(call, outputs);
+bool internal::is_tape_in_first_pass() {
+  const std::shared_ptr<Recording> recording = current_recording();
+  return recording && recording->is_in_first_pass();
 }
 
-Tape::Tape() {
-  if (internal::is_tape_recording()) internal::fail("a tape is already recording on this thread");
-  recording_ = std::make_unique<Recording>();
+void internal::record_on_tape(const OpCall& call, const std::vector<Tensor>& outputs) {
+  if (const std::shared_ptr<Recording> recording = current_recording())
+    recording->add(call, outputs);
+}
+
+Tape::Tape() : recording_(std::make_shared<Recording>()) {
+  if (internal::is_tape_in_first_pass())
+    internal::fail("a tape is already recording on this thread");
+  static thread_local ThreadTapes tapes;
+  if (ThreadTapes::instance == nullptr)
+    internal::fail("a tape cannot start while its thread exits");
+  std::erase_if(tapes.recordings, [](const auto& each) { return each.expired(); });
+  tapes.recordings.emplace_back(recording_);
   internal::copy_observer = [](const Tensor& from, const Tensor& to) {
-    if (internal::is_tape_recording()) internal::record_on_tape(copying(from), {to});
+    if (current_recording()) internal::record_on_tape(copying(find_op("cast"), from), {to});
   };
 }
 
@@ -67,9 +126,8 @@ Tape::~Tape() = default;
 
 void Tape::backward(const Tensor& result, const std::vector<GradSource>& sources,
                     const Tensor& result_grad) {
-  recording_->stop();
   try {
-    internal::run_backward(recording_->steps, result, sources, result_grad);
+    recording_->backward(result, sources, result_grad);
   } catch (const Error& error) {
     throw error.in_context("backward");
   }
@@ -89,9 +147,13 @@ std::vector<Tensor> Tape::gradients(const Tensor& result, const std::vector<Tens
 }
 
 Tensor stop_gradient(const Tensor& tensor) {
-  Tensor copy = copying(tensor).run()[0];
-  if (Recording* tape = Recording::current()) tape->steps.pop_back();
-  return copy;
+  constinit static internal::Lazy<OpRecord> constant_copy;
+  const OpRecord& record = constant_copy.get([] {
+    auto cast = std::make_unique<OpRecord>(find_op("cast"));
+    cast->inputs[0].differentiable = false;
+    return cast;
+  });
+  return copying(record, tensor).run()[0];
 }
 
 }  // namespace tensan

@@ -21,11 +21,12 @@ struct GradSource {
   GradTarget target;
 };
 
-// Records the operators that this thread calls, from its construction to its first backward pass,
-// and keeps their tensors alive. Gradients follow views too. Use it on one thread.
+// Records the operators that this thread calls while it is the thread's newest tape. Gradients
+// follow views too. One tape can serve a whole training loop: it lets go of operators whose results
+// are no longer used. Use it on one thread.
 class Tape {
  public:
-  // Throws Error if another tape is recording on this thread.
+  // Throws Error if another tape on this thread has yet to run its first backward pass.
   Tape();
   Tape(const Tape&) = delete;
   Tape& operator=(const Tape&) = delete;
@@ -34,8 +35,9 @@ class Tape {
   // Pushes the tasks that compute each source's gradient, and returns at once. `result_grad` may be
   // left out if `result` has one element. A source that `result` does not depend on gets zeros.
   //
-  // Throws Error, with no target changed, if the way leads through an operator without a gradient,
-  // or through a tensor that an operator has overwritten since.
+  // Throws Error, with no target changed, if the way from a source leads through an operator
+  // without a gradient, a gradient, a tensor that was overwritten since, or anything that is not
+  // recorded.
   void backward(const Tensor& result, const std::vector<GradSource>& sources,
                 const Tensor& result_grad = {});
 
@@ -44,7 +46,7 @@ class Tape {
                                 const Tensor& result_grad = {});
 
  private:
-  std::unique_ptr<internal::Recording> recording_;
+  std::shared_ptr<internal::Recording> recording_;
 };
 
 // A copy that no gradient flows back through.

@@ -6,9 +6,16 @@
 namespace tensan::internal {
 
 class Storage;
+struct History;
 
 struct TensorAccess {
   static Storage& storage(const Tensor& tensor);
+
+  static std::weak_ptr<const Storage> weak_storage(const Tensor& tensor);
+  static History& history(const Tensor& tensor);
+
+  // How many views its storage has. A Tensor and its copies count as one.
+  static int64_t view_count(const Tensor& tensor);
 
   // Where the tensor starts in its storage, in elements.
   static int64_t offset(const Tensor& tensor);
@@ -23,6 +30,9 @@ struct TensorAccess {
 
 // Whether two indices may name one element, as in a broadcast view.
 bool repeats_elements(const Tensor& tensor);
+
+// Whether it is all of its storage, in order.
+bool covers_storage(const Tensor& tensor);
 
 // Told of each copy that Tensor::contiguous makes on this thread, so that a Tape can follow it.
 using CopyObserver = void (*)(const Tensor& from, const Tensor& to);

@@ -129,6 +129,14 @@ void fill(DType dtype, void* to, int64_t count, double value) {
   repeat(element.data(), element_bytes(dtype), to, count);
 }
 
+void fill(DType dtype, void* to, int64_t count, const Scalar& value) {
+  const std::optional<int64_t> integer = value.integer();
+  if (!integer || *integer == 0) return fill(dtype, to, count, value.real());  // Zero has a sign.
+  alignas(16) std::array<std::byte, sizeof(std::complex<double>)> element;
+  convert(DType::kInt64, &*integer, dtype, element.data(), 1);
+  repeat(element.data(), element_bytes(dtype), to, count);
+}
+
 void accumulate(DType dtype, const void* from, int64_t from_step, void* to, int64_t to_step,
                 int64_t count) {
   visit(dtype, [&]<class T> {

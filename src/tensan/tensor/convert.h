@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "tensan/tensor/dtype.h"
+#include "tensan/tensor/scalar.h"
 
 namespace tensan::internal {
 
@@ -12,7 +13,9 @@ namespace tensan::internal {
 // number loses its imaginary part. The arrays may be the same, but not overlap otherwise.
 void convert(DType from_dtype, const void* from, DType to_dtype, void* to, int64_t count);
 
+// Both convert `value` as above.
 void fill(DType dtype, void* to, int64_t count, double value);
+void fill(DType dtype, void* to, int64_t count, const Scalar& value);
 
 // Fills with copies of one element.
 void repeat(const void* element, size_t element_bytes, void* to, int64_t count);

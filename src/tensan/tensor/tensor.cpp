@@ -10,6 +10,7 @@
 #include "tensan/engine/engine.h"
 #include "tensan/tensor/access.h"
 #include "tensan/tensor/convert.h"
+#include "tensan/tensor/lineage.h"
 #include "tensan/tensor/pool.h"
 #include "tensan/tensor/storage.h"
 #include "tensan/tensor/walk.h"
@@ -18,11 +19,18 @@ namespace tensan {
 
 using internal::fail;
 
+namespace internal {
+struct StorageWithHistory : Storage {
+  using Storage::Storage;
+  History history;
+};
+}  // namespace internal
+
 struct Tensor::Impl {
   TensorSpec spec;
   Strides strides;
   int64_t offset;  // In elements.
-  std::shared_ptr<internal::Storage> storage;
+  std::shared_ptr<internal::StorageWithHistory> storage;
 };
 
 namespace {
@@ -84,8 +92,8 @@ Tensor Tensor::empty(DType dtype, const Shape& shape, std::string name) {
   return Tensor({.spec = spec,
                  .strides = shape.dense_strides(),
                  .offset = 0,
-                 .storage = std::make_shared<internal::Storage>(current_engine(), spec.size_bytes(),
-                                                                label(spec, std::move(name)))});
+                 .storage = std::make_shared<internal::StorageWithHistory>(
+                     current_engine(), spec.size_bytes(), label(spec, std::move(name)))});
 }
 
 Tensor Tensor::zeros(DType dtype, const Shape& shape, std::string name) {
@@ -94,9 +102,13 @@ Tensor Tensor::zeros(DType dtype, const Shape& shape, std::string name) {
   return tensor;
 }
 
-Tensor Tensor::full(DType dtype, const Shape& shape, double value, std::string name) {
+Tensor Tensor::full(DType dtype, const Shape& shape, Scalar value, std::string name) {
+  const bool is_whole = kIntegerDTypes.contains(dtype);
+  const Scalar element = is_whole ? value.truncated() : value;
+  if (is_whole && !element.fits(dtype))
+    fail("full: expected a value in the range of {}, got {}", to_string(dtype), to_string(value));
   Tensor tensor = empty(dtype, shape, std::move(name));
-  internal::fill(dtype, tensor.raw_data(), shape.element_count(), value);
+  internal::fill(dtype, tensor.raw_data(), shape.element_count(), element);
   return tensor;
 }
 
@@ -127,7 +139,7 @@ Tensor Tensor::wrap(DType dtype, const Shape& shape, std::span<std::byte> bytes,
   return Tensor({.spec = spec,
                  .strides = shape.dense_strides(),
                  .offset = 0,
-                 .storage = std::make_shared<internal::Storage>(
+                 .storage = std::make_shared<internal::StorageWithHistory>(
                      current_engine(), bytes, label(spec, std::move(name)), std::move(release))});
 }
 
@@ -146,14 +158,17 @@ bool Tensor::is_contiguous() const {
   return true;
 }
 
-Tensor Tensor::slice(int axis, int64_t start, int64_t stop, int64_t step) const {
+Tensor Tensor::slice(Integer axis, Integer start, Integer stop, Integer step) const {
+  const auto narrow_axis = static_cast<int>(axis);
+  if (narrow_axis != axis)
+    fail("axis {} is out of range for shape {}", int64_t{axis}, to_string(shape()));
   if (step == 0) fail("slice: expected a step other than 0");
-  const auto [first, count] = internal::clamp_slice(shape()[axis], start, stop, step);
+  const auto [first, count] = internal::clamp_slice(shape()[narrow_axis], start, stop, step);
 
   const CountingScope scope(impl_);
   Impl view = impl();
-  view.spec.shape = shape().with(axis, count);
-  int64_t& stride = view.strides[shape().position(axis)];
+  view.spec.shape = shape().with(narrow_axis, count);
+  int64_t& stride = view.strides[shape().position(narrow_axis)];
   if (view.spec.shape.element_count() > 0) view.offset += first * stride;
   if (count > 1) stride *= step;  // A larger step than the extent could overflow.
   return Tensor(view);
@@ -210,6 +225,7 @@ Tensor Tensor::contiguous() const {
   if (is_contiguous()) return *this;
   const EngineScope scope(engine());
   Tensor copy = empty(dtype(), shape());
+  internal::note_derived(copy, {this, 1}, internal::Derivation::kOperator);
   engine().push({.name = "contiguous", .reads = {var()}, .writes = {copy.var()}},
                 [from = *this, to = copy] {
                   internal::Walk::gathering(from.shape(), from.strides())
@@ -246,6 +262,14 @@ namespace internal {
 
 Storage& TensorAccess::storage(const Tensor& tensor) { return *tensor.impl().storage; }
 
+std::weak_ptr<const Storage> TensorAccess::weak_storage(const Tensor& tensor) {
+  return tensor.impl().storage;
+}
+
+History& TensorAccess::history(const Tensor& tensor) { return tensor.impl().storage->history; }
+
+int64_t TensorAccess::view_count(const Tensor& tensor) { return tensor.impl().storage.use_count(); }
+
 int64_t TensorAccess::offset(const Tensor& tensor) { return tensor.impl().offset; }
 
 Shape TensorAccess::storage_shape(const Tensor& tensor) {
@@ -256,6 +280,11 @@ Tensor TensorAccess::view(const Tensor& base, const Shape& shape, const Strides&
                           int64_t offset) {
   const CountingScope scope(base.impl_);
   return Tensor({{base.dtype(), shape}, strides, offset, base.impl().storage});
+}
+
+bool covers_storage(const Tensor& tensor) {
+  return tensor.is_contiguous() &&
+         tensor.spec().size_bytes() == TensorAccess::storage(tensor).size_bytes();
 }
 
 bool repeats_elements(const Tensor& tensor) {

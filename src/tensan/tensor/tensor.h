@@ -10,6 +10,7 @@
 #include "tensan/diag/error.h"
 #include "tensan/engine/function.h"
 #include "tensan/engine/var.h"
+#include "tensan/tensor/scalar.h"
 #include "tensan/tensor/tensor_view.h"
 
 namespace tensan {
@@ -39,8 +40,9 @@ class Tensor {
   static Tensor empty(DType dtype, const Shape& shape, std::string name = {});
   static Tensor zeros(DType dtype, const Shape& shape, std::string name = {});
 
-  // `value` is converted as by `cast`.
-  static Tensor full(DType dtype, const Shape& shape, double value, std::string name = {});
+  // `value` is rounded to the dtype; for an integer, towards zero. Throws Error if it is NaN or out
+  // of range for an integer dtype.
+  static Tensor full(DType dtype, const Shape& shape, Scalar value, std::string name = {});
 
   // Copies elements given in row-major order.
   static Tensor from_bytes(DType dtype, const Shape& shape, std::span<const std::byte> bytes,
@@ -64,7 +66,7 @@ class Tensor {
   Var var() const;
 
   // Views. Axes and bounds may be negative, and `slice` clamps its bounds, as in Python.
-  Tensor slice(int axis, int64_t start, int64_t stop, int64_t step = 1) const;
+  Tensor slice(Integer axis, Integer start, Integer stop, Integer step = 1) const;
   Tensor permute(const std::vector<int>& axes) const;
   Tensor broadcast_to(const Shape& shape) const;
   Tensor view_as(const Shape& shape) const;  // Of a contiguous tensor only.

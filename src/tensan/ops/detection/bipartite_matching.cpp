@@ -119,7 +119,7 @@ void add_bipartite_matching(OpList& list) {
 
 }  // namespace internal
 
-Matching bipartite_matching(const Tensor& scores, double threshold, bool is_ascend, int64_t topk) {
+Matching bipartite_matching(const Tensor& scores, double threshold, bool is_ascend, Integer topk) {
   const std::vector<Tensor> outputs =
       internal::call_for_all("bipartite_matching", {scores},
                              {{"threshold", threshold}, {"is_ascend", is_ascend}, {"topk", topk}});

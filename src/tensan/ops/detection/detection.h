@@ -19,7 +19,7 @@ struct Matching {
 // or with `is_ascend` the smallest. Takes only scores strictly better than `threshold`, and at most
 // `topk` pairs; -1 means no limit.
 Matching bipartite_matching(const Tensor& scores, double threshold, bool is_ascend = false,
-                            int64_t topk = -1);
+                            Integer topk = -1);
 
 // (x1, y1, x2, y2), or (x, y, width, height).
 enum class BoxFormat : uint8_t { kCorner, kCenter };

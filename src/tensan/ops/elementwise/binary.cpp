@@ -232,28 +232,35 @@ void add_clip(OpList& list) {
   record.sample = sample_clip;
 }
 
+double largest_finite(DType dtype) {
+  if (real_dtype(dtype) == DType::kFloat16) return 65504;
+  return real_dtype(dtype) == DType::kFloat32 ? std::numeric_limits<float>::max()
+                                              : std::numeric_limits<double>::max();
+}
+
 Tensor update(const char* name, const Tensor& a, const Operand& b) {
-  OpCall(find_op(name), {a, b.beside(a)}).run_into({a});
+  OpCall(find_op(name), {a, b.beside(a, Operand::Overflow::kRefuse)}).run_into({a});
   return a;
 }
 
 }  // namespace
 
-// X(name, rule, summary)
-#define TENSAN_BINARY_OPS(X)                         \
-  X(add, Add, "x1 + x2")                             \
-  X(subtract, Subtract, "x1 - x2")                   \
-  X(multiply, Multiply, "x1 * x2")                   \
-  X(divide, Divide, "x1 / x2; float64 for integers") \
-  X(maximum, Maximum, "The larger, or NaN")          \
-  X(minimum, Minimum, "The smaller, or NaN")         \
-  X(equal, Equal, "x1 == x2")                        \
-  X(less, Less, "x1 < x2")                           \
-  X(greater, Greater, "x1 > x2")                     \
-  X(power, Power, "x1 to the power of x2")
+// X(name, rule, what becomes of too large a number as x1, and as x2, summary)
+// Rounding it outwards keeps an order exact, even against an infinity.
+#define TENSAN_BINARY_OPS(X)                                           \
+  X(add, Add, kRefuse, kRefuse, "x1 + x2")                             \
+  X(subtract, Subtract, kRefuse, kRefuse, "x1 - x2")                   \
+  X(multiply, Multiply, kRefuse, kRefuse, "x1 * x2")                   \
+  X(divide, Divide, kRefuse, kRefuse, "x1 / x2; float64 for integers") \
+  X(maximum, Maximum, kInfinity, kInfinity, "The larger, or NaN")      \
+  X(minimum, Minimum, kInfinity, kInfinity, "The smaller, or NaN")     \
+  X(equal, Equal, kRefuse, kRefuse, "x1 == x2")                        \
+  X(less, Less, kRoundDown, kRoundUp, "x1 < x2")                       \
+  X(greater, Greater, kRoundUp, kRoundDown, "x1 > x2")                 \
+  X(power, Power, kRefuse, kRefuse, "x1 to the power of x2")
 
 void add_binary_ops(OpList& list) {
-#define TENSAN_X(name, rule, summary) add_rule<rule>(list, #name, summary);
+#define TENSAN_X(name, rule, left, right, summary) add_rule<rule>(list, #name, summary);
   TENSAN_BINARY_OPS(TENSAN_X)
 #undef TENSAN_X
   list.records.back().sample = sample_power;
@@ -263,19 +270,26 @@ void add_binary_ops(OpList& list) {
 
 }  // namespace internal
 
-Tensor Operand::beside(const Operand& other) const {
-  if (!real_) return tensor_;
-  if (!other.tensor_.defined()) internal::fail("expected a tensor beside the number {}", *real_);
+Tensor Operand::beside(const Operand& other, Overflow overflow) const {
+  if (!number_) return tensor_;
+  Scalar number = *number_;
+  if (!other.tensor_.defined())
+    internal::fail("expected a tensor beside the number {}", to_string(number));
   const DType dtype = other.tensor_.dtype();
-  const Params number = {{"the number", integer_ ? ParamValue(*integer_) : ParamValue(*real_)}};
   internal::check_representable(dtype, number, "the number");
+  if (overflow == Overflow::kRefuse) internal::check_no_overflow(dtype, number, "the number");
+  if (number.overflows(dtype) &&
+      overflow == (number.real() > 0 ? Overflow::kRoundDown : Overflow::kRoundUp)) {
+    number = std::copysign(internal::largest_finite(dtype), number.real());
+  }
   const EngineScope scope(other.tensor_.engine());
-  return Tensor::from_bytes(dtype, {}, internal::Constant(dtype, number, "the number").bytes());
+  return Tensor::full(dtype, {}, number);
 }
 
-#define TENSAN_X(name, rule, summary)                                \
-  Tensor name(const Operand& x1, const Operand& x2) {                \
-    return internal::call_op(#name, {x1.beside(x2), x2.beside(x1)}); \
+#define TENSAN_X(name, rule, left, right, summary)                                                 \
+  Tensor name(const Operand& x1, const Operand& x2) {                                              \
+    return internal::call_op(                                                                      \
+        #name, {x1.beside(x2, Operand::Overflow::left), x2.beside(x1, Operand::Overflow::right)}); \
   }
 TENSAN_BINARY_OPS(TENSAN_X)
 #undef TENSAN_X

@@ -32,25 +32,31 @@ Tensor gelu(const Tensor& x, GeluApproximation approximate = GeluApproximation::
 Tensor cast(const Tensor& x, DType dtype);
 
 // A tensor, or a number that takes the dtype of the tensor beside it. A number that an integer
-// dtype does not have is an Error.
+// dtype does not have is an Error. So is arithmetic with one that a float dtype would make
+// infinite.
 class Operand {
  public:
   // NOLINTBEGIN(google-explicit-constructor)
   Operand(Tensor tensor) : tensor_(std::move(tensor)) {}
-  template <class T>
-    requires std::is_arithmetic_v<T>
-  Operand(T number) : real_(static_cast<double>(number)) {
-    if constexpr (std::is_integral_v<T>) integer_ = static_cast<int64_t>(number);
-  }
+  Operand(const Scalar& number) : number_(number) {}
+  template <std::convertible_to<double> T>
+  Operand(const T& number) : number_(Scalar(number)) {}
   // NOLINTEND(google-explicit-constructor)
 
+  // What becomes of a finite number beyond the range of a float dtype.
+  enum class Overflow : uint8_t {
+    kRefuse,
+    kInfinity,
+    kRoundDown,  // To the largest finite value, or to minus infinity.
+    kRoundUp,
+  };
+
   // This one as a tensor that can be combined with `other`.
-  Tensor beside(const Operand& other) const;
+  Tensor beside(const Operand& other, Overflow overflow = Overflow::kInfinity) const;
 
  private:
   Tensor tensor_;
-  std::optional<double> real_;
-  std::optional<int64_t> integer_;
+  std::optional<Scalar> number_;
 };
 
 Tensor add(const Operand& x1, const Operand& x2);
@@ -74,8 +80,8 @@ inline Tensor operator-(const Operand& a, const Operand& b) { return subtract(a,
 inline Tensor operator*(const Operand& a, const Operand& b) { return multiply(a, b); }
 inline Tensor operator/(const Operand& a, const Operand& b) { return divide(a, b); }
 
-// These overwrite the elements of `a`, as in NumPy, and so cannot be used while a Tape is
-// recording.
+// These overwrite the elements of `a`, as in NumPy, and so cannot be used between the making of a
+// Tape and its first backward pass.
 Tensor operator+=(const Tensor& a, const Operand& b);
 Tensor operator-=(const Tensor& a, const Operand& b);
 Tensor operator*=(const Tensor& a, const Operand& b);

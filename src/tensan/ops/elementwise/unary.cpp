@@ -236,6 +236,10 @@ void add_unary_ops(OpList& list) {
 #define TENSAN_X(name, rule, summary) add_rule<rule>(list, #name, summary);
   TENSAN_UNARY_OPS(TENSAN_X)
 #undef TENSAN_X
+  for (OpRecord& record : list.records) {
+    if (record.name == "sign" || record.name == "floor" || record.name == "ceil")
+      record.varies_with = [](size_t, size_t, const Params&) { return false; };
+  }
   add_gelu(list);
   add_cast(list);
 }

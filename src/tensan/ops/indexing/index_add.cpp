@@ -7,6 +7,7 @@ namespace {
 
 Specs infer_index_add(InputSpecs inputs, const Params& params) {
   check_representable(inputs[0].dtype, params, "alpha");
+  check_no_overflow(working_dtype(inputs[0].dtype), params.scalar("alpha"), "alpha");
   return infer_slice_update(inputs, params.integer("axis"), "input", "source");
 }
 
@@ -99,8 +100,8 @@ void add_index_add(OpList& list) {
 
 }  // namespace internal
 
-Tensor index_add(const Tensor& input, const Tensor& index, const Tensor& source, int64_t axis,
-                 double alpha) {
+Tensor index_add(const Tensor& input, const Tensor& index, const Tensor& source, Integer axis,
+                 Scalar alpha) {
   return internal::call_op("index_add", {input, index, source}, {{"axis", axis}, {"alpha", alpha}});
 }
 

@@ -14,19 +14,19 @@ namespace tensan {
 Tensor index_copy(const Tensor& old, const Tensor& index, const Tensor& rows);
 
 // A copy of `input` with alpha * source[i] added to slice index[i] along the axis.
-Tensor index_add(const Tensor& input, const Tensor& index, const Tensor& source, int64_t axis = 0,
-                 double alpha = 1);
+Tensor index_add(const Tensor& input, const Tensor& index, const Tensor& source, Integer axis = 0,
+                 Scalar alpha = 1);
 
 // What `take` does with an index that is out of range.
 enum class TakeMode : uint8_t { kRaise, kWrap, kClip };
 
 // These two count a negative index from the end. Without an axis, `a` is flattened.
-Tensor take(const Tensor& a, const Tensor& indices, std::optional<int64_t> axis = {},
+Tensor take(const Tensor& a, const Tensor& indices, std::optional<Integer> axis = {},
             TakeMode mode = TakeMode::kRaise);
-Tensor take_along_axis(const Tensor& a, const Tensor& indices, std::optional<int64_t> axis = -1);
+Tensor take_along_axis(const Tensor& a, const Tensor& indices, std::optional<Integer> axis = -1);
 
 // In int64. With -1 there is one class more than the largest index, and the call waits for that.
-Tensor one_hot(const Tensor& indices, int64_t num_classes = -1);
+Tensor one_hot(const Tensor& indices, Integer num_classes = -1);
 
 // For each axis, the places of the elements that are not zero. The call waits for `a`.
 std::vector<Tensor> nonzero(const Tensor& a);

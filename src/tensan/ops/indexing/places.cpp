@@ -121,7 +121,7 @@ void add_place_ops(OpList& list) {
 
 }  // namespace internal
 
-Tensor one_hot(const Tensor& indices, int64_t num_classes) {
+Tensor one_hot(const Tensor& indices, Integer num_classes) {
   return internal::call_op("one_hot", {indices}, {{"num_classes", num_classes}});
 }
 

@@ -217,13 +217,13 @@ void add_take_ops(OpList& list) {
 
 }  // namespace internal
 
-Tensor take(const Tensor& a, const Tensor& indices, std::optional<int64_t> axis, TakeMode mode) {
+Tensor take(const Tensor& a, const Tensor& indices, std::optional<Integer> axis, TakeMode mode) {
   return internal::call_op(
       "take", {a, indices},
       {{"axis", axis}, {"mode", internal::kTakeModes.at(static_cast<size_t>(mode))}});
 }
 
-Tensor take_along_axis(const Tensor& a, const Tensor& indices, std::optional<int64_t> axis) {
+Tensor take_along_axis(const Tensor& a, const Tensor& indices, std::optional<Integer> axis) {
   return internal::call_op("take_along_axis", {a, indices}, {{"axis", axis}});
 }
 

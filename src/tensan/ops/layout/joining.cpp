@@ -216,17 +216,17 @@ void add_joining_ops(OpList& list) {
 
 }  // namespace internal
 
-Tensor concatenate(const std::vector<Tensor>& arrays, std::optional<int64_t> axis) {
+Tensor concatenate(const std::vector<Tensor>& arrays, std::optional<Integer> axis) {
   return OpCall(find_op("concatenate"), arrays, {{"axis", axis}}).run()[0];
 }
 
-std::vector<Tensor> split(const Tensor& array, int64_t sections, int64_t axis) {
+std::vector<Tensor> split(const Tensor& array, Integer sections, Integer axis) {
   return internal::call_for_all("split", {array},
                                 {{"indices_or_sections", sections}, {"axis", axis}});
 }
 
 std::vector<Tensor> split_at(const Tensor& array, const std::vector<int64_t>& indices,
-                             int64_t axis) {
+                             Integer axis) {
   return internal::call_for_all("split", {array},
                                 {{"indices_or_sections", indices}, {"axis", axis}});
 }

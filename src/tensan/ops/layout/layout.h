@@ -20,26 +20,26 @@ Tensor broadcast_to(const Tensor& array, const Shape& shape);
 Tensor tile(const Tensor& a, const IntList& reps);
 
 // As a[start:stop:step] along one axis.
-Tensor slice(const Tensor& a, int64_t axis, std::optional<int64_t> start,
-             std::optional<int64_t> stop, int64_t step = 1);
+Tensor slice(const Tensor& a, Integer axis, std::optional<Integer> start,
+             std::optional<Integer> stop, Integer step = 1);
 
 // With std::nullopt for the axis, the tensors are flattened.
-Tensor concatenate(const std::vector<Tensor>& arrays, std::optional<int64_t> axis = 0);
+Tensor concatenate(const std::vector<Tensor>& arrays, std::optional<Integer> axis = 0);
 
 // Into equal sections, or before each of `indices`: NumPy's two forms of split.
-std::vector<Tensor> split(const Tensor& array, int64_t sections, int64_t axis = 0);
+std::vector<Tensor> split(const Tensor& array, Integer sections, Integer axis = 0);
 std::vector<Tensor> split_at(const Tensor& array, const std::vector<int64_t>& indices,
-                             int64_t axis = 0);
+                             Integer axis = 0);
 
 enum class PadMode : uint8_t { kConstant, kEdge, kReflect, kSymmetric, kWrap };
 
 // `pad_width` is one width for every side, a (before, after) pair for every axis, or a pair for
 // each.
 Tensor pad(const Tensor& array, const IntList& pad_width, PadMode mode = PadMode::kConstant,
-           double constant_values = 0);
+           Scalar constant_values = 0);
 
 // Each matrix with zeros above, or below, diagonal k.
-Tensor tril(const Tensor& m, int64_t k = 0);
-Tensor triu(const Tensor& m, int64_t k = 0);
+Tensor tril(const Tensor& m, Integer k = 0);
+Tensor triu(const Tensor& m, Integer k = 0);
 
 }  // namespace tensan

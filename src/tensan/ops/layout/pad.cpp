@@ -167,7 +167,7 @@ void add_pad(OpList& list) {
 
 }  // namespace internal
 
-Tensor pad(const Tensor& array, const IntList& pad_width, PadMode mode, double constant_values) {
+Tensor pad(const Tensor& array, const IntList& pad_width, PadMode mode, Scalar constant_values) {
   return internal::call_op("pad", {array},
                            {{"pad_width", pad_width.list},
                             {"mode", internal::kPadModes.at(static_cast<size_t>(mode))},

@@ -305,8 +305,8 @@ Tensor broadcast_to(const Tensor& array, const Shape& shape) {
 Tensor tile(const Tensor& a, const IntList& reps) {
   return internal::call_op("tile", {a}, {{"reps", reps.list}});
 }
-Tensor slice(const Tensor& a, int64_t axis, std::optional<int64_t> start,
-             std::optional<int64_t> stop, int64_t step) {
+Tensor slice(const Tensor& a, Integer axis, std::optional<Integer> start,
+             std::optional<Integer> stop, Integer step) {
   return internal::call_op("slice", {a},
                            {{"axis", axis}, {"start", start}, {"stop", stop}, {"step", step}});
 }

@@ -80,7 +80,7 @@ void add_triangle_ops(OpList& list) {
 
 }  // namespace internal
 
-Tensor tril(const Tensor& m, int64_t k) { return internal::call_op("tril", {m}, {{"k", k}}); }
-Tensor triu(const Tensor& m, int64_t k) { return internal::call_op("triu", {m}, {{"k", k}}); }
+Tensor tril(const Tensor& m, Integer k) { return internal::call_op("tril", {m}, {{"k", k}}); }
+Tensor triu(const Tensor& m, Integer k) { return internal::call_op("triu", {m}, {{"k", k}}); }
 
 }  // namespace tensan

@@ -189,6 +189,12 @@ void batch_norm_reference(const KernelArgs& args) {
   }
 }
 
+// In training, a running statistic goes only into its own update.
+bool batch_norm_varies(size_t output, size_t input, const Params& params) {
+  return !params.flag("training") || output == input ||
+         (input != kRunningMean && input != kRunningVar);
+}
+
 Sample sample_batch_norm(Sampler& sampler, DType dtype) {
   const Shape shape = sampler.shape(2);
   const Shape channels = {shape[1]};
@@ -228,7 +234,8 @@ void add_batch_norm(OpList& list) {
            },
        .gradient = gradient_from<batch_norm_backward>,
        .reference = batch_norm_reference,
-       .sample = sample_batch_norm});
+       .sample = sample_batch_norm,
+       .varies_with = batch_norm_varies});
 }
 
 }  // namespace internal

@@ -41,8 +41,8 @@ struct AvgPoolOptions {
 Tensor avg_pool2d(const Tensor& input, const IntList& kernel_size,
                   const AvgPoolOptions& options = {});
 
-Tensor softmax(const Tensor& input, int64_t axis = -1);
-Tensor log_softmax(const Tensor& input, int64_t axis = -1);
+Tensor softmax(const Tensor& input, Integer axis = -1);
+Tensor log_softmax(const Tensor& input, Integer axis = -1);
 
 // Normalises each channel by the running statistics, or if `training` by the batch's own.
 Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor& running_var,

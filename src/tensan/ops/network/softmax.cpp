@@ -109,10 +109,10 @@ void add_softmax_ops(OpList& list) {
 
 }  // namespace internal
 
-Tensor softmax(const Tensor& input, int64_t axis) {
+Tensor softmax(const Tensor& input, Integer axis) {
   return internal::call_op("softmax", {input}, {{"axis", axis}});
 }
-Tensor log_softmax(const Tensor& input, int64_t axis) {
+Tensor log_softmax(const Tensor& input, Integer axis) {
   return internal::call_op("log_softmax", {input}, {{"axis", axis}});
 }
 

@@ -9,8 +9,8 @@
 namespace tensan {
 
 // Ascending. With std::nullopt for the axis, of the flattened tensor.
-Tensor sort(const Tensor& a, std::optional<int64_t> axis = -1);
-Tensor argsort(const Tensor& a, std::optional<int64_t> axis = -1);
+Tensor sort(const Tensor& a, std::optional<Integer> axis = -1);
+Tensor argsort(const Tensor& a, std::optional<Integer> axis = -1);
 
 struct TopK {
   Tensor values;
@@ -18,6 +18,6 @@ struct TopK {
 };
 
 // The k largest or smallest elements along an axis, best first.
-TopK topk(const Tensor& input, int64_t k, int64_t axis = -1, bool largest = true);
+TopK topk(const Tensor& input, Integer k, Integer axis = -1, bool largest = true);
 
 }  // namespace tensan

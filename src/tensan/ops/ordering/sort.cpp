@@ -171,14 +171,14 @@ void add_ordering_ops(OpList& list) {
 
 }  // namespace internal
 
-Tensor sort(const Tensor& a, std::optional<int64_t> axis) {
+Tensor sort(const Tensor& a, std::optional<Integer> axis) {
   return internal::call_op("sort", {a}, {{"axis", axis}});
 }
-Tensor argsort(const Tensor& a, std::optional<int64_t> axis) {
+Tensor argsort(const Tensor& a, std::optional<Integer> axis) {
   return internal::call_op("argsort", {a}, {{"axis", axis}});
 }
 
-TopK topk(const Tensor& input, int64_t k, int64_t axis, bool largest) {
+TopK topk(const Tensor& input, Integer k, Integer axis, bool largest) {
   const std::vector<Tensor> outputs =
       internal::call_for_all("topk", {input}, {{"k", k}, {"axis", axis}, {"largest", largest}});
   return {outputs[0], outputs[1]};

@@ -25,6 +25,6 @@ Tensor argmin(const Tensor& a, const IntList& axis = {}, bool keepdims = false);
 Tensor var(const Tensor& a, const IntList& axis = {}, bool keepdims = false, double ddof = 0);
 
 // Without an axis, of the flattened tensor.
-Tensor cumsum(const Tensor& a, std::optional<int64_t> axis = {});
+Tensor cumsum(const Tensor& a, std::optional<Integer> axis = {});
 
 }  // namespace tensan

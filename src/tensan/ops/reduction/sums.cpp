@@ -211,7 +211,7 @@ Tensor mean(const Tensor& a, const IntList& axis, bool keepdims) {
 Tensor prod(const Tensor& a, const IntList& axis, bool keepdims) {
   return internal::call_reduction("prod", a, axis, keepdims);
 }
-Tensor cumsum(const Tensor& a, std::optional<int64_t> axis) {
+Tensor cumsum(const Tensor& a, std::optional<Integer> axis) {
   return internal::call_op("cumsum", {a}, {{"axis", axis}});
 }
 

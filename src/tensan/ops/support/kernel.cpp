@@ -33,25 +33,30 @@ void honour_requests(void (*backward)(const Backward&), const GradientArgs& args
   }
 }
 
-Constant::Constant(DType element_dtype, double value) : InputView{{element_dtype, {}}} {
+Constant::Constant(DType element_dtype, const Scalar& value) : InputView{{element_dtype, {}}} {
   data = element_.data();
   fill(dtype, element_.data(), 1, value);
 }
 
 Constant::Constant(DType element_dtype, const Params& params, std::string_view name)
-    : Constant(element_dtype, params.real(name)) {
-  if (params[name].type() != ParamType::kInteger) return;
-  const int64_t integer = params.integer(name);
-  convert(DType::kInt64, &integer, dtype, element_.data(), 1);
+    : Constant(element_dtype, params.scalar(name)) {}
+
+void check_representable(DType dtype, const Scalar& number, std::string_view name) {
+  if (!number.fits(dtype))
+    fail("expected {} to be a value of {}, got {}", name, to_string(dtype), to_string(number));
 }
 
 void check_representable(DType dtype, const Params& params, std::string_view name) {
-  if (kInexactDTypes.contains(dtype)) return;
-  double stored = 0;
-  convert(dtype, Constant(dtype, params, name).data, DType::kFloat64, &stored, 1);
-  if (stored != params.real(name)) {
-    fail("expected {} to be a value of {}, got {}", name, to_string(dtype),
-         to_string(params[name]));
+  const Scalar number = params.scalar(name);
+  // The integers just below the range of int64 round to its least value.
+  if (dtype == DType::kInt64 && params[name].type() == ParamType::kReal && number.real() == -0x1p63)
+    fail("expected {} to be a value of int64, got {}", name, to_string(number));
+  check_representable(dtype, number, name);
+}
+
+void check_no_overflow(DType dtype, const Scalar& number, std::string_view name) {
+  if (number.overflows(dtype)) {
+    fail("expected {} to be in the range of {}, got {}", name, to_string(dtype), to_string(number));
   }
 }
 

@@ -145,7 +145,7 @@ void gradient_from(const GradientArgs& args) {
 // A number as a parameter gives it, converted as by `cast`. A large integer stays exact.
 class Constant : public InputView {
  public:
-  Constant(DType element_dtype, double value);
+  Constant(DType element_dtype, const Scalar& value);
   Constant(DType element_dtype, const Params& params, std::string_view name);
   Constant(const Constant&) = delete;
   Constant& operator=(const Constant&) = delete;
@@ -154,8 +154,12 @@ class Constant : public InputView {
   alignas(Complex) std::array<std::byte, sizeof(Complex)> element_;
 };
 
-// Throws Error unless the parameter is a value that the dtype has, or can round to.
+// These throw Error unless the number is a value that the dtype has, or can round to.
+void check_representable(DType dtype, const Scalar& number, std::string_view name);
 void check_representable(DType dtype, const Params& params, std::string_view name);
+
+// Throws Error if the dtype would make a finite number infinite, which would spoil arithmetic.
+void check_no_overflow(DType dtype, const Scalar& number, std::string_view name);
 
 // A threshold rounded as the values of this dtype were, so that a score of 0.1 does not beat a
 // threshold of 0.1. One that is too small for the dtype still separates zero from the rest.
