@@ -69,6 +69,28 @@ void measure_growth() {
              time, extra_mib, median(base.kibibytes) / 1024, verdict(time <= 11 && extra_mib < 8));
 }
 
+void measure_draining() {
+  const auto seconds_to_drain = [](int failures) {
+    tensan::Engine engine({.workers = 2});
+    for (int i = 0; i < failures; ++i)
+      engine.push({.writes = {engine.new_var()}}, [] { throw std::runtime_error("failed"); });
+    return seconds_for([&] {
+      for (int thrown = 0; thrown < failures;) {
+        try {
+          engine.wait_all();
+        } catch (const std::runtime_error&) {
+          ++thrown;
+        }
+      }
+    });
+  };
+  std::vector<double> ratios;
+  for (int round = 0; round < kRounds; ++round)
+    ratios.push_back(seconds_to_drain(40'000) / seconds_to_drain(4'000));
+  fmt::print("Ten times the failures for wait_all to throw: {:.1f}x the time. {}\n", median(ratios),
+             verdict(median(ratios) <= 15));
+}
+
 // Takes 100 us of CPU time, not of the clock's, which would pass on one CPU for both workers.
 void compute_for_100us() {
   const auto now_ns = [] {
@@ -137,6 +159,7 @@ int main() {
   try {
     compare_with_peers();
     measure_growth();
+    measure_draining();
     measure_scaling();
     measure_idling();
     measure_audit();

@@ -60,7 +60,8 @@ tensan_add_suite(check
   LIBRARIES tensan_check)
 target_compile_definitions(check_test PRIVATE "TENSAN_PROGRAM=\"$<TARGET_FILE:tensan_cli>\"")
 tensan_add_suite(races
-  SOURCES races/audit_test.cpp races/graph_test.cpp races/lifetime_test.cpp races/operators_test.cpp
+  SOURCES races/audit_test.cpp races/graph_test.cpp races/lifetime_test.cpp
+    races/missing_wait_test.cpp races/operators_test.cpp
   LIBRARIES tensan_test_engines tensan_tensan)
 tensan_add_suite(fork
   SOURCES fork/engine_test.cpp fork/libraries_test.cpp fork/load_test.cpp

@@ -65,6 +65,8 @@ tensan_add_specimen(undeclared_read OPTIONS engine=audit
   REPORT "tensan: undeclared-read.*'forward' reads 'weights'.*SUMMARY: .*undeclared_read.cpp")
 tensan_add_specimen(undeclared_write OPTIONS engine=audit LIBRARIES tensan::dep::openblas
   REPORT "tensan: undeclared-write.*'accumulate' writes 'sums'.*libopenblas.*undeclared_write.cpp")
+tensan_add_specimen(missing_wait OPTIONS engine=audit
+  REPORT "tensan: missing-wait.*for task 'index_copy'.*SUMMARY: .*missing_wait.cpp")
 tensan_add_specimen(wrong_order OPTIONS engine=shuffle:seed=0 STATUS 2
   REPORT "TENSAN_OPTIONS=engine=shuffle:seed=0.*the file is not open")
 
@@ -72,7 +74,7 @@ tensan_add_specimen(wrong_order OPTIONS engine=shuffle:seed=0 STATUS 2
 set(audit NEEDS thread OPTIONS engine=audit:workers=1)
 tensan_add_specimen(missing_dependency ${audit} REPORT "data race.*task 'consume'.*task 'produce'")
 tensan_add_specimen(distant_dependency ${audit} REPORT "data race.*task 'consume'.*task 'produce'")
-tensan_add_specimen(read_before_wait ${audit} REPORT "data race.*before_wait.cpp.*task 'index_copy'")
+tensan_add_specimen(read_before_wait ${audit} REPORT "data race.*before_wait.cpp.*task 'add up'")
 tensan_add_specimen(busy_tasks ${audit} LIBRARIES OpenMP::OpenMP_CXX tensan::dep::openblas
   REPORT "data race.*task 'second'.*task 'first'")
 

@@ -1,12 +1,14 @@
-// The pushing thread reads an operator's result before it has waited for it.
+// The pushing thread reads a task's result, in plain memory, before it has waited for it.
 
 #include "sanitizers/specimens/specimen.h"
-#include "tensan/ops/indexing/indexing.h"
+#include "tensan/engine/engine.h"
 
 void run_specimen(bool faulty) {
-  const auto old = tensan::Tensor::from<double>({1}, {1});
-  const tensan::Tensor result =
-      tensan::index_copy(old, tensan::Tensor::from<int32_t>({1}, {0}), old);
-  if (!faulty) result.wait();
-  opaque(*result.data<double>());
+  tensan::Engine& engine = tensan::default_engine();
+  const tensan::Var var = engine.new_var();
+  double total = 0;
+  engine.push({.name = "add up", .writes = {var}}, [&] { total = 1; });
+  if (!faulty) engine.wait(var);
+  opaque(total);
+  engine.wait_all();
 }

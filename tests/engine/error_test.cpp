@@ -1,4 +1,6 @@
+#include <memory>
 #include <stdexcept>
+#include <vector>
 
 #include "tests/support/engines.h"
 #include "tests/support/errors.h"
@@ -69,6 +71,35 @@ TEST_P(TaskError, WaitAllThrowsEachOnceInPushOrder) {
   EXPECT_ERROR(engine.wait_all(), "first");
   EXPECT_ERROR(engine.wait_all(), "third");
   EXPECT_NO_THROW(engine.wait_all());
+}
+
+TEST_P(TaskError, ALongLogIsThrownInOrderAndForgiven) {
+  constexpr int kFailures = 600;
+  std::vector<Var> vars;
+  for (int i = 0; i < kFailures; ++i) {
+    vars.push_back(engine.new_var());
+    engine.push({.writes = {vars.back()}, .priority = i % 7}, [i] { throw int{i}; });
+  }
+  for (size_t i = 0; i < vars.size(); i += 3) EXPECT_THROW(engine.wait(vars[i]), int);
+  std::vector<int> expected;
+  std::vector<int> thrown;
+  for (int i = 0; i < kFailures; ++i) {
+    if (i % 3 != 0) expected.push_back(i);
+    try {
+      engine.wait_all();
+    } catch (int number) {
+      thrown.push_back(number);
+    }
+  }
+  EXPECT_EQ(thrown, expected);
+  for (const Var var : vars) EXPECT_NO_THROW(engine.wait(var));
+}
+
+TEST_P(TaskError, ThrownExceptionsAreNotKept) {
+  const auto token = std::make_shared<int>();
+  for (int i = 0; i < 600; ++i) engine.push({}, [&] { throw std::shared_ptr(token); });
+  for (int i = 0; i < 600; ++i) EXPECT_THROW(engine.wait_all(), std::shared_ptr<int>);
+  EXPECT_LT(token.use_count(), 50);
 }
 
 TEST_P(TaskError, DeletionStillHappensAndTheErrorSurvivesIt) {

@@ -33,6 +33,7 @@ inline constexpr FindingKind kHang = {"hang", Severity::kError};
 inline constexpr FindingKind kLockHeldAtFork = {"lock-held-at-fork", Severity::kError};
 inline constexpr FindingKind kLostError = {"lost-error", Severity::kWarning};
 inline constexpr FindingKind kMishandledError = {"mishandled-error", Severity::kError};
+inline constexpr FindingKind kMissingWait = {"missing-wait", Severity::kError};
 inline constexpr FindingKind kMixedOpenMp = {"mixed-openmp", Severity::kWarning};
 inline constexpr FindingKind kOpenMpAfterFork = {"openmp-after-fork", Severity::kError};
 inline constexpr FindingKind kUndeclaredRead = {"undeclared-read", Severity::kError};
@@ -49,7 +50,7 @@ inline constexpr std::array kSurvivableKinds = {
     kBlasSizeOverflow, kEnvRace,         kEnvWriteAtFork,    kForkDuringBlas, kHang,
     kLockHeldAtFork,   kLostError,       kMishandledError,   kMixedOpenMp,    kOpenMpAfterFork,
     kUndeclaredRead,   kUndeclaredWrite, kUninitializedRead, kWaitInTask,     kWorkspaceOverflow,
-    kWrongGradient,    kWrongResult};
+    kWrongGradient,    kWrongResult,     kMissingWait};
 
 inline constexpr FindingKind kCrash = {"crash", Severity::kError};
 inline constexpr FindingKind kStackOverflow = {"stack-overflow", Severity::kError};

@@ -9,6 +9,7 @@
 #include <climits>
 #include <cmath>
 #include <ctime>
+#include <utility>
 
 #include "tensan/diag/writer.h"
 
@@ -44,8 +45,9 @@ bool is_readable(uintptr_t address) noexcept {
   // The kernel reads the new mask before it rejects the operation, and then changes nothing.
   constexpr int kNoSuchOperation = -1;
   if (address == 0) return false;
+  const int saved_errno = errno;
   syscall(SYS_rt_sigprocmask, kNoSuchOperation, address, nullptr, sizeof(uint64_t));
-  return errno != EFAULT;
+  return std::exchange(errno, saved_errno) != EFAULT;
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): {fmt} throws only for formats that do not compile.

@@ -5,7 +5,8 @@ tensan_add_library(engine
     intake.cpp loop.cpp openmp.cpp parallel_for.cpp ready_queue.cpp shuffled_queue.cpp
     stall_report.cpp tsan_reports.cpp watchdog.cpp worker_pool.cpp
     audit/auditor.cpp audit/caller.cpp audit/executors.cpp audit/fault_handler.cpp
-    audit/memory_guard.cpp audit/page_table.cpp audit/violation.cpp)
+    audit/host_pointers.cpp audit/memory_guard.cpp audit/page_table.cpp audit/pending_tasks.cpp
+    audit/violation.cpp)
 
 # The runtime is linked by path: a consumer's compiler may default to the other one.
 separate_arguments(openmp_flags NATIVE_COMMAND "${OpenMP_CXX_FLAGS}")

@@ -109,10 +109,11 @@ void Core::note_access(Var var) {
 
 void Core::push(TaskKind kind, const TaskSpec& spec, Function<>& body, void* push_site) {
   const HiddenFromTsan hidden(auditing());
+  const AuditedCall audited(auditor_.get());
   const Task* parent = this_thread.task_of(*this);
   Intake::Origin origin = {parent, push_site};
   if (keeps_push_traces_) origin.trace = std::make_unique<StackTrace>(StackTrace::capture(1));
-  if (auditing()) origin.audit = Auditor::task_pushed();
+  if (auditing()) origin.audit = Auditor::task_pushed(parent);
   const uint64_t sequence = intake_.add(kind, spec, body, std::move(origin)).sequence;
 
   // Usually a worker will come for the task. It is admitted at once if its priority must be
@@ -180,6 +181,8 @@ void Core::admit_new_tasks() {
     for (Barrier* barrier : barriers_) {
       if (task->root <= barrier->last_root) ++barrier->remaining;
     }
+    // After shutdown a push returns only when its task has run, so none is pending.
+    if (auditing() && !shut_down_) auditor_->guard().admit(*task);
     graph_.add(*task);
   }
   batch_.clear();
@@ -194,7 +197,7 @@ void Core::route_unblocked() {
       continue;
     }
     // The error is taken here, in queue order, so that which tasks it skips is deterministic.
-    if (task->waiter != nullptr) task->failure = FailureLog::take_for_wait(*task);
+    if (task->waiter != nullptr) task->failure = failures_.take_for_wait(*task);
     retire(*task);
     pool_.alert_assistant();
     notify_waiters();
@@ -212,7 +215,7 @@ void Core::run(Lock& lock, Task& task, int team_size) {
   ++running_;
   ++started_count_;
   if (!failures_.empty() && task.kind == TaskKind::kPlain) {
-    task.failure = FailureLog::inherited_by(task);
+    task.failure = failures_.inherited_by(task);
   }
   const bool skip = task.failure != nullptr;
 
@@ -232,7 +235,7 @@ void Core::run(Lock& lock, Task& task, int team_size) {
   --running_;
   if (failure) {
     // Unwinding drops a completion handle; the exception is the better explanation.
-    if (task.failure) task.failure->thrown = true;
+    if (task.failure) failures_.mark_thrown(*task.failure);
     set_failure(task, std::move(failure));
   }
   if (task.has_completion) {
@@ -295,8 +298,15 @@ Completion Core::defer_current_task() {
   return {*this, task};
 }
 
+void Core::note_completion_moved(Task& task) const {
+  if (!auditing()) return;
+  const HiddenFromTsan hidden;
+  Auditor::completion_handled(task);
+}
+
 void Core::complete(Task& task, std::shared_ptr<Failure> failure) {
   const HiddenFromTsan hidden(auditing());
+  const AuditedCall audited(auditor_.get());
   Lock lock(mutex_);
   // In a forked child the task may have been failed already.
   if (std::exchange(task.has_completion, false)) {

@@ -43,6 +43,7 @@ class Core {
   void push(TaskKind kind, const TaskSpec& spec, Function<>& body, void* push_site);
   void delete_var(Var var, Function<>& on_delete, void* push_site);
   Completion defer_current_task();
+  void note_completion_moved(Task& task) const;
   void complete(Task& task, std::shared_ptr<Failure> failure);
   void wait(Var var);
   void wait_all();

@@ -111,6 +111,7 @@ void Core::hold_back(Lock& lock, uint64_t sequence) {
 
 void Core::wait(Var var) {
   const HiddenFromTsan hidden(auditing());
+  const AuditedCall audited(auditor_.get());
   Failures released;  // Destroyed after the lock is.
   std::shared_ptr<Failure> failure;
   {
@@ -140,7 +141,7 @@ void Core::wait(Var var) {
       }
       block_until(lock, [&] { return marker.state == TaskState::kDone; });
     }
-    if (auditing()) auditor_->waited_for(audit, task);
+    if (auditing()) auditor_->waited_for(audit, marker, task);
     failure = marker.failure;
     unpin(marker);
     if (failure) released = failures_.release_unused();
@@ -150,6 +151,7 @@ void Core::wait(Var var) {
 
 void Core::wait_all() {
   const HiddenFromTsan hidden(auditing());
+  const AuditedCall audited(auditor_.get());
   if (const Task* task = this_thread.task_of(*this)) {
     refuse_wait("calls wait_all, which waits for the task itself", *task);
   }
@@ -163,7 +165,7 @@ void Core::wait_all() {
     barriers_.push_back(&barrier);
     block_until(lock, [&] { return barrier.remaining == 0; });
     std::erase(barriers_, &barrier);
-    if (auditing()) auditor_->waited_for_all();
+    if (auditing()) auditor_->waited_for_all(barrier.last_root);
     failure = failures_.take_for_wait_all(last_admitted_);
     released = failures_.release_unused();
   }
@@ -255,6 +257,7 @@ void Core::shut_down(Shutdown reason) noexcept {
   const HiddenFromTsan hidden(auditing());
   // exit() was called by a task, or in a child whose inherited work is the parent's to finish.
   if (reason == Shutdown::kExit && this_thread.is_working()) return;
+  const AuditedCall audited(auditor_.get());
   if (reason == Shutdown::kDestroy) retry_deletions();
   Lock lock(mutex_);
   if (reason == Shutdown::kExit && unused_since_fork_) return;
@@ -270,7 +273,7 @@ void Core::shut_down(Shutdown reason) noexcept {
            });
   });
   --keen_sleepers_;
-  if (auditing()) auditor_->waited_for_all();
+  if (auditing()) auditor_->waited_for_all(last_admitted_);
   if (running_ == 0) {
     if (auditing()) auditor_->executors().disable();
     stop_threads(lock);

@@ -81,13 +81,16 @@ EngineScope::EngineScope(Engine& engine) noexcept
 EngineScope::~EngineScope() { internal::this_thread.engine = previous_; }
 
 Completion::Completion(Completion&& other) noexcept
-    : core_(other.core_), task_(std::exchange(other.task_, nullptr)) {}
+    : core_(other.core_), task_(std::exchange(other.task_, nullptr)) {
+  if (task_ != nullptr) core_->note_completion_moved(*task_);
+}
 
 Completion& Completion::operator=(Completion&& other) noexcept {
   if (this != &other) {
     drop();
     core_ = other.core_;
     task_ = std::exchange(other.task_, nullptr);
+    if (task_ != nullptr) core_->note_completion_moved(*task_);
   }
   return *this;
 }

@@ -14,14 +14,8 @@
 namespace tensan::internal {
 namespace {
 
-bool has_failed(const VarState& var) {
-  return var.failure &&
-         (var.spec.keep_error || var.failed_in_era >= var.failure->forgiven_before_era);
-}
-
-void mark_thrown(Failure& failure, uint64_t sequence) {
-  failure.thrown = true;
-  failure.thrown_at = std::max(failure.thrown_at, sequence);
+bool is_later(const std::shared_ptr<Failure>& one, const std::shared_ptr<Failure>& other) {
+  return one->sequence > other->sequence;
 }
 
 // Points to a Failure that is never used, and owns nothing.
@@ -84,22 +78,58 @@ FailureLog::FailureLog()
     : out_of_memory_(std::make_shared<Failure>(
           Failure{.error = std::make_exception_ptr(std::bad_alloc()), .task = {"(unknown)", {}}})) {
   all_.reserve(1);
+  queue_.reserve(1);
+}
+
+uint64_t FailureLog::forgiven_before_era(const Failure& failure) const {
+  return failure.thrown && era_ > failure.thrown_in_era ? era_ : failure.forgiven_before_era;
+}
+
+bool FailureLog::has_failed(const VarState& var) const {
+  return var.failure &&
+         (var.spec.keep_error || var.failed_in_era >= forgiven_before_era(*var.failure));
+}
+
+void FailureLog::mark_thrown(Failure& failure, uint64_t sequence) const {
+  if (!std::exchange(failure.thrown, true)) failure.thrown_in_era = era_;
+  failure.thrown_at = std::max(failure.thrown_at, sequence);
+}
+
+void FailureLog::mark_unthrown(const std::shared_ptr<Failure>& failure) noexcept {
+  failure->forgiven_before_era = forgiven_before_era(*failure);
+  failure->thrown = false;
+  if (std::exchange(failure->is_queued, true)) return;
+  queue_.push_back(failure);
+  std::ranges::push_heap(queue_, is_later);
+}
+
+void FailureLog::drop_thrown_from_queue() noexcept {
+  for (const auto& failure : queue_) failure->is_queued = !failure->thrown;
+  std::erase_if(queue_, [](const auto& failure) { return failure->thrown; });
+  std::ranges::make_heap(queue_, is_later);
 }
 
 std::shared_ptr<Failure> FailureLog::add(const Task& task,
                                          std::shared_ptr<Failure> failure) noexcept {
   try {
-    if (all_.capacity() < all_.size() + 2) all_.reserve(2 * (all_.size() + 1));
-    if (failure != stand_in()) return all_.emplace_back(std::move(failure));
+    for (Failures* list : {&all_, &queue_}) {
+      if (list->capacity() < all_.size() + 2) list->reserve(2 * (all_.size() + 1));
+    }
+    if (failure != stand_in()) {
+      mark_unthrown(failure);
+      return all_.emplace_back(std::move(failure));
+    }
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): as for a stand-in.
   }
   if (std::ranges::count(all_, out_of_memory_) == 0) all_.push_back(out_of_memory_);
   out_of_memory_->sequence = task.sequence;
-  out_of_memory_->thrown = out_of_memory_->inherited = false;
+  out_of_memory_->inherited = false;
+  std::ranges::make_heap(queue_, is_later);  // It may be there under its earlier sequence.
+  mark_unthrown(out_of_memory_);
   return out_of_memory_;
 }
 
-std::shared_ptr<Failure> FailureLog::inherited_by(Task& task) {
+std::shared_ptr<Failure> FailureLog::inherited_by(Task& task) const {
   std::shared_ptr<Failure> earliest;
   for (const Access& access : task.accesses()) {
     const VarState& var = *access.var;
@@ -110,8 +140,8 @@ std::shared_ptr<Failure> FailureLog::inherited_by(Task& task) {
   return earliest;
 }
 
-void FailureLog::spread(Task& task) const {
-  if (task.sequence > task.failure->thrown_at) task.failure->thrown = false;
+void FailureLog::spread(Task& task) {
+  if (task.sequence > task.failure->thrown_at) mark_unthrown(task.failure);
   for (const Access& access : task.accesses()) {
     if (!access.writes) continue;
     access.var->failure = task.failure;
@@ -119,7 +149,7 @@ void FailureLog::spread(Task& task) const {
   }
 }
 
-std::shared_ptr<Failure> FailureLog::take_for_wait(Task& marker) {
+std::shared_ptr<Failure> FailureLog::take_for_wait(Task& marker) const {
   VarState& var = *marker.accesses()[0].var;
   if (!has_failed(var)) return nullptr;
   mark_thrown(*var.failure, marker.sequence);
@@ -128,22 +158,22 @@ std::shared_ptr<Failure> FailureLog::take_for_wait(Task& marker) {
 
 std::shared_ptr<Failure> FailureLog::take_for_wait_all(uint64_t last_sequence) {
   std::shared_ptr<Failure> earliest;
-  for (const auto& failure : all_) {
-    if (!failure->thrown && (!earliest || failure->sequence < earliest->sequence))
-      earliest = failure;
+  while (!earliest && !queue_.empty()) {
+    std::ranges::pop_heap(queue_, is_later);
+    queue_.back()->is_queued = false;
+    if (!queue_.back()->thrown) earliest = queue_.back();
+    queue_.pop_back();
   }
   if (earliest) mark_thrown(*earliest, last_sequence);
   ++era_;
-  for (const auto& failure : all_) {
-    if (failure->thrown) failure->forgiven_before_era = era_;
-  }
   return earliest;
 }
 
 Failures FailureLog::take_unthrown() {
   Failures unthrown;
   for (const auto& failure : all_) {
-    if (!std::exchange(failure->thrown, true) && !failure->inherited) unthrown.push_back(failure);
+    if (!failure->thrown && !failure->inherited) unthrown.push_back(failure);
+    mark_thrown(*failure);
   }
   return unthrown;
 }
@@ -153,6 +183,10 @@ void FailureLog::disown() {
 }
 
 Failures FailureLog::release_unused() noexcept {
+  constexpr size_t kFailuresSearchedPerCall = 16;
+  if (++calls_since_search_ * kFailuresSearchedPerCall < all_.size()) return {};
+  calls_since_search_ = 0;
+  drop_thrown_from_queue();
   const auto unused = std::ranges::partition(
       all_, [](const auto& failure) { return !failure->thrown || failure.use_count() > 1; });
   Failures released;

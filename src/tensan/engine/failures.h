@@ -21,8 +21,12 @@ struct Failure {
   uint64_t thrown_at = 0;  // The sequence of the latest push before that wait.
   bool inherited = false;  // From the parent process.
 
-  // Once thrown, each wait_all forgives the variables that it had failed in earlier eras.
-  uint64_t forgiven_before_era = 0;
+  bool is_queued = false;  // For wait_all, in the FailureLog.
+
+  // While it stands as thrown, each wait_all forgives the variables that it has failed so far.
+  // These let the FailureLog work that out on demand.
+  uint64_t thrown_in_era = 0;
+  uint64_t forgiven_before_era = 0;  // By the time it last stopped standing as thrown.
 };
 
 inline PushedTask remember(const Task& task) { return {task.name, StackTrace(task.pushed_at())}; }
@@ -40,7 +44,8 @@ std::shared_ptr<Failure> make_failure(const Task& task, std::string_view problem
 void report_lost(const Failure& failure);
 
 // Guarded by the Core's lock. It keeps every failure alive until release_unused(), because an
-// exception's destructor is the user's code and must not run under that lock.
+// exception's destructor is the user's code and must not run under that lock. A call
+// costs O(log n) in the number of failures, amortised.
 class FailureLog {
  public:
   FailureLog();
@@ -52,14 +57,17 @@ class FailureLog {
   std::shared_ptr<Failure> add(const Task& task, std::shared_ptr<Failure> failure) noexcept;
 
   // The earliest failure among the variables of `task`, or null.
-  static std::shared_ptr<Failure> inherited_by(Task& task);
+  std::shared_ptr<Failure> inherited_by(Task& task) const;
 
   // Fails the variables that a failed or skipped task writes. If the task was pushed after its
   // failure had been thrown, nobody knows that it was skipped, so that is to be thrown again.
-  void spread(Task& task) const;
+  void spread(Task& task);
+
+  // Says that wait_all need not throw it.
+  void mark_thrown(Failure& failure, uint64_t sequence = 0) const;
 
   // What the wait that `marker` stands for throws, or null.
-  static std::shared_ptr<Failure> take_for_wait(Task& marker);
+  std::shared_ptr<Failure> take_for_wait(Task& marker) const;
 
   // What wait_all throws, or null.
   std::shared_ptr<Failure> take_for_wait_all(uint64_t last_sequence);
@@ -70,11 +78,19 @@ class FailureLog {
   // In a forked child: the failures so far are for the parent to report as lost.
   void disown();
 
-  // Hands over the failures that nothing refers to, to be destroyed after unlocking.
+  // Hands over failures that nothing refers to, to be destroyed after unlocking. A long log is
+  // searched only once in a number of calls.
   Failures release_unused() noexcept;
 
  private:
-  Failures all_;  // Has `out_of_memory_`, or room for it.
+  uint64_t forgiven_before_era(const Failure& failure) const;
+  bool has_failed(const VarState& var) const;
+  void mark_unthrown(const std::shared_ptr<Failure>& failure) noexcept;
+  void drop_thrown_from_queue() noexcept;
+
+  Failures all_;    // Has `out_of_memory_`, or room for it.
+  Failures queue_;  // A heap, earliest first, with every unthrown failure. Has room for all.
+  size_t calls_since_search_ = 0;
   const std::shared_ptr<Failure> out_of_memory_;
   uint64_t era_ = 0;  // Counts the calls of wait_all.
 };

@@ -30,8 +30,10 @@ std::shared_ptr<VarAudit> Auditor::var_created(const VarSpec& spec, const Task* 
   return var;
 }
 
-std::shared_ptr<TaskAudit> Auditor::task_pushed() {
+std::shared_ptr<TaskAudit> Auditor::task_pushed(const Task* parent) {
   auto task = std::make_shared<TaskAudit>();
+  task->parent = parent != nullptr ? parent->sequence : 0;
+  task->pusher = parent != nullptr ? parent->audit->pusher : std::this_thread::get_id();
   tsan_release(&task->pushed_token);
   return task;
 }
@@ -84,19 +86,25 @@ void Auditor::publish_effects(Task& task) const {
   tsan_release(&all_tasks_token_);
 }
 
+void Auditor::completion_handled(Task& task) {
+  if (task.audit->pusher == std::this_thread::get_id()) task.audit->pusher_had_completion = true;
+}
+
 void Auditor::completion_used(Task& task) {
+  completion_handled(task);
   guard_.hold_for_completion(task, -1);
   publish_effects(task);
 }
 
-void Auditor::waited_for(const std::shared_ptr<VarAudit>& var, const Task* task) {
+void Auditor::waited_for(const std::shared_ptr<VarAudit>& var, const Task& marker,
+                         const Task* task) {
   follow_users(*var, /*readers_too=*/true);
-  guard_.waited_for(var, task);
+  guard_.waited_for(var, marker, task);
 }
 
-void Auditor::waited_for_all() {
+void Auditor::waited_for_all(uint64_t last_root) {
   tsan_acquire(&all_tasks_token_);
-  guard_.waited_for_all();
+  guard_.waited_for_all(last_root);
 }
 
 }  // namespace tensan::internal

@@ -24,7 +24,7 @@ class Auditor {
   std::shared_ptr<VarAudit> var_created(const VarSpec& spec, const Task* task);
 
   // Call it on the pushing thread.
-  static std::shared_ptr<TaskAudit> task_pushed();
+  static std::shared_ptr<TaskAudit> task_pushed(const Task* parent);
 
   // Runs the task of `frame` on an executor.
   std::shared_ptr<Failure> execute(const TaskFrame& frame, bool skip);
@@ -32,8 +32,11 @@ class Auditor {
   void completion_issued(Task& task) { guard_.hold_for_completion(task, 1); }
   void completion_used(Task& task);
 
-  void waited_for(const std::shared_ptr<VarAudit>& var, const Task* task);
-  void waited_for_all();
+  // The calling thread has the task's Completion in its hands.
+  static void completion_handled(Task& task);
+
+  void waited_for(const std::shared_ptr<VarAudit>& var, const Task& marker, const Task* task);
+  void waited_for_all(uint64_t last_root);
 
   MemoryGuard& guard() { return guard_; }
   Executors& executors() { return executors_; }
@@ -47,6 +50,22 @@ class Auditor {
   MemoryGuard guard_;
   Executors executors_;
   alignas(8) char all_tasks_token_ = 0;
+};
+
+// The scope of one call of the engine, outside the Core's lock. It does nothing without an auditor.
+class AuditedCall {
+ public:
+  explicit AuditedCall(Auditor* auditor) : auditor_(auditor) {
+    if (auditor_ != nullptr) auditor_->guard().begin_host_call();
+  }
+  AuditedCall(const AuditedCall&) = delete;
+  AuditedCall& operator=(const AuditedCall&) = delete;
+  ~AuditedCall() {
+    if (auditor_ != nullptr) auditor_->guard().end_host_call();
+  }
+
+ private:
+  Auditor* const auditor_;
 };
 
 }  // namespace tensan::internal

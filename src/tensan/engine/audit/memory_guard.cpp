@@ -4,12 +4,15 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <chrono>
 #include <string_view>
 #include <thread>
 #include <utility>
 
 #include "tensan/diag/fork.h"
+#include "tensan/diag/thread.h"
+#include "tensan/diag/tsan.h"
 #include "tensan/engine/audit/executors.h"
 #include "tensan/engine/audit/violation.h"
 #include "tensan/engine/thread_context.h"
@@ -41,15 +44,40 @@ bool was_started_by_a_task() {
          std::string_view(name.data()) == kExecutorName;
 }
 
-size_t checksum(const VarAudit& var) {
-  return std::hash<std::string_view>()(
-      {reinterpret_cast<const char*>(var.memory.data()), var.memory.size()});
+// An on_delete follows its variable's tasks, which the host need not have waited for.
+bool is_in_deletion() {
+  return this_thread.frame != nullptr && this_thread.frame->task->kind == TaskKind::kDelete;
 }
 
 void pause_unlocked(std::unique_lock<std::mutex>& lock) {
   lock.unlock();
   std::this_thread::sleep_for(50us);
   lock.lock();
+}
+
+// Where the system does not say, a write is known by its faulting again once reads are allowed.
+Permission needed_for(const PageFault& fault, const VarAudit& var) {
+  const bool is_write = fault.is_write.value_or(var.protection == Permission::kRead);
+  return is_write ? Permission::kWrite : Permission::kRead;
+}
+
+size_t offset_of(const PageFault& fault, const VarAudit& var) {
+  return static_cast<size_t>(static_cast<const std::byte*>(fault.address) - var.memory.data());
+}
+
+// A signal handler's stack may be too small for reading debug information.
+void report_from_new_thread(Finding finding) {
+  const auto main = [](void* argument) -> void* {
+    const HiddenFromTsan hidden;
+    report(*static_cast<const Finding*>(argument));
+    return nullptr;
+  };
+  pthread_t thread = {};
+  if (!tsan_lost_this_child() && start_thread(thread, kReporterStackBytes, main, &finding) == 0) {
+    pthread_join(thread, nullptr);
+  } else {
+    report(finding);
+  }
 }
 
 }  // namespace
@@ -88,12 +116,53 @@ void MemoryGuard::add(const std::shared_ptr<VarAudit>& var, const Task* creator)
 
 void MemoryGuard::remove(VarAudit& var) {
   const Lock lock(guard_mutex);
+  host_pointers_.waited_for_or_deleted(var);
   pages_.remove(var);
   var.memory = {};
   for (Frame& frame : frames_) {
     std::erase_if(frame.grants, [&](const Grant& each) { return each.var.get() == &var; });
     std::erase_if(frame.watches, [&](const Watch& each) { return each.var.get() == &var; });
   }
+}
+
+void MemoryGuard::admit(Task& task) {
+  const Lock lock(guard_mutex);
+  pending_.add(task);
+  if (task.kind == TaskKind::kWait) host_pointers_.wait_begins();
+  for (const Access& access : task.accesses()) {
+    if (task.kind == TaskKind::kPlain) {
+      host_pointers_.task_pushed(*access.var->audit);
+      to_close_.insert(access.var->audit);
+    } else {
+      host_pointers_.waited_for_or_deleted(*access.var->audit);
+    }
+  }
+}
+
+void MemoryGuard::begin_host_call() {
+  if (errno != EFAULT) return;
+  const Lock lock(guard_mutex);
+  host_pointers_.system_call_failed();
+}
+
+void MemoryGuard::end_host_call() {
+  Lock lock(guard_mutex);
+  close_pending();
+  const std::vector<Finding> findings = host_pointers_.take_findings();
+  lock.unlock();
+  for (const Finding& finding : findings) report(finding);
+}
+
+Permission MemoryGuard::host_permission(VarAudit& var) {
+  return std::max(pending_.host_permission(var), async_permission(var));
+}
+
+void MemoryGuard::close_pending() {
+  if (!frames_.empty() || to_close_.empty()) return;
+  std::vector<PageTable::Setting> settings;
+  for (const auto& var : to_close_) settings.push_back({var.get(), host_permission(*var)});
+  pages_.limit(std::move(settings));
+  to_close_.clear();
 }
 
 void MemoryGuard::enter(Task& task, Caller* caller) {
@@ -121,8 +190,9 @@ void MemoryGuard::leave(const Task& task) {
       findings.push_back(describe({task, *watch.var, declared, written, {}, watch.trace}));
     }
   }
+  for (const Grant& grant : frame.grants) to_close_.insert(grant.var);
   frames_.remove_if([&](const Frame& each) { return each.task == &task; });
-  if (!frames_.empty()) protect_for_innermost();
+  frames_.empty() ? close_pending() : protect_for_innermost();
   lock.unlock();
   for (const Finding& finding : findings) report(finding);
 }
@@ -139,31 +209,74 @@ void MemoryGuard::hold_for_completion(Task& task, int change) {
   for (const Access& access : task.accesses()) {
     VarAudit& var = *access.var->audit;
     (access.writes ? var.async_writers : var.async_readers) += change;
+    if (change > 0) continue;
+    host_pointers_.completion_used(var, *task.audit);
+    to_close_.insert(access.var->audit);
   }
+  // A thread that ends its own task knows that the task has ended.
+  if (change < 0 && task.audit->pusher == std::this_thread::get_id())
+    pending_.settle(task.sequence);
 }
 
-void MemoryGuard::waited_for(const std::shared_ptr<VarAudit>& var, const Task* task) {
+void MemoryGuard::waited_for(const std::shared_ptr<VarAudit>& var, const Task& marker,
+                             const Task* task) {
   const Lock lock(guard_mutex);
   if (Frame* frame = frame_of(task)) {
+    pending_.add_nested_wait(*task, marker);
     frame->grant(var, Permission::kWrite);
+    pages_.open(*var, Permission::kWrite);
   } else {
+    pending_.settle(marker.sequence);
     become_outsider();
-    if (!frames_.empty()) return;
+    if (frames_.empty()) pages_.open(*var, host_permission(*var));
   }
-  pages_.open(*var, Permission::kWrite);
 }
 
-void MemoryGuard::waited_for_all() {
+void MemoryGuard::waited_for_all(uint64_t last_root) {
   const Lock lock(guard_mutex);
+  pending_.settle_roots_up_to(last_root);
+  host_pointers_.waited_for_all();
   become_outsider();
-  if (frames_.empty()) pages_.open_all();
+  if (frames_.empty()) pages_.open_all([&](VarAudit& var) { return host_permission(var); });
+}
+
+void MemoryGuard::note_host_access(Lock& lock, VarAudit& var) {
+  using enum HostPointers::Evidence;
+  const auto is_own = [](const TaskAudit& task) {
+    return task.pusher == std::this_thread::get_id();
+  };
+  // The pages of a task that this thread pushed stay open while another thread runs it.
+  const auto is_in_use_by = [&](const Frame& frame) {
+    return frame.permission_for(var) != Permission::kNone;
+  };
+  const auto user = std::ranges::find_if(frames_, is_in_use_by);
+  if (user != frames_.end()) {
+    if (!is_own(*user->task->audit)) return;  // This thread may be working for the task.
+    await_tasks(lock);
+  }
+  if (frames_.empty()) pages_.open(var, host_permission(var));
+
+  const PendingTask* const task = pending_.conflict(var, Permission::kWrite);
+  if (task == nullptr || var.memory.empty()) return;
+  const bool task_writes = var.writer == task->sequence;
+  if (var.async_writers > 0) {
+    if (is_own(*task->audit)) host_pointers_.taken(var, *task, kNotTheWorker);
+  } else if (var.owns_pages && var.protection <= pending_.host_permission(var)) {
+    if (errno == EFAULT) errno = 0;
+    host_pointers_.taken(var, *task, kSystemCall);
+  } else if (var.async_readers == 0 && (task_writes || !var.owns_pages)) {
+    host_pointers_.taken(var, *task, task_writes ? kNoLaterTask : kChangedBytes);
+  }
 }
 
 void MemoryGuard::note_access(const std::shared_ptr<VarAudit>& var, const Task* task) {
-  const Lock lock(guard_mutex);
-  if (frames_.empty()) return pages_.open(*var, Permission::kWrite);
-  Frame* frame = task != nullptr ? frame_of(task) : nullptr;
-  if (frame == nullptr) return;
+  Lock lock(guard_mutex);
+  if (task == nullptr) {
+    if (frame_of_this_thread(*var) == nullptr) note_host_access(lock, *var);
+    return;
+  }
+  Frame* frame = frame_of(task);
+  if (frame == nullptr) return pages_.open(*var, host_permission(*var));  // In an on_delete.
 
   const Permission declared = frame->permission_for(*var);
   const Permission possible = var->owns_pages ? async_permission(*var) : Permission::kWrite;
@@ -195,7 +308,7 @@ bool MemoryGuard::resolve(const PageFault& fault) {
     if (Frame* frame = guard->frame_of_this_thread(*var)) {
       guard->resolve_for_task(*frame, *var, fault);
     } else {
-      guard->resolve_for_outsider(lock, fault);
+      guard->resolve_for_outsider(lock, *var, fault);
     }
     return true;
   }
@@ -203,14 +316,12 @@ bool MemoryGuard::resolve(const PageFault& fault) {
 }
 
 void MemoryGuard::resolve_for_task(Frame& frame, VarAudit& var, const PageFault& fault) {
-  // Where the system does not say, a write is known by its faulting again once reads are allowed.
-  const bool is_write = fault.is_write.value_or(var.protection == Permission::kRead);
-  const Permission needed = is_write ? Permission::kWrite : Permission::kRead;
+  const Permission needed = needed_for(fault, var);
   if (var.protection >= needed) return;  // Another of the task's threads got there first.
   if (const Permission declared = frame.permission_for(var); declared < needed) {
-    const auto offset = static_cast<const std::byte*>(fault.address) - var.memory.data();
-    const Violation violation = {*frame.task,  var, declared, is_write, static_cast<size_t>(offset),
-                                 fault.trace()};
+    const Violation violation = {
+        *frame.task,           var,          declared, needed == Permission::kWrite,
+        offset_of(fault, var), fault.trace()};
     // Reported before the page opens, so that none of the task's threads gets any further.
     const auto errand = [&] { report(describe(violation)); };
     frame.caller != nullptr ? frame.caller->run(errand) : errand();
@@ -218,12 +329,29 @@ void MemoryGuard::resolve_for_task(Frame& frame, VarAudit& var, const PageFault&
   pages_.open(var, needed);
 }
 
-void MemoryGuard::resolve_for_outsider(Lock& lock, const PageFault& fault) {
+void MemoryGuard::await_tasks(Lock& lock) {
   const auto limit = std::chrono::steady_clock::now() + kOutsiderPatience;
   ++outsiders_waiting_;
   while (!frames_.empty() && std::chrono::steady_clock::now() < limit) pause_unlocked(lock);
   --outsiders_waiting_;
-  if (VarAudit* var = pages_.find(fault.address)) pages_.open(*var, Permission::kWrite);
+}
+
+// The variable may be deleted whenever the lock is released.
+void MemoryGuard::resolve_for_outsider(Lock& lock, VarAudit& var, const PageFault& fault) {
+  const Permission needed = needed_for(fault, var);
+  if (var.protection >= needed) return;  // It has been opened since.
+  const PendingTask* task = pending_.conflict(var, needed);
+  if (task != nullptr && async_permission(var) < needed && !is_in_deletion()) {
+    Finding finding = describe(MissingWait{*task, var.writer == task->sequence, var,
+                                           needed == Permission::kWrite ? "writes" : "reads",
+                                           offset_of(fault, var), fault.trace()});
+    lock.unlock();
+    report_from_new_thread(std::move(finding));
+    lock.lock();
+  }
+  await_tasks(lock);
+  if (VarAudit* same = pages_.find(fault.address))
+    pages_.open(*same, std::max(needed, host_permission(*same)));
 }
 
 void MemoryGuard::reset_in_child() {

@@ -3,19 +3,24 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "tensan/engine/audit/caller.h"
 #include "tensan/engine/audit/fault_handler.h"
+#include "tensan/engine/audit/host_pointers.h"
 #include "tensan/engine/audit/page_table.h"
+#include "tensan/engine/audit/pending_tasks.h"
 
 namespace tensan::internal {
 
-// Holds a running task to its declarations. Use it only while hidden from TSan.
+// Holds a running task to its declarations, and the host to its waits. Use it only while hidden
+// from TSan.
 //
 // Pages are closed when a task starts and opened only when something else wants them, since most
-// variables play no part in most tasks. A thread outside the engine that touches a closed page
-// faults, waits until no task is running, and gets it opened.
+// variables play no part in most tasks. Between tasks, a variable's pages allow no access that
+// conflicts with a pending task. A host thread that touches a closed page faults. Without such a
+// conflict, it waits until no task is running, and gets the page opened.
 class MemoryGuard {
  public:
   MemoryGuard();
@@ -27,6 +32,13 @@ class MemoryGuard {
   void add(const std::shared_ptr<VarAudit>& var, const Task* creator);
   void remove(VarAudit& var);
 
+  // For every task and every wait's marker, in push order.
+  void admit(Task& task);
+
+  // Bracket a host thread's call of the engine. The second reports what has come to light.
+  void begin_host_call();
+  void end_host_call();
+
   // Bracket a task's body. They nest when a task waits.
   void enter(Task& task, Caller* caller);
   void leave(const Task& task);
@@ -35,9 +47,9 @@ class MemoryGuard {
   // because whatever does the work may be a system call, which fails instead of faulting.
   void hold_for_completion(Task& task, int change);
 
-  // `task`, or if it is null a thread outside the engine, has waited for `var`.
-  void waited_for(const std::shared_ptr<VarAudit>& var, const Task* task);
-  void waited_for_all();
+  // `task`, or the host if that is null, has waited for `var`.
+  void waited_for(const std::shared_ptr<VarAudit>& var, const Task& marker, const Task* task);
+  void waited_for_all(uint64_t last_root);
 
   // The same has been handed a pointer to the memory of `var`.
   void note_access(const std::shared_ptr<VarAudit>& var, const Task* task);
@@ -72,13 +84,20 @@ class MemoryGuard {
 
   static bool resolve(const PageFault& fault);
   void resolve_for_task(Frame& frame, VarAudit& var, const PageFault& fault);
-  void resolve_for_outsider(Lock& lock, const PageFault& fault);
+  void resolve_for_outsider(Lock& lock, VarAudit& var, const PageFault& fault);
+  void note_host_access(Lock& lock, VarAudit& var);
+  void await_tasks(Lock& lock);
+  Permission host_permission(VarAudit& var);
+  void close_pending();
   Frame* frame_of(const Task* task);
   Frame* frame_of_this_thread(const VarAudit& var);
   void protect_for_innermost();
 
   PageTable pages_;
-  std::list<Frame> frames_;  // Innermost last.
+  PendingTasks pending_;
+  HostPointers host_pointers_;
+  std::set<std::shared_ptr<VarAudit>> to_close_;  // Their pages may allow the host too much.
+  std::list<Frame> frames_;                       // Innermost last.
   int outsiders_waiting_ = 0;
   MemoryGuard* next_ = nullptr;
 };

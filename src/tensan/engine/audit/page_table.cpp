@@ -62,10 +62,18 @@ void PageTable::open(VarAudit& var, Permission permission) {
   record(var, permission);
 }
 
-void PageTable::open_all() {
+void PageTable::open_all(const std::function<Permission(VarAudit&)>& permission_for) {
+  if (writable_count_ == by_start_.size()) return;
   std::vector<Setting> changes;
-  for (const auto& [start, var] : by_start_) changes.push_back({var, Permission::kWrite});
+  for (const auto& [start, var] : by_start_) changes.push_back({var, permission_for(*var)});
   apply(std::move(changes));
+}
+
+void PageTable::limit(std::vector<Setting> settings) {
+  std::erase_if(settings, [](Setting each) {
+    return !each.var->owns_pages || each.var->protection <= each.permission;
+  });
+  apply(std::move(settings));
 }
 
 void PageTable::allow_only(std::span<const Setting> settings) {
@@ -80,6 +88,8 @@ void PageTable::allow_only(std::span<const Setting> settings) {
 }
 
 void PageTable::record(VarAudit& var, Permission permission) {
+  if (var.protection == Permission::kWrite) --writable_count_;
+  if (permission == Permission::kWrite) ++writable_count_;
   const bool was_open = std::exchange(var.protection, permission) != Permission::kNone;
   if (!was_open && permission != Permission::kNone) {
     var.open_index = open_.size();

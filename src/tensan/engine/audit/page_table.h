@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <span>
@@ -26,7 +27,12 @@ class PageTable {
 
   // Allows at least `permission`. Variables that are not in the table are ignored, here and below.
   void open(VarAudit& var, Permission permission);
-  void open_all();
+
+  // Allows each variable what `permission_for` gives.
+  void open_all(const std::function<Permission(VarAudit&)>& permission_for);
+
+  // Allows no more than each setting.
+  void limit(std::vector<Setting> settings);
 
   // Allows only `settings`, and what tasks that await their completions have declared.
   void allow_only(std::span<const Setting> settings);
@@ -39,6 +45,7 @@ class PageTable {
   std::map<const std::byte*, VarAudit*> by_start_;
   std::set<const std::byte*> run_starts_;  // Of the variables that do not directly follow another.
   std::vector<VarAudit*> open_;            // Has room for all, so that open() does not allocate.
+  size_t writable_count_ = 0;
 };
 
 // What tasks that await their completions may do to it.

@@ -2,10 +2,14 @@
 // their addresses are TSan tokens, and freeing one is what makes TSan forget it.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <thread>
+#include <vector>
 
 #include "tensan/diag/stack_trace.h"
 #include "tensan/engine/task.h"
@@ -21,6 +25,9 @@ struct Turn {
 };
 
 struct TaskAudit {
+  uint64_t parent = 0;     // The sequence of the task that pushed it, or 0.
+  std::thread::id pusher;  // The host thread that pushed it, or its outermost ancestor.
+  std::atomic<bool> pusher_had_completion = false;
   alignas(8) char pushed_token = 0;
 };
 
@@ -37,11 +44,20 @@ struct VarAudit {
   int async_readers = 0;                      // Tasks that await their completions.
   int async_writers = 0;
 
+  // For PendingTasks: the sequences of its latest writer, or 0, and of the readers since.
+  uint64_t writer = 0;
+  std::vector<uint64_t> readers;
+
   // For the Auditor.
   Turn last_writer;
   Turn last_reader;
   alignas(8) char written_token = 0;
   alignas(8) char read_token = 0;
 };
+
+inline size_t checksum(const VarAudit& var) {
+  return std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(var.memory.data()), var.memory.size()});
+}
 
 }  // namespace tensan::internal

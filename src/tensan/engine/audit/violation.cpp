@@ -5,6 +5,13 @@
 #include "tensan/engine/failures.h"
 
 namespace tensan::internal {
+namespace {
+
+std::string at_byte(std::optional<size_t> offset_bytes) {
+  return offset_bytes ? fmt::format(" at byte {}", *offset_bytes) : "";
+}
+
+}  // namespace
 
 Finding describe(const Violation& violation) {
   const bool read_only = violation.declared == Permission::kRead;
@@ -12,15 +19,26 @@ Finding describe(const Violation& violation) {
   const std::string& var = violation.var.description;
   const char* verb = violation.is_write ? "writes" : "reads";
   return {.kind = violation.is_write ? kUndeclaredWrite : kUndeclaredRead,
-          .message = fmt::format(
-              "{} {} {}{}, which it {}", task, verb, var,
-              violation.offset_bytes ? fmt::format(" at byte {}", *violation.offset_bytes) : "",
-              read_only ? "declared read-only" : "did not declare"),
+          .message = fmt::format("{} {} {}{}, which it {}", task, verb, var,
+                                 at_byte(violation.offset_bytes),
+                                 read_only ? "declared read-only" : "did not declare"),
           .stacks = {{"", violation.trace}, {var + " was created here", violation.var.created_at}},
           .task = remember(violation.task),
           .hint = read_only
                       ? fmt::format("move {} from .reads to .writes where {} is pushed", var, task)
                       : fmt::format("add {} to .{} where {} is pushed", var, verb, task)};
+}
+
+Finding describe(const MissingWait& fault) {
+  const std::string& var = fault.var.description;
+  return {.kind = kMissingWait,
+          .message = fmt::format("the host {} {}{} without waiting for task {}, which {} it",
+                                 fault.action, var, at_byte(fault.offset_bytes),
+                                 quote(fault.task.name), fault.task_writes ? "writes" : "reads"),
+          .stacks = {{"", fault.trace}, {var + " was created here", fault.var.created_at}},
+          .task = PushedTask{fault.task.name, StackTrace(fault.task.pushed_at)},
+          .hint = fmt::format("wait for {} first, or move the access into a task that declares it",
+                              var)};
 }
 
 }  // namespace tensan::internal

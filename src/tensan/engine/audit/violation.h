@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "tensan/diag/finding.h"
-#include "tensan/engine/audit/records.h"
+#include "tensan/engine/audit/pending_tasks.h"
 
 namespace tensan::internal {
 
@@ -19,5 +19,17 @@ struct Violation {
 
 // `undeclared-read` or `undeclared-write`.
 Finding describe(const Violation& violation);
+
+// An access by the host that conflicts with a pending task.
+struct MissingWait {
+  const PendingTask& task;
+  bool task_writes;
+  const VarAudit& var;
+  const char* action;  // Such as "reads".
+  std::optional<size_t> offset_bytes;
+  StackTrace trace;
+};
+
+Finding describe(const MissingWait& fault);
 
 }  // namespace tensan::internal
