@@ -68,8 +68,8 @@ set_source_files_properties(check/heap.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION
 tensan_add_library(internal_commands
   SOURCES cli/check.cpp cli/command_line.cpp cli/doctor.cpp cli/op.cpp cli/ops.cpp cli/report.cpp
     cli/run.cpp cli/doctor/workbench.cpp
-    cli/run/collector.cpp cli/run/descriptor.cpp cli/run/program.cpp cli/run/timeout.cpp
-    cli/run/witness.cpp)
+    cli/run/board_file.cpp cli/run/closing_line.cpp cli/run/collector.cpp cli/run/descriptor.cpp
+    cli/run/program.cpp cli/run/timeout.cpp cli/run/witness.cpp)
 target_link_libraries(tensan_internal_commands
   PUBLIC tensan_check PRIVATE tensan_internal_report $<BUILD_INTERFACE:CLI11::CLI11>)
 file(RELATIVE_PATH libraries "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")

@@ -22,7 +22,12 @@ endif()
 find_program(TENSAN_CLANG NAMES clang-19 clang REQUIRED)
 list(APPEND environment "TENSAN_CLANG=${TENSAN_CLANG}")
 tensan_add_run_test(doctor -m unittest doctor_test)
-foreach(suite doctor_cures interposed queued_reports rival_libraries)
+set(linked wait_in_task lost_error unmapped_input)
+list(TRANSFORM linked REPLACE ".+" "$<TARGET_FILE:specimen_\\0>")
+list(JOIN linked ":" linked)
+list(APPEND environment "LINKED_PROGRAMS=${linked}:$<TARGET_FILE:specimen_operators_check>")
+foreach(suite descendants doctor_cures first_call interposed linked queued_reports rival_libraries
+    stale_records)
   tensan_add_run_test(${suite} -m unittest ${suite}_test)
 endforeach()
 

@@ -22,6 +22,8 @@ int main(int argc, char **argv) { return cblas_dasum(3 + argc, calloc(4, 8), 1) 
 
 
 class RunTest(unittest.TestCase):
+    program = TENSAN
+
     def setUp(self):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
@@ -34,7 +36,7 @@ class RunTest(unittest.TestCase):
 
     def tensan(self, *arguments, env=None, **options):
         return subprocess.run(
-            [TENSAN, *arguments],
+            [self.program, *arguments],
             cwd=self.folder,
             env={**os.environ, **(env or {})},
             capture_output=True,

@@ -170,11 +170,13 @@ int main(void) { return LAPACKE_dgeqrf(LAPACK_COL_MAJOR, 2, 2, (double[]){1, 2, 
         result = self.check(self.build("factor", source, "-llapacke"))
         self.assertIn("; 1 BLAS or LAPACK call checked, 0 imported routines", result.stderr)
 
-    def test_a_static_program_is_said_to_be_unchecked(self):
+    def test_a_static_program_does_not_pass(self):
         program = self.build(
             "alone", "int main(int n) { return n > 1 ? *(volatile int *)0 : 0; }", "-static"
         )
-        self.assertIn("nothing was intercepted", self.check(program).stderr)
+        result = self.check(program)
+        self.assertEqual(result.returncode, 2)
+        self.assertIn("nothing was intercepted; 1 program not checked (alone)", result.stderr)
         result = self.check(program, "crash")
         self.assertEqual((result.returncode, result.kinds), (66, ["crash"]))
 

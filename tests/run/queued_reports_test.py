@@ -1,4 +1,4 @@
-"""Processes report in turn however many are waiting, but none waits for ever."""
+"""Reports that are made at once are shown whole, and one that is cut short is shown too."""
 
 from harness import SCALE, RunTest
 
@@ -16,21 +16,20 @@ class QueuedReports(RunTest):
         lines = result.stderr.splitlines()
         return [line[:2] for line in lines if line.startswith(("==", "SUMMARY"))]
 
-    def assert_take_turns(self, program):
-        # Together they take longer than one step of a crash report may. Each takes a fifth of it.
+    def assert_do_not_mix(self, program):
         script = f"for i in 1 2 3 4 5 6 7 8; do {program} 1 & done; wait"
         symbolizer = "mkdir slept.$PPID && sleep 0.4"
         self.assertEqual(self.report(script, symbolizer, 2000), ["==", "SU"] * 8)
 
-    def test_findings_wait_for_a_long_queue(self):
-        self.assert_take_turns(self.build("scale", SCALE, "-lblas"))
+    def test_findings_do_not_mix(self):
+        self.assert_do_not_mix(self.build("scale", SCALE, "-lblas"))
 
-    def test_crashes_wait_for_a_long_queue(self):
-        self.assert_take_turns(self.build("crash", CRASH))
+    def test_crashes_do_not_mix(self):
+        self.assert_do_not_mix(self.build("crash", CRASH))
 
-    def test_a_process_that_stops_in_its_turn_is_passed(self):
+    def test_a_process_that_stops_in_its_report_holds_up_no_other(self):
         self.build("scale", SCALE, "-lblas")
         script = """mkfifo stopped; ./scale 1 & read line <stopped
             TENSAN_OPTIONS=symbolizer=none:report_timeout_ms=200 ./scale 1; kill -KILL $!"""
         symbolizer = "kill -STOP $PPID; echo >stopped"
-        self.assertEqual(self.report(script, symbolizer, 60000), ["==", "==", "SU"])
+        self.assertEqual(self.report(script, symbolizer, 60000), ["==", "SU", "=="])

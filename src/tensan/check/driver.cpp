@@ -58,7 +58,7 @@ Case shrink_failure(const OpRecord& record, const Progress& failure, const Check
 
 void publish(const OpRecord& record, const Verdict& verdict, const std::string& replay) {
   const Log log;
-  FileWriter out(log.fd());
+  LogWriter out(&log);
   out.write(verdict.text);
   if (!verdict.json.empty()) append_json(verdict.json);
   if (verdict.passed) return;

@@ -44,7 +44,7 @@ Options options_for_program(const RunArguments& arguments) {
     chosen = parse_options("check_" + group + "=0", chosen);
   }
   const bool names_a_stream = chosen.log_path == "stdout" || chosen.log_path == "stderr";
-  for (std::string* path : {&chosen.suppressions, &chosen.json_path, &chosen.log_path}) {
+  for (std::string* path : {&chosen.suppressions, &chosen.log_path}) {
     if (!path->empty() && (path != &chosen.log_path || !names_a_stream))
       *path = fs::absolute(*path);
   }
@@ -54,6 +54,7 @@ Options options_for_program(const RunArguments& arguments) {
                    internal::errno_text(errno));
   }
   chosen.help = false;
+  chosen.json_path.clear();  // The launcher writes it, since not every process may be able to.
   return chosen;
 }
 
@@ -99,8 +100,9 @@ int run_program(const RunArguments& arguments) {
                                         : checker_file.path());
   environment.prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
 
-  Collector collector(arguments.json_path, arguments.timeout_s);
-  environment.set(preload::kBoardVariable, collector.address());
+  Collector collector(arguments.json_path, chosen.suppressions, arguments.timeout_s);
+  environment.set(internal::kLauncherVariable, collector.address());
+  collector.board().launches.add(arguments.command[0], arguments.command[0]);
   if (arguments.timeout_s > 0) adopt_orphans();
   const std::optional<int> status = [&] {
     Program program(arguments.command, environment.variables());
@@ -109,9 +111,11 @@ int run_program(const RunArguments& arguments) {
   }();
   const int signal = status && WIFSIGNALED(*status) ? WTERMSIG(*status) : 0;
   if (chosen.check_crashes) report_unexplained_crash(collector, arguments.command[0], signal);
-  collector.finish(chosen.check_blas);
-  if (collector.board().errors > 0 || !status) return chosen.exitcode;
+  if (status && signal == 0) collector.await_descendants();
+  if (collector.finish(chosen.check_blas) || !status) return chosen.exitcode;
   if (signal != 0) die_as_program_did(signal);
+  if (collector.board().programs == 0 && WEXITSTATUS(*status) == 0)
+    internal::fail("nothing was checked, so this run is not a pass");
   return WEXITSTATUS(*status);
 }
 

@@ -2,27 +2,17 @@
 // links tensan none of it is set.
 #pragma once
 
-#include <atomic>
-#include <cstdint>
-
-#include "tensan/diag/kinds.h"
-
 namespace tensan::internal {
 
 class ScriptStack;
 class Writer;
+struct Launcher;
 struct StackView;
-
-enum class Channel : uint8_t { kText, kJson };
 
 // Set once, before any report. Every function must be async-signal-safe.
 struct Embedding {
-  // Where there is a launcher, it takes the reports and sets the exit status. A negative descriptor
-  // means that it has gone.
-  int (*open_channel)(Channel) = nullptr;
-  void (*count_finding)(FindingKind) = nullptr;
-  std::atomic<uint32_t>* report_turns = nullptr;  // How often any process has locked the text.
-  bool launcher_has_terminal = false;
+  // If there is one, it takes the reports and sets the exit status, in place of this process.
+  const Launcher* launcher = nullptr;
 
   // Both concern the calling thread.
   void (*read_script_stack)(ScriptStack&) = nullptr;

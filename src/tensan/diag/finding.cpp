@@ -90,7 +90,7 @@ constinit Seen suppressed;
 void print(const Report& report) {
   tell_launcher(report.kind);
   const Log log;
-  FileWriter out(log.fd());
+  LogWriter out(&log);
   write_head(out, report, log.colour());
   out.flush();  // The fault may have damaged the heap, and names need it.
   with_symbols(report.stacks, [&](const Symbols& symbols) {
@@ -140,7 +140,8 @@ constinit std::atomic<void (*)()> halt_hook{nullptr};
 
 // Runs after the program's exit handlers and static destructors.
 [[gnu::destructor]] void apply_exit_status() {
-  if (process_with_error.load(std::memory_order_relaxed) != getpid() || has_launcher()) return;
+  if (process_with_error.load(std::memory_order_relaxed) != getpid() || launcher_sets_status())
+    return;
   std::fflush(nullptr);
   give_way_to_crash();
   _exit(options().exitcode);

@@ -50,11 +50,11 @@ void Writer::write_quoted(std::string_view text) {
   write(text.size() > kLongest ? "...'" : "'");
 }
 
-void FileWriter::flush() {
+void write_to_file(int fd, std::string_view text) {
   constexpr int kPatienceMilliseconds = 1000;  // For a full pipe that is in non-blocking mode.
-  for (std::string_view text = buffered(); !text.empty();) {
-    const ssize_t written = ::write(fd_, text.data(), text.size());
-    pollfd request = {.fd = fd_, .events = POLLOUT, .revents = 0};
+  while (!text.empty()) {
+    const ssize_t written = write(fd, text.data(), text.size());
+    pollfd request = {.fd = fd, .events = POLLOUT, .revents = 0};
     if (written > 0) {
       text.remove_prefix(static_cast<size_t>(written));
     } else if (written == 0 ||
@@ -63,6 +63,10 @@ void FileWriter::flush() {
       break;
     }
   }
+}
+
+void FileWriter::flush() {
+  write_to_file(fd_, buffered());
   clear();
 }
 

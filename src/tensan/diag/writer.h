@@ -69,6 +69,8 @@ class FixedText final : WriterStorage<kCapacity + 1>, public Writer {
 };
 
 // Output that the descriptor refuses is dropped.
+void write_to_file(int fd, std::string_view text);
+
 class FileWriter final : WriterStorage<4096>, public Writer {
  public:
   explicit FileWriter(int fd) : Writer(all()), fd_(fd) {}

@@ -11,9 +11,10 @@
 namespace tensan::preload {
 namespace {
 
-[[gnu::constructor]] void start() {
+[[gnu::constructor]] void start(int argc, char** argv) {
   start_session();
   const OwnWork own_work;
+  if (argc > 1) join_as_script(argv[1]);
   follow_forks();
   follow_sanitizer_heap();
   notice_module(

@@ -2,9 +2,11 @@
 // by each process's standard error, which a test runner or a parent may have captured.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 
+#include "tensan/cli/run/board_file.h"
 #include "tensan/cli/run/descriptor.h"
 #include "tensan/diag/kinds.h"
 #include "tensan/diag/system.h"
@@ -15,37 +17,45 @@ namespace tensan::cli {
 class Collector {
  public:
   // Throws Error if the JSON file cannot be written. It is left as it is until begin().
-  Collector(const std::optional<std::string>& json_path, double timeout_s);
-  Collector(const Collector&) = delete;
-  Collector& operator=(const Collector&) = delete;
-  ~Collector();
+  Collector(const std::optional<std::string>& json_path, const std::string& suppressions_path,
+            double timeout_s);
 
-  const preload::Board& board() const { return *board_; }
+  preload::Board& board() const { return file_.board(); }
 
-  // The value of kBoardVariable.
-  std::string address() const;
+  // The value of kLauncherVariable.
+  std::string address() const { return file_.address(); }
 
   void begin();
 
-  // Passes on what has come, waiting up to `wait_ms` for that or for `other_fd`. -1 has no limit.
+  // Passes on what has come, after a short wait that `wait_ms` or `other_fd` can cut shorter.
   void relay(int wait_ms, int other_fd = -1);
+
+  // Gives the processes that outlive the program a moment to end, and relays their reports.
+  void await_descendants();
 
   // For a finding that no process could make for itself.
   void report(internal::FindingKind kind, std::string_view message, std::string_view hint);
 
-  // Prints the closing line. Throws Error if some JSON could not be written.
-  void finish(bool checks_blas);
+  // Prints the closing line, and returns whether there was an error finding. Throws Error if some
+  // JSON could not be written.
+  bool finish(bool checks_blas);
 
  private:
+  struct Message {
+    internal::Channel channel;
+    internal::Deadline deadline;
+    std::string text = {};
+  };
+
+  void take(const preload::Mailbox::Piece& piece);
+  void show_unfinished(bool only_overdue);
   void write_json(std::string_view text);
 
   std::string json_path_;
   Descriptor json_file_;
   int json_error_ = 0;
-  Descriptor board_file_;
-  preload::Board* board_;
-  Pipe text_;
-  Pipe json_;
+  BoardFile file_;
+  std::map<uint32_t, Message> unfinished_;
 };
 
 }  // namespace tensan::cli

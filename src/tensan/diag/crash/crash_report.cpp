@@ -37,7 +37,7 @@ void CrashReport::read_cause() {
 void CrashReport::print_cause() {
   tell_launcher(kind_);
   log_.emplace();
-  FileWriter out(log_->fd());
+  LogWriter out(log());
   write_head(out, view(), log_->colour());
 }
 
@@ -54,7 +54,7 @@ void CrashReport::unwind() {
 }
 
 void CrashReport::print_raw_frames() {
-  FileWriter out(log_ ? log_->fd() : STDERR_FILENO);
+  LogWriter out(log());
   write_raw_frames(out, stack_.frames());
 }
 
@@ -101,7 +101,7 @@ void CrashReport::explain_overflow() {
 
 void CrashReport::print_stacks() {
   if (kind_.name == kStackOverflow.name) explain_overflow();
-  FileWriter out(log_ ? log_->fd() : STDERR_FILENO);
+  LogWriter out(log());
   write_body(out, view(), symbols_, log_ && log_->colour());
 }
 

@@ -37,6 +37,7 @@ class CrashReport {
   void keep_task(const TaskContext& task);
   void explain_overflow();
   Report view();
+  const Log* log() const { return log_ ? &*log_ : nullptr; }
 
   const std::optional<SignalEvent> event_;
   void* const caller_ = nullptr;

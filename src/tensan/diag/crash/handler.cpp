@@ -60,6 +60,8 @@ void call_earlier_terminate(Crash& crash) {
 void pass_signal_on(Crash& crash) {
   // TSan has by then overwritten memory of its own, and its handler may never return.
   if (!crash.event || is_tsan_out_of_frames(instruction_pointer(*crash.event->context))) return;
+  const Launcher* const launcher = report_settings().launcher;
+  if (launcher != nullptr) launcher->note_crash_reported();
   call_earlier_handler(*crash.event);
 }
 
@@ -114,12 +116,6 @@ void time_step(const Crash& crash, size_t step) {
   crash.timer.kill_after(step < kTerminateStep ? 2 * seconds : 0);
 }
 
-// Waiting in line behind other processes is not being stuck, and has a limit of its own.
-void time_step_afresh() {
-  const Crash* const crash = crash_lock().holder() == gettid() ? the_crash.load() : nullptr;
-  if (crash != nullptr) time_step(*crash, crash->next_step - 1);
-}
-
 [[noreturn, gnu::no_sanitize_address]] void run_remaining_steps(Crash& crash) {
   const int signal = crash.event ? crash.event->signal : SIGABRT;
   accept_only_faults_and_timeouts();
@@ -154,7 +150,6 @@ template <class Cause>
   auto* crash = new (crash_storage.data()) Crash(cause);
   if (is_death_explained()) crash->next_step = kTerminateStep;
   the_crash = crash;
-  call_while_queueing(time_step_afresh);
   run_remaining_steps(*crash);
 }
 

@@ -43,7 +43,7 @@ void print_task() {
   const TaskStack stack(*task);
   const StackView view = stack.view();
   const Log log;
-  FileWriter out(log.fd());
+  LogWriter out(&log);
   out.print("=={}==tensan: the report above comes from a task\n", getpid());
   with_symbols({&view, 1}, [&](const Symbols& symbols) { write_stack(out, view, symbols); });
 }

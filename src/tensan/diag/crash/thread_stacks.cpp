@@ -151,7 +151,7 @@ void print_listing(Listing& listing, void* caller) {
   listing.symbols.load(listing.census.views(), report_settings().search_path);
   const ReportLock lock;
   const Log log;
-  FileWriter out(log.fd());
+  LogWriter out(&log);
   out.print("=={}==tensan: the stack of every thread\n", getpid());
   for (const StackView& stack : listing.census.views()) write_stack(out, stack, listing.symbols);
   if (const int missing = listing.census.missing(); missing > 0) {
@@ -173,7 +173,7 @@ void print_report(Listing& listing, Report report, const ucontext_t& context) {
   tell_launcher(report.kind);
   {
     const Log log;
-    FileWriter out(log.fd());
+    LogWriter out(&log);
     write_head(out, report, log.colour());
     write_body(out, report, listing.symbols, log.colour());
   }

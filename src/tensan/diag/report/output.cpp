@@ -1,10 +1,11 @@
 #include "tensan/diag/report/output.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -25,7 +26,6 @@ namespace {
 constinit OwnerLock report_lock;
 constinit int diverted_text_fd = -1;
 constinit int diverted_json_fd = -1;
-constinit std::atomic<void (*)()> queueing_hook{nullptr};
 
 int open_to_append(const char* path) {
   return open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
@@ -52,9 +52,21 @@ bool environment_allows_colour() {
          (terminal == nullptr || std::string_view(terminal) != "dumb");
 }
 
-Suppressions read_suppressions(const std::string& path) {
+const Launcher* find_launcher() {
+  if (embedding.launcher != nullptr || std::getenv(kLauncherVariable) == nullptr)
+    return embedding.launcher;
+  auto* const find = reinterpret_cast<const Launcher* (*)()>(dlsym(RTLD_DEFAULT, kLauncherSymbol));
+  if (find == nullptr) dlerror();  // The program must not find our failure there.
+  return find != nullptr ? find() : nullptr;
+}
+
+void read_suppressions(const std::string& path, ReportSettings& settings) {
   try {
-    return Suppressions(read_text_file(path, Suppressions::kMaxFileBytes));
+    const Launcher* const launcher = settings.launcher;
+    settings.suppressions_text = launcher != nullptr && path == launcher->suppressions_path
+                                     ? launcher->suppressions
+                                     : read_text_file(path, Suppressions::kMaxFileBytes);
+    settings.suppressions = Suppressions(settings.suppressions_text);
   } catch (const Error& error) {
     throw error.in_context("suppressions file " + quote(path));
   }
@@ -65,7 +77,8 @@ std::unique_ptr<ReportSettings> load_settings(const Options& given) {
   const char* search_path = std::getenv("PATH");
   settings->search_path = search_path != nullptr ? search_path : "/usr/bin";
   settings->colour_allowed = environment_allows_colour();
-  if (!given.suppressions.empty()) settings->suppressions = read_suppressions(given.suppressions);
+  settings->launcher = find_launcher();
+  if (!given.suppressions.empty()) read_suppressions(given.suppressions, *settings);
   if (!given.log_path.empty() && given.log_path != "stderr") {
     settings->log_path = given.log_path == "stdout" ? given.log_path : absolute(given.log_path);
   }
@@ -80,28 +93,11 @@ std::unique_ptr<ReportSettings> load_settings(const Options& given) {
   return settings;
 }
 
-// A report takes several writes, and other processes write to the same place.
-// Returns false if one of them still has it.
-bool lock_for_report(int fd) {
+// A line takes several writes, and other processes write to the same file.
+void lock_for_report(int fd) {
   const Deadline deadline(report_timeout_seconds() / 2);
-  while (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    if (deadline.passed()) return false;
+  while (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && !deadline.passed())
     pause_briefly();
-  }
-  return true;
-}
-
-// A process keeps the launcher's text channel while it looks up names, and any number may be in
-// line. So the patience is for each holder, and outlasts its symbolizer's.
-void wait_for_turn(int channel) {
-  constexpr int kTriesPerHolder = 3;
-  std::atomic<uint32_t>& turns = *embedding.report_turns;
-  for (int tries = 0; tries < kTriesPerHolder;) {
-    const uint32_t turn = turns;
-    if (lock_for_report(channel)) return void(++turns);
-    if (const auto hook = queueing_hook.load()) hook();
-    tries = turns == turn ? tries + 1 : 0;
-  }
 }
 
 // Closing alone would not do if a child has inherited the descriptor meanwhile.
@@ -110,7 +106,36 @@ void unlock_and_close(int fd) {
   close(fd);
 }
 
-int open_channel(Channel channel) { return has_launcher() ? embedding.open_channel(channel) : -1; }
+// A parent that has diverted its child's reports decides which of them the launcher gets.
+const Launcher* listening_launcher() {
+  const Launcher* const launcher = report_settings().launcher;
+  return launcher != nullptr && !reports_are_diverted() && launcher->is_listening() ? launcher
+                                                                                    : nullptr;
+}
+
+bool shares_standard_error(const Launcher& launcher) {
+  struct stat own = {};
+  return fstat(STDERR_FILENO, &own) == 0 && own.st_dev == launcher.standard_error.device &&
+         own.st_ino == launcher.standard_error.inode;
+}
+
+// Sends one message of JSON, which ends with this object.
+class JsonSender final : WriterStorage<4096>, public Writer {
+ public:
+  explicit JsonSender(const Launcher& launcher)
+      : Writer(all()), launcher_(launcher), message_(launcher.begin_message()) {}
+  ~JsonSender() { send(/*is_last=*/true); }
+
+ private:
+  void flush() override { send(/*is_last=*/false); }
+  void send(bool is_last) {
+    launcher_.send(message_, Channel::kJson, buffered().data(), buffered().size(), is_last);
+    clear();
+  }
+
+  const Launcher& launcher_;
+  const uint32_t message_;
+};
 
 template <class Write>
 void write_locked(int fd, const Write& write) {
@@ -123,9 +148,12 @@ void write_locked(int fd, const Write& write) {
 
 template <class Write>
 void append_to_json_file(const Write& write) noexcept {
-  if (const int fd = open_channel(Channel::kJson); fd >= 0) write_locked(fd, write);
+  if (const Launcher* const launcher = listening_launcher()) {
+    JsonSender out(*launcher);
+    write(out);
+  }
   const std::string& path = report_settings().json_path;
-  if (path.empty()) return;
+  if (path.empty() && !reports_are_diverted()) return;
   const int fd = reports_are_diverted() ? dup(diverted_json_fd) : open_to_append(path.c_str());
   fd >= 0 ? write_locked(fd, write) : complain(path.c_str());
 }
@@ -156,40 +184,54 @@ ReportLock::~ReportLock() {
 
 Log::Log() noexcept : fd_(STDERR_FILENO) {
   const std::string& log_path = report_settings().log_path;
-  if (log_path == "stdout") fd_ = STDOUT_FILENO;
-  if (reports_are_diverted()) fd_ = diverted_text_fd;
-  if (const int channel = log_path.empty() ? open_channel(Channel::kText) : -1; channel >= 0) {
-    wait_for_turn(channel);
-    fd_ = channel;
-    is_channel_ = true;
+  if (reports_are_diverted()) {
+    fd_ = diverted_text_fd;
+  } else if (log_path == "stdout") {
+    fd_ = STDOUT_FILENO;
+  } else if (!log_path.empty()) {
+    path_.print("{}.{}", log_path, getpid());
+    const int fd = open_to_append(path_.c_str());
+    is_file_ = fd >= 0;
+    is_file_ ? void(fd_ = fd) : complain(path_.c_str());
   }
-  if (log_path.empty() || log_path == "stdout" || reports_are_diverted()) return;
 
-  path_.print("{}.{}", log_path, getpid());
-  const int fd = open_to_append(path_.c_str());
-  is_file_ = fd >= 0;
-  if (is_file_) {
-    fd_ = fd;
-  } else {
-    complain(path_.c_str());
+  const Launcher* const launcher = fd_ == STDERR_FILENO ? listening_launcher() : nullptr;
+  if (launcher != nullptr && (launcher_sets_status() || !shares_standard_error(*launcher))) {
+    launcher_ = launcher;
+    message_ = launcher->begin_message();
   }
 }
 
 Log::~Log() {
-  if (is_file_ || is_channel_) unlock_and_close(fd_);
+  if (is_file_) close(fd_);
+  if (launcher_ != nullptr) launcher_->send(message_, Channel::kText, "", 0, /*is_last=*/true);
+}
+
+void Log::write(std::string_view text) const {
+  const bool is_sent =
+      launcher_ != nullptr &&
+      launcher_->send(message_, Channel::kText, text.data(), text.size(), /*is_last=*/false);
+  if (!is_sent || embedding.launcher == nullptr) write_to_file(fd_, text);
 }
 
 bool Log::colour() const {
-  return report_settings().colour_allowed &&
-         (is_channel_ ? embedding.launcher_has_terminal : isatty(fd_) == 1);
+  if (!report_settings().colour_allowed) return false;
+  if (launcher_ == nullptr) return isatty(fd_) == 1;
+  return launcher_->standard_error.is_terminal && (launcher_sets_status() || isatty(fd_) == 1);
 }
 
-void call_while_queueing(void (*hook)()) noexcept { queueing_hook = hook; }
-
-bool has_launcher() noexcept { return embedding.open_channel != nullptr; }
+void LogWriter::flush() {
+  if (buffered().empty()) return;
+  log_ != nullptr ? log_->write(buffered()) : write_to_file(STDERR_FILENO, buffered());
+  clear();
+}
 
 void tell_launcher(FindingKind kind) noexcept {
-  if (has_launcher()) embedding.count_finding(kind);
+  if (const Launcher* const launcher = listening_launcher()) launcher->count_finding(kind.severity);
+}
+
+bool launcher_sets_status() noexcept {
+  return embedding.launcher != nullptr && embedding.launcher->is_listening();
 }
 
 void append_json(const Report& report, const Symbols& symbols) noexcept {
@@ -197,6 +239,10 @@ void append_json(const Report& report, const Symbols& symbols) noexcept {
 }
 
 void append_json(std::string_view lines) noexcept {
+  for (std::string_view rest = lines; !rest.empty();) {
+    const bool is_error = take_field(rest, '\n').find(R"("severity":"error")") != rest.npos;
+    tell_launcher({.name = {}, .severity = is_error ? Severity::kError : Severity::kWarning});
+  }
   append_to_json_file([&](Writer& out) { out.write(lines); });
 }
 

@@ -4,6 +4,7 @@
 #include <climits>
 #include <string>
 
+#include "tensan/diag/launcher.h"
 #include "tensan/diag/report/report.h"
 #include "tensan/diag/report/suppressions.h"
 
@@ -15,7 +16,9 @@ struct ReportSettings {
   std::string json_path;
   std::string search_path;  // For the symbolizer. A signal handler cannot read the environment.
   bool colour_allowed = false;
+  std::string suppressions_text;
   Suppressions suppressions;
+  const Launcher* launcher = nullptr;
 };
 
 // The first call reads the suppressions and creates the JSON file. If it cannot, the process ends
@@ -36,6 +39,10 @@ class ReportLock {
 };
 
 // The destination of text, open for the length of one report.
+//
+// Under `tensan run`, the checker's reports go to the launcher instead of standard error. Those of
+// a program that links tensan go where they would have gone, and to the launcher as well if the
+// program's standard error has been redirected.
 class Log {
  public:
   Log() noexcept;
@@ -43,25 +50,37 @@ class Log {
   Log& operator=(const Log&) = delete;
   ~Log();
 
-  int fd() const { return fd_; }
+  void write(std::string_view text) const;
   bool colour() const;
 
  private:
   FixedText<PATH_MAX> path_;
   int fd_;
   bool is_file_ = false;
-  bool is_channel_ = false;
+  const Launcher* launcher_ = nullptr;  // If it is to have the text.
+  uint32_t message_ = 0;
 };
 
-// A Log that waits behind other processes' reports calls `hook` twice in each report_timeout_ms.
-void call_while_queueing(void (*hook)()) noexcept;
+class LogWriter final : WriterStorage<4096>, public Writer {
+ public:
+  // Without a Log, it writes to standard error.
+  explicit LogWriter(const Log* log) : Writer(all()), log_(log) {}
+  ~LogWriter() { flush(); }
+
+  void flush() override;
+
+ private:
+  const Log* const log_;
+};
 
 // Under `tensan run`, every finding that is printed is counted.
-bool has_launcher() noexcept;
 void tell_launcher(FindingKind kind) noexcept;
+bool launcher_sets_status() noexcept;
 
 // To json_path and to the launcher, where there are such.
 void append_json(const Report& report, const Symbols& symbols) noexcept;
+
+// The same for the findings of other processes, which it also has the launcher count.
 void append_json(std::string_view lines) noexcept;
 
 // For a child process whose parent decides what to publish: text and JSON go to these descriptors,

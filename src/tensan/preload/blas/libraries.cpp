@@ -13,11 +13,24 @@ namespace {
 
 using contracts::Interface;
 
-// The library's own, or that of the BLAS beneath it.
+bool imports_routines(const Module& library) {
+  bool found = false;
+  library.for_each_import([&](const char* symbol, void** /*slot*/) {
+    found = found || stub_named(symbol).value_or(0) >= kFirstBlasStub;
+  });
+  return found;
+}
+
+// The library's own, or that of the BLAS beneath it. Never that of a library which merely shares
+// the process, since the program may not have begun to use that one.
 template <class Function>
 Function* find_function(const Module& library, const std::string& name) {
-  void* const own = library.find(name);
-  return reinterpret_cast<Function*>(own != nullptr ? own : find_in_scope(library, name.c_str()));
+  void* found = library.find(name);
+  if (found == nullptr && library) {
+    found = imports_routines(library) ? find_in_scope(library, name.c_str())
+                                      : find_among_dependencies(library, name.c_str());
+  }
+  return reinterpret_cast<Function*>(found);
 }
 
 template <class Function>

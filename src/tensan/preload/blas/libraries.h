@@ -14,7 +14,7 @@ bool is_blas_library(const Module& module);
 // Whether the module's function is the routine. Any Fortran subroutine can be called `zrot`.
 bool may_be_blas(const Module& module, const BlasStub& stub);
 
-// These make a harmless call of the library.
+// These call the library, so they must wait for the program's own first call.
 size_t find_integer_bytes(const Module& library, const Decoration& decoration);
 bool returns_complex_through_argument(const Module& library, const Decoration& decoration);
 

@@ -6,7 +6,6 @@
 #include "tensan/contracts/inspection.h"
 #include "tensan/preload/blas/activity.h"
 #include "tensan/preload/blas/findings.h"
-#include "tensan/preload/heap/allocator.h"
 #include "tensan/preload/heap/bounds.h"
 #include "tensan/preload/support/memory.h"
 #include "tensan/preload/support/sanitizers.h"
@@ -72,7 +71,6 @@ bool has_two_parts(const contracts::Signature& signature, size_t argument) {
 const BlasRoutine* BlasRoutine::make(const BlasStub& stub, const Module& library) {
   const contracts::Routine& routine = contracts::routines()[stub.entry_point.routine];
   if (!may_be_blas(library, stub)) return nullptr;
-  track_heap_fully();
   const bool returns_complex =
       stub.entry_point.interface == Interface::kFortran && is_complex(routine.precision) &&
       routine.contract().arguments.back().domain == contracts::Domain::kCblas;

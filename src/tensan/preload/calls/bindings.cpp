@@ -7,6 +7,7 @@
 #include "tensan/preload/blas/routine.h"
 #include "tensan/preload/calls/modules.h"
 #include "tensan/preload/calls/stubs.h"
+#include "tensan/preload/heap/allocator.h"
 #include "tensan/preload/support/loader.h"
 #include "tensan/preload/support/memory.h"
 #include "tensan/preload/support/session.h"
@@ -25,9 +26,7 @@ Binding& make_binding(uint32_t stub, void* target) {
   Binding& binding = make_for_good<Binding>();
   binding.stub = stub;
   binding.target = target;
-  binding.has_pool =
-      stub == kPoolStub && find_pool_size(Module(target), decorations()[0]) != nullptr;
-  if (stub >= kFirstBlasStub) binding.routine = BlasRoutine::make(blas_stub(stub), Module(target));
+  if (stub >= kFirstBlasStub) track_heap_fully();
   return binding;
 }
 
@@ -57,6 +56,16 @@ Binding& make_binding(uint32_t stub, void* target) {
 
 }  // namespace
 
+[[gnu::noinline]] const Callee& Binding::probe_callee() const {
+  const OwnWork own_work;
+  const Module library(target);
+  Callee& found = make_for_good<Callee>();
+  found.has_pool = stub == kPoolStub && find_pool_size(library, decorations()[0]) != nullptr;
+  if (stub >= kFirstBlasStub) found.routine = BlasRoutine::make(blas_stub(stub), library);
+  known_callee.store(&found, std::memory_order_release);
+  return found;
+}
+
 const Binding& binding_for(uint32_t stub, const void* caller) {
   const Binding* binding = bindings[stub].load(std::memory_order_acquire);
   if (stub >= kFirstPinnedStub && stub < kFirstBlasStub) return *binding;
@@ -66,18 +75,12 @@ const Binding& binding_for(uint32_t stub, const void* caller) {
   return bind(stub, caller);
 }
 
-// A library that is loaded where another was may have other integers, so a target is not enough.
 void* pin(uint32_t stub, void* target) {
   const uint32_t end = std::min(next_pinned.load(), kFirstBlasStub);
-  const size_t integer_bytes =
-      stub < kFirstBlasStub ? 0 : find_integer_bytes(Module(target), blas_stub(stub).decoration);
   for (uint32_t pinned = kFirstPinnedStub; pinned < end; ++pinned) {
     const Binding* const binding = bindings[pinned];
-    if (binding != nullptr && binding->stub == stub && binding->target == target &&
-        (binding->routine == nullptr ||
-         binding->routine->signature().integer_bytes() == integer_bytes)) {
+    if (binding != nullptr && binding->stub == stub && binding->target == target)
       return stub_address(pinned);
-    }
   }
   const uint32_t pinned = end < kFirstBlasStub ? next_pinned++ : end;
   if (pinned >= kFirstBlasStub) return target;
@@ -88,8 +91,13 @@ void* pin(uint32_t stub, void* target) {
 void forget_bindings() {
   for (uint32_t stub = 0; stub < kMostStubs; ++stub) {
     const bool is_pinned = stub >= kFirstPinnedStub && stub < kFirstBlasStub;
-    if (!is_pinned && bindings[stub].load(std::memory_order_relaxed) != nullptr)
+    const Binding* const binding = bindings[stub].load(std::memory_order_acquire);
+    if (binding == nullptr) continue;
+    if (!is_pinned) {
       bindings[stub] = nullptr;
+    } else if (!Module(binding->target)) {
+      binding->known_callee = nullptr;  // The next library at that address may have other integers.
+    }
   }
 }
 

@@ -2,6 +2,7 @@
 // libraries with the same symbols, each seen by its own users.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
 #include "tensan/preload/support/elf.h"
@@ -10,8 +11,22 @@ namespace tensan::preload {
 
 class BlasRoutine;
 
-// The trampoline knows the places of the first four.
+// What only calls into a library can tell of one of its functions.
+struct Callee {
+  const BlasRoutine* routine;  // Null for a call that cannot be read.
+  bool has_pool;               // For kPoolStub: whether the threads are OpenBLAS's own.
+};
+
+// The trampoline knows the places of the first four members.
 struct Binding {
+  // Ask only when the program is calling the target. Any call into a library may fix settings that
+  // the program has yet to choose, as MKL's first call fixes the width of its integers.
+  const Callee& callee() const {
+    const Callee* const known = known_callee.load(std::memory_order_acquire);
+    return known != nullptr ? *known : probe_callee();
+  }
+  const Callee& probe_callee() const;
+
   const void* callers_begin;
   const void* callers_end;
   const Binding* next;
@@ -19,8 +34,7 @@ struct Binding {
 
   uint32_t stub;  // The named one.
   void* target;
-  const BlasRoutine* routine;  // Null for OpenMP, and for a call that cannot be read.
-  bool has_pool;               // For kPoolStub: whether the threads are OpenBLAS's own.
+  mutable std::atomic<const Callee*> known_callee;
 };
 
 // `caller` is any address in the calling module.

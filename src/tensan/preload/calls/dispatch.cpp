@@ -10,6 +10,7 @@
 #include "tensan/preload/calls/modules.h"
 #include "tensan/preload/calls/stubs.h"
 #include "tensan/preload/fork/openmp.h"
+#include "tensan/preload/heap/stale_records.h"
 #include "tensan/preload/support/loader.h"
 #include "tensan/preload/support/session.h"
 
@@ -22,7 +23,9 @@ namespace {
   void* const handle = call.pointer<void>(0);
   const char* const name = call.pointer<const char>(1);
   auto* const unchanged = reinterpret_cast<void*>(real_dlsym());
-  if (!has_session() || OwnWork::is_under_way()) return unchanged;
+  if (OwnWork::is_under_way()) return unchanged;
+  note_lookup(handle, name, call.frame.return_address);
+  if (!has_session()) return unchanged;
 
   const OwnWork own_work;
   if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
@@ -59,13 +62,13 @@ void* tensan_dispatch(uint32_t stub, SavedCall& call) {
   if (binding.stub < kPoolStub) {
     before_openmp_region(binding.target, static_cast<unsigned>(call.word(2)));
   } else if (binding.stub == kPoolStub) {
-    begin_using_pool(&call.frame, /*can_hang_fork=*/binding.has_pool);
+    begin_using_pool(&call.frame, /*can_hang_fork=*/binding.callee().has_pool);
     tensan_forward(binding.target, call, /*stack_words=*/0);
     if (!is_in_blas_call()) end_using_pool();
     return nullptr;
-  } else if (binding.routine != nullptr && !OwnWork::is_under_way()) {
-    checks.blas ? binding.routine->check(binding.target, call)
-                : binding.routine->watch(binding.target, call);
+  } else if (const BlasRoutine* const routine =
+                 OwnWork::is_under_way() ? nullptr : binding.callee().routine) {
+    checks.blas ? routine->check(binding.target, call) : routine->watch(binding.target, call);
     return nullptr;
   }
   return binding.target;

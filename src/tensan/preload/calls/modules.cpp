@@ -14,6 +14,7 @@
 #include "tensan/preload/calls/bindings.h"
 #include "tensan/preload/calls/stubs.h"
 #include "tensan/preload/heap/allocator.h"
+#include "tensan/preload/heap/stale_records.h"
 #include "tensan/preload/support/loader.h"
 #include "tensan/preload/support/python.h"
 #include "tensan/preload/support/quick_unwinder.h"
@@ -112,6 +113,7 @@ void notice_module(const Module& module) {
 
 TENSAN_EXPORT int dlclose(void* handle) noexcept {
   const void* const inside = static_cast<const link_map*>(handle)->l_ld;
+  tensan::preload::records_may_be_stale();  // The answer outlasts the module.
   const int status = TENSAN_NEXT(dlclose)(handle);
   if (!tensan::preload::Module(inside)) tensan::preload::forget_modules();
   return status;

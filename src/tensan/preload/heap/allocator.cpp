@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "tensan/preload/heap/quarantine.h"
 #include "tensan/preload/support/elf.h"
@@ -20,8 +21,17 @@ constinit std::atomic<bool> tracks_fully{false};
 constinit thread_local bool is_in_allocator = false;
 
 bool is_full() { return tracks_fully.load(std::memory_order_relaxed); }
-bool is_tracking() { return checks.blas && !has_sanitizer_heap() && !is_in_allocator; }
 uintptr_t address_of(const volatile void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+
+std::optional<Block> record_of(void* pointer) {
+  return pointer != nullptr && records_blocks() ? block_starting_at(address_of(pointer))
+                                                : std::nullopt;
+}
+
+template <class Function>
+bool is_allocators_own(Function* function) {
+  return Module(reinterpret_cast<void*>(function)) == allocator_module();
+}
 
 // Two frames reach past operator new.
 StackId stack_from(const Frame* frame) {
@@ -30,7 +40,7 @@ StackId stack_from(const Frame* frame) {
 
 template <class Allocate>
 void* allocate(const Frame* frame, size_t size_bytes, const Allocate& next) {
-  if (!is_tracking()) return next();
+  if (!records_blocks() || is_in_allocator) return next();
   is_in_allocator = true;
   void* block = next();
   if (block == nullptr && empty_quarantine()) block = next();
@@ -39,44 +49,51 @@ void* allocate(const Frame* frame, size_t size_bytes, const Allocate& next) {
   return block;
 }
 
+// A block that has shrunk unseen no longer owns all that its record covers.
+bool has_shrunk(const Block& block, void* pointer) {
+  return knows_usable_sizes() && TENSAN_NEXT(malloc_usable_size)(pointer) < block.size_bytes;
+}
+
 // A block that is freed twice goes to the allocator twice, so that it objects as it would have.
 void deallocate(const Frame* frame, void* pointer) {
-  const std::optional<Block> block =
-      pointer != nullptr && is_tracking() ? block_starting_at(address_of(pointer)) : std::nullopt;
+  const std::optional<Block> block = record_of(pointer);
   if (!block) return TENSAN_NEXT(free)(pointer);
-  is_in_allocator = true;
-  if (is_full() && !block->is_freed) {
+  const bool is_nested = std::exchange(is_in_allocator, true);
+  if (is_full() && !is_nested && !block->is_freed && !has_shrunk(*block, pointer)) {
     quarantine(*block, stack_from(frame));
   } else {
-    if (block->is_freed) empty_quarantine();
+    if (block->is_freed && !is_nested) empty_quarantine();
     if (!block->is_freed) erase_block(*block);
     TENSAN_NEXT(free)(pointer);
   }
-  is_in_allocator = false;
+  is_in_allocator = is_nested;
 }
 
 // Moving a block ourselves puts the old one in quarantine. These limits keep the copying linear.
-bool is_worth_moving(void* pointer, size_t old_bytes, size_t new_bytes) {
+bool is_worth_moving(size_t old_bytes, size_t new_bytes) {
   constexpr size_t kSmallBytes = size_t{32} << 10;
   constexpr size_t kLargeBytes = size_t{8} << 20;
-  if (old_bytes > kLargeBytes || new_bytes <= TENSAN_NEXT(malloc_usable_size)(pointer))
-    return false;
+  if (old_bytes > kLargeBytes || new_bytes <= old_bytes) return false;
   return old_bytes <= kSmallBytes || new_bytes >= old_bytes + (old_bytes / 16);
 }
 
 void* reallocate(const Frame* frame, void* pointer, size_t size_bytes) {
-  const std::optional<Block> old =
-      pointer != nullptr && is_tracking() ? block_starting_at(address_of(pointer)) : std::nullopt;
-
-  if (old && !old->is_freed && is_full() && is_worth_moving(pointer, old->size_bytes, size_bytes)) {
-    void* const moved =
-        allocate(frame, size_bytes, [&] { return TENSAN_NEXT(malloc)(size_bytes); });
-    if (moved == nullptr) return nullptr;
-    std::memcpy(moved, pointer, old->size_bytes);
-    deallocate(frame, pointer);
-    return moved;
+  const std::optional<Block> old = record_of(pointer);
+  if (old && !old->is_freed && is_full() && !is_in_allocator && knows_usable_sizes()) {
+    // The record may be stale, so only the allocator can say how much there is to copy.
+    const size_t usable_bytes = TENSAN_NEXT(malloc_usable_size)(pointer);
+    if (usable_bytes >= old->size_bytes && is_worth_moving(usable_bytes, size_bytes)) {
+      void* const moved =
+          allocate(frame, size_bytes, [&] { return TENSAN_NEXT(malloc)(size_bytes); });
+      if (moved != nullptr) {
+        std::memcpy(moved, pointer, usable_bytes);
+        deallocate(frame, pointer);
+        return moved;
+      }
+      // There may still be room to grow it in place.
+    }
   }
-  if (old && old->is_freed) empty_quarantine();
+  if (old && old->is_freed && !is_in_allocator) empty_quarantine();
   if (old && !old->is_freed) erase_block(*old);
   if (size_bytes == 0 && pointer != nullptr) return TENSAN_NEXT(realloc)(pointer, 0);
   void* const block =
@@ -103,9 +120,19 @@ void follow_sanitizer_heap() {
       });
 }
 
+bool records_blocks() { return checks.blas && !has_sanitizer_heap(); }
+
+Module allocator_module() { return Module(reinterpret_cast<void*>(TENSAN_NEXT(free))); }
+
 [[gnu::noinline]] bool uses_glibc_heap() {
-  return !has_sanitizer_heap() &&
-         Module(reinterpret_cast<void*>(TENSAN_NEXT(free))).find("gnu_get_libc_version") != nullptr;
+  return !has_sanitizer_heap() && is_c_library(allocator_module());
+}
+
+bool knows_usable_sizes() {
+  constinit static std::atomic<int> answer{-1};
+  if (answer.load(std::memory_order_relaxed) < 0) [[unlikely]]
+    answer = is_allocators_own(TENSAN_NEXT(malloc_usable_size)) ? 1 : 0;
+  return answer.load(std::memory_order_relaxed) == 1;
 }
 
 }  // namespace tensan::preload
@@ -146,6 +173,17 @@ TENSAN_EXPORT void* realloc(void* block, size_t size) noexcept {
   return tensan::preload::reallocate(TENSAN_FRAME(), block, size);
 }
 
+// The C library's own calls realloc, which may be the program's. Another allocator's does not.
+TENSAN_EXPORT void* reallocarray(void* block, size_t count, size_t size) noexcept {
+  using namespace tensan::preload;
+  size_t total = 0;
+  if (__builtin_mul_overflow(count, size, &total) ||
+      is_c_library(Module(reinterpret_cast<void*>(TENSAN_NEXT(reallocarray))))) {
+    return TENSAN_NEXT(reallocarray)(block, count, size);
+  }
+  return reallocate(TENSAN_FRAME(), block, total);
+}
+
 TENSAN_EXPORT void free(void* block) noexcept {
   tensan::preload::deallocate(TENSAN_FRAME(), block);
 }
@@ -154,9 +192,7 @@ TENSAN_EXPORT void free(void* block) noexcept {
 TENSAN_EXPORT size_t malloc_usable_size(void* start) noexcept {
   using namespace tensan::preload;
   const size_t usable_bytes = TENSAN_NEXT(malloc_usable_size)(start);
-  if (std::optional<Block> block =
-          is_tracking() ? block_starting_at(address_of(start)) : std::nullopt;
-      block && !block->is_freed) {
+  if (std::optional<Block> block = record_of(start); block && !block->is_freed) {
     erase_block(*block);
     block->size_bytes = usable_bytes;
     record_block(*block);

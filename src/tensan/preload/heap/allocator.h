@@ -1,6 +1,8 @@
 // Records the program's heap blocks, as malloc and its relatives give them out.
 #pragma once
 
+#include "tensan/preload/support/elf.h"
+
 namespace tensan::preload {
 
 // Until a BLAS library is loaded, blocks get only their innermost frames and no quarantine. That
@@ -10,6 +12,18 @@ void track_heap_fully();
 // Under a sanitizer other than ASan, which has its own bounds, has the sanitizer report its blocks.
 void follow_sanitizer_heap();
 
+// Whether our malloc records them.
+bool records_blocks();
+
+// The library that our malloc and free call.
+Module allocator_module();
 bool uses_glibc_heap();
+
+inline bool is_c_library(const Module& module) {
+  return module.find("gnu_get_libc_version") != nullptr;
+}
+
+// False for an allocator without a malloc_usable_size of its own. glibc's would misread its blocks.
+bool knows_usable_sizes();
 
 }  // namespace tensan::preload

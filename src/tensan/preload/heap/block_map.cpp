@@ -109,7 +109,11 @@ void write_large(const Block& block, uint64_t details) {
     Region* const region = make_region(address);
     if (region == nullptr) continue;
     LargeEntry& entry = large_entry(*region, level, address);
-    if (details != 0) entry.start.store(block.start, std::memory_order_release);
+    if (details != 0) {
+      entry.start.store(block.start, std::memory_order_release);
+    } else if (entry.start.load(kRelaxed) != block.start) {
+      continue;  // The record was stale, and the entry is another block's by now.
+    }
     entry.details.store(details, std::memory_order_release);
   }
 }

@@ -8,6 +8,7 @@
 #include "tensan/diag/system.h"
 #include "tensan/preload/heap/allocator.h"
 #include "tensan/preload/heap/quarantine.h"
+#include "tensan/preload/heap/stale_records.h"
 #include "tensan/preload/support/elf.h"
 #include "tensan/preload/support/sanitizers.h"
 
@@ -60,24 +61,6 @@ bool is_known_to_asan(const void* address) {
   return is_known_to_asan(address) ? Room{Room::State::kLive, wanted_bytes} : Room{};
 }
 
-// A library that is loaded with RTLD_DEEPBIND frees blocks behind our back.
-[[gnu::noinline]] bool is_still_allocated(const Block& block, const void* address) {
-  const std::optional<Block> longest = longest_block_around(reinterpret_cast<uintptr_t>(address));
-  if (longest && longest->start + longest->size_bytes > block.start + block.size_bytes &&
-      uses_glibc_heap())
-    return false;
-  constexpr size_t kMostPaddingBytes = 96;
-  constexpr size_t kFlags = 7;
-  const uintptr_t header = block.start - sizeof(size_t);
-  if (!uses_glibc_heap()) return true;
-  if (!internal::is_readable(header)) return false;
-  const size_t word = *reinterpret_cast<const size_t*>(header);  // NOLINT(*-int-to-ptr)
-  const bool is_mapped = (word & 2) != 0;
-  const size_t chunk_bytes = word & ~kFlags;
-  return chunk_bytes >= block.size_bytes &&
-         (is_mapped || chunk_bytes - block.size_bytes < kMostPaddingBytes);
-}
-
 // Behind a block of glibc's there is always padding or a header, and never another block.
 std::optional<Block> block_at(const void* address) {
   constinit static std::atomic<int> has_gaps{-1};
@@ -123,8 +106,11 @@ void describe_with_asan(const void* address, internal::Finding& finding) {
   if (!block) return {};
   const auto bytes =
       static_cast<int64_t>(block->start + block->size_bytes - reinterpret_cast<uintptr_t>(address));
-  if (block->is_freed) return {Room::State::kFreed, 0};
-  return bytes >= wanted_bytes || is_still_allocated(*block, address)
+  // A record is checked against the allocator on its way into quarantine, where that is possible.
+  if (block->is_freed)
+    return knows_usable_sizes() || !records_may_be_stale() ? Room{Room::State::kFreed, 0} : Room{};
+  return bytes >= wanted_bytes || is_overrun_proven(*block, reinterpret_cast<uintptr_t>(address),
+                                                    static_cast<uint64_t>(wanted_bytes))
              ? Room{Room::State::kLive, bytes}
              : Room{};
 }

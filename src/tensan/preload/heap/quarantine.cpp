@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "tensan/preload/heap/allocator.h"
 #include "tensan/preload/support/per_thread.h"
 
 namespace tensan::preload {
@@ -98,7 +99,7 @@ void quarantine(Block block, StackId freed_at) {
   if (queues == nullptr) return release(block);
   block.is_freed = true;
   record_block(block);
-  if (block.size_bytes >= kMappedBytes) drop_pages(block);
+  if (block.size_bytes >= kMappedBytes && knows_usable_sizes()) drop_pages(block);
   block.size_bytes < kLargeBytes ? queues->small.push(block, freed_at)
                                  : queues->large.push(block, freed_at);
 }

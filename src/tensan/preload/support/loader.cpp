@@ -24,15 +24,6 @@ void begin_walk() {
   ++own_walks;
 }
 
-void* find_among_dependencies(const Module& module, const char* name) {
-  void* const handle =
-      module && !module.is_program() ? dlopen(module.path(), RTLD_LAZY | RTLD_NOLOAD) : nullptr;
-  if (handle == nullptr) return nullptr;
-  void* const found = real_dlsym()(handle, name);
-  TENSAN_NEXT(dlclose)(handle);
-  return Module::own().contains(found) ? nullptr : found;
-}
-
 }  // namespace
 
 void for_each_module(void (*visit)(const Module&, const void*), const void* context) {
@@ -71,6 +62,16 @@ void resume_module_walks(bool in_child) {
   if (!in_child) return;
   forks = own_forks;
   walks = own_walks;
+}
+
+void* find_among_dependencies(const Module& module, const char* name) {
+  void* const handle =
+      module && !module.is_program() ? dlopen(module.path(), RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+  if (handle == nullptr) return nullptr;
+  void* const found = real_dlsym()(handle, name);
+  TENSAN_NEXT(dlclose)(handle);
+  dlerror();  // The program must not find our failures there.
+  return Module::own().contains(found) ? nullptr : found;
 }
 
 // The global scope comes first, but it may have grown since the caller was bound.

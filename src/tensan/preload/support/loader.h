@@ -21,6 +21,9 @@ void for_each_module(const Visit& visit) {
 void stop_module_walks();
 void resume_module_walks(bool in_child);
 
+// The definition in `module` or in a library that it depends on, or null.
+void* find_among_dependencies(const Module& module, const char* name);
+
 // The definition that `caller` would have been bound to without this library, or null.
 void* find_in_scope(const Module& caller, const char* name);
 

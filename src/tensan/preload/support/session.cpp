@@ -1,12 +1,8 @@
 #include "tensan/preload/support/session.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <functional>
 
 #include "tensan/diag/embedding.h"
@@ -23,41 +19,6 @@ namespace tensan::preload {
 namespace {
 
 constinit std::atomic<bool> started{false};
-constinit Board* shared_board = nullptr;
-
-// The launcher may have gone, and its process ID may be another's.
-int open_if_same(const char* path, uint64_t inode) {
-  struct stat status;
-  return stat(path, &status) == 0 && status.st_ino == inode ? open(path, O_RDWR | O_CLOEXEC) : -1;
-}
-
-int open_channel(internal::Channel which) {
-  const Board::Channel& channel = shared_board->channels[static_cast<size_t>(which)];
-  return open_if_same(channel.path.data(), channel.inode);
-}
-
-void count_finding(internal::FindingKind kind) {
-  ++(kind.severity == internal::Severity::kError ? shared_board->errors : shared_board->warnings);
-}
-
-void join_launcher() {
-  const char* const variable = std::getenv(kBoardVariable);
-  char* rest = nullptr;
-  const uint64_t inode = variable != nullptr ? std::strtoull(variable, &rest, 10) : 0;
-  const int fd = inode != 0 && *rest == ':' ? open_if_same(rest + 1, inode) : -1;
-  if (fd < 0) return;
-  const bool fits = lseek(fd, 0, SEEK_END) == sizeof(Board);
-  void* const memory =
-      fits ? mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) : MAP_FAILED;
-  close(fd);
-  if (memory == MAP_FAILED) return;
-  shared_board = static_cast<Board*>(memory);
-  ++shared_board->programs;
-  internal::embedding.report_turns = &shared_board->report_turns;
-  internal::embedding.open_channel = open_channel;
-  internal::embedding.count_finding = count_finding;
-  internal::embedding.launcher_has_terminal = shared_board->has_terminal;
-}
 
 }  // namespace
 
@@ -68,25 +29,23 @@ void start_session() {
   checks = {given.check_blas, given.check_fork, given.check_openmp, given.check_env,
             given.check_crashes};
   internal::embedding.read_script_stack = read_python_stack;
-  internal::report_settings();
   join_launcher();
+  internal::report_settings();
 }
 
 bool has_session() { return started.load(std::memory_order_relaxed); }
 
-Board* board() { return shared_board; }
-
 void TallyKeeper::take() {
   constinit thread_local Tally unread = {};
-  const size_t place = shared_board != nullptr ? shared_board->tallies_taken++ : 0;
+  const size_t place = board() != nullptr ? board()->tallies_taken++ : 0;
   const size_t last = std::tuple_size_v<decltype(Board::tallies)> - 1;
   is_shared_ = place >= last;
-  tally_ = shared_board != nullptr ? &shared_board->tallies[std::min(place, last)] : &unread;
+  tally_ = board() != nullptr ? &board()->tallies[std::min(place, last)] : &unread;
 }
 
 void note_import_without_contract(std::string_view name) {
-  if (shared_board == nullptr) return;
-  auto& imports = shared_board->imports_without_contract;
+  if (board() == nullptr) return;
+  auto& imports = board()->imports_without_contract;
   const uint64_t hash = std::hash<std::string_view>()(name) | 1;
   for (size_t probe = 0; probe < imports.size(); ++probe) {
     Board::Import& import = imports[((hash >> 1) + probe) % imports.size()];

@@ -1,9 +1,9 @@
-// The options, and the link to the launcher if there is one.
+// The options, and what this process adds to the closing line.
 #pragma once
 
 #include <string_view>
 
-#include "tensan/preload/board.h"
+#include "tensan/preload/support/launcher.h"
 
 namespace tensan::preload {
 
@@ -21,9 +21,6 @@ inline constinit Checks checks;
 // one's, so whatever may report calls it first.
 void start_session();
 bool has_session();
-
-// Null without a launcher.
-Board* board();
 
 // A thread's way to add to the closing line. A child must start afresh.
 class TallyKeeper {

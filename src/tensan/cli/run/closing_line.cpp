@@ -1,0 +1,78 @@
+#include "tensan/cli/run/closing_line.h"
+
+#include <cstring>
+#include <set>
+
+#include "tensan/diag/text.h"
+#include "tensan/diag/writer.h"
+
+namespace tensan::cli {
+namespace {
+
+using internal::counted;
+using preload::Board;
+
+constexpr size_t kMostNamed = 5;
+
+// " (a, b)", with the first kMostNamed.
+std::string in_brackets(const std::set<std::string>& names) {
+  internal::StringWriter text;
+  for (size_t count = 0; const std::string& name : names) {
+    text.write(count == 0 ? " (" : ", ");
+    text.write_escaped(count < kMostNamed ? std::string_view(name) : "...");
+    if (count++ == kMostNamed) break;
+  }
+  return names.empty() ? "" : text.take() + ")";
+}
+
+std::string describe_imports(const Board& board) {
+  std::set<std::string> names;
+  for (const Board::Import& import : board.imports_without_contract) {
+    if (import.hash != 0)
+      names.emplace(import.name.data(), strnlen(import.name.data(), import.name.size()));
+  }
+  return counted(names.size(), "imported routine") + " without a contract" +
+         (names.size() <= kMostNamed ? in_brackets(names) : "");
+}
+
+std::string describe_calls(const Board& board) {
+  uint64_t calls = 0;
+  uint64_t unknown_extents = 0;
+  for (const preload::Tally& tally : board.tallies) {
+    calls += tally.calls;
+    unknown_extents += tally.unknown_extents;
+  }
+  return fmt::format(
+      "{} checked, {}, {} of unknown extent{}", counted(calls, "BLAS or LAPACK call"),
+      describe_imports(board), counted(unknown_extents, "array"),
+      calls > 0
+          ? ""
+          : "; no call was intercepted: the program made none, or has BLAS statically linked");
+}
+
+std::string describe_unchecked(const Board& board) {
+  const std::vector<std::string> names = board.launches.names();
+  if (names.empty()) return "";
+  return fmt::format(
+      "; {}{} not checked{}: the checker cannot enter a program that is statically linked, is "
+      "set-user-ID, starts without tensan's environment or cannot read the checker's library",
+      names.size() == preload::Launches::kCapacity ? "at least " : "",
+      counted(names.size(), "program"), in_brackets({names.begin(), names.end()}));
+}
+
+}  // namespace
+
+std::string closing_line(const Board& board, bool checks_blas, bool has_survivors) {
+  std::string line = counted(board.errors, "error") + ", " + counted(board.warnings, "warning");
+  if (board.programs == 0) {
+    line += "; nothing was intercepted";
+  } else {
+    line += checks_blas ? "; " + describe_calls(board) : "; BLAS and LAPACK calls were not checked";
+  }
+  line += describe_unchecked(board);
+  if (has_survivors)
+    line += "; some processes are still running, and what they find later is not counted";
+  return line;
+}
+
+}  // namespace tensan::cli

@@ -1,0 +1,22 @@
+// This process's side of the board.
+#pragma once
+
+#include <string_view>
+
+#include "tensan/preload/board.h"
+
+namespace tensan::preload {
+
+// Maps the board, and sends this library's reports there. Does nothing without a launcher.
+void join_launcher();
+
+// For a script without `#!`, which the C library hands to a shell that we never saw it start.
+void join_as_script(const char* path);
+
+// Null without a launcher.
+Board* board();
+
+// Whether a value of kLauncherVariable is the one that this process joined by.
+bool is_own_launcher(std::string_view address);
+
+}  // namespace tensan::preload
