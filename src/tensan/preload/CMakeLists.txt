@@ -31,6 +31,8 @@ set_source_files_properties(${diag_sources} PROPERTIES UNITY_GROUP reports)
 set_source_files_properties(calls/stubs.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_options(tensan_checker PRIVATE
   -O3 -ftls-model=initial-exec -ffunction-sections -fdata-sections -fno-builtin-malloc -fno-builtin-calloc)
+# Older releases of Valgrind give up on a process that has Clang's DWARF 5 in any library.
+target_compile_options(tensan_checker PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fdebug-default-version=4>)
 target_link_libraries(tensan_checker PRIVATE
   tensan_internal_contract_records $<BUILD_INTERFACE:fmt::fmt-header-only>)
 target_link_options(tensan_checker PRIVATE -static-libstdc++ -static-libgcc
