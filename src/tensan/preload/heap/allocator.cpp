@@ -28,11 +28,6 @@ std::optional<Block> record_of(void* pointer) {
                                                 : std::nullopt;
 }
 
-template <class Function>
-bool is_allocators_own(Function* function) {
-  return Module(reinterpret_cast<void*>(function)) == allocator_module();
-}
-
 // Two frames reach past operator new.
 StackId stack_from(const Frame* frame) {
   return keep_stack(frame, is_full() ? kMostKeptFrames : 2);
@@ -130,8 +125,10 @@ Module allocator_module() { return Module(reinterpret_cast<void*>(TENSAN_NEXT(fr
 
 bool knows_usable_sizes() {
   constinit static std::atomic<int> answer{-1};
-  if (answer.load(std::memory_order_relaxed) < 0) [[unlikely]]
-    answer = is_allocators_own(TENSAN_NEXT(malloc_usable_size)) ? 1 : 0;
+  if (answer.load(std::memory_order_relaxed) < 0) [[unlikely]] {
+    const auto* const function = reinterpret_cast<const void*>(TENSAN_NEXT(malloc_usable_size));
+    answer = allocator_module().contains(function) ? 1 : 0;
+  }
   return answer.load(std::memory_order_relaxed) == 1;
 }
 
