@@ -60,6 +60,20 @@ class FindingsTest(NightlyTest):
             [("failed-test", "ops.Sum", {"file": "/ci/t.cpp", "line": 12}, output[6:-1])],
         )
 
+    def test_a_failure_with_only_a_message_is_known_by_its_name(self):
+        failure = printing("==7==LeakSanitizer has encountered a fatal error.\n", 1)
+        tests = self.ctest("a", {"ops.Sum": failure, "ops.Max": failure})
+        self.drive(1, [tests, stage("b", failure)])
+        self.assertEqual(
+            self.findings("kind", "subject"),
+            [("failed-stage", "b"), ("failed-test", "ops.Max"), ("failed-test", "ops.Sum")],
+        )
+
+    def test_a_fuzzer_whose_sanitizer_gave_up_does_not_pass(self):
+        log = PROGRESS + "==7==LeakSanitizer has encountered a fatal error.\n"
+        self.drive(1, [stage("a", printing(log), kind="fuzz")])
+        self.assertEqual(self.findings("kind"), [("tool-failure",)])
+
     def test_the_scoreboard(self):
         self.drive(
             1,

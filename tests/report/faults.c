@@ -27,6 +27,12 @@ static void copy(void) {
   free(bytes);
 }
 
+static void smash(void) {
+  char bytes[8];
+  memset(kept = bytes, 'x', 64 * (size_t)one);
+  counter = bytes[0];
+}
+
 static void use_after_free(void) {
   free(kept = malloc(4));
   counter = *(int*)kept;  // at use_after_free
@@ -108,6 +114,7 @@ int main(int argc, char** argv) {
   if (argc > 1 && strcmp(argv[1], #fault) == 0) fault()
   TRY(overflow);
   TRY(copy);
+  TRY(smash);
   TRY(use_after_free);
   TRY(double_free);
   TRY(null);

@@ -2,44 +2,13 @@
 
 import json
 import os
-import pathlib
-import re
-import shutil
-import subprocess
 
-from harness import ReportTest, outline
+from faults import CLANG, FIXED_ADDRESSES, LINES, FaultsTest
+from harness import outline
 from variants import VARIANTS
 
-SOURCE = pathlib.Path(__file__).with_name("faults.c").resolve()
-CLANG = shutil.which("clang-19") or "clang"
-LINES = {
-    mark: number
-    for number, line in enumerate(SOURCE.read_text().splitlines(), 1)
-    for mark in re.findall(r"// at (\w+)", line)
-}
-# GCC's TSan cannot start with as much randomness in addresses as recent kernels have.
-FIXED_ADDRESSES = ["setarch", "-R"] * (subprocess.call(["setarch", "-R", "true"]) == 0)
 
-
-class SanitizersTest(ReportTest):
-    def build(self, compiler, *flags):
-        subprocess.run([compiler, "-g", *flags, SOURCE, "-o", self.folder / "app"], check=True)
-
-    def output(self, *runs, options="", before=()):
-        environment = {**os.environ, **{f"{t}SAN_OPTIONS": options for t in ("A", "T", "UB")}}
-        return "".join(
-            subprocess.run(
-                [*before, "./app", *arguments.split()],
-                cwd=self.folder,
-                env=environment,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                text=True,
-                check=False,
-            ).stdout
-            for arguments in runs
-        )
-
+class SanitizersTest(FaultsTest):
     def check(self, sanitizer, runs, expected, options="", before=()):
         """Each fault is one group, whichever compiler built it. Without symbols it still is."""
         log = ""

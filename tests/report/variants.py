@@ -38,6 +38,7 @@ VARIANTS = {
     "Latin-1 and NULs": lambda log: b"\0\0\0\0caf\xe9\n" + log.encode(),
     "no last line end": lambda log: log.rstrip("\n"),
     "no blank lines": lambda log: log.replace("\n\n", "\n"),
+    "no-break spaces": lambda log: log.replace(" ", "\u00a0"),
     "no indents": lambda log: "".join(line.lstrip(" ") for line in log.splitlines(True)),
     "blanks at line ends": lambda log: log.replace("\n", " \t\n"),
     "progress marks first": lambda log: "." * 3_000_000 + "\n" + log,

@@ -12,7 +12,7 @@
 #include "tensan/diag/text.h"
 #include "tensan/report/fingerprint.h"
 #include "tensan/report/json.h"
-#include "tensan/report/read/log_reader.h"
+#include "tensan/report/read/log_files.h"
 #include "tensan/report/sources.h"
 #include "tensan/report/write/file.h"
 #include "tensan/report/write/html.h"
@@ -39,31 +39,31 @@ constexpr auto kReportFormats = std::to_array<ReportFormat>({
 });
 
 // A folder of logs would have it among them on the next run.
-void refuse_if_a_log(const std::string& path, const char* role,
-                     const std::vector<std::string>& logs) {
+void refuse_if_a_log(const std::string& path, const char* role, const reporting::LogFiles& logs) {
   namespace fs = std::filesystem;
   std::error_code error;
   const fs::path file = fs::weakly_canonical(fs::absolute(path, error), error);
   if (path == "-" || error || (fs::exists(file, error) && !fs::is_regular_file(file, error)))
     return;
-  for (const std::string& log : logs) {
-    for (fs::path place = file; place.has_relative_path(); place = place.parent_path()) {
-      if (!fs::equivalent(place, log, error)) continue;
-      if (place == file) internal::fail("{} is both a log and {}", internal::quote(path), role);
-      internal::fail("{} is {}, so it cannot be in the folder of logs {}", internal::quote(path),
-                     role, internal::quote(log));
-    }
+  for (const std::string& folder : logs.folders) {
+    if (!fs::equivalent(file.parent_path(), folder, error)) continue;
+    internal::fail("{} is {}, so it cannot be in the folder of logs {}", internal::quote(path),
+                   role, internal::quote(folder));
+  }
+  for (const reporting::LogFiles::File& log : logs.files) {
+    if (fs::equivalent(file, log.path, error))
+      internal::fail("{} is both a log and {}", internal::quote(path), role);
   }
 }
 
 // They are opened first, so that a bad path is refused before a long log is read.
 class ReportFiles {
  public:
-  explicit ReportFiles(const ReportArguments& arguments) {
+  ReportFiles(const ReportArguments& arguments, const reporting::LogFiles& logs) {
     for (const ReportFormat& format : kReportFormats) {
       const std::optional<std::string>& path = arguments.*format.path;
       if (!path) continue;
-      refuse_if_a_log(*path, "an output", arguments.logs);
+      refuse_if_a_log(*path, "an output", logs);
       const bool is_stdout = *path == "-" || *path == "/dev/stdout";
       const internal::AtomicFile& added = files_.emplace_back(is_stdout ? "/dev/stdout" : *path);
       const auto is_added = [&](const auto& file) { return file.replaces_same(added); };
@@ -91,15 +91,22 @@ class ReportFiles {
 }  // namespace
 
 int run_report(const ReportArguments& arguments) {
-  reporting::SourceTree sources(arguments.source_root);
+  const reporting::SourceTree sources(arguments.source_root);
   std::optional<GroupList> baseline;
   if (arguments.baseline_path) baseline = reporting::read_baseline(*arguments.baseline_path);
-  if (baseline) refuse_if_a_log(*arguments.baseline_path, "the baseline", arguments.logs);
-  ReportFiles files(arguments);
+  const reporting::LogFiles logs = reporting::find_logs(arguments.logs);
+  if (baseline) refuse_if_a_log(*arguments.baseline_path, "the baseline", logs);
+  ReportFiles files(arguments, logs);
 
   reporting::Groups found;
-  for (const std::string& log : arguments.logs) reporting::read_log(log, found);
+  const reporting::Omissions omissions = reporting::read_logs(logs, found);
   GroupList groups = found.take();
+  // The errors that were read are worth reporting, but a pass needs everything to have been read.
+  const bool has_error = std::ranges::any_of(groups, &reporting::Group::is_present_error);
+  if (!has_error && !omissions.unread.empty()) throw Error(omissions.unread[0]);
+  for (const auto& notes : {omissions.skipped, omissions.unread}) {
+    for (const std::string& note : notes) std::fprintf(stderr, "tensan: %s\n", note.c_str());
+  }
   sources.annotate(groups);
   if (baseline) reporting::compare_with_baseline(groups, *std::move(baseline));
 
@@ -107,7 +114,7 @@ int run_report(const ReportArguments& arguments) {
   std::FILE* const terminal = files.takes_stdout() ? stderr : stdout;
   reporting::write_overview(
       groups, [&](std::string_view text) { std::fwrite(text.data(), 1, text.size(), terminal); });
-  return std::ranges::any_of(groups, &reporting::Group::is_present_error) ? options().exitcode : 0;
+  return has_error ? options().exitcode : 0;
 }
 
 }  // namespace tensan::cli

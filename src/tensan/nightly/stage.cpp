@@ -8,7 +8,8 @@
 #include "tensan/diag/error.h"
 #include "tensan/nightly/process.h"
 #include "tensan/nightly/stage_log.h"
-#include "tensan/report/read/log_reader.h"
+#include "tensan/report/read/lines.h"
+#include "tensan/report/read/log_files.h"
 #include "tensan/report/write/text.h"
 
 namespace tensan::nightly {
@@ -85,7 +86,7 @@ class Watcher {
 GroupList reports_in(const std::filesystem::path& path, Gist& gist) {
   reporting::Groups groups;
   try {
-    reporting::read_log(path, groups);
+    reporting::read_logs(reporting::find_logs({path}), groups);
   } catch (const Error& error) {
     gist.add_line(error.what());
   }
@@ -132,8 +133,10 @@ GroupList run_stage(const Step& step, const Allowance& allowance, const std::fil
   GroupList findings = watcher.finish();
   if (step.kind == Kind::kCoverage && stage.outcome != Outcome::kPassed) findings.clear();
   // A command that passes has judged the reports in its log to be expected. A fuzzer expects none.
-  if (fuzzes || (step.kind != Kind::kTests && stage.has_failed()))
+  if (fuzzes || (step.kind != Kind::kTests && stage.has_failed())) {
     findings = reports_in(out / stage.log, watcher.gist);
+    if (stage.has_failed()) std::erase_if(findings, is_bare_message);
+  }
   const bool has_error = std::ranges::any_of(findings, &Group::is_present_error);
   if (has_error || watcher.was_unreadable)
     stage.outcome = std::max(stage.outcome, Outcome::kFailed);

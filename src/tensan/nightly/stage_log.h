@@ -32,6 +32,12 @@ inline constexpr double kLeastLinePercent = 90;
 inline constexpr double kLeastBranchPercent = 80;
 Coverage total_coverage(const Stage& stage);
 
+// Whether a finding is one line of a log, such as a sanitizer's failure to start. For a test or a
+// stage that failed, the nightly's own finding says more: it has the name, and the lines around.
+inline bool is_bare_message(const reporting::Group& group) {
+  return !group.example.subject.empty() && group.example.stacks.empty();
+}
+
 // The lines that best explain a failure which has no report: those from the first that looks like
 // an error, or else the last.
 class Gist {

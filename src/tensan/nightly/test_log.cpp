@@ -129,6 +129,7 @@ class TestLog final : public StageLog {
     if (!failure_) return;
     failure_->reader.finish();
     GroupList groups = failure_->reports.take();
+    std::erase_if(groups, is_bare_message);
     const std::optional<SpecimenTest> specimen = as_specimen_test(failure_->test);
     if (specimen && !specimen->is_twin) {
       // What it does report may have been put there on purpose, so only the place is kept.

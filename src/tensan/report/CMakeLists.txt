@@ -1,8 +1,11 @@
 tensan_add_library(internal_report
   SOURCES
-    fingerprint.cpp frames.cpp groups.cpp json.cpp signature.cpp sources.cpp
-    read/assembler.cpp read/frame_line.cpp read/head.cpp read/json_lines.cpp read/lines.cpp
-    read/log_reader.cpp read/prefix.cpp
+    checkout.cpp fingerprint.cpp frames.cpp groups.cpp json.cpp operators.cpp signature.cpp
+    sources.cpp
+    read/assembler.cpp read/escapes.cpp read/file_kind.cpp read/frame_line.cpp read/go_race.cpp
+    read/head.cpp read/json_lines.cpp read/json_scanner.cpp read/lines.cpp read/log_files.cpp
+    read/log_reader.cpp read/markup.cpp read/notices.cpp read/pattern.cpp read/prefix.cpp
+    read/valgrind.cpp
     write/file.cpp write/html.cpp write/junit.cpp write/sarif.cpp write/text.cpp)
 target_link_libraries(tensan_internal_report
   PUBLIC tensan_diag $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

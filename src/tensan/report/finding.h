@@ -15,6 +15,9 @@ using internal::Severity;
 inline constexpr std::string_view kTensan = "tensan";
 inline constexpr std::string_view kLibFuzzer = "libFuzzer";
 inline constexpr std::string_view kUbsan = "UndefinedBehaviorSanitizer";
+inline constexpr std::string_view kValgrind = "Valgrind";
+inline constexpr std::string_view kComputeSanitizer = "compute-sanitizer";
+inline constexpr std::string_view kGoRaceDetector = "Go";
 
 // Whatever is unknown is empty, or 0.
 struct Frame {
@@ -47,6 +50,7 @@ struct Finding {
   Frame place = {};  // Where UBSan says it is, with or without a stack.
   std::string hint = {};
   std::string call = {};                 // The operator or routine, and its arguments.
+  std::string operator_name = {};        // If empty, operator_of may still find it.
   std::string input = {};                // The file that a fuzzer saved.
   std::vector<std::string> replay = {};  // Each of these commands reproduces it.
 

@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "tensan/diag/text.h"
+#include "tensan/report/operators.h"
 #include "tensan/report/signature.h"
 
 namespace tensan::reporting {
@@ -17,6 +18,7 @@ namespace {
 struct Member {
   int64_t line;
   uint64_t key;
+  std::string operator_name;
   Group* group;
 };
 
@@ -28,25 +30,32 @@ Families families_of(GroupList& groups) {
   for (Group& group : groups) {
     const Signature signature(group.example);
     const Frame* culprit = culprit_of(group.example);
-    families[stable_hash(signature.stable_key())].push_back(
-        {culprit != nullptr ? culprit->line : 0, stable_hash(signature.key()), &group});
+    families[stable_hash(signature.stable_key())].push_back({culprit != nullptr ? culprit->line : 0,
+                                                             stable_hash(signature.key()),
+                                                             operator_of(group.example), &group});
   }
   for (auto& [hash, members] : families)
-    std::ranges::sort(members, {},
-                      [](const Member& each) { return std::tie(each.line, each.key); });
+    std::ranges::sort(members, {}, [](const Member& each) {
+      return std::tie(each.line, each.key, each.operator_name);
+    });
   return families;
 }
 
 void number_the_rest(const Families& families, const std::set<std::string>& taken) {
   for (const auto& [hash, members] : families) {
     int number = 0;
-    for (const Member& member : members) {
+    const auto give_number = [&](const Member& member) {
       std::string& fingerprint = member.group->fingerprint;
       while (fingerprint.empty()) {
         fingerprint = fmt::format("{:016x}:{}", hash, ++number);
         if (taken.contains(fingerprint)) fingerprint.clear();
       }
+    };
+    // Further operators at one place come last, so that they renumber no other place.
+    for (size_t i = 0; i < members.size(); ++i) {
+      if (i == 0 || members[i].key != members[i - 1].key) give_number(members[i]);
     }
+    std::ranges::for_each(members, give_number);
   }
 }
 
@@ -104,6 +113,33 @@ void pair_up(const std::vector<Member>& now, const std::vector<Member>& earlier)
   pair_by_line(/*even_if_edited=*/true);
 }
 
+// A member that names no operator takes that of the other run's member at the same place.
+void borrow_operators(std::vector<Member>& members, const std::vector<Member>& others) {
+  std::map<uint64_t, std::string_view> by_key;
+  for (const Member& other : others) by_key.emplace(other.key, other.operator_name);
+  for (Member& member : members) {
+    if (member.operator_name.empty()) member.operator_name = by_key[member.key];
+  }
+}
+
+// Faults of different operators are never paired.
+void pair_up_by_operator(std::vector<Member> now, std::vector<Member> earlier) {
+  borrow_operators(now, earlier);
+  borrow_operators(earlier, now);
+  std::map<std::string_view, std::pair<std::vector<Member>, std::vector<Member>>> by_operator;
+  for (const Member& member : now) by_operator[member.operator_name].first.push_back(member);
+  for (const Member& old : earlier) by_operator[old.operator_name].second.push_back(old);
+  for (const auto& [name, runs] : by_operator) pair_up(runs.first, runs.second);
+
+  // What is left may have moved, and have its operator named in only one of the runs.
+  const auto unpaired = [](std::vector<Member> members) {
+    std::erase_if(members, [](const Member& each) { return each.group->status == Status::kKnown; });
+    return members;
+  };
+  pair_up(unpaired(now), unpaired(by_operator[""].second));
+  pair_up(unpaired(by_operator[""].first), unpaired(earlier));
+}
+
 }  // namespace
 
 // FNV-1a.
@@ -132,7 +168,7 @@ void compare_with_baseline(GroupList& groups, GroupList baseline) {
   }
   const Families families = families_of(groups);
   Families earlier = families_of(baseline);
-  for (const auto& [hash, members] : families) pair_up(members, earlier[hash]);
+  for (const auto& [hash, members] : families) pair_up_by_operator(members, earlier[hash]);
   number_the_rest(families, taken);
 
   GroupList known;

@@ -60,11 +60,12 @@ bool is_runtime(const Frame& frame) {
          (frame.line == 0 && is_intercepted(before(frame.function, "("))) ||
          has_any(frame.file, {"/include/c++/", "/libsanitizer/", "/compiler-rt/", "/libstdc++-v3/",
                               "/bits/string_fortified.h", "tensan/engine/function.h",
-                              "tensan/tensor/dtype.h", "tensan/preload/"}) ||
+                              "tensan/tensor/dtype.h", "tensan/preload/", "vg_replace_",
+                              "hg_intercepts.c", "drd_pthread_intercepts.c"}) ||
          starts_with_any(
              file_name(frame.module),
              {"libasan.", "libtsan.", "libubsan.", "liblsan.", "libclang_rt.", "libstdc++.",
-              "libc++.", "libc++abi.", "libgcc_s.", "libtensan_checker."}) ||
+              "libc++.", "libc++abi.", "libgcc_s.", "libtensan_checker.", "vgpreload_"}) ||
          is_in_libc(frame);
 }
 

@@ -7,6 +7,7 @@
 
 #include "tensan/diag/fail.h"
 #include "tensan/report/fingerprint.h"
+#include "tensan/report/operators.h"
 #include "tensan/report/signature.h"
 
 namespace tensan::reporting {
@@ -32,11 +33,37 @@ constexpr size_t kMostJoiningGroups = 1000;
 // Leaves `vague` empty, and `exact` with its own example.
 void join(Group& vague, Group& exact) {
   vague.example.is_cut_short = true;
+  if (exact.example.operator_name.empty())
+    exact.example.operator_name = vague.example.operator_name;
   absorb(exact, std::exchange(vague, {.example = {}, .count = 0}));
 }
 
 void remove_empty(GroupList& groups) {
   std::erase_if(groups, [](const Group& group) { return !group.is_present(); });
+}
+
+bool may_share_operator(const Group& one, const Group& other) {
+  return may_be_same_operator(one.example.operator_name, other.example.operator_name);
+}
+
+// A test may meet an operator's fault without naming the operator. Its report joins the commonest
+// group that has the same frames.
+void merge_groups_without_operator(GroupList& groups) {
+  std::unordered_map<uint64_t, Group*> commonest;
+  for (Group& group : groups) {
+    if (group.example.operator_name.empty()) continue;
+    Group*& best = commonest[stable_hash(Signature(group.example).key())];
+    if (best == nullptr || group.count > best->count) best = &group;
+  }
+  if (commonest.empty()) return;
+  for (Group& group : groups) {
+    if (!group.example.operator_name.empty()) continue;
+    const auto named = commonest.find(stable_hash(Signature(group.example).key()));
+    if (named == commonest.end()) continue;
+    group.example.operator_name = named->second->example.operator_name;
+    absorb(*named->second, std::exchange(group, {.example = {}, .count = 0}));
+  }
+  remove_empty(groups);
 }
 
 // A report that was cut short joins the commonest fault that it could be. With nothing but its
@@ -59,7 +86,10 @@ void merge_partial_groups(GroupList& groups) {
   for (Group& group : groups) {
     const Signature whole(group.example);
     for (Partial& partial : partials) {
-      if (whole.is_partial() || !partial.signature.could_be(whole)) continue;
+      if (whole.is_partial() || !partial.signature.could_be(whole) ||
+          !may_share_operator(*partial.group, group)) {
+        continue;
+      }
       ++partial.matches;
       if (partial.match == nullptr || group.count > partial.match->count) partial.match = &group;
     }
@@ -78,7 +108,7 @@ void merge_damaged_fences(GroupList& groups) {
     if (!is_damaged_fence(fence.example) || ++fences > kMostJoiningGroups) continue;
     Group* cause = nullptr;
     for (Group& group : groups) {
-      if (is_cause_of_damage(group.example, fence.example) &&
+      if (is_cause_of_damage(group.example, fence.example) && may_share_operator(group, fence) &&
           (cause == nullptr || group.count > cause->count)) {
         cause = &group;
       }
@@ -108,14 +138,10 @@ void absorb(Group& group, Group&& other) {
   }
 }
 
-void Groups::add(Finding&& finding, Origin origin) {
-  Group group = {.example = std::move(finding)};
-  group.seen_in.push_back(std::move(origin));
-  add(std::move(group));
-}
-
 void Groups::add(Group&& group) {
-  const uint64_t key = stable_hash(Signature(group.example).key());
+  group.example.operator_name = operator_of(group.example);
+  const uint64_t key =
+      stable_hash(Signature(group.example).key() + '\0' + group.example.operator_name);
   if (const auto known = by_key_.find(key); known != by_key_.end()) {
     Group& first = groups_[known->second];
     if (merit(group.example) > merit(first.example)) fit_in_memory(group.example);
@@ -151,6 +177,7 @@ void Groups::fit_in_memory(Finding& finding) {
 GroupList Groups::take() {
   GroupList groups = std::move(groups_);
   *this = {};
+  merge_groups_without_operator(groups);
   merge_partial_groups(groups);
   merge_damaged_fences(groups);
   for (Group& group : groups) group.status = Status::kUncompared;

@@ -50,8 +50,7 @@ class Groups {
  public:
   static constexpr size_t kMostGroups = 30'000;
 
-  // Both throw Error past that limit.
-  void add(Finding&& finding, Origin origin);
+  // Throws Error past that limit.
   void add(Group&& group);
 
   // Errors come first, and then the commonest. Leaves this empty.

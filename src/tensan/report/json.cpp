@@ -7,6 +7,7 @@
 #include "tensan/diag/fail.h"
 #include "tensan/diag/text.h"
 #include "tensan/diag/text_file.h"
+#include "tensan/report/operators.h"
 #include "tensan/report/read/scan.h"
 #include "tensan/report/signature.h"
 
@@ -26,12 +27,17 @@ void put(Json& object, const char* key, int64_t number) {
 
 std::string text_at(const Json& object, const char* key) {
   const auto found = object.find(key);
-  return found == object.end() ? "" : clipped(found->get_ref<const std::string&>());
+  if (found == object.end() || found->is_null()) return "";
+  return clipped(found->get_ref<const std::string&>());
 }
 
 int64_t number_at(const Json& object, const char* key, int64_t absent = 0) {
   const auto found = object.find(key);
   if (found == object.end()) return absent;
+  // Some tools that rewrite JSON give every number a decimal point.
+  constexpr double kLargestWhole = 0x1p53;
+  if (found->is_number_float() && *found >= 0 && *found <= kLargestWhole)
+    return found->get<int64_t>();
   if (!found->is_number_unsigned()) throw Json::type_error::create(302, key, nullptr);
   return static_cast<int64_t>(std::min<uint64_t>(found->get<uint64_t>(), INT64_MAX / 2));
 }
@@ -91,6 +97,7 @@ Finding finding_from(const Json& object) {
       .message = text_at(object, "message"),
       .hint = text_at(object, "hint"),
       .call = text_at(object, "call"),
+      .operator_name = text_at(object, "operator"),
       .input = text_at(object, "input"),
       .subject = text_at(object, "subject"),
       .is_cut_short = object.value("cut_short", false)};
@@ -179,6 +186,7 @@ Json to_json(const Group& group) {
   put(object, "subject", finding.subject);
   put(object, "hint", finding.hint);
   put(object, "call", finding.call);
+  put(object, "operator", operator_of(finding));
   put(object, "input", finding.input);
   if (!finding.replay.empty()) object["replay"] = finding.replay;
   if (finding.is_cut_short) object["cut_short"] = true;

@@ -96,7 +96,8 @@ const Frame* best_frame(const Finding& finding, size_t index) {
 
 // The stacks that are equally to blame, if there are several.
 bool is_a_side(const Stack& stack) {
-  return has(stack.label, "while holding mutex") ||
+  return has_any(stack.label, {"while holding mutex", " by goroutine ", " by main goroutine",
+                               " by a GPU thread"}) ||
          (has(stack.label, " of size ") && has(stack.label, " by ") &&
           !stack.label.starts_with("Location"));
 }

@@ -1,9 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
-#include <string>
-#include <unordered_map>
 
 #include "tensan/report/groups.h"
 
@@ -16,15 +13,10 @@ class SourceTree {
 
   // Makes the paths of frames relative to the root where they are in it, and quotes the lines
   // around each fault.
-  void annotate(GroupList& groups);
+  void annotate(GroupList& groups) const;
 
  private:
-  void relocate(Frame& frame);
-  std::optional<std::string> find(const std::string& path) const;
-  Excerpt quote_lines(const Frame& frame) const;
-
   std::filesystem::path root_;
-  std::unordered_map<std::string, std::optional<std::string>> found_;
 };
 
 }  // namespace tensan::reporting

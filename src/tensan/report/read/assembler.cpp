@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "tensan/diag/text.h"
+#include "tensan/report/operators.h"
 #include "tensan/report/read/frame_line.h"
 #include "tensan/report/read/scan.h"
 
@@ -15,6 +16,15 @@ bool is_signal(const Finding& finding) {
   return is_any(finding.kind, {"deadly-signal", "fuzz-target-exited", "stack-overflow", "SEGV",
                                "BUS", "FPE", "ILL", "ABRT"});
 }
+
+// Whether this is what a notice with the role kBeforeSignal leads up to.
+bool is_death(const Finding& finding) {
+  return is_signal(finding) || finding.kind == internal::kCrash.name ||
+         has(finding.message, " on unknown address");
+}
+
+// How far the report may be from such a notice, with other output between them.
+constexpr int64_t kLinesBeforeDeath = 50;
 
 // One process may report one fault twice. tensan's report says more, whether it is first or second.
 
@@ -42,34 +52,75 @@ bool is_label(std::string_view text, const Finding& finding) {
 
 }  // namespace
 
-bool may_concern_a_report(std::string_view text) {
-  for (size_t colon = text.find(':'); colon != text.npos; colon = text.find(':', colon + 1)) {
-    if (colon + 1 < text.size() && text[colon + 1] != ' ') continue;
-    const std::string_view start = text.substr(0, colon);
-    if (start.ends_with("Sanitizer") || start.ends_with(kLibFuzzer) || start.ends_with(kTensan) ||
-        start.ends_with("runtime error")) {
-      return true;
-    }
-  }
-  return has(text, "Test unit written");
-}
-
-void Assembler::add(Line line) {
+void Assembler::add(Line line, bool may_concern) {
   if (is_in_report() && !margin_.empty() && skip(line.text, margin_))
     take_while(line.text, is_blank);
+  if (std::exchange(awaits_task_, false) && is_in_operator(finding_))
+    finding_.operator_name = operator_of_task(line.text);
+  if (lines_left_for_stack_ && --*lines_left_for_stack_ < 0) flush();
 
-  if (may_concern_a_report(line.text)) {
-    if (std::optional<Finding> summary = parse_summary(line.text))
-      return add_summary(*std::move(summary), line);
-    if (std::optional<Head> head = parse_head(line.text)) return begin(*std::move(head), line);
-    if (add_postscript(line.text)) return;
-  }
+  if (may_concern && add_if_telling(line)) return;
   if (is_in_report() && finding_.kind == kMemoryLeak && has(line.text, "irect leak of "))
     return begin_leak(line);
   if (state_ == State::kOpen) add_to_report(line);
 }
 
+// Returns whether the line starts, ends or follows a report, or is a notice.
+bool Assembler::add_if_telling(Line line) {
+  std::optional<Finding> summary = parse_summary(line.text);
+  if (summary && add_summary(*std::move(summary), line)) return true;
+  if (std::optional<Head> head = parse_head(line.text)) {
+    const auto notice = has(line.text, "WARNING: ") ? parse_notice(line.text) : std::nullopt;
+    if (!notice || notice->role != Notice::Role::kHarmless) begin(*std::move(head), line);
+    return true;
+  }
+  if (add_postscript(line.text)) return true;
+  // tensan's message may quote anything.
+  const bool is_message =
+      state_ == State::kOpen && finding_.tool == kTensan && finding_.stacks.empty();
+  const bool is_frame = state_ == State::kOpen && line.text.starts_with('#');
+  if (line.is_quoted || is_message || is_frame) return false;
+  std::optional<Notice> notice = parse_notice(line.text);
+  if (notice) add_notice(*std::move(notice), line);
+  return notice.has_value();
+}
+
+void Assembler::add_notice(Notice notice, Line line) {
+  using enum Notice::Role;
+  if (notice.role == kAftermath) {
+    sinks_->aftermath(std::move(notice.finding), line.number);
+  } else if (notice.role == kBeforeSignal) {
+    if (is_in_report() && is_death(finding_)) return;
+    // Each thread that gets the signal says so.
+    const bool is_repeated = signal_notice_ && signal_notice_->subject == notice.finding.subject &&
+                             line.number - signal_notice_line_ <= kLinesBeforeDeath;
+    if (is_repeated) return;
+    flush_signal_notice();
+    signal_notice_ = std::move(notice.finding);
+    signal_notice_line_ = line.number;
+  } else if (notice.role == kFailure && notice.finding.tool == kTensan) {
+    flush();  // The postscripts that follow are about this.
+    state_ = State::kClosed;
+    finding_ = std::move(notice.finding);
+    first_line_ = line.number;
+    process_.clear();
+  } else if (notice.role == kFailure) {
+    sinks_->finding(std::move(notice.finding), line.number);
+  }
+}
+
+void Assembler::flush_signal_notice() {
+  if (std::optional<Finding> notice = std::exchange(signal_notice_, std::nullopt))
+    sinks_->finding(*std::move(notice), signal_notice_line_);
+}
+
+void Assembler::finish() {
+  flush();
+  flush_signal_notice();
+}
+
 void Assembler::flush() {
+  if (std::exchange(lines_left_for_stack_, std::nullopt)) state_ = State::kIdle;
   if (state_ == State::kIdle) return;
   // GCC's UBSan has no last line.
   if (state_ == State::kOpen && !(finding_.tool == kUbsan && finding_.stacks.empty()))
@@ -80,10 +131,15 @@ void Assembler::flush() {
     if (frames.back().line == 0 && frames.back().module.empty()) frames.pop_back();
   }
   state_ = State::kIdle;
-  (*sink_)(std::exchange(finding_, {}), first_line_);
+  sinks_->finding(std::exchange(finding_, {}), first_line_);
 }
 
 void Assembler::begin(Head head, Line line) {
+  // A mention must not break off a report.
+  if (line.is_quoted && state_ == State::kOpen && !lines_left_for_stack_ && finding_.tool != kUbsan)
+    return;
+  if (is_death(head.finding) && line.number - signal_notice_line_ <= kLinesBeforeDeath)
+    signal_notice_.reset();
   if (state_ != State::kIdle && !process_.empty() && head.process == process_) {
     if (is_echo(finding_, head.finding)) {
       state_ = State::kIgnoring;
@@ -106,6 +162,8 @@ void Assembler::begin(Head head, Line line) {
   label_.clear();
   takes_frames_ = false;
   has_direct_leak_ = false;
+  constexpr int kMostLinesBeforeStack = 4;
+  if (line.is_quoted) lines_left_for_stack_ = kMostLinesBeforeStack;
 }
 
 bool Assembler::add_postscript(std::string_view text) {
@@ -124,27 +182,31 @@ bool Assembler::add_postscript(std::string_view text) {
     finding_.call = clipped(after(check, "' failed for "));
   } else if (const auto input = after(text, "Test unit written to "); !input.empty()) {
     finding_.input = clipped(input);
+  } else if (text.ends_with("tensan: the report above comes from a task")) {
+    awaits_task_ = true;
   } else {
     return false;
   }
   return true;
 }
 
-void Assembler::add_summary(Finding summary, Line line) {
+bool Assembler::add_summary(Finding summary, Line line) {
   // LeakSanitizer's may be under ASan's name.
   const bool ends_report = state_ == State::kIgnoring || summary.tool == finding_.tool ||
                            (summary.kind == kMemoryLeak && finding_.kind == kMemoryLeak);
   if (is_in_report() && ends_report) {
     state_ = State::kClosed;
-    return;
+    return true;
   }
   // The log starts in the middle of a report, or kept only this line of it.
-  if (!line.text.starts_with("SUMMARY") || !line.is_whole || summary.kind.empty()) return;
+  if (!line.text.starts_with("SUMMARY") || !line.is_whole || line.is_quoted || summary.kind.empty())
+    return false;
   flush();
   state_ = State::kClosed;
   finding_ = std::move(summary);
   first_line_ = line.number;
   process_.clear();
+  return true;
 }
 
 void Assembler::add_to_report(Line line) {
@@ -171,6 +233,7 @@ void Assembler::add_to_report(Line line) {
 }
 
 void Assembler::add_frame(int64_t number, Frame frame) {
+  lines_left_for_stack_.reset();
   if (number == 0) {
     // UBSan prints one stack at most. Another comes from something else.
     takes_frames_ = false;

@@ -1,38 +1,34 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "tensan/report/finding.h"
 #include "tensan/report/read/head.h"
+#include "tensan/report/read/line.h"
+#include "tensan/report/read/notices.h"
 
 namespace tensan::reporting {
 
-// Is given each finding, and the line on which it starts.
-using FindingSink = std::function<void(Finding&& finding, int64_t line)>;
-
-struct Line {
-  std::string_view text;  // Without its prefix.
-  int64_t number;
-  bool is_whole;
-};
-
-// A quick test, which most other lines fail. Inside a report every line matters.
-bool may_concern_a_report(std::string_view text);
-
-// Puts one writer's lines together into findings. Lines that belong to no report are ignored.
+// Puts one writer's lines together into the findings of the sanitizers, libFuzzer and tensan, and
+// reads its notices. Other lines are ignored.
 class Assembler {
  public:
-  explicit Assembler(const FindingSink& sink) : sink_(&sink) {}
+  struct Sinks {
+    FindingSink finding;
+    FindingSink aftermath;  // For the notices with that role.
+  };
 
-  bool is_in_report() const { return state_ == State::kOpen || state_ == State::kIgnoring; }
+  explicit Assembler(const Sinks& sinks) : sinks_(&sinks) {}
 
-  void add(Line line);
+  // Whether it needs the next line even if that fails may_concern_a_report.
+  bool awaits_more() const { return is_in_report() || awaits_task_; }
+
+  void add(Line line, bool may_concern);
 
   // Hands over the last finding, which is held back for the lines that may follow it.
-  void flush();
+  void finish();
 
  private:
   enum class State : uint8_t {
@@ -42,9 +38,15 @@ class Assembler {
     kClosed,
   };
 
+  bool is_in_report() const { return state_ == State::kOpen || state_ == State::kIgnoring; }
+
+  void flush();
+  bool add_if_telling(Line line);
+  void add_notice(Notice notice, Line line);
+  void flush_signal_notice();
   void begin(Head head, Line line);
   bool add_postscript(std::string_view text);
-  void add_summary(Finding summary, Line line);
+  bool add_summary(Finding summary, Line line);
   void add_to_report(Line line);
   void add_frame(int64_t number, Frame frame);
   void add_stack();
@@ -52,7 +54,7 @@ class Assembler {
   void begin_leak(Line line);
   void add_to_message(std::string_view text);
 
-  const FindingSink* sink_;
+  const Sinks* sinks_;
   State state_ = State::kIdle;
   Finding finding_;
   int64_t first_line_ = 0;
@@ -63,6 +65,10 @@ class Assembler {
   int64_t last_frame_ = -1;
   bool takes_frames_ = false;
   bool has_direct_leak_ = false;
+  bool awaits_task_ = false;
+  std::optional<int> lines_left_for_stack_;  // Set while a quoted first line has no stack.
+  std::optional<Finding> signal_notice_;
+  int64_t signal_notice_line_ = 0;
 };
 
 }  // namespace tensan::reporting

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "tensan/report/read/frame_line.h"
+#include "tensan/report/read/notices.h"
 #include "tensan/report/read/scan.h"
 
 namespace tensan::reporting {
@@ -113,7 +114,7 @@ std::optional<Head> parse_tool_head(std::string_view line, std::string_view mark
   }
   // A command or a message may quote these words. A report starts its line, or gives its process.
   if (process.empty() && (!margin.empty() || *tool == kTensan)) return std::nullopt;
-  if (margin.ends_with('"') || margin.ends_with('\'') || margin.ends_with('`')) return std::nullopt;
+  if (is_quotation(margin)) return std::nullopt;
 
   Head head = {.finding = {.tool = clipped(*tool), .kind = kind_of(description)},
                .process = clipped(process),
@@ -161,6 +162,7 @@ std::optional<Head> parse_undefined_behaviour(std::string_view line) {
   std::optional<Frame> place = parse_place(where);
   if (!place && kind && where.ends_with("<unknown>")) place.emplace();
   if (!place || (!kind && place->column == 0) || has(place->file, "\"")) return std::nullopt;
+  if (starts_with_any(line, {"// ", "+ "})) return std::nullopt;  // A comment, or a traced command.
   return Head{.finding = {.tool = std::string(kUbsan),
                           .kind = std::move(kind).value_or("undefined-behavior"),
                           .message = clipped(message),

@@ -9,6 +9,17 @@ namespace tensan::reporting {
 namespace {
 
 constexpr char kEscape = '\x1b';
+constexpr std::string_view kNoBreakSpace = "\u00a0";
+
+// A log that was copied from a web page has no-break spaces.
+void make_spaces_plain(std::string& text) {
+  if (!has(text, kNoBreakSpace)) return;
+  std::string plain;
+  std::string_view rest = text;
+  for (; has(rest, kNoBreakSpace); rest = after(rest, kNoBreakSpace))
+    plain.append(before(rest, kNoBreakSpace)).push_back(' ');
+  text = plain.append(rest);
+}
 
 // `text` starts behind the escape character.
 void skip_escape_sequence(std::string_view& text) {
@@ -80,11 +91,13 @@ void LineSplitter::keep(std::string_view start_of_line) {
 void LineSplitter::emit(std::string_view line, bool is_whole) {
   while (skip(line, internal::kByteOrderMark)) {
   }
-  if (line.find(kEscape) == line.npos && line.find('\0') == line.npos) return sink_(line, is_whole);
+  if (line.find(kEscape) == line.npos && line.find('\0') == line.npos && !has(line, kNoBreakSpace))
+    return sink_(line, is_whole);
   // Without its NULs, UTF-16 that was appended to another log can be read too.
   skip(line, "\xff\xfe");
   without_nuls_ = line;
   std::erase(without_nuls_, '\0');
+  make_spaces_plain(without_nuls_);
   line = without_nuls_;
   cleaned_.clear();
   for (size_t place = 0; (place = line.find(kEscape)) != line.npos;) {

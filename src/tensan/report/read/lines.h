@@ -9,8 +9,8 @@
 
 namespace tensan::reporting {
 
-// Turns bytes, in pieces of any size, into lines of UTF-8 without line ends, byte order marks or a
-// terminal's escape sequences.
+// Turns bytes, in pieces of any size, into lines of UTF-8 without line ends, byte order marks,
+// no-break spaces or a terminal's escape sequences.
 class LineSplitter {
  public:
   // A longer line comes in several parts.

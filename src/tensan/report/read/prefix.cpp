@@ -35,6 +35,11 @@ bool take_time(std::string_view& rest, std::string_view& /*name*/) {
   return time.size() >= 5 && is_digit(time[0]) && (rest.empty() || is_blank(rest[0]));
 }
 
+// The "stderr F " that follows the time in a container runtime's log.
+bool take_stream(std::string_view& rest, std::string_view& /*name*/) {
+  return (skip(rest, "stderr F") || skip(rest, "stdout F")) && (rest.empty() || is_blank(rest[0]));
+}
+
 // TAP's "# ".
 bool take_comment(std::string_view& rest, std::string_view& /*name*/) { return skip(rest, "# "); }
 
@@ -50,6 +55,7 @@ bool take_build_step(std::string_view& rest, std::string_view& name) {
 bool take_tag(std::string_view& rest, std::string_view& name) {
   const size_t end = rest.starts_with('[') ? rest.substr(0, kLongestTagBytes).find(']') : rest.npos;
   if (end == rest.npos || end + 1 == rest.size()) return false;
+  if (starts_with_any(rest, {"[\"", "['", "[b'", "[{", "[]"})) return false;  // A list.
   if (!has_time(rest.substr(0, end))) name = rest.substr(0, end);
   rest.remove_prefix(end + 1);
   if (!skip(rest, "<stderr>")) skip(rest, "<stdout>");
@@ -94,8 +100,9 @@ bool take_columns(std::string_view& rest, std::string_view& name) {
 }
 
 bool take_prefix(std::string_view& line, std::string& writer) {
-  constexpr std::array kForms = {take_number, take_time,       take_comment, take_build_step,
-                                 take_tag,    take_system_log, take_service, take_columns};
+  constexpr std::array kForms = {take_number,     take_time,    take_comment,
+                                 take_build_step, take_tag,     take_system_log,
+                                 take_service,    take_columns, take_stream};
   for (const auto take : kForms) {
     std::string_view rest = line;
     std::string_view name;

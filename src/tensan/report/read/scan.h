@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -74,6 +75,29 @@ inline std::string_view after(std::string_view text, std::string_view mark) {
 
 inline std::string_view file_name(std::string_view path) {
   return take_last_while(path, [](char letter) { return letter != '/' && letter != '\\'; });
+}
+
+// A line, split at the "==4121==" that the sanitizers and Valgrind put before their messages.
+struct ProcessMark {
+  std::string_view margin;
+  std::string_view process;
+  std::string_view rest;
+};
+
+inline std::optional<ProcessMark> find_process_mark(std::string_view line) {
+  for (size_t start = 0; (start = line.find("==", start)) != line.npos; ++start) {
+    std::string_view rest = line.substr(start + 2);
+    std::string_view process = take_while(rest, is_digit);
+    if (!process.empty() && rest.starts_with(':')) {  // Valgrind's --time-stamp comes first.
+      take_while(rest,
+                 [](char letter) { return is_digit(letter) || letter == ':' || letter == '.'; });
+      skip(rest, " ");
+      process = take_while(rest, is_digit);
+    }
+    if (!process.empty() && skip(rest, "=="))
+      return ProcessMark{line.substr(0, start), process, rest};
+  }
+  return std::nullopt;
 }
 
 // A copy that is small enough to keep.

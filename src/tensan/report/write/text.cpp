@@ -38,6 +38,7 @@ std::string overview_of(const Group& group) {
   add("", finding.message);
   if (const Frame* rival = rival_of(finding)) add("against: ", briefly(*rival));
   add("call: ", finding.call);
+  if (finding.call.empty()) add("operator: ", finding.operator_name);
   add("hint: ", finding.hint);
   add("input: ", finding.input);
   if (!finding.replay.empty()) add("replay: ", finding.replay[0]);
@@ -88,6 +89,8 @@ std::string title_of(const Finding& finding) {
 std::string describe(const Finding& finding) {
   std::string text = finding.message + "\n";
   if (!finding.call.empty()) text += "call: " + finding.call + "\n";
+  if (finding.call.empty() && !finding.operator_name.empty())
+    text += "operator: " + finding.operator_name + "\n";
   for (const Stack& stack : finding.stacks) {
     if (stack.is_python || !stack.label.empty())
       text += stack.is_python ? "in Python:\n" : stack.label + ":\n";

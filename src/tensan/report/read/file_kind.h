@@ -1,0 +1,27 @@
+// Telling a log from a file that only seems to have no findings because it is not text.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace tensan::reporting {
+
+struct FileKind {
+  enum class Content : uint8_t {
+    kText,
+    kPacked,  // It may hold logs.
+    kNoLog,   // A program or a picture, say.
+    kBinary,  // Of no known format.
+  };
+
+  Content content;
+  std::string_view name = {};  // Follows "it is".
+};
+
+// From the first few thousand bytes.
+FileKind kind_of_file(std::string_view start);
+
+// Whether compressed data starts here, as where one file was appended to another.
+bool starts_compressed_data(std::string_view line);
+
+}  // namespace tensan::reporting
