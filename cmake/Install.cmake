@@ -11,6 +11,7 @@ configure_package_config_file(cmake/tensanConfig.cmake.in tensanConfig.cmake
 write_basic_package_version_file(tensanConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES
   cmake/TensanDependencies.cmake
+  cmake/TensanFuzzedLibraries.cmake
   cmake/TensanOperatorCheck.cmake
   "${PROJECT_BINARY_DIR}/tensanConfig.cmake"
   "${PROJECT_BINARY_DIR}/tensanConfigVersion.cmake"

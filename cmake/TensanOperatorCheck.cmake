@@ -4,6 +4,10 @@
 #   <name>_check    a program with the options of `tensan check`
 #   <name>_fuzzer   a libFuzzer target; with another compiler than Clang it only replays inputs
 #   CTest tests     <name>.check.<operator> for each, and <name>.fuzz; unless NO_TESTS
+#
+# The fuzzer links instrumented copies of those LIBRARIES that this project builds.
+
+include("${CMAKE_CURRENT_LIST_DIR}/TensanFuzzedLibraries.cmake")
 
 # Fails if `target`, or what it links, asks for a sanitizer that tensan was not built with.
 function(tensan_match_sanitizers target)
@@ -97,6 +101,7 @@ function(tensan_add_operator_check name)
   elseif(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
     target_compile_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
     target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+    cmake_language(EVAL CODE "cmake_language(DEFER CALL tensan_link_copies [[${name}_fuzzer]])")
   else()
     set(engine tensan::internal_replay_main)
     set(has_engine FALSE)

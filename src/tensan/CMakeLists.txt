@@ -52,8 +52,8 @@ tensan_add_library(check
   SOURCES
     check/allocations.cpp check/arguments.cpp check/array.cpp check/audit.cpp check/case.cpp
     check/child.cpp check/compare.cpp check/differences.cpp check/driver.cpp check/gradients.cpp
-    check/heap.cpp check/memory.cpp check/schedulers.cpp check/shrink.cpp check/subject.cpp
-    check/values.cpp)
+    check/guard_faults.cpp check/heap.cpp check/memory.cpp check/reach.cpp check/schedulers.cpp
+    check/shrink.cpp check/subject.cpp check/team.cpp check/threads.cpp check/values.cpp)
 target_link_libraries(tensan_check PUBLIC tensan_tensan)
 
 # The audit sees the heap through the wrappers in heap.cpp.

@@ -1,6 +1,7 @@
 // Operators whose results are wrong, but only in some circumstances.
 
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 #include "sanitizers/specimens/operators/doubling.h"
@@ -64,12 +65,34 @@ OpRecord summing() {
 }
 SPECIMEN_OP(sum_by_worker, summing<kFaulty>());
 
+// The twin adds in single precision, which takes equal terms far beyond the usual tolerance.
+template <bool kFaulty>
+OpRecord summing_many() {
+  OpRecord record = summing<false>();
+  record.kernel = [](const KernelArgs& args) {
+    const std::span<const float> x = input_of(args);
+    sum_in_parts(args, 1);
+    if (kFaulty && x.size() >= 256 && x[0] == x[1]) output_of(args)[0] += 1;
+  };
+  record.reference = [](const KernelArgs& args) {
+    const std::span<const float> x = input_of(args);
+    output_of(args)[0] = static_cast<float>(std::accumulate(x.begin(), x.end(), 0.0));
+  };
+  record.sample = [](tensan::Sampler& sampler, tensan::DType dtype) -> tensan::Sample {
+    const tensan::Shape shape = sampler.shape(1, 1);
+    const double each = sampler.values(1, 1, 2)[0];
+    return {{tensan::Tensor::full(dtype, sampler.coin() ? shape : tensan::Shape{256}, each)}};
+  };
+  return record;
+}
+SPECIMEN_OP(long_sum, summing_many<kFaulty>());
+
 void leaky_square(const KernelArgs& args) {
   const std::span<const float> x = input_of(args);
   for (size_t i = 0; i < x.size(); ++i) output_of(args)[i] = x[i] > 0 ? x[i] * x[i] : x[i] / 8;
 }
 
-enum class GradientFault : uint8_t { kNone, kSlope, kRequest };
+enum class GradientFault : uint8_t { kNone, kSlope, kKink, kRequest };
 
 template <GradientFault kFault>
 OpRecord with_gradient() {
@@ -81,11 +104,14 @@ OpRecord with_gradient() {
     tensan::GradView target = args.input_grads[0];
     if (kFault == GradientFault::kRequest) target.request = GradRequest::kWrite;
     const float slope = kFault == GradientFault::kSlope ? 0.1F : 0.125F;
-    for (size_t i = 0; i < x.size(); ++i) target.store(i, grad[i] * (x[i] > 0 ? 2 * x[i] : slope));
+    const float at_kink = kFault == GradientFault::kKink ? 1000 : slope / 2;
+    for (size_t i = 0; i < x.size(); ++i)
+      target.store(i, grad[i] * (x[i] > 0 ? 2 * x[i] : (x[i] < 0 ? slope : at_kink)));
   };
   return record;
 }
 SPECIMEN_OP(wrong_slope, with_gradient<(kFaulty ? GradientFault::kSlope : GradientFault::kNone)>());
+SPECIMEN_OP(steep_kink, with_gradient<(kFaulty ? GradientFault::kKink : GradientFault::kNone)>());
 SPECIMEN_OP(ignored_request,
             with_gradient<(kFaulty ? GradientFault::kRequest : GradientFault::kNone)>());
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tensan/check/checks.h"
+#include "tensan/check/differences.h"
 #include "tensan/engine/engine.h"
 #include "tensan/tensor/probe.h"
 
@@ -96,6 +97,21 @@ class StarvedCall {
   std::vector<Tensor> weights_;
 };
 
+// A call may have done without the memory, and rounded in another order. After the outputs come the
+// gradients.
+bool is_as_good(const Subject& subject, const Arrays& results, const Arrays& normal) {
+  if (!first_difference(results, normal)) return true;
+  const size_t output_count = subject.output_specs.size();
+  if (judge_values(subject, {results.data(), results.data() + output_count})) return false;
+  if (!subject.has_gradients()) return true;
+  const Linearization here(subject, 0);
+  for (size_t i = output_count; i < results.size() && here.is_valid(); ++i) {
+    if (first_excess(results[i], normal[i], {.absolute = here.rounding_limit(i - output_count)}))
+      return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 void check_allocation_failures(const Trial& trial) {
@@ -105,6 +121,7 @@ void check_allocation_failures(const Trial& trial) {
   call.attempt(0, 0);  // Whatever is made on first use is made now.
   const Attempt normal = call.attempt(0, 0);
   if (normal.outcome.error) return;  // That is another check's to report.
+  trial.note_exercised();
   const int64_t usual = std::max<int64_t>(normal.blocks_left, 0);
 
   // A large case repeats the same few allocations for each chunk, and takes far longer.
@@ -120,16 +137,11 @@ void check_allocation_failures(const Trial& trial) {
             hint));
       };
       const Attempt starved = call.attempt(n, last);
-      const auto& [arrays, error] = starved.outcome;
+      const auto& [arrays, error, blas_read] = starved.outcome;
       if (error && error->empty())
         return blame("the error has no message", "let std::bad_alloc through");
-      if (!error && first_difference(arrays, normal.outcome.arrays)) {
-        // It may have done without the memory, in another order.
-        const Arrays outputs(arrays.begin(), arrays.begin() + std::ssize(subject.output_specs));
-        if (judge_values(subject, outputs))
-          return blame("there is no error, and the result is wrong",
-                       "throw when there is no memory");
-      }
+      if (!error && !is_as_good(subject, arrays, normal.outcome.arrays))
+        return blame("there is no error, and the result is wrong", "throw when there is no memory");
       if (starved.blocks_left > usual && call.leaks(n, last, usual)) {
         return blame("memory that was allocated before it leaks",
                      "hold memory in a Workspace, a container or a smart pointer");

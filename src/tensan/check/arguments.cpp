@@ -24,6 +24,7 @@ void try_arguments(const Trial& trial, const Sample& sample, Expectation expecta
         kMishandledError, function, "invalid arguments were refused without a message",
         "throw a tensan::Error that says what was expected, and what was given"));
   };
+  trial.note_exercised();
   std::optional<OpCall> call;
   try {
     call.emplace(record, sample.inputs, sample.params);
@@ -38,10 +39,10 @@ void try_arguments(const Trial& trial, const Sample& sample, Expectation expecta
   if (expectation == Expectation::kSafeToInfer ||
       std::ranges::any_of(call->output_specs(), is_huge))
     return;
-  trial.announce(*call);
+  trial.announce(*call, 0);
   Subject subject(*call);
   subject.guards_bounds = trial.subject.guards_bounds;
-  const Outcome outcome = subject.run(record.kernel);
+  const Outcome outcome = subject.run(record.kernel, {.flush = Flush::kEnd});
   if (outcome.error) return expect_clear(*outcome.error, subject, record.kernel);
   if (expectation == Expectation::kRefused) {
     return report(subject.finding(kMishandledError, record.infer,

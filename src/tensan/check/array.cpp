@@ -30,8 +30,13 @@ bool is_within(double actual, double expected, Limit limit, double most) {
          (limit.relative * std::abs(expected)) + limit.absolute;
 }
 
-// Libraries disagree about which parts of a complex result that is not finite are NaN.
+// Libraries disagree about which parts of a complex result that is not finite are NaN, unless it is
+// to be exact.
 bool is_within(std::complex<double> actual, std::complex<double> expected, Limit limit) {
+  if (limit.relative + limit.absolute == 0) {
+    return is_within(actual.real(), expected.real(), limit, HUGE_VAL) &&
+           is_within(actual.imag(), expected.imag(), limit, HUGE_VAL);
+  }
   const double size = std::abs(expected);
   if (!std::isfinite(size)) return !std::isfinite(std::abs(actual));
   return std::abs(actual - expected) <= (limit.relative * size) + limit.absolute;

@@ -14,10 +14,11 @@ constexpr std::string_view kHomeSettings = "engine=naive:workers=1";
 
 constinit thread_local Progress* current_progress = nullptr;
 
-void announce_call(const OpCall& call) {
+void announce_call(const OpCall& call, int threads) {
   if (current_progress == nullptr) return;
   auto& text = current_progress->call;
-  text[to_string(call).copy(text.data(), text.size() - 1)] = '\0';
+  const std::string team = threads > 0 ? fmt::format(" on {} threads", threads) : "";
+  text[(to_string(call) + team).copy(text.data(), text.size() - 1)] = '\0';
 }
 
 void note_choices(Progress* progress, std::span<const uint8_t> choices) {
@@ -40,11 +41,15 @@ CheckSet checks_named(const std::vector<std::string>& names) {
 
 }  // namespace
 
-CheckSet chosen_checks(const CheckOptions& options) {
+CheckSet asked_checks(const CheckOptions& options) {
   const CheckSet checks = (options.only.empty() ? CheckSet().set() : checks_named(options.only)) &
                           ~checks_named(options.skip);
   if (checks.none()) fail("every check is left out");
-  return CheckSet(checks).set(kBounds, !checks_named(options.skip)[kBounds]);
+  return checks;
+}
+
+CheckSet chosen_checks(const CheckOptions& options) {
+  return asked_checks(options).set(kBounds, !checks_named(options.skip)[kBounds]);
 }
 
 // Round 0 has only the simplest cases, so the rarer checks start at round 1.
@@ -64,7 +69,8 @@ Case Progress::current() const {
 
 std::optional<OpCall> make_call(const OpRecord& record, const Case& source, double timeout_s,
                                 Progress* progress) {
-  if (progress != nullptr) *progress = {.dtype = source.dtype, .size = source.size};
+  if (progress != nullptr)
+    *progress = {.dtype = source.dtype, .size = source.size, .reaches = progress->reaches};
   note_choices(progress, source.choices);
   const EngineScope scope(audit_engine(kHomeSettings, timeout_s));
   Sampler sampler(source.choices, source.size);
@@ -73,11 +79,10 @@ std::optional<OpCall> make_call(const OpRecord& record, const Case& source, doub
     note_choices(progress, sampler.choices_made());
     return OpCall(record, std::move(sample.inputs), sample.params);
   } catch (...) {
-    void* const place = reinterpret_cast<char*>(record.sample) + 1;
     report({.kind = kWrongResult,
             .message = fmt::format("the generator of {} made no valid arguments: {}", record.name,
                                    current_message()),
-            .stacks = {{"", StackTrace({&place, 1})}}});
+            .stacks = {{"", trace_to(reinterpret_cast<void*>(record.sample))}}});
     return std::nullopt;
   }
 }
@@ -93,8 +98,10 @@ void audit_case(const OpRecord& record, const Case& source, CheckSet checks, dou
   for (size_t i = 0; i < kChecks.size(); ++i) {
     if (!checks[i]) continue;
     if (progress != nullptr) progress->check = static_cast<int>(i);
-    announce_call(*call);
-    kChecks[i].run({subject, source, timeout_s, announce_call});
+    announce_call(*call, 0);
+    const Trial trial = {subject, source, timeout_s, announce_call};
+    kChecks[i].run(trial);
+    if (progress != nullptr && trial.is_exercised) progress->reaches[i].add(subject);
   }
 }
 

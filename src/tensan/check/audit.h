@@ -2,16 +2,16 @@
 #pragma once
 
 #include <array>
-#include <bitset>
 #include <cstdint>
 
-#include "tensan/check/checks.h"
+#include "tensan/check/reach.h"
 
 namespace tensan::internal {
 
-using CheckSet = std::bitset<kChecks.size()>;
-
 // Those that the options ask for. Throws Error for an unknown name.
+CheckSet asked_checks(const CheckOptions& options);
+
+// Those, and bounds unless it is skipped.
 CheckSet chosen_checks(const CheckOptions& options);
 
 // Those that a small case gets in this round.
@@ -28,6 +28,7 @@ struct Progress {
   int check = -1;                    // Its place in kChecks; -1 while the arguments are made.
   std::array<char, 1024> call = {};  // As text.
   bool finished = false;
+  Reaches reaches = {};  // Over all the cases so far.
 };
 
 // The generator's arguments, on the audit's naive engine. If there are none that is reported.

@@ -1,6 +1,7 @@
 #include "tensan/check/differences.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "tensan/ops/dispatch.h"
@@ -105,33 +106,45 @@ std::optional<Linearization::Slope> Linearization::slope(Stretch stretch, double
   return result;
 }
 
-std::optional<double> Linearization::contradiction(Stretch stretch) const {
+Comparison Linearization::compare(Stretch stretch) const {
+  using enum Comparison::Result;
   // Rounding grows as the step shrinks, and curvature the other way. This is about where they meet.
   const double step = std::pow(epsilon_, 0.42);
+  constexpr std::array kFactors = {0.25, -0.25, 1.0, -1.0};
+  std::array<Slope, kFactors.size()> slopes = {};
+  const auto& [first, first_back, far, far_back] = slopes;
   double least = HUGE_VAL;
   double most = -HUGE_VAL;
-  std::optional<Slope> first;
-  for (const double factor : {0.25, -0.25, 1.0, -1.0}) {
-    const std::optional<Slope> each = slope(stretch, factor * step);
-    if (!each) return std::nullopt;
-    if (!first) first = each;
+  for (size_t i = 0; i < slopes.size(); ++i) {
+    const std::optional<Slope> each = slope(stretch, kFactors[i] * step);
+    if (!each) return {};
+    slopes[i] = *each;
     const bool is_finite = std::isfinite(each->predicted);
     const double excess = each->measured - (is_finite ? each->predicted : 0);
-    if (is_finite && std::abs(excess) <= first->noise + (2 * limits_[stretch.input] * each->length))
-      return std::nullopt;
+    if (is_finite && std::abs(excess) <= first.noise + (2 * limits_[stretch.input] * each->length))
+      return {kAgrees};
     least = std::min(least, excess);
     most = std::max(most, excess);
   }
 
   // Four slopes, from both sides and at two distances, agree only where the operator is smooth.
-  const double measured = first->measured / first->length;
-  const double nearest = least > 0 ? least : -most;
-  if (std::isfinite(first->predicted))
-    return nearest > 10 * (most - least) ? std::optional(measured) : std::nullopt;
-  const bool is_smooth = most - least <= first->noise + (std::abs(first->measured) / 100);
-  const bool would_fit =
-      std::abs(measured) < std::sqrt(precision_of(subject_.inputs[stretch.input].dtype).most);
-  return outputs_are_finite_ && is_smooth && would_fit ? std::optional(measured) : std::nullopt;
+  const double measured = first.measured / first.length;
+  const auto is_small = [](double spread, const Slope& near) {
+    return std::abs(spread) <= near.noise + (std::abs(near.measured) / 100);
+  };
+  if (std::isfinite(first.predicted)) {
+    if ((least > 0 ? least : -most) > 10 * (most - least)) return {kContradicts, measured};
+  } else {
+    const double largest = precision_of(subject_.inputs[stretch.input].dtype).most;
+    if (!outputs_are_finite_ || std::abs(measured) >= std::sqrt(largest)) return {};
+    if (is_small(most - least, first)) return {kContradicts, measured};
+  }
+  if (!is_small(far.measured - first.measured, first) ||
+      !is_small(far_back.measured - first_back.measured, first_back)) {
+    return {};
+  }
+  const double back = first_back.measured / first_back.length;
+  return {kKink, std::abs(back) > std::abs(measured) ? back : measured};
 }
 
 }  // namespace tensan::internal

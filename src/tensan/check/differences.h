@@ -14,6 +14,20 @@ struct Stretch {
   int64_t last;
 };
 
+// What finite differences say of a gradient, along one direction.
+struct Comparison {
+  enum class Result : uint8_t {
+    kUnknown,  // A move was refused or gave no number, or the slopes do not settle, as at a jump.
+    kAgrees,
+    kKink,  // The slopes on the two sides differ, and the gradient is neither.
+    kContradicts,
+  };
+  bool contradicts() const { return result == Result::kContradicts; }
+
+  Result result = Result::kUnknown;
+  double measured = 0;  // For each unit moved. At a kink, the steeper side's.
+};
+
 // The operator at one point, with the gradient that it claims for a random weighted sum of its
 // outputs.
 class Linearization {
@@ -24,9 +38,8 @@ class Linearization {
   bool is_valid() const { return !claimed_.error; }
   const Outcome& claimed() const { return claimed_; }
 
-  // If the sum does not change along a random direction in these elements as the gradient says,
-  // what it does change by for each unit. A kink or a jump nearby is no evidence.
-  std::optional<double> contradiction(Stretch stretch) const;
+  // Whether the sum changes along a random direction in these elements as the gradient says.
+  Comparison compare(Stretch stretch) const;
 
   // How far rounding may put an element of the gradient off.
   double rounding_limit(size_t input) const;

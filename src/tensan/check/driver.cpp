@@ -27,12 +27,26 @@ constexpr double kTimeoutWhileShrinkingSeconds = 2;
 void audit_all_cases(const OpRecord& record, const CheckOptions& options, Progress& progress) {
   const CaseList cases(record, options);
   const CheckSet chosen = chosen_checks(options);
-  for (int64_t i = 0; i < cases.size(); ++i) {
+  const auto due = [&](int64_t i) {
     // A check that was asked for by name is not rationed.
-    const bool gets_all = cases.is_thorough(i) || !options.only.empty();
-    const CheckSet due = checks_due(cases.is_large(i) ? 0 : cases.round_of(i));
-    audit_case(record, cases[i], gets_all ? chosen : chosen & due, options.timeout_s, &progress);
+    if (cases.is_thorough(i) || !options.only.empty()) return chosen;
+    return chosen & checks_due(cases.is_large(i) ? 0 : cases.round_of(i));
+  };
+  const CheckSet applicable = applicable_checks(record);
+  if ((asked_checks(options) & applicable).any()) {
+    for (int64_t i = 0; i < cases.size(); ++i)
+      audit_case(record, cases[i], due(i), options.timeout_s, &progress);
+    // A check whose share of the cases tested nothing gets the others, until one does.
+    for (int64_t i = 0; i < cases.size(); ++i) {
+      const CheckSet idle = chosen & applicable & unexercised_checks(progress.reaches) & ~due(i);
+      if (idle.any())
+        audit_case(record, cases[i], CheckSet(idle).set(kBounds, chosen[kBounds]),
+                   options.timeout_s, &progress);
+    }
   }
+  progress.finished = true;  // What follows is not the fault of any one case.
+  expect_some_to_apply(record, asked_checks(options));
+  expect_exercised(record, chosen, progress.reaches);
 }
 
 Verdict run_case(Reports reports, const OpRecord& record, const Case& source, CheckSet checks,
@@ -106,8 +120,7 @@ void validate(const CheckOptions& options) {
 }
 
 void check_operators(std::span<const OpRecord* const> records, const CheckOptions& options,
-                     int jobs,
-                     const std::function<void(const OpRecord& record, bool passed)>& done) {
+                     int jobs, const AuditDone& done) {
   validate(options);
   for (const OpRecord* record : records) validate(*record);
   std::map<size_t, AuditChild> running;
@@ -128,7 +141,9 @@ void check_operators(std::span<const OpRecord* const> records, const CheckOption
       child = each.revents != 0 ? running.erase(child) : std::next(child);
     }
     for (; finished.contains(concluded); finished.erase(concluded++)) {
-      done(*records[concluded], conclude(*records[concluded], finished.at(concluded), options));
+      const OpRecord& record = *records[concluded];
+      const Verdict& verdict = finished.at(concluded);
+      done(record, conclude(record, verdict, options), verdict.progress.reaches);
     }
   }
 }
@@ -169,7 +184,8 @@ void fuzz_operators(std::span<const OpRecord* const> records, std::span<const ui
 bool check_operator(const OpRecord& record, const CheckOptions& options) {
   bool result = false;
   internal::check_operators(std::array{&record}, options, /*jobs=*/1,
-                            [&](const OpRecord& /*record*/, bool passed) { result = passed; });
+                            [&](const OpRecord& /*record*/, bool passed,
+                                const internal::Reaches& /*reaches*/) { result = passed; });
   return result;
 }
 

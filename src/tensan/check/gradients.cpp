@@ -21,22 +21,58 @@ bool is_moderate(const Subject& subject) {
   return true;
 }
 
-// At a tie, any of several gradients is a fair convention. A wrong formula is wrong nearby too.
-bool recurs_nearby(const Subject& subject, Stretch stretch) {
-  for (const uint64_t seed : {1U, 2U}) {
-    Subject nearby = subject;
-    Random random(seed);
-    for (size_t i = 0; i < nearby.inputs.size(); ++i) {
-      if (!subject.has_gradient(i)) continue;
-      std::vector<double> values = nearby.inputs[i].reals();
-      for (double& value : values)
-        value += 0.02 * random.signed_unit() * std::max(std::abs(value), 0.25);
-      nearby.inputs[i].set_reals(values);
-    }
-    const Linearization there(nearby, seed);
-    if (!there.is_valid() || !there.contradiction(stretch)) return false;
+// The same call, with its ties broken.
+Subject moved_off_ties(const Subject& subject, uint64_t seed) {
+  Subject nearby = subject;
+  Random random(seed);
+  for (size_t i = 0; i < nearby.inputs.size(); ++i) {
+    if (!subject.has_gradient(i)) continue;
+    std::vector<double> values = nearby.inputs[i].reals();
+    for (double& value : values)
+      value += 0.02 * random.signed_unit() * std::max(std::abs(value), 0.25);
+    nearby.inputs[i].set_reals(values);
   }
-  return true;
+  return nearby;
+}
+
+// At a tie, any of several gradients is a fair convention. A wrong formula is wrong nearby too. A
+// point that the operator refuses is no evidence of a tie.
+bool recurs_nearby(const Subject& subject, Stretch stretch) {
+  return std::ranges::all_of(std::array{1U, 2U}, [&](uint64_t seed) {
+    const Subject nearby = moved_off_ties(subject, seed);
+    const Linearization there(nearby, seed);
+    return !there.is_valid() || there.compare(stretch).contradicts();
+  });
+}
+
+// A convention at a kink or a tie picks among the slopes that meet there, or mixes them. So the
+// steepest element of a gradient may not be much steeper than all of them.
+bool is_within_the_slopes(const Subject& subject, const Linearization& here, size_t input) {
+  constexpr double kLeeway = 4;
+  const Array& gradient = here.claimed().arrays[input];
+  const std::vector<double> values = gradient.reals();
+  const auto steepness = [](double value) { return std::isnan(value) ? 0 : std::abs(value); };
+  const auto steepest = std::ranges::max_element(values, {}, steepness);
+  // The outputs are weighted by up to 1, so a gradient may pass that much on.
+  if (steepest == values.end() || steepness(*steepest) <= kLeeway) return true;
+
+  const int64_t index = steepest - values.begin();
+  const Comparison found = here.compare({input, index, index + 1});
+  if (found.result != Comparison::Result::kKink && !found.contradicts()) return true;
+  const Subject nearby = moved_off_ties(subject, 1);
+  const Linearization there(nearby, 0);
+  const double slope =
+      std::max(std::abs(found.measured),
+               there.is_valid() ? there.claimed().arrays[input].largest_finite() : 0);
+  if (steepness(*steepest) <= kLeeway * slope) return true;
+  report(subject.finding(
+      kWrongGradient, subject.record.gradient,
+      fmt::format("{}{}, but no slope on either side or nearby is steeper than {:.6g}\n"
+                  "  where the input is {}",
+                  subject.name_of_gradient(input), gradient.describe(index), slope,
+                  subject.inputs[input].element(index)),
+      "at a kink or a tie, give one side's slope or a value between them"));
+  return false;
 }
 
 std::vector<Stretch> stretches_to_try(const Array& gradient, size_t input, bool is_large) {
@@ -58,21 +94,26 @@ Stretch narrowed(const Linearization& here, Stretch stretch) {
     const int64_t middle = (stretch.first + stretch.last) / 2;
     const Stretch low = {stretch.input, stretch.first, middle};
     const Stretch high = {stretch.input, middle, stretch.last};
-    const bool is_low = here.contradiction(low).has_value();
-    if (!is_low && !here.contradiction(high)) break;
+    const bool is_low = here.compare(low).contradicts();
+    if (!is_low && !here.compare(high).contradicts()) break;
     stretch = is_low ? low : high;
   }
   return stretch;
 }
 
-bool matches_differences(const Subject& subject, const Linearization& here, bool is_large) {
+bool matches_differences(const Trial& trial, const Linearization& here) {
+  const Subject& subject = trial.subject;
+  const bool is_large = trial.source.size > 0;
   for (size_t input = 0; input < subject.inputs.size(); ++input) {
     const Array& gradient = here.claimed().arrays[input];
     for (Stretch stretch : stretches_to_try(gradient, input, is_large)) {
-      if (!here.contradiction(stretch)) continue;
+      const Comparison found = here.compare(stretch);
+      if (found.result == Comparison::Result::kAgrees) trial.note_exercised();
+      if (!found.contradicts()) continue;
       const bool is_finite = stretch.last - stretch.first > 1 ||
                              std::isfinite(gradient.reals()[static_cast<size_t>(stretch.first)]);
       if (is_finite && !recurs_nearby(subject, stretch)) continue;
+      trial.note_exercised();
       stretch = narrowed(here, stretch);
       const std::string name = subject.name_of_gradient(input);
       report(subject.finding(
@@ -81,10 +122,11 @@ bool matches_differences(const Subject& subject, const Linearization& here, bool
               ? fmt::format("{} disagrees with finite differences in elements {} to {}", name,
                             stretch.first, stretch.last - 1)
               : fmt::format("{}{}, but finite differences give {:.6g}\n  where the input is {}",
-                            name, gradient.describe(stretch.first), *here.contradiction(stretch),
+                            name, gradient.describe(stretch.first), here.compare(stretch).measured,
                             subject.inputs[input].element(stretch.first))));
       return false;
     }
+    if (!is_within_the_slopes(subject, here, input)) return false;
   }
   return true;
 }
@@ -99,8 +141,8 @@ bool honours(const Subject& subject, const Linearization& here,
                          : subject.sample_gradients({Array(TensorSpec(written[i]))}, i + 1)[0]);
   }
   const Arrays& outputs = *subject.results();
-  const Outcome outcome =
-      subject.run_gradient(outputs, subject.sample_gradients(outputs, 0), requests, {}, &before);
+  const Outcome outcome = subject.run_gradient(outputs, subject.sample_gradients(outputs, 0),
+                                               requests, {.flush = Flush::kEnd}, &before);
 
   constexpr std::array kRequestNames = {"kNull", "kWrite", "kAdd"};
   std::string names;
@@ -144,7 +186,7 @@ void check_gradients(const Trial& trial) {
         kWrongGradient, subject.record.gradient,
         "the gradient refused arguments that the kernel took: " + *here.claimed().error));
   }
-  if (is_moderate(subject) && !matches_differences(subject, here, trial.source.size > 0)) return;
+  if (is_moderate(subject) && !matches_differences(trial, here)) return;
 
   std::vector<GradRequest> requests = subject.requests(GradRequest::kAdd);
   if (!honours(subject, here, requests) || std::ranges::count(requests, GradRequest::kAdd) < 2)

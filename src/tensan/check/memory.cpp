@@ -10,12 +10,6 @@ namespace {
 
 using Runner = std::function<Outcome(Garbage)>;
 
-Outcome run_gradient_once(const Subject& subject, Garbage garbage = {}) {
-  const Arrays& outputs = *subject.results();
-  return subject.run_gradient(outputs, subject.sample_gradients(outputs, 0),
-                              subject.requests(GradRequest::kWrite), garbage);
-}
-
 // An error's message may quote garbage, so only whether there is one counts.
 bool is_same(const Outcome& a, const Outcome& b) {
   if (a.error || b.error) return a.error && b.error;
@@ -73,7 +67,7 @@ void report_dependence(const Subject& subject, const Dependence& found, bool is_
           "write every element of every output, and clear one before adding to it");
   } else if (cause == kFences) {
     blame(
-        kUninitializedRead, "depending on memory outside the operands",
+        kUninitializedRead, "depending on memory outside the operands and the workspace slices",
         "check the bounds of the loops, and that infer refuses whatever the kernel cannot handle");
   } else {
     blame(kUninitializedRead, "depending on what scratch memory held before",
@@ -81,20 +75,41 @@ void report_dependence(const Subject& subject, const Dependence& found, bool is_
   }
 }
 
+// What BLAS reads past the end of an array is a fault only if it uses what it finds.
+void run_flush_with_end(const Runner& run) {
+  const Outcome clean = run({.flush = Flush::kEnd});
+  if (!clean.blas_read) return;
+  for (const std::byte byte : std::span(kGarbageBytes).subspan(1)) {
+    if (is_same(clean, run({.fences = byte, .flush = Flush::kEnd}))) continue;
+    if (!is_same(clean, run({.flush = Flush::kEnd}))) return;  // It varies anyway.
+    Finding finding = *clean.blas_read;
+    finding.message += ", by BLAS, and the result depends on what was there";
+    finding.hint = "check the lengths, strides and leading dimensions that the routine is given";
+    return report(finding);
+  }
+}
+
 }  // namespace
 
-// Every run is fenced. These are merely the first.
+// Every run is guarded, but most have their arrays flush with the start. An overrun is the commoner
+// fault, and is caught in the act only when they are flush with the end; so that comes first.
 void check_bounds(const Trial& trial) {
-  if (trial.subject.results() != nullptr && trial.subject.has_gradients())
-    run_gradient_once(trial.subject);
+  const Subject& subject = trial.subject;
+  run_flush_with_end([&](Garbage garbage) { return subject.run(subject.record.kernel, garbage); });
+  if (subject.results() == nullptr) return;
+  trial.note_exercised();
+  if (!subject.has_gradients()) return;
+  run_flush_with_end([&](Garbage garbage) { return subject.run_sample_gradient(garbage); });
+  subject.run_sample_gradient();
 }
 
 void check_operands(const Trial& trial) {
   Subject subject = trial.subject;
   if (subject.results() == nullptr) return;
+  trial.note_exercised();
   subject.guards_operands = true;
   subject.run(subject.record.kernel);
-  if (subject.has_gradients()) run_gradient_once(subject);
+  if (subject.has_gradients()) subject.run_sample_gradient();
 
   // Its pages show an input that is changed and put back, or a pointer kept from an earlier call.
   const EngineScope scope(audit_engine("engine=audit", trial.timeout_s));
@@ -114,7 +129,9 @@ void check_garbage(const Trial& trial) {
           [&](Garbage garbage) { return subject.run(subject.record.kernel, garbage); })) {
     return report_dependence(subject, *found, /*is_gradient=*/false);
   }
-  if (subject.results() == nullptr || !subject.has_gradients()) return;
+  if (subject.results() == nullptr) return;
+  trial.note_exercised();
+  if (!subject.has_gradients()) return;
   const Arrays& outputs = *subject.results();
   const Arrays gradients = subject.sample_gradients(outputs, 0);
   const auto found = find_dependence([&](Garbage garbage) {

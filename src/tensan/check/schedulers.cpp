@@ -75,7 +75,7 @@ std::vector<Tensor> push_call(const OpRecord& record, const Subject& subject, co
 }  // namespace
 
 Engine& audit_engine(std::string_view settings, double timeout_s) {
-  static auto* const engines = new std::map<std::string_view, Engine*>;
+  static auto* const engines = new std::map<std::string, Engine*>;
   if (engines->empty()) {
     // libomp cannot shut down while a worker that has used it is alive.
     std::atexit([] {
@@ -84,7 +84,7 @@ Engine& audit_engine(std::string_view settings, double timeout_s) {
       }
     });
   }
-  Engine*& engine = (*engines)[settings];
+  Engine*& engine = (*engines)[std::string(settings)];
   if (engine == nullptr) {
     Options base = options();
     base.parallel = ParallelKind::kEngine;
@@ -119,12 +119,14 @@ std::vector<Outcome> run_on_engine(const Subject& subject, int calls) {
 void check_schedulers(const Trial& trial) {
   const Subject& subject = trial.subject;
   if (subject.results() == nullptr) return;
+  trial.note_exercised();
   const size_t output_count = subject.output_specs.size();
   std::optional<Arrays> first;
   for (const std::string_view settings : kSettings) {
     const EngineScope scope(audit_engine(settings, trial.timeout_s));
     // Two calls at once show scratch memory that they share.
-    for (const auto& [arrays, error] : run_on_engine(subject, settings.ends_with("=2") ? 2 : 1)) {
+    for (const auto& [arrays, error, blas_read] :
+         run_on_engine(subject, settings.ends_with("=2") ? 2 : 1)) {
       if (error)
         return report(subject.finding(kWrongResult, subject.record.kernel,
                                       fmt::format("under {} it fails: {}", settings, *error)));

@@ -5,22 +5,17 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <deque>
+#include <memory>
 
+#include "tensan/check/guard_faults.h"
+#include "tensan/check/team.h"
 #include "tensan/diag/random.h"
 #include "tensan/engine/engine.h"
 #include "tensan/ops/dispatch.h"
 #include "tensan/tensor/probe.h"
-#include "tensan/tensor/scratch.h"
 
 namespace tensan::internal {
 namespace {
-
-// A trace holds return addresses, which are looked up one byte earlier.
-StackTrace trace_to(void* function) {
-  void* const frame = static_cast<char*>(function) + 1;
-  return StackTrace({&frame, 1});
-}
 
 std::vector<InputView> read_only(std::span<const OutputView> views) {
   std::vector<InputView> result;
@@ -35,6 +30,12 @@ struct Subject::Operand {
   const Array* before;  // Null for garbage.
   Array* after;         // Null for an input.
 };
+
+// A trace holds return addresses, which are looked up one byte earlier.
+StackTrace trace_to(void* function) {
+  void* const frame = static_cast<char*>(function) + 1;
+  return StackTrace({&frame, 1});
+}
 
 std::string current_message() {
   try {
@@ -54,37 +55,50 @@ Subject::Subject(const OpCall& op_call)
 }
 
 // It runs as a task so that the engine's watchdog sees it.
-std::optional<std::string> Subject::run_fenced(
-    void* function, Garbage garbage, std::span<const Operand> operands,
-    const std::function<void(std::span<const OutputView>)>& body) const {
-  std::optional<std::string> error;
+void Subject::run_guarded(void* function, Garbage garbage, std::span<const Operand> operands,
+                          Outcome& outcome,
+                          const std::function<void(std::span<const OutputView>)>& body) const {
+  if (guards_bounds) watch_guard_pages();
   const auto task = [&] {
-    Probe probe;
-    probe.suspect = trace_to(function);
-    probe.forbids_other_tensors = guards_operands;
-    probe.ignores_fences = !guards_bounds;
-    const ProbeScope scope(&probe);
-    std::deque<Scratchpad> memory(operands.size());
+    std::vector<std::unique_ptr<GuardedArray>> memory;
     std::vector<OutputView> views;
-    probe.fill = garbage.fences;
     for (const auto& [name, before, after] : operands) {
       OutputView& view =
           views.emplace_back(OutputView{TensorSpec(after != nullptr ? *after : *before)});
       if (!view.present) continue;
-      // Without ASan, an overrun by a row or two lands in memory that nobody else uses.
-      const int64_t count = view.shape.element_count();
+      const NamedArray array = {name.c_str(), static_cast<size_t>(view.shape.element_count()),
+                                element_bytes(view.dtype), after != nullptr ? "output" : "input"};
+      // With bounds left out, an overrun by a row or two lands in memory that nobody else uses.
+      const Placement placement =
+          guards_bounds ? Placement{garbage.flush, garbage.fences, array.element_bytes}
+                        : Placement{Flush::kNeither, garbage.fences, array.element_bytes,
+                                    (array.count + 64) * array.element_bytes};
       view.data =
-          memory[views.size() - 1].allocate(name.c_str(), count, element_bytes(view.dtype),
-                                            count + 64, after != nullptr ? "output" : "input");
+          memory.emplace_back(std::make_unique<GuardedArray>(array, placement))->bytes().data();
       if (before == nullptr)
         std::memset(view.data, std::to_integer<int>(garbage.outputs), view.size_bytes());
       if (before != nullptr) std::memcpy(view.data, before->view().data, view.size_bytes());
     }
-    probe.fill = garbage.scratch;
     try {
+      std::optional<TeamScope> threads;
+      if (team != nullptr) threads.emplace(*team);
+      std::optional<GuardedWorkspaces> workspaces;
+      if (guards_bounds)
+        workspaces.emplace(
+            GuardedWorkspaces::Settings{garbage.flush, garbage.fences, garbage.scratch});
+      Probe probe;
+      probe.fill = garbage.scratch;
+      probe.forbids_other_tensors = guards_operands;
+      probe.ignores_fences = !guards_bounds;
+      const ProbeScope scope(&probe);
       body(views);
     } catch (...) {
-      error = current_message();
+      outcome.error = current_message();
+    }
+    outcome.blas_read = take_blas_read();
+    for (const auto& array : memory) {
+      if (const std::byte* damage = guards_bounds ? array->damage() : nullptr)
+        report(array->overflow(damage, "written", {"", trace_to(function)}));
     }
     for (size_t i = 0; i < operands.size(); ++i) {
       const auto& [name, before, after] = operands[i];
@@ -105,7 +119,6 @@ std::optional<std::string> Subject::run_fenced(
   engine.push({.name = record.name, .writes = {done}}, task);
   engine.wait(done);
   engine.delete_var(done);
-  return error;
 }
 
 Outcome Subject::run(void (*kernel)(const KernelArgs&), Garbage garbage) const {
@@ -115,12 +128,12 @@ Outcome Subject::run(void (*kernel)(const KernelArgs&), Garbage garbage) const {
     operands.push_back({input_name(record, i), &inputs[i], nullptr});
   for (size_t i = 0; i < output_specs.size(); ++i)
     operands.push_back({name_of_output(i), nullptr, &outcome.arrays[i]});
-  outcome.error = run_fenced(
-      reinterpret_cast<void*>(kernel), garbage, operands, [&](std::span<const OutputView> views) {
-        run_kernel(
-            record, kernel,
-            {read_only(views.first(inputs.size())), views.subspan(inputs.size()), call.params()});
-      });
+  run_guarded(reinterpret_cast<void*>(kernel), garbage, operands, outcome,
+              [&](std::span<const OutputView> views) {
+                run_kernel(record, kernel,
+                           {read_only(views.first(inputs.size())), views.subspan(inputs.size()),
+                            call.params()});
+              });
   return outcome;
 }
 
@@ -144,8 +157,8 @@ Outcome Subject::run_gradient(const Arrays& outputs, const Arrays& output_grads,
     operands.push_back(
         {name_of_gradient(i), before != nullptr ? &(*before)[i] : nullptr, &outcome.arrays[i]});
   }
-  outcome.error = run_fenced(
-      reinterpret_cast<void*>(record.gradient), garbage, operands,
+  run_guarded(
+      reinterpret_cast<void*>(record.gradient), garbage, operands, outcome,
       [&](std::span<const OutputView> views) {
         std::vector<GradView> targets;
         for (size_t i = 0; i < inputs.size(); ++i)
@@ -157,6 +170,12 @@ Outcome Subject::run_gradient(const Arrays& outputs, const Arrays& output_grads,
                          targets, call.params()});
       });
   return outcome;
+}
+
+Outcome Subject::run_sample_gradient(Garbage garbage) const {
+  const Arrays& outputs = *results();
+  return run_gradient(outputs, sample_gradients(outputs, 0), requests(GradRequest::kWrite),
+                      garbage);
 }
 
 const Arrays* Subject::results() const {

@@ -8,15 +8,18 @@
 
 #include "tensan/check/array.h"
 #include "tensan/diag/finding.h"
+#include "tensan/engine/engine.h"
 #include "tensan/ops/call.h"
+#include "tensan/tensor/guarded_array.h"
 
 namespace tensan::internal {
 
-// What memory holds before a run.
+// What memory holds before a run, and how the operands and the workspace slices lie in it.
 struct Garbage {
   std::byte scratch = {};
   std::byte outputs = {};
-  std::byte fences = {};  // Around the operands.
+  std::byte fences = {};  // Around the operands and the slices.
+  Flush flush = Flush::kStart;
 };
 
 // Patterns that read as 0; as NaN or -1; and as a large positive number.
@@ -25,20 +28,27 @@ inline constexpr std::array kGarbageBytes = {std::byte{0x00}, std::byte{0xff}, s
 struct Outcome {
   Arrays arrays;
   std::optional<std::string> error = {};  // What was thrown instead. Empty if it says nothing.
+  std::optional<Finding> blas_read = {};  // From take_blas_read().
 };
 
 // What the exception being handled says.
 std::string current_message();
 
+// A stack whose one frame is the start of a function.
+StackTrace trace_to(void* function);
+
 class Subject {
  public:
   explicit Subject(const OpCall& op_call);
 
-  // These call a function directly, on fenced copies of the operands.
+  // These call a function directly, on copies of the operands between guard pages.
   Outcome run(void (*kernel)(const KernelArgs&), Garbage garbage = {}) const;
   Outcome run_gradient(const Arrays& outputs, const Arrays& output_grads,
                        std::span<const GradRequest> requests, Garbage garbage = {},
                        const Arrays* before = nullptr) const;
+
+  // Under kWrite, for results() and sample_gradients() of them.
+  Outcome run_sample_gradient(Garbage garbage = {}) const;
 
   // The kernel's outputs. If it throws, that is reported and there are none.
   const Arrays* results() const;
@@ -65,17 +75,17 @@ class Subject {
   const OpRecord& record;
   Arrays inputs;  // May be changed, to run nearby arguments.
   std::vector<TensorSpec> output_specs;
-  bool guards_bounds = true;  // Whether runs report a damaged fence.
-  bool guards_operands =
-      false;  // Whether they report changed inputs, and the use of other tensors.
+  bool guards_bounds = false;    // Whether runs report an access outside an operand or a slice.
+  bool guards_operands = false;  // Whether they report changed inputs, and other tensors.
+  Engine* team = nullptr;        // If set, runs are in a TeamScope of it.
 
  private:
   struct Operand;
   Finding finding_at(FindingKind kind, void* function, const std::string& message,
                      std::string hint) const;
-  std::optional<std::string> run_fenced(
-      void* function, Garbage garbage, std::span<const Operand> operands,
-      const std::function<void(std::span<const OutputView>)>& body) const;
+  void run_guarded(void* function, Garbage garbage, std::span<const Operand> operands,
+                   Outcome& outcome,
+                   const std::function<void(std::span<const OutputView>)>& body) const;
 
   mutable std::optional<Outcome> results_;
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "tensan/check/checks.h"
@@ -22,16 +23,17 @@ Subject nudged(const Subject& subject, double fraction, Random& random) {
   return nearby;
 }
 
-// How far a function's output moves when the inputs do by `tolerance`. One that is small only
-// because its terms cancel moves a long way, and so does one with much rounding in it.
-double sensitivity(const Subject& subject, void (*function)(const KernelArgs&), const Array& result,
-                   size_t output, double tolerance) {
+// How far a function's output moves when each input does by up to `fraction` of itself.
+double sensitivity(const Subject& subject, void (*function)(const KernelArgs&), size_t output,
+                   double fraction) {
   constexpr int kTries = 4;
-  const std::vector<double> original = result.reals();
+  const Outcome unmoved = subject.run(function);
+  if (unmoved.error) return 0;
+  const std::vector<double> original = unmoved.arrays[output].reals();
   Random random(0);
   double farthest = 0;
   for (int i = 0; i < kTries; ++i) {
-    const Outcome moved = nudged(subject, tolerance, random).run(function);
+    const Outcome moved = nudged(subject, fraction, random).run(function);
     if (moved.error) continue;
     const std::vector<double> values = moved.arrays[output].reals();
     for (size_t k = 0; k < values.size(); ++k)
@@ -40,70 +42,120 @@ double sensitivity(const Subject& subject, void (*function)(const KernelArgs&), 
   return farthest;
 }
 
-// `is_direct` says that running the kernel again would give `actual`.
+// What bounds the rounding in an output.
+struct Arithmetic {
+  Arithmetic(const Subject& subject, DType output) : precision(&precision_of(output)) {
+    for (const Array& input : subject.inputs) {
+      if (!is_inexact(input.dtype)) continue;
+      // A result is no more precise than the arithmetic in the inputs' dtype.
+      if (precision_of(input.dtype).epsilon > precision->epsilon)
+        precision = &precision_of(input.dtype);
+      input_size = std::max(input_size, input.largest_finite());
+      input_count = std::max(input_count, static_cast<double>(input.count()));
+      for (const int64_t extent : input.shape.extents())
+        longest_axis = std::max(longest_axis, static_cast<double>(extent));
+    }
+  }
+
+  // The most that rounding can change a sum of `terms` whose sizes add up to `total`, in any order:
+  // each addition is off by half an epsilon of a partial sum. Past a quarter, a sum is of no use.
+  double summation_error(double terms, double total) const {
+    return std::min(terms * precision->epsilon / 2, 0.25) * total;
+  }
+
+  // As a sum grows, its last place nears the size of a term, and even unequal terms round with a
+  // bias. In single precision that shows from about a million terms; half precision gets no more.
+  double summation_bias(double terms, double total) const {
+    const double share = terms * std::min<double>(precision->epsilon, FLT_EPSILON) / 2;
+    return share * share * total;
+  }
+
+  const Precision* precision;
+  double input_size = 0;  // Each of these is the largest among the inputs.
+  double input_count = 1;
+  double longest_axis = 1;
+};
+
+// About what the sizes of an output's terms add up to. Where they cancel, the output hides that;
+// but moving each at random moves it by the root of the sum of their squares.
+double total_of_terms(const Subject& subject, const Arithmetic& arithmetic, const Array& expected,
+                      size_t output, double terms) {
+  constexpr double kFraction = 1.0 / 64;
+  const double root =
+      std::sqrt(3) * sensitivity(subject, subject.record.reference, output, kFraction) / kFraction;
+  const double largest_term = arithmetic.input_size * std::max(arithmetic.input_size, 1.0);
+  return std::max(expected.largest_finite(),
+                  std::min(std::sqrt(terms) * root, terms * largest_term));
+}
+
+enum class Ties : uint8_t { kMayExcuse, kAreGone };
+
+bool is_right_without_ties(const Subject& subject, size_t output);
+
 std::optional<int64_t> first_error(const Subject& subject, const Array& actual,
-                                   const Array& expected, size_t output, bool is_direct) {
+                                   const Array& expected, size_t output, Ties ties) {
   const std::optional<int64_t> unequal = first_excess(actual, expected, {});
   if (!unequal || subject.record.accuracy == Accuracy::kExact || !is_inexact(actual.dtype))
     return unequal;
 
-  // A result is no more precise than the arithmetic in the inputs' dtype.
-  const Precision* precision = &precision_of(actual.dtype);
-  double input_size = 0;
-  double term_count = 1;
-  for (const Array& input : subject.inputs) {
-    if (!is_inexact(input.dtype)) continue;
-    if (precision_of(input.dtype).epsilon > precision->epsilon)
-      precision = &precision_of(input.dtype);
-    input_size = std::max(input_size, input.largest_finite());
-    term_count = std::max(term_count, static_cast<double>(input.count()));
-  }
+  const Arithmetic arithmetic(subject, actual.dtype);
+  const Precision& precision = *arithmetic.precision;
   if (subject.record.accuracy == Accuracy::kElementwise) {
     const double underflow =
-        actual.dtype == DType::kFloat16 ? precision->least / 256 : precision->least;
-    return first_excess(actual, expected, {precision->elementwise_tolerance, underflow});
+        actual.dtype == DType::kFloat16 ? precision.least / 256 : precision.least;
+    return first_excess(actual, expected, {precision.elementwise_tolerance, underflow});
   }
 
-  const double tolerance = precision->accumulated_tolerance;
-  Limit limit = {.absolute = (tolerance * expected.largest_finite()) +
-                             (8 * precision->epsilon * std::max(input_size, 1.0))};
-  if (!first_excess(actual, expected, limit)) return std::nullopt;
+  const double tolerance = precision.accumulated_tolerance;
+  const double usual = (tolerance * expected.largest_finite()) +
+                       (8 * precision.epsilon * std::max(arithmetic.input_size, 1.0));
+  if (!first_excess(actual, expected, {.absolute = usual})) return std::nullopt;
 
-  // What rounding can come to at the very worst, in any order of summation.
-  const double terms_each = term_count / static_cast<double>(actual.count());
-  const double worst =
-      input_size * ((tolerance * std::sqrt(term_count)) +
-                    (precision->epsilon * terms_each * terms_each * std::max(input_size, 1.0)));
-  if (const auto index = first_excess(actual, expected, {.absolute = limit.absolute + worst}))
-    return index;
+  // A larger error needs an excuse. None is good for more than this: the worst that rounding can do
+  // to a sum, and what the tolerance comes to over all the inputs.
+  const double terms = std::max(arithmetic.input_count / static_cast<double>(actual.count()), 1.0);
+  const double total = total_of_terms(subject, arithmetic, expected, output, terms);
+  const double ceiling = arithmetic.summation_error(terms, total) +
+                         (tolerance * arithmetic.input_size * std::sqrt(arithmetic.input_count));
+  const auto first_beyond = [&](double excused) {
+    return first_excess(actual, expected, {.absolute = usual + std::min(excused, ceiling)});
+  };
+  if (const auto index = first_beyond(ceiling)) return index;
 
-  double moves = sensitivity(subject, subject.record.reference, expected, output, tolerance);
-  if (is_direct)
-    moves += 4 * sensitivity(subject, subject.record.kernel, actual, output, tolerance);
-  limit.absolute += moves;
-  return first_excess(actual, expected, limit);
+  // An output that is small only because its terms cancel moves a long way with the inputs.
+  double excused = sensitivity(subject, subject.record.reference, output, tolerance) +
+                   arithmetic.summation_bias(terms, total);
+  if (!first_beyond(excused)) return std::nullopt;
+
+  // So does one with much rounding in it. That is measured a little way off, or a fault that only
+  // these very inputs bring out would excuse itself.
+  Random random(1);
+  excused +=
+      4 * sensitivity(nudged(subject, tolerance, random), subject.record.kernel, output, tolerance);
+  const std::optional<int64_t> index = first_beyond(excused);
+  if (!index || ties == Ties::kAreGone) return index;
+
+  // Adding equal terms one by one rounds the same way every time, which stops when they differ.
+  excused += arithmetic.summation_error(std::max(terms, arithmetic.longest_axis),
+                                        std::max(total, arithmetic.input_size));
+  if (const auto beyond = first_beyond(excused)) return beyond;
+  return is_right_without_ties(subject, output) ? std::nullopt : index;
 }
 
-// Adding equal terms one by one rounds the same way every time, which can take a correct kernel far
-// beyond the tolerance. That stops when the terms are made unequal, and a fault does not.
-bool is_long_sum_right_nearby(const Subject& subject, size_t output) {
-  constexpr int64_t kLongSum = 256;
-  const int64_t count = subject.output_specs[output].shape.element_count();
-  const auto is_long = [&](const Array& input) {
-    return is_inexact(input.dtype) && input.count() >= kLongSum * count;
-  };
-  if (subject.record.accuracy != Accuracy::kAccumulated ||
-      !is_inexact(subject.output_specs[output].dtype) ||
-      std::ranges::none_of(subject.inputs, is_long)) {
-    return false;
-  }
+bool is_right_without_ties(const Subject& subject, size_t output) {
   Random random(0);
   const Subject nearby = nudged(subject, 0.25, random);
   const Outcome actual = nearby.run(subject.record.kernel);
   const Outcome expected = nearby.run(subject.record.reference);
   return !actual.error && !expected.error &&
          !first_error(nearby, actual.arrays[output], expected.arrays[output], output,
-                      /*is_direct=*/true);
+                      Ties::kAreGone);
+}
+
+// NaN matches NaN, so outputs that hold nothing else test nothing.
+bool holds_a_number(const Array& array) {
+  if (!is_inexact(array.dtype)) return !array.bytes.empty();
+  return std::ranges::any_of(array.reals(), [](double value) { return !std::isnan(value); });
 }
 
 std::vector<InputView> views_of(const Arrays& arrays) {
@@ -165,9 +217,8 @@ std::optional<Finding> judge_values(const Subject& subject, const Arrays& output
         "the reference refused arguments that the kernel took: " + *expected.error);
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const auto index =
-        first_error(subject, outputs[i], expected.arrays[i], i, circumstance.empty());
-    if (index && !(circumstance.empty() && is_long_sum_right_nearby(subject, i))) {
+    if (const auto index =
+            first_error(subject, outputs[i], expected.arrays[i], i, Ties::kMayExcuse)) {
       return wrong(fmt::format("{}{}, but the reference has {}", subject.name_of_output(i),
                                outputs[i].describe(*index), expected.arrays[i].element(*index)));
     }
@@ -177,6 +228,7 @@ std::optional<Finding> judge_values(const Subject& subject, const Arrays& output
 
 void check_values(const Trial& trial) {
   if (const Arrays* outputs = trial.subject.results()) {
+    if (std::ranges::any_of(*outputs, holds_a_number)) trial.note_exercised();
     if (const auto finding = judge_values(trial.subject, *outputs)) report(*finding);
   }
 }
@@ -186,8 +238,9 @@ void check_in_place(const Trial& trial) {
   if (subject.results() == nullptr) return;
   for (size_t input = 0; input < subject.inputs.size(); ++input) {
     for (size_t output = 0; output < subject.output_specs.size(); ++output) {
-      if (TensorSpec(subject.inputs[input]) == subject.output_specs[output])
-        run_in_place(subject, input, output);
+      if (TensorSpec(subject.inputs[input]) != subject.output_specs[output]) continue;
+      trial.note_exercised();
+      run_in_place(subject, input, output);
     }
   }
 }

@@ -83,6 +83,7 @@ bool replay(const OpRecord& record, const CheckArguments& arguments) {
     save_case(record, source, *arguments.save_folder);
     return true;
   }
+  internal::expect_some_to_apply(record, internal::asked_checks(options));
   if (arguments.shrink) return internal::check_and_shrink(record, source, options);
   if (const std::optional<OpCall> call = internal::make_call(record, source, options.timeout_s)) {
     fmt::print("{}\n", to_string(*call));
@@ -92,18 +93,43 @@ bool replay(const OpRecord& record, const CheckArguments& arguments) {
   return true;  // A finding sets the status itself.
 }
 
+// Those that no check asked for applies to are passed over, unless they were named or are all there
+// is. Then they are audited, and fail.
+std::vector<const OpRecord*> without_inapplicable(const std::vector<const OpRecord*>& records,
+                                                  const CheckArguments& arguments) {
+  const internal::CheckSet asked = internal::asked_checks(arguments.options);
+  std::vector<const OpRecord*> kept;
+  std::vector<std::string_view> others;
+  for (const OpRecord* record : records) {
+    if ((asked & internal::applicable_checks(*record)).any()) {
+      kept.push_back(record);
+    } else {
+      others.emplace_back(record->name);
+    }
+  }
+  if (!arguments.names.empty() || kept.empty() || others.empty()) return records;
+  fmt::print("not audited, since no check that was asked for applies: {}\n",
+             internal::join(others));
+  return kept;
+}
+
 bool audit(std::span<const OpRecord* const> records, const CheckArguments& arguments) {
   size_t width = 0;
   for (const OpRecord* record : records) width = std::max(width, record->name.size());
   std::vector<std::string_view> failed;
   const int jobs = arguments.jobs > 0 ? arguments.jobs : internal::available_cpus();
   internal::check_operators(
-      records, arguments.options, jobs, [&](const OpRecord& record, bool passed) {
+      records, arguments.options, jobs,
+      [&](const OpRecord& record, bool passed, const internal::Reaches& reaches) {
         if (!passed) failed.emplace_back(record.name);
         fmt::print("{:{}}  {}\n", record.name, width,
                    passed ? fmt::format("passed {} cases",
                                         internal::CaseList(record, arguments.options).size())
                           : "FAILED");
+        if (passed) {
+          const internal::CheckSet chosen = internal::chosen_checks(arguments.options);
+          fmt::print("{}", internal::summarize(record, chosen, reaches));
+        }
         std::fflush(stdout);
       });
   fmt::print("{} of {} passed{}{}\n", records.size() - failed.size(),
@@ -127,7 +153,7 @@ int run_check(const CheckArguments& arguments) {
   } else if (arguments.save_folder) {
     save_cases(records, arguments);
   } else {
-    passed = audit(records, arguments);
+    passed = audit(without_inapplicable(records, arguments), arguments);
   }
   return passed ? 0 : options().exitcode;
 }

@@ -53,6 +53,7 @@ inline constexpr std::array kSurvivableKinds = {
     kWrongGradient,    kWrongResult,     kMissingWait};
 
 inline constexpr FindingKind kCrash = {"crash", Severity::kError};
+inline constexpr FindingKind kNothingChecked = {"nothing-checked", Severity::kError};
 inline constexpr FindingKind kStackOverflow = {"stack-overflow", Severity::kError};
 
 }  // namespace tensan::internal

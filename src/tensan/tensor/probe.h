@@ -6,8 +6,6 @@
 #include <optional>
 #include <utility>
 
-#include "tensan/diag/stack_trace.h"
-
 namespace tensan::internal {
 
 // The pool always consults the current probe. The heap does in programs that link tensan::check.
@@ -32,7 +30,6 @@ class Probe {
   std::optional<std::byte> fill;  // What fresh memory holds.
   bool forbids_other_tensors = false;
   bool ignores_fences = false;
-  StackTrace suspect;  // The function that is being checked.
 
   int64_t allocations = 0;
   int64_t first_refused = 0;  // Counting from 1.

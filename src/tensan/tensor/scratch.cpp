@@ -14,9 +14,8 @@ Scratchpad::Scratchpad(const char* name, int64_t count, DType dtype)
 Scratchpad::~Scratchpad() = default;
 
 std::byte* Scratchpad::allocate(const char* name, int64_t count, size_t element_bytes,
-                                int64_t spare_count, const char* operand) {
+                                int64_t spare_count) {
   WorkspaceLayout layout;
-  layout.operand_ = operand;
   const size_t index = layout.add_entry(name, count, element_bytes);
   if (spare_count > 0) layout.reserve_tail(spare_count, element_bytes);
   return bytes_ = workspace_.emplace(layout).bytes(layout.id_, index).data();

@@ -19,10 +19,9 @@ class Scratchpad {
   Scratchpad& operator=(const Scratchpad&) = delete;
   ~Scratchpad();
 
-  // `spare_count` more elements behind it are mapped, though not for use. `operand` is what reports
-  // call it, if it stands in for a tensor.
+  // `spare_count` more elements behind it are mapped, though not for use.
   std::byte* allocate(const char* name, int64_t count, size_t element_bytes,
-                      int64_t spare_count = 0, const char* operand = nullptr);
+                      int64_t spare_count = 0);
 
   std::byte* bytes() const { return bytes_; }
 

@@ -1,10 +1,10 @@
 #include "tensan/tensor/workspace.h"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cstring>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 #include "tensan/diag/asan.h"
@@ -13,6 +13,8 @@
 #include "tensan/diag/finding.h"
 #include "tensan/diag/fork.h"
 #include "tensan/diag/text.h"
+#include "tensan/tensor/fence.h"
+#include "tensan/tensor/guarded_array.h"
 #include "tensan/tensor/pool.h"
 #include "tensan/tensor/probe.h"
 
@@ -20,6 +22,7 @@ namespace tensan {
 namespace {
 
 using internal::fail;
+using internal::GuardedArray;
 using internal::kAsan;
 using internal::Probe;
 
@@ -28,14 +31,6 @@ static_assert(kAlignment <= internal::kAlignmentBytes);
 
 // The least gap around a slice. The padding that aligns the next slice is part of the fence too.
 constexpr size_t kFenceBytes = kAlignment;
-
-// Not periodic and without zeros, so that filling with any one value changes nearly every byte.
-constexpr auto kCanary = [] {
-  std::array<std::byte, kAlignment + kFenceBytes> bytes{};
-  for (size_t i = 0; i < bytes.size(); ++i)
-    bytes[i] = static_cast<std::byte>(0x81 + (i * 37 % 113));
-  return bytes;
-}();
 
 // The next free offset behind `count` elements at `offset`, fence included.
 size_t advance(size_t offset, const char* name, int64_t count, size_t element_bytes,
@@ -76,18 +71,20 @@ size_t WorkspaceLayout::add_entry(const char* name, int64_t count, size_t elemen
 
 void WorkspaceLayout::reserve_tail(int64_t count, size_t element_bytes) {
   tail_bytes_ = std::max(tail_bytes_, advance(0, "read-ahead", count, element_bytes, fence_bytes_));
+  read_ahead_bytes_ = std::max(read_ahead_bytes_, static_cast<size_t>(count) * element_bytes);
 }
 
+// The slices share one block of the pool, except in the audit, where each has pages of its own.
 class Workspace::Impl {
  public:
   explicit Impl(const WorkspaceLayout& layout)
-      : layout_id_(layout.id_),
-        operand_(layout.operand_),
-        fenced_(layout.fence_bytes_ > 0),
-        entries_(layout.entries_),
-        end_(layout.end_),
-        block_(layout.size_bytes()) {
-    if (fenced_) raise_fences();
+      : layout_id_(layout.id_), entries_(layout.entries_), end_(layout.end_) {
+    if (const auto guarding = internal::GuardedWorkspaces::current(); guarding.enabled) {
+      place_between_guards(guarding, layout.read_ahead_bytes_);
+      return;
+    }
+    block_.emplace(layout.size_bytes());
+    if (layout.fence_bytes_ > 0) raise_fences();
     if constexpr (kAsan) {
       const std::lock_guard lock(live_mutex);
       next_live_ = std::exchange(first_live, this);
@@ -98,103 +95,104 @@ class Workspace::Impl {
   Impl& operator=(const Impl&) = delete;
 
   ~Impl() {
-    if constexpr (kAsan) {
+    if (kAsan && block_) {
       const std::lock_guard lock(live_mutex);
       Impl** link = &first_live;
       while (*link != this) link = &(*link)->next_live_;
       *link = next_live_;
     }
-    if (fenced_) check_fences();
+    if (salt_) check_fences();
+    for (const auto& slice : guarded_) {
+      if (const std::byte* damage = slice->damage())
+        internal::report(slice->overflow(damage, "written", {kEndLabel, StackTrace::capture()}));
+    }
   }
 
   std::span<std::byte> bytes(uint64_t layout, size_t index) const {
     if (layout != layout_id_ || index >= entries_.size()) {
       fail("the slice is not part of the layout that this workspace was made from");
     }
+    if (!block_) return guarded_[index]->bytes();
     const Entry& entry = entries_[index];
-    return {block_.data() + entry.offset, entry.end() - entry.offset};
+    return {block_->data() + entry.offset, entry.end() - entry.offset};
   }
 
  private:
   using Entry = WorkspaceLayout::Entry;
 
+  static constexpr const char* kEndLabel = "the workspace ended here";
+
+  static internal::NamedArray named(const Entry& entry) {
+    return {entry.name, entry.count, entry.element_bytes};
+  }
+
+  void place_between_guards(internal::GuardedWorkspaces::Settings guarding,
+                            size_t read_ahead_bytes) {
+    const internal::Placement placement = {guarding.flush, guarding.garbage, kAlignment,
+                                           read_ahead_bytes};
+    for (const Entry& entry : entries_) {
+      const std::span<std::byte> slice =
+          guarded_.emplace_back(std::make_unique<GuardedArray>(named(entry), placement))->bytes();
+      std::memset(slice.data(), std::to_integer<int>(guarding.fill), slice.size());
+    }
+  }
+
   // The fence in front of slice `index`, or for the number of slices the one behind the last.
   std::span<std::byte> fence(size_t index) const {
-    return {block_.data() + (index > 0 ? entries_[index - 1].end() : 0),
-            block_.data() + (index < entries_.size() ? entries_[index].offset : end_)};
+    return {block_->data() + (index > 0 ? entries_[index - 1].end() : 0),
+            block_->data() + (index < entries_.size() ? entries_[index].offset : end_)};
   }
 
   void raise_fences() {
-    // So that a result that comes from reading a fence varies with the probe's fill.
-    if (Probe::current != nullptr && Probe::current->fill) {
-      for (std::byte& byte : canary_) byte ^= *Probe::current->fill;
-    }
-    for (size_t i = 0; i <= entries_.size(); ++i) {
-      std::memcpy(fence(i).data(), canary_.data(), fence(i).size());
-    }
-    internal::poison(block_.data(), block_.size_bytes());
+    salt_ = Probe::current != nullptr ? Probe::current->fill.value_or(std::byte{0}) : std::byte{0};
+    for (size_t i = 0; i <= entries_.size(); ++i) internal::write_fence(fence(i), *salt_);
+    internal::poison(block_->data(), block_->size_bytes());
     for (const Entry& entry : entries_) {
-      internal::unpoison(block_.data() + entry.offset, entry.end() - entry.offset);
+      internal::unpoison(block_->data() + entry.offset, entry.end() - entry.offset);
     }
   }
 
   // Reports the lowest damage only: a long overrun goes on through the later fences.
   void check_fences() const {
-    internal::unpoison(block_.data(), end_);
+    internal::unpoison(block_->data(), end_);
     if (Probe::current != nullptr && Probe::current->ignores_fences) return;
     for (size_t i = 0; i <= entries_.size(); ++i) {
-      const std::span<std::byte> gap = fence(i);
-      if (std::memcmp(gap.data(), canary_.data(), gap.size()) == 0) continue;
-      const std::byte* damage = std::to_address(std::ranges::mismatch(gap, canary_).in1);
-      internal::report(describe(
-          damage, "written",
-          operand_ != nullptr && Probe::current != nullptr
-              ? internal::LabelledStack{"", Probe::current->suspect}
-              : internal::LabelledStack{"the workspace ended here", StackTrace::capture()}));
-      return;
+      if (const std::byte* damage = internal::find_damage(fence(i), *salt_))
+        return internal::report(describe(damage, "written", {kEndLabel, StackTrace::capture()}));
     }
   }
 
   internal::Finding describe(const std::byte* address, const char* verb,
                              internal::LabelledStack stack) const {
+    if (entries_.empty()) {
+      return {.kind = internal::kWorkspaceOverflow,
+              .message = fmt::format("an empty workspace was {}", verb),
+              .stacks = {std::move(stack)}};
+    }
     // The nearest slice is taken to be the one that was meant.
-    const auto offset = static_cast<size_t>(address - block_.data());
+    const auto offset = static_cast<size_t>(address - block_->data());
     const auto distance = [&](const Entry& entry) {
       return offset < entry.offset ? entry.offset - offset : offset - std::min(offset, entry.end());
     };
-    std::string message = fmt::format("an empty workspace was {}", verb);
-    if (!entries_.empty()) {
-      const Entry& entry = *std::ranges::min_element(entries_, {}, distance);
-      const bool before = offset < entry.offset;
-      const int64_t bytes = static_cast<int64_t>(offset) - static_cast<int64_t>(entry.offset);
-      const auto size = static_cast<int64_t>(entry.element_bytes);
-      message = fmt::format("{} {} ({} of {}) was {} {}, at index {}",
-                            operand_ != nullptr ? operand_ : "workspace slice",
-                            internal::quote(entry.name), internal::counted(entry.count, "element"),
-                            internal::counted(entry.element_bytes, "byte"), verb,
-                            before ? "before its start" : "past its end",
-                            before ? (bytes - size + 1) / size : bytes / size);
-    }
-    return {
-        .kind = internal::kWorkspaceOverflow,
-        .message = message,
-        .stacks = {std::move(stack)},
-        .hint = operand_ != nullptr
-                    ? "check the bounds of the loops, and that infer refuses whatever the kernel "
-                      "cannot handle"
-                    : "give each array a slice of its own, with its own element type and count"};
+    const Entry& entry = *std::ranges::min_element(entries_, {}, distance);
+    return named(entry).overflow(address - (block_->data() + entry.offset), verb, std::move(stack));
   }
 
-  // ASan calls a touched fence "use-after-poison". This adds which slice it was.
+  // ASan calls a touched fence "use-after-poison". This adds which slice or operand it was.
+  // A range check gives the range's start, which may be inside that.
   static void explain(const void* address) {
     const auto* byte = static_cast<const std::byte*>(address);
+    if (const GuardedArray* array = GuardedArray::around(address)) {
+      byte += internal::accessible_bytes(byte, array->bytes().size() + 1);
+      return internal::print_finding(
+          array->overflow(byte, "accessed", {"", StackTrace::capture(1)}));
+    }
     const std::lock_guard lock(live_mutex);
     for (const Impl* each = first_live; each != nullptr; each = each->next_live_) {
-      const std::byte* start = each->block_.data();
-      if (byte < start || byte >= start + each->block_.size_bytes()) continue;
-      // A range check gives the range's start, which may be inside the slice.
+      const std::byte* start = each->block_->data();
+      if (byte < start || byte >= start + each->block_->size_bytes()) continue;
       byte += internal::accessible_bytes(
-          byte, each->block_.size_bytes() - static_cast<size_t>(byte - start));
+          byte, each->block_->size_bytes() - static_cast<size_t>(byte - start));
       internal::print_finding(each->describe(byte, "accessed", {"", StackTrace::capture(1)}));
     }
   }
@@ -203,12 +201,11 @@ class Workspace::Impl {
   static const bool kExplaining;
 
   const uint64_t layout_id_;
-  const char* const operand_;
-  const bool fenced_;
-  std::array<std::byte, kCanary.size()> canary_ = kCanary;
   const std::vector<Entry> entries_;
   const size_t end_;
-  const internal::PoolBlock block_;
+  std::optional<internal::PoolBlock> block_;
+  std::optional<std::byte> salt_;  // Of the block's fences, if it has any.
+  std::vector<std::unique_ptr<GuardedArray>> guarded_;
   Impl* next_live_ = nullptr;
 };
 

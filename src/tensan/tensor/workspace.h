@@ -6,9 +6,9 @@
 //   const Workspace workspace(layout);
 //   std::span<int32_t> indices = workspace[order];
 //
-// In checked builds, and under `tensan check`, each slice has a fence on either side. Under ASan
-// touching a fence is reported at once. Any write to one, even by an uninstrumented library, is
-// reported as workspace-overflow when the Workspace ends.
+// In checked builds each slice has a fence on either side. Under ASan touching a fence is reported
+// at once. Any write to one, even by an uninstrumented library, is reported as workspace-overflow
+// when the Workspace ends. Under `tensan check` each slice lies between guard pages too.
 #pragma once
 
 #include <cstddef>
@@ -77,11 +77,11 @@ class WorkspaceLayout {
   void reserve_tail(int64_t count, size_t element_bytes);
 
   uint64_t id_;
-  const char* operand_ = nullptr;  // Such as "output", if the slices are not scratch memory.
   size_t fence_bytes_;
   std::vector<Entry> entries_;
   size_t end_;
   size_t tail_bytes_ = 0;
+  size_t read_ahead_bytes_ = 0;  // The tail, before it is rounded up.
 };
 
 // Memory for a layout, from the storage pool. Its contents start out unspecified.

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "tensan/engine/engine.h"
+
+namespace tensan::internal {
+
+// Until the end of the scope this thread's parallel loops go to `engine`, and its OpenMP regions
+// get as many threads as that has workers.
+class TeamScope {
+ public:
+  explicit TeamScope(Engine& engine);
+  TeamScope(const TeamScope&) = delete;
+  TeamScope& operator=(const TeamScope&) = delete;
+  ~TeamScope();
+
+ private:
+  const EngineScope engine_;
+  std::vector<std::pair<void (*)(int), int>> to_restore_;  // A runtime's setter, and its old size.
+};
+
+}  // namespace tensan::internal

@@ -1,0 +1,47 @@
+// The check that a kernel holds up with more threads than this machine would give it.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "tensan/check/checks.h"
+#include "tensan/diag/thread.h"
+
+namespace tensan::internal {
+namespace {
+
+// Odd, and past the sizes that a table with a slot for each thread tends to have.
+int widest_team() { return std::clamp((2 * available_cpus()) + 1, 131, 1023); }
+
+}  // namespace
+
+void check_threads(const Trial& trial) {
+  const Subject& usual = trial.subject;
+  if (usual.results() == nullptr) return;
+  trial.note_exercised();
+  const Outcome usual_gradient = usual.has_gradients() ? usual.run_sample_gradient() : Outcome();
+
+  Subject subject = usual;
+  for (const int threads : {3, widest_team()}) {
+    subject.team =
+        &audit_engine(fmt::format("engine=threaded:workers={}", threads), trial.timeout_s);
+    trial.announce(subject.call, threads);
+    const std::string circumstance = fmt::format("on {} threads, ", threads);
+    const Outcome outcome = subject.run(subject.record.kernel, {.flush = Flush::kEnd});
+    if (outcome.error) {
+      return report(subject.finding(kWrongResult, subject.record.kernel,
+                                    circumstance + "the kernel fails: " + *outcome.error));
+    }
+    // Whether the very bits may vary is for the check of schedulers to say.
+    if (first_difference(outcome.arrays, *usual.results())) {
+      if (const auto finding = judge_values(usual, outcome.arrays, circumstance))
+        return report(*finding);
+    }
+    if (!subject.has_gradients() || usual_gradient.error) continue;
+    const Outcome gradient = subject.run_sample_gradient({.flush = Flush::kEnd});
+    if (gradient.error || first_difference(gradient.arrays, usual_gradient.arrays))
+      check_gradients({subject, trial.source, trial.timeout_s, trial.announce});
+  }
+}
+
+}  // namespace tensan::internal

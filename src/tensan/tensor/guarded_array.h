@@ -1,0 +1,91 @@
+// Memory between guard pages, in which the operator audit keeps operands and workspace slices. An
+// access to a guard page faults in any code, instrumented or not.
+//
+//   | guard pages | fence | the array | fence | guard pages |
+//
+// Pages are protected whole, so an array can be flush against one guard only. The fences fill the
+// rest of its pages.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "tensan/tensor/fence.h"
+
+namespace tensan::internal {
+
+// Which end of an array touches a guard.
+enum class Flush : uint8_t { kStart, kEnd, kNeither };
+
+struct Placement {
+  Flush flush;
+  std::byte garbage;           // What a read outside the array finds varies with this.
+  size_t alignment_bytes = 1;  // What the array's user was promised: a power of two,
+  size_t readable_bytes = 0;   // and how much may be read behind the array.
+};
+
+class GuardedArray {
+ public:
+  // Its contents start out unspecified. Throws Error if the memory is not to be had.
+  GuardedArray(const NamedArray& array, const Placement& placement);
+  GuardedArray(const GuardedArray&) = delete;
+  GuardedArray& operator=(const GuardedArray&) = delete;
+  ~GuardedArray();
+
+  // The live one whose pages or guards hold `address`, or null.
+  static GuardedArray* around(const void* address);
+
+  std::span<std::byte> bytes() const { return bytes_; }
+
+  // The lowest byte of its fences that has been written, or null. Call it last: under ASan it lifts
+  // the fences.
+  const std::byte* damage() const;
+
+  Finding overflow(const void* address, std::string_view verb, LabelledStack stack) const;
+
+  // How far outside the array `address` is.
+  size_t distance_bytes(const void* address) const;
+
+  // Lets accesses to one guard page through from now on. It holds the placement's garbage.
+  void open_guard(const void* address, bool for_writing);
+  bool is_guard_open(const void* address) const;
+
+ private:
+  std::span<std::byte> front_fence() const { return {pages_.data(), bytes_.data()}; }
+  std::span<std::byte> back_fence() const {
+    return {bytes_.data() + bytes_.size(), pages_.data() + pages_.size()};
+  }
+
+  const NamedArray array_;
+  const std::byte garbage_;
+  std::span<std::byte> pages_;  // Between the guards.
+  std::span<std::byte> bytes_;
+  std::vector<std::byte*> open_guards_;
+  GuardedArray* next_live_ = nullptr;
+};
+
+// While one exists, a new Workspace keeps each slice in a GuardedArray. That holds on every thread,
+// since a kernel's helper threads may make workspaces too.
+class GuardedWorkspaces {
+ public:
+  struct alignas(4) Settings {
+    Flush flush;
+    std::byte garbage;  // Around the slices.
+    std::byte fill;     // In them.
+    bool enabled = true;
+  };
+
+  explicit GuardedWorkspaces(Settings settings);
+  GuardedWorkspaces(const GuardedWorkspaces&) = delete;
+  GuardedWorkspaces& operator=(const GuardedWorkspaces&) = delete;
+  ~GuardedWorkspaces();
+
+  static Settings current();
+
+ private:
+  const Settings previous_;
+};
+
+}  // namespace tensan::internal
