@@ -53,6 +53,7 @@ tensan_add_suite(ops
   SOURCES ops/bipartite_matching_test.cpp ops/call_test.cpp ops/detection_test.cpp
     ops/functions_test.cpp ops/hard_input_test.cpp ops/index_copy_test.cpp ops/scalar_test.cpp
     ops/svd_test.cpp ops/tape_reuse_test.cpp ops/tape_test.cpp
+    ops/large_calls.cpp ops/peak_memory_test.cpp ops/views_test.cpp
   LIBRARIES tensan_test_engines tensan_check tensan::dep::hwy)
 tensan_add_suite(check
   SOURCES check/operators_test.cpp check/shrink_test.cpp check/silence_test.cpp

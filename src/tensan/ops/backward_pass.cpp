@@ -14,6 +14,7 @@
 #include "tensan/ops/backward_plan.h"
 #include "tensan/ops/dispatch.h"
 #include "tensan/ops/operands.h"
+#include "tensan/ops/support/kernel.h"
 #include "tensan/ops/support/sum.h"
 #include "tensan/tensor/access.h"
 #include "tensan/tensor/storage.h"
@@ -43,22 +44,64 @@ void push_transfer(const Tensor& from, const Tensor& to, GradRequest request) {
   });
 }
 
+// The axes along which a broadcast view repeats its elements.
+AxisSet repeats_of(const Tensor& view) {
+  AxisSet repeats = 0;
+  for (int axis = 0; axis < view.shape().rank() && !view.is_contiguous(); ++axis) {
+    if (view.strides()[view.shape().position(axis)] == 0) repeats |= only_axis(axis);
+  }
+  return repeats;
+}
+
+Tensor without_repeats(const Tensor& view) {
+  return TensorAccess::view(view, reduced(view.shape(), repeats_of(view), /*keep_axes=*/true),
+                            view.strides(), TensorAccess::offset(view));
+}
+
 // Adding them one by one would lose terms, soon in float16.
 void push_sum_over_repeats(const Tensor& terms, const Tensor& to) {
-  AxisSet repeats = 0;
-  for (int axis = 0; axis < to.shape().rank(); ++axis) {
-    if (to.strides()[to.shape().position(axis)] == 0) repeats |= only_axis(axis);
-  }
-  if (repeats == 0 || to.shape().element_count() == 0)
-    return push_transfer(terms, to, GradRequest::kAdd);
-  const Tensor sums = Tensor::empty(to.dtype(), reduced(to.shape(), repeats, /*keep_axes=*/true));
+  const AxisSet repeats = repeats_of(to);
+  if (repeats == 0) return push_transfer(terms, to, GradRequest::kAdd);
+  const Tensor distinct = without_repeats(to);
+  const Tensor sums = Tensor::empty(to.dtype(), distinct.shape());
   to.engine().push({.name = "sum gradient", .reads = {terms.var()}, .writes = {sums.var()}},
                    [terms, sums, repeats] {
                      Operands operands;
-                     sum_over(operands.read({&terms, 1})[0], repeats, operands.write(sums));
+                     sum_over(operands.read({&terms, 1}, Strided::kKeep)[0], repeats,
+                              operands.write(sums));
                    });
-  push_transfer(sums, TensorAccess::view(to, sums.shape(), to.strides(), TensorAccess::offset(to)),
-                GradRequest::kAdd);
+  push_transfer(sums, distinct, GradRequest::kAdd);
+}
+
+// The gradient of a reduction by without_repeats(its input). That by the view itself could be far
+// larger than any tensor in the program.
+Tensor pushed_gradient_without_repeats(const Step& step, const Tensor& output_grad) {
+  const Tensor& input = step.call.inputs()[0];
+  Tensor sums = Tensor::empty(input.dtype(), without_repeats(input).shape());
+  const std::array results = {step.outputs[0], output_grad};
+  TaskSpec task = {.name = step.call.record().name + " gradient",
+                   .reads = {input.var()},
+                   .writes = {sums.var()}};
+  declare(task.reads, results);
+  sums.engine().push(task, [call = step.call, results, sums] {
+    in_operator(call.record(), [&] {
+      const Shape& shape = call.inputs()[0].shape();
+      const Temporary totals("totals", DType::kFloat64, sums.shape());
+      clear(totals);
+      const Strides strides = broadcast_strides(totals.shape, shape);
+      const GradView target = {GradRequest::kWrite,
+                               {{totals.dtype, shape}, totals.data, strides.data()}};
+      Operands operands;
+      const std::vector<InputView> views = operands.read(results);
+      call.record().gradient({operands.read_inputs(call),
+                              {&views[0], 1},
+                              {&views[1], 1},
+                              {&target, 1},
+                              call.params()});
+      convert_all(as_input(totals), operands.write(sums));
+    });
+  });
+  return sums;
 }
 
 class BackwardPass {
@@ -101,6 +144,11 @@ class BackwardPass {
     for (const Tensor& output : step.outputs) {
       output_grads.push_back(is_real_valued(output.spec()) ? gradient_of(output) : Tensor());
       if (!sources_.contains(storage_of(output))) gradients_.erase(storage_of(output));
+    }
+    if (strided_views(call.record()) == StridedViews::kInputsAndTargets &&
+        repeats_of(call.inputs()[0]) != 0) {
+      return add(without_repeats(call.inputs()[0]),
+                 pushed_gradient_without_repeats(step, output_grads[0]));
     }
     // A partial view, or a second use of one storage, goes through a tensor of its own.
     std::vector<GradTarget> targets(call.inputs().size());

@@ -14,6 +14,7 @@ struct OpList {
   void add(OpRecord&& record);
 
   std::vector<OpRecord> records;
+  StridedViews strided = StridedViews::kInputs;  // The least that added records take.
 };
 
 // X(heading in the docs, public header, function that adds the records)
@@ -43,6 +44,9 @@ inline constexpr std::array kOpFamilies = {
     TENSAN_OP_FAMILIES(TENSAN_X)
 #undef TENSAN_X
 };
+
+// kNone for a copy of a built-in record, whose kernel may have been replaced.
+StridedViews strided_views(const OpRecord& record);
 
 // What the free functions are made of.
 Tensor call_op(const char* name, std::initializer_list<Tensor> inputs, const Params& params = {});

@@ -5,6 +5,7 @@
 #include "tensan/diag/fail.h"
 #include "tensan/diag/text.h"
 #include "tensan/engine/engine.h"
+#include "tensan/ops/builtin.h"
 #include "tensan/ops/dispatch.h"
 #include "tensan/ops/operands.h"
 #include "tensan/ops/recording.h"
@@ -76,7 +77,7 @@ std::vector<TensorSpec> measure_outputs(const OpCall& call) {
   done.engine().push(task, [call, specs] {
     in_operator(call.record(), [&] {
       internal::Operands operands;
-      *specs = call.record().measure(operands.read(call.inputs()), call.params());
+      *specs = call.record().measure(operands.read_inputs(call), call.params());
     });
   });
   done.wait();
@@ -147,10 +148,14 @@ void OpCall::push_kernel(const std::vector<Tensor>& outputs) const {
   engine().push(task, [call = *this, outputs] {
     in_operator(call.record(), [&] {
       internal::Operands operands;
-      const std::vector<InputView> inputs = operands.read(call.inputs());
+      const std::vector<InputView> inputs = operands.read_inputs(call);
       std::vector<OutputView> views;
       views.reserve(outputs.size());
-      for (const Tensor& output : outputs) views.push_back(operands.write(output));
+      const bool takes_strided_outputs =
+          call.record().in_place && internal::strided_views(call.record()) != StridedViews::kNone;
+      using enum internal::Strided;
+      for (const Tensor& output : outputs)
+        views.push_back(operands.write(output, takes_strided_outputs ? kKeep : kCopy));
       internal::run_kernel(call.record(), call.record().kernel, {inputs, views, call.params()});
       operands.write_back();
     });

@@ -85,7 +85,7 @@ struct GradientTask {
                                     ? OutputView{internal::spec_of(call.inputs()[i])}
                                     : operands.write(tensor)});
     }
-    call.record().gradient({.inputs = operands.read(call.inputs()),
+    call.record().gradient({.inputs = operands.read_inputs(call),
                             .outputs = operands.read(outputs),
                             .output_grads = operands.read(output_grads),
                             .input_grads = views,

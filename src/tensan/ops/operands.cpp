@@ -1,6 +1,7 @@
 #include "tensan/ops/operands.h"
 
 #include "tensan/diag/fail.h"
+#include "tensan/ops/builtin.h"
 #include "tensan/tensor/walk.h"
 
 namespace tensan::internal {
@@ -30,14 +31,27 @@ std::byte* Operands::dense(const Tensor& tensor) {
   return copy;
 }
 
-std::vector<InputView> Operands::read(std::span<const Tensor> tensors) {
+std::vector<InputView> Operands::read(std::span<const Tensor> tensors, Strided strided) {
   std::vector<InputView> views;
   views.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) views.push_back({spec_of(tensor), dense(tensor)});
+  for (const Tensor& tensor : tensors) {
+    if (strided == Strided::kKeep && tensor.defined() && !tensor.is_contiguous()) {
+      views.push_back({tensor.spec(), tensor.raw_data(), tensor.strides().data()});
+    } else {
+      views.push_back({spec_of(tensor), dense(tensor)});
+    }
+  }
   return views;
 }
 
-OutputView Operands::write(const Tensor& tensor) {
+std::vector<InputView> Operands::read_inputs(const OpCall& call) {
+  const bool needs_dense = strided_views(call.record()) == StridedViews::kNone;
+  return read(call.inputs(), needs_dense ? Strided::kCopy : Strided::kKeep);
+}
+
+OutputView Operands::write(const Tensor& tensor, Strided strided) {
+  if (strided == Strided::kKeep && !tensor.is_contiguous())
+    return {tensor.spec(), tensor.raw_data(), tensor.strides().data()};
   std::byte* data = dense(tensor);
   if (!tensor.is_contiguous()) written_.push_back({&tensor, data});
   return {tensor.spec(), data};

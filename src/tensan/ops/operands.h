@@ -1,4 +1,4 @@
-// Presents tensors to a kernel as dense views, inside the task that declared them.
+// Presents tensors to a kernel as views, inside the task that declared them.
 #pragma once
 
 #include <list>
@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tensan/ops/call.h"
 #include "tensan/tensor/pool.h"
 #include "tensan/tensor/tensor.h"
 
@@ -20,13 +21,18 @@ void check_operand(const Tensor& tensor, const TensorSpec& expected, std::string
 // Lists the variables of those that are defined.
 void declare(VarList& vars, std::span<const Tensor> tensors);
 
-// A strided tensor goes through a dense copy, which lives as long as this object.
+enum class Strided : uint8_t { kCopy, kKeep };
+
+// Under kCopy, a strided tensor goes through a dense copy, which lives as long as this object.
 class Operands {
  public:
-  std::vector<InputView> read(std::span<const Tensor> tensors);
+  std::vector<InputView> read(std::span<const Tensor> tensors, Strided strided = Strided::kCopy);
+
+  // As the operator takes them.
+  std::vector<InputView> read_inputs(const OpCall& call);
 
   // The view starts out with the tensor's contents.
-  OutputView write(const Tensor& tensor);
+  OutputView write(const Tensor& tensor, Strided strided = Strided::kCopy);
 
   // Copies what the kernel wrote to dense copies back to their tensors.
   void write_back() const;

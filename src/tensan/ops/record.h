@@ -89,6 +89,13 @@ enum class Accuracy : uint8_t {
   kExact,
 };
 
+// Which views a built-in operator takes with their strides, and so without a dense copy.
+enum class StridedViews : uint8_t {
+  kNone,
+  kInputs,            // And, if it is `in_place`, its outputs.
+  kInputsAndTargets,  // Its gradient adds to a float64 target that is a broadcast view.
+};
+
 // The functions report bad arguments by throwing; the operator's name is added for them.
 struct OpRecord {
   std::string name;
@@ -134,6 +141,9 @@ struct OpRecord {
   // Optional. False where the slope of an output by an input is always zero, so that autograd need
   // not know where that input came from.
   bool (*varies_with)(size_t output, size_t input, const Params& params) = nullptr;
+
+  // Ignored unless the record is a built-in one. Kernels of your own always get dense views.
+  StridedViews strided = StridedViews::kNone;
 };
 
 // An `infer` for operators whose inputs and one output all have the same shape.

@@ -63,8 +63,14 @@ PendingOp::PendingOp(OpRecord (*make_record)()) noexcept : make(make_record), ne
 
 void internal::OpList::add(OpRecord&& record) {
   record.skip_if_empty = true;
+  record.strided = std::max(record.strided, strided);
   validate(record);
   records.push_back(std::move(record));
+}
+
+StridedViews internal::strided_views(const OpRecord& record) {
+  if (record.strided == StridedViews::kNone) return record.strided;
+  return find_builtin(record.name) == &record ? record.strided : StridedViews::kNone;
 }
 
 std::span<const OpRecord> all_ops() {

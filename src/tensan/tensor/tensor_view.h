@@ -32,6 +32,9 @@ template <class Byte>
 struct BasicTensorView : TensorSpec {
   Byte* data = nullptr;
 
+  // Null in any kernel of your own. Built-in ones may be given a view that has gaps or repeats.
+  const int64_t* strides = nullptr;
+
   std::span<Byte> bytes() const { return {data, size_bytes()}; }
 
   // Throws Error unless T is the dtype's type.

@@ -172,6 +172,18 @@ void Walk::gather(const std::byte* from, int64_t first, int64_t last, std::byte*
   });
 }
 
+void Walk::scatter(const std::byte* dense, int64_t first, int64_t last, std::byte* source,
+                   DType dtype, bool adds) const {
+  const size_t size_bytes = element_bytes(dtype);
+  const auto width = static_cast<int64_t>(size_bytes);
+  const int64_t step = inner().from_step;
+  for_each_run(first, last, [&](int64_t place, int64_t /*target*/, int64_t length) {
+    adds ? internal::accumulate(dtype, dense, 1, source + (place * width), step, length)
+         : copy_run(dense, source + (place * width), {length, 1, step}, size_bytes);
+    dense += length * width;
+  });
+}
+
 void Walk::accumulate(DType dtype, const std::byte* from, std::byte* to) const {
   const auto width = static_cast<int64_t>(element_bytes(dtype));
   const Axis steps = inner();

@@ -52,6 +52,10 @@ class Walk {
   void gather(const std::byte* from, int64_t first, int64_t last, std::byte* dense,
               size_t element_bytes) const;
 
+  // The other way: copies or adds a dense array to those elements of the source.
+  void scatter(const std::byte* dense, int64_t first, int64_t last, std::byte* source, DType dtype,
+               bool adds) const;
+
   // Adds instead of copying, in order, so the target may repeat elements.
   void accumulate(DType dtype, const std::byte* from, std::byte* to) const;
 

@@ -111,7 +111,7 @@ void add_bipartite_matching(OpList& list) {
                        {"topk", -1}},
             .dtypes = kFloatDTypes,
             .infer = infer_matching,
-            .kernel = matching_kernel,
+            .kernel = in_slabs<matching_kernel>,
             .reference = matching_reference,
             .sample = sample_matching,
             .accuracy = Accuracy::kExact});

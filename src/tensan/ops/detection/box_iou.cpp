@@ -18,9 +18,10 @@ class Boxes {
  public:
   Boxes(const InputView& view, const Params& params)
       : count(count_of(view) / 4), boxes_("boxes", count) {
-    const Source<double> values(view);
+    const Elements elements(view);
+    Block<double> values(elements);
     const BoxFormat format = format_of(params, "format");
-    for (int64_t i = 0; i < count; ++i) boxes_[i] = Box::read(values.at(4 * i), format);
+    for (int64_t i = 0; i < count; ++i) boxes_[i] = Box::read(values.read(4 * i, 4), format);
   }
 
   const Box& operator[](int64_t index) const { return boxes_[index]; }
@@ -34,11 +35,15 @@ class Boxes {
 void iou_kernel(const KernelArgs& args) {
   const Boxes a(args.inputs[0], args.params);
   const Boxes b(args.inputs[1], args.params);
+  const Elements results(args.outputs[0]);
   visit_working(args.inputs[0].dtype, [&]<class T> {
-    const Sink<T> out(args.outputs[0]);
     parallel_each(a.count, 4 * b.count, [&](int64_t i) {
-      for (int64_t j = 0; j < b.count; ++j)
-        out[(i * b.count) + j] = static_cast<T>(iou(a[i], b[j]));
+      Block<T> block(results);
+      for_each_block(0, b.count, [&](int64_t first, int64_t count) {
+        block.write((i * b.count) + first, count, [&](T* out) {
+          for (int64_t j = 0; j < count; ++j) out[j] = static_cast<T>(iou(a[i], b[first + j]));
+        });
+      });
     });
   });
 }
@@ -67,18 +72,22 @@ void add_iou_slopes(const Box& own, const Box& other, double grad, Quad& sums) {
 
 void iou_backward(const Backward& args) {
   const std::array boxes = {Boxes(args.inputs[0], args.params), Boxes(args.inputs[1], args.params)};
-  const Source<double> grad(args.grads[0]);
   const BoxFormat format = format_of(args.params, "format");
   for (const size_t side : {0U, 1U}) {
     if (!args.targets[side].present) continue;
     const Sink<double> target(args.targets[side]);
     const Boxes& others = boxes[1 - side];
+    const InputView matrix = {{args.grads[0].dtype, {boxes[0].count, boxes[1].count}},
+                              args.grads[0].data};
+    const Elements grads(matrix, only_axis(side == 0 ? 1 : 0));
     parallel_each(boxes[side].count, 16 * others.count, [&](int64_t i) {
       Quad sums = {};
-      for (int64_t j = 0; j < others.count; ++j) {
-        add_iou_slopes(boxes[side][i], others[j],
-                       grad[side == 0 ? (i * others.count) + j : (j * boxes[1].count) + i], sums);
-      }
+      Block<double> block(grads);
+      for_each_block(0, others.count, [&](int64_t first, int64_t count) {
+        const double* grad = block.read((i * others.count) + first, count);
+        for (int64_t j = 0; j < count; ++j)
+          add_iou_slopes(boxes[side][i], others[first + j], grad[j], sums);
+      });
       std::ranges::copy(gradient_by(format, sums), target.at(4 * i));
     });
   }

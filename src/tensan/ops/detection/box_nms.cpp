@@ -142,8 +142,8 @@ void add_box_nms(OpList& list) {
                        format_param("out_format")},
             .dtypes = kFloatDTypes,
             .infer = infer_nms,
-            .kernel = suppress_rows<false>,
-            .gradient = gradient_from<nms_backward>,
+            .kernel = in_slabs<suppress_rows<false>>,
+            .gradient = gradient_from<in_slabs<nms_backward>>,
             .reference = suppress_rows<true>,
             .sample = sample_nms,
             .accuracy = Accuracy::kExact});

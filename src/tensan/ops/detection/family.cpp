@@ -1,6 +1,67 @@
 #include "tensan/ops/detection/family.h"
 
+#include <functional>
+
+#include "tensan/ops/support/slabs.h"
+
 namespace tensan::internal {
+namespace {
+
+template <class View>
+std::vector<View> slabs_of(std::span<const View> views, Interval slab,
+                           size_t shared = kNoneShared) {
+  std::vector<View> slabs;
+  for (const View& view : views)
+    slabs.push_back(slabs.size() == shared ? view : slab_of(view, slab));
+  return slabs;
+}
+
+const InputView& largest_batched(std::span<const InputView> inputs, size_t shared) {
+  const InputView* largest = &inputs[shared == 0 ? 1 : 0];
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (i != shared && count_of(inputs[i]) > count_of(*largest)) largest = &inputs[i];
+  }
+  return *largest;
+}
+
+// The slabs take turns, so that the shared input's gradient is always added up in one order.
+void sum_over_slabs(void (*kernel)(const Backward&), const Backward& args, size_t shared) {
+  const InputView& input = largest_batched(args.inputs, shared);
+  const int64_t length = slab_length(input, args.outputs[0], DType::kFloat64);
+  const Sink<double> total(args.targets[shared]);
+  const Temporary part("part", DType::kFloat64, total.shape);
+  const std::span<const double> terms = part.elements<double>();
+  clear(total);
+  for (int64_t first = 0; first < input.shape[0]; first += length) {
+    const Interval slab = {first, std::min(input.shape[0], first + length)};
+    std::vector<OutputView> targets = slabs_of(args.targets, slab, shared);
+    targets[shared] = part;
+    kernel({slabs_of(args.inputs, slab, shared), slabs_of(args.outputs, slab),
+            slabs_of(args.grads, slab), targets, args.params});
+    std::transform(terms.begin(), terms.end(), total.at(0), total.at(0), std::plus());
+  }
+}
+
+}  // namespace
+
+void run_in_slabs(void (*kernel)(const KernelArgs&), const KernelArgs& args, size_t shared) {
+  const InputView& input = largest_batched(args.inputs, shared);
+  if (args.inputs[0].shape.rank() < 3 || count_of(input) == 0) return kernel(args);
+  for_each_slab(input, args.outputs[0], DType::kFloat64, [&](Interval slab) {
+    kernel({slabs_of(args.inputs, slab, shared), slabs_of(args.outputs, slab), args.params});
+  });
+}
+
+void run_in_slabs(void (*kernel)(const Backward&), const Backward& args, size_t shared) {
+  if (args.inputs[0].shape.rank() < 3) return kernel(args);
+  if (shared != kNoneShared && args.targets[shared].present)
+    return sum_over_slabs(kernel, args, shared);
+  for_each_slab(
+      largest_batched(args.inputs, shared), args.outputs[0], DType::kFloat64, [&](Interval slab) {
+        kernel({slabs_of(args.inputs, slab, shared), slabs_of(args.outputs, slab),
+                slabs_of(args.grads, slab), slabs_of(args.targets, slab, shared), args.params});
+      });
+}
 
 Box Box::read(const double* values, BoxFormat format) {
   const double* v = values;

@@ -56,6 +56,17 @@ int64_t expect_limit(const Params& params, std::string_view name);
 std::span<const double> expect_reals(const Params& params, std::string_view name, size_t count,
                                      double bound);
 
+// These call the kernel for a few entries of the batch at a time, so that it converts only those.
+// Input number `shared` has no batch axis.
+inline constexpr size_t kNoneShared = SIZE_MAX;
+void run_in_slabs(void (*kernel)(const KernelArgs&), const KernelArgs& args, size_t shared);
+void run_in_slabs(void (*kernel)(const Backward&), const Backward& args, size_t shared);
+
+template <auto kKernel, size_t kShared = kNoneShared, class Args>
+void in_slabs(const Args& args) {
+  run_in_slabs(kKernel, args, kShared);
+}
+
 // Something with a score. Sorting these puts the best first, and keeps ties in order.
 struct Scored {
   double score;

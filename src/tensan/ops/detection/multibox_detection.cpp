@@ -162,8 +162,8 @@ void add_multibox_detection(OpList& list) {
                        {"variances", reals_of(defaults.variances)}},
             .dtypes = kFloatDTypes,
             .infer = infer_detections,
-            .kernel = detect<&Suppression::run>,
-            .gradient = gradient_from<detections_backward>,
+            .kernel = in_slabs<detect<&Suppression::run>, /*kShared=*/2>,
+            .gradient = gradient_from<in_slabs<detections_backward, /*kShared=*/2>>,
             .reference = detect<&Suppression::run_plainly>,
             .sample = sample_detections,
             .accuracy = Accuracy::kExact});

@@ -52,11 +52,12 @@ Specs infer_priors(InputSpecs inputs, const Params& params) {
 
 void priors_kernel(const KernelArgs& args) {
   const Priors priors(args.inputs[0].shape, args.params);
-  const Sink<double> out(args.outputs[0]);
+  const Elements results(args.outputs[0]);
   parallel_each(priors.height * priors.width, 16 * priors.per_cell(), [&](int64_t cell) {
-    double* next = out.at(cell * priors.per_cell() * 4);
+    int64_t next = cell * priors.per_cell() * 4;
     const auto add = [&](double size, double ratio) {
-      next = std::ranges::copy(priors.anchor(cell, size, ratio), next).out;
+      results.write(std::exchange(next, next + 4), 4, DType::kFloat64,
+                    priors.anchor(cell, size, ratio).data());
     };
     for (const double size : priors.sizes) add(size, priors.ratios[0]);
     for (const double ratio : priors.ratios.subspan(1)) add(priors.sizes[0], ratio);

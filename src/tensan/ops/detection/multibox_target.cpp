@@ -216,7 +216,7 @@ void add_multibox_target(OpList& list) {
                        {"variances", reals_of(defaults.variances)}},
             .dtypes = kFloatDTypes,
             .infer = infer_targets,
-            .kernel = targets_kernel,
+            .kernel = in_slabs<targets_kernel, /*kShared=*/0>,
             .reference = targets_reference,
             .sample = sample_targets,
             .accuracy = Accuracy::kExact});

@@ -3,21 +3,22 @@
 namespace tensan::internal {
 
 Indices::Indices(const InputView& view, const char* name, int64_t extent, OutOfRange rule)
-    : size_(count_of(view)), places_("indices", size_) {
-  convert(view.dtype, view.data, DType::kInt64, places_.data(), size_);
+    : size_(count_of(view)), elements_(view), extent_(extent), rule_(rule) {
   for (int64_t i = 0; i < size_; ++i) {
-    int64_t& place = places_[i];
-    if (place >= 0 && place < extent) continue;
-    if (rule == OutOfRange::kCountBack && place < 0 && place >= -extent) {
-      place += extent;
-    } else if (rule == OutOfRange::kWrap && extent > 0) {
-      place %= extent;
-      if (place < 0) place += extent;
-    } else if (rule == OutOfRange::kClip && extent > 0) {
-      place = std::clamp<int64_t>(place, 0, extent - 1);
-    } else {
-      fail("{}[{}] is {}, which is out of range for an extent of {}", name, i, place, extent);
+    if ((*this)[i] < 0) {
+      fail("{}[{}] is {}, which is out of range for an extent of {}", name, i,
+           elements_.index_at(i), extent);
     }
+  }
+}
+
+int64_t Indices::brought_in_range(int64_t place) const {
+  if (extent_ == 0) return -1;
+  switch (rule_) {
+    case OutOfRange::kCountBack: return place < 0 ? place + extent_ : -1;
+    case OutOfRange::kWrap: return (place % extent_) + (place % extent_ < 0 ? extent_ : 0);
+    case OutOfRange::kClip: return std::clamp<int64_t>(place, 0, extent_ - 1);
+    default: return -1;
   }
 }
 

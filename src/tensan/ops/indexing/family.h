@@ -18,11 +18,19 @@ class Indices {
   Indices(const InputView& view, const char* name, int64_t extent, OutOfRange rule);
 
   int64_t size() const { return size_; }
-  int64_t operator[](int64_t i) const { return places_[i]; }
+  int64_t operator[](int64_t i) const {
+    const int64_t place = elements_.index_at(i);
+    return place >= 0 && place < extent_ ? place : brought_in_range(place);
+  }
 
  private:
+  // Negative if the rule refuses it.
+  int64_t brought_in_range(int64_t place) const;
+
   int64_t size_;
-  Scratch<int64_t> places_;
+  Elements elements_;
+  int64_t extent_;
+  OutOfRange rule_;
 };
 
 // Both operators put one slice of `rows` into `old` for each of at most one axis of indices.

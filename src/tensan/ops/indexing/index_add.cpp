@@ -1,5 +1,6 @@
 #include "tensan/ops/indexing/family.h"
 #include "tensan/ops/indexing/indexing.h"
+#include "tensan/ops/support/totals.h"
 
 namespace tensan {
 namespace internal {
@@ -11,52 +12,70 @@ Specs infer_index_add(InputSpecs inputs, const Params& params) {
   return infer_slice_update(inputs, params.integer("axis"), "input", "source");
 }
 
-// Calls visitor(place in input, place in source, count) for each stretch that the two share.
-// Threads take separate columns, so that repeated indices are added in order.
-template <class Visitor>
-void for_each_stretch(std::span<const InputView> inputs, const Params& params,
-                      const Visitor& visitor) {
-  const Shape& shape = inputs[0].shape;
-  const Around whole(shape, axis_position(shape, params.integer("axis")));
-  const Indices index(inputs[1], "index", whole.extent, OutOfRange::kRefuse);
-  if (count_of(inputs[2]) == 0) return;
-  constexpr int64_t kColumns = 256;
-  const int64_t strips = div_ceil(whole.inner, kColumns);
-  parallel_each(whole.outer * strips, index.size() * std::min(whole.inner, kColumns),
-                [&](int64_t item) {
-                  const int64_t outer = item / strips;
-                  const int64_t column = item % strips * kColumns;
-                  for (int64_t i = 0; i < index.size(); ++i) {
-                    visitor((((outer * whole.extent) + index[i]) * whole.inner) + column,
-                            (((outer * index.size()) + i) * whole.inner) + column,
-                            std::min(kColumns, whole.inner - column));
-                  }
-                });
-}
+// The stretches that the input and the source share.
+struct SharedStretches {
+  static constexpr int64_t kColumns = 256;
+
+  SharedStretches(std::span<const InputView> inputs, const Params& params)
+      : whole(inputs[0].shape, axis_position(inputs[0].shape, params.integer("axis"))),
+        index(inputs[1], "index", whole.extent, OutOfRange::kRefuse) {}
+
+  // Calls visitor(block, place in input, place in source, count) for at least those that lie in
+  // `window` of the input. Threads take separate columns, so that repeated indices are added in
+  // order.
+  template <class T, class Visitor>
+  void for_each(Interval window, const Elements& blocked, const Visitor& visitor) const {
+    if (window.size() == 0 || index.size() == 0) return;
+    const int64_t strips = div_ceil(whole.inner, kColumns);
+    const int64_t slab = whole.extent * whole.inner;
+    const int64_t first_outer = window.first / slab;
+    parallel_each((div_ceil(window.last, slab) - first_outer) * strips,
+                  index.size() * std::min(whole.inner, kColumns), [&](int64_t item) {
+                    const int64_t outer = first_outer + (item / strips);
+                    const int64_t column = item % strips * kColumns;
+                    Block<T> block(blocked);
+                    for (int64_t i = 0; i < index.size(); ++i) {
+                      visitor(block, (outer * slab) + (index[i] * whole.inner) + column,
+                              (((outer * index.size()) + i) * whole.inner) + column,
+                              std::min(kColumns, whole.inner - column));
+                    }
+                  });
+  }
+
+  Around whole;
+  Indices index;
+};
 
 void index_add_kernel(const KernelArgs& args) {
+  const SharedStretches stretches(args.inputs, args.params);
+  const Elements source(args.inputs[2]);
   visit_working<kWorkingDTypes>(args.inputs[0].dtype, [&]<class T> {
     const T alpha = Source<T>(Constant(kDTypeOf<T>, args.params, "alpha"))[0];
-    const Source<T> source(args.inputs[2]);
-    const Sink<T> sums(args.outputs[0]);
-    convert_all(args.inputs[0], sums);
-    for_each_stretch(args.inputs, args.params, [&](int64_t to, int64_t from, int64_t count) {
-      for (int64_t i = 0; i < count; ++i)
-        sums[to + i] = plus(sums[to + i], times(alpha, source[from + i]));
+    add_up<T>(&args.inputs[0], args.outputs[0], [&](const Totals<T>& totals) {
+      stretches.for_each<T>(
+          totals.window, source, [&](Block<T>& terms, int64_t to, int64_t from, int64_t count) {
+            totals.add(to, terms, from, count, [alpha](T term) { return times(alpha, term); });
+          });
     });
   });
 }
 
 void index_add_backward(const Backward& args) {
-  if (args.targets[0].present) convert_all(args.grads[0], args.targets[0]);
+  const InputView& grad = args.grads[0];
+  if (args.targets[0].present) convert_all(grad, args.targets[0]);
   if (!args.targets[2].present) return;
-  visit_working(args.inputs[0].dtype, [&]<class T> {
+  const SharedStretches stretches(args.inputs, args.params);
+  const Elements grads(grad);
+  const Elements target(args.targets[2]);
+  visit_working(grad.dtype, [&]<class T> {
     const auto alpha = static_cast<T>(args.params.real("alpha"));
-    const Source<T> grad(args.grads[0]);
-    const Sink<T> target(args.targets[2]);
-    for_each_stretch(args.inputs, args.params, [&](int64_t from, int64_t to, int64_t count) {
-      for (int64_t i = 0; i < count; ++i) target[to + i] = alpha * grad[from + i];
-    });
+    stretches.for_each<T>({0, count_of(grad)}, grads,
+                          [&](Block<T>& block, int64_t from, int64_t to, int64_t count) {
+                            const T* terms = block.read(from, count);
+                            Block<T>(target).write(to, count, [&](T* out) {
+                              for (int64_t i = 0; i < count; ++i) out[i] = alpha * terms[i];
+                            });
+                          });
   });
 }
 

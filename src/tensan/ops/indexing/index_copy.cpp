@@ -1,5 +1,6 @@
 #include "tensan/ops/indexing/family.h"
 #include "tensan/ops/indexing/indexing.h"
+#include "tensan/ops/support/totals.h"
 
 namespace tensan {
 namespace internal {
@@ -16,22 +17,30 @@ void for_each_row(std::span<const InputView> inputs, const Visitor& visitor) {
   if (count_of(inputs[kOld]) == 0) return;
 
   constexpr int64_t kKept = -1;
-  const Scratch<int64_t> sources("sources", rows);
-  std::fill_n(sources.data(), rows, kKept);
-  for (int64_t i = 0; i < index.size(); ++i) sources[index[i]] = i;
-
   const int64_t length = count_of(inputs[kOld]) / rows;
-  parallel_each(rows, length, [&](int64_t row) {
-    const bool kept = sources[row] == kKept;
-    visitor(kept ? kOld : kNew, (kept ? row : sources[row]) * length, row * length, length);
-  });
+  const int64_t most = std::min(rows, window_length(inputs[kOld], sizeof(int64_t)));
+  const Scratch<int64_t> sources("sources", most);
+  for (int64_t first = 0; first < rows; first += most) {
+    const int64_t count = std::min(most, rows - first);
+    std::fill_n(sources.data(), count, kKept);
+    for (int64_t i = 0; i < index.size(); ++i) {
+      if (const int64_t row = index[i] - first; row >= 0 && row < count) sources[row] = i;
+    }
+    parallel_each(count, length, [&](int64_t i) {
+      const bool kept = sources[i] == kKept;
+      const int64_t row = first + i;
+      visitor(kept ? kOld : kNew, (kept ? row : sources[i]) * length, row * length, length);
+    });
+  }
 }
 
 void index_copy_kernel(const KernelArgs& args) {
-  const int64_t width = width_of(args.outputs[0].dtype);
+  const OutputView& output = args.outputs[0];
+  const Elements old(args.inputs[kOld]);
+  const Elements rows(args.inputs[kNew]);
+  const Elements results(output);
   for_each_row(args.inputs, [&](CopyInput input, int64_t from, int64_t to, int64_t length) {
-    std::memcpy(args.outputs[0].data + (to * width), args.inputs[input].data + (from * width),
-                static_cast<size_t>(length * width));
+    (input == kOld ? old : rows).copy(from, length, results.at(to));
   });
 }
 

@@ -17,9 +17,11 @@ Specs infer_one_hot(InputSpecs inputs, const Params& params) {
 }
 
 Specs measure_one_hot(std::span<const InputView> inputs, const Params& /*params*/) {
-  const Source<int64_t> index(inputs[0]);
-  const int64_t largest = *std::max_element(index.at(0), index.at(count_of(index)));
-  return {{DType::kInt64, index.shape.append({checked_add(std::max<int64_t>(largest, 0), 1)})}};
+  const Elements indices(inputs[0]);
+  int64_t largest = 0;
+  for (int64_t i = 0; i < count_of(inputs[0]); ++i)
+    largest = std::max(largest, indices.index_at(i));
+  return {{DType::kInt64, inputs[0].shape.append({checked_add(largest, 1)})}};
 }
 
 void one_hot_kernel(const KernelArgs& args) {
@@ -47,29 +49,43 @@ Sample sample_one_hot(Sampler& sampler, DType dtype) {
           {{"num_classes", shape.element_count() > 0 && sampler.coin() ? -1 : classes}}};
 }
 
+// Calls visitor(first, whether each is set, count) for each block of elements.
+template <class Visitor>
+void for_each_truth(const InputView& input, const Visitor& visitor) {
+  const Elements elements(input);
+  Block<bool> block(elements);
+  for_each_block(0, count_of(input), [&](int64_t first, int64_t count) {
+    visitor(first, block.read(first, count), count);
+  });
+}
+
 // As in NumPy 1, rank 0 counts as one axis.
 Specs measure_nonzero(std::span<const InputView> inputs, const Params& /*params*/) {
-  const Source<bool> is_set(inputs[0]);
-  const int64_t count = std::count(is_set.at(0), is_set.at(count_of(is_set)), true);
-  return {static_cast<size_t>(std::max(is_set.shape.rank(), 1)),
+  int64_t count = 0;
+  for_each_truth(inputs[0], [&](int64_t /*start*/, const bool* is_set, int64_t length) {
+    count += std::count(is_set, is_set + length, true);
+  });
+  return {static_cast<size_t>(std::max(inputs[0].shape.rank(), 1)),
           TensorSpec{DType::kInt64, {count}}};
 }
 
 void nonzero_kernel(const KernelArgs& args) {
-  const Source<bool> is_set(args.inputs[0]);
+  const Shape& shape = args.inputs[0].shape;
   const Sink<int64_t> first(args.outputs[0]);
   int64_t count = 0;
-  for (int64_t i = 0; i < count_of(is_set); ++i) {
-    if (!is_set[i]) continue;
-    if (count < count_of(first)) first[count] = i;
-    ++count;
-  }
+  for_each_truth(args.inputs[0], [&](int64_t start, const bool* is_set, int64_t length) {
+    for (int64_t i = 0; i < length; ++i) {
+      if (!is_set[i]) continue;
+      if (count < count_of(first)) first[count] = start + i;
+      ++count;
+    }
+  });
   if (count != count_of(first)) fail("a has changed since the call counted its elements");
 
   // The first output holds flat indices, until each later axis has been split off them.
-  for (int axis = is_set.shape.rank() - 1; axis > 0; --axis) {
+  for (int axis = shape.rank() - 1; axis > 0; --axis) {
     const Sink<int64_t> places(args.outputs[static_cast<size_t>(axis)]);
-    const int64_t extent = is_set.shape[axis];
+    const int64_t extent = shape[axis];
     parallel_each(count, 8, [&](int64_t i) {
       places[i] = first[i] % extent;
       first[i] /= extent;

@@ -2,6 +2,7 @@
 
 #include "tensan/ops/indexing/family.h"
 #include "tensan/ops/indexing/indexing.h"
+#include "tensan/ops/support/totals.h"
 
 namespace tensan {
 namespace internal {
@@ -44,25 +45,25 @@ void take_kernel(const KernelArgs& args) {
   const Take take(args.inputs, args.params);
   const OutputView& output = args.outputs[0];
   if (count_of(output) == 0) return;
-  const int64_t width = width_of(output.dtype);
-  const int64_t row_bytes = take.whole.inner * width;
-  parallel_each(count_of(output) / take.whole.inner, take.whole.inner, [&](int64_t row) {
-    std::memcpy(output.data + (row * row_bytes), args.inputs[0].data + (take.source(row) * width),
-                static_cast<size_t>(row_bytes));
+  const Elements input(args.inputs[0]);
+  const Elements results(output);
+  const int64_t length = take.whole.inner;
+  parallel_each(count_of(output) / length, length, [&](int64_t row) {
+    input.copy(take.source(row), length, results.at(row * length));
   });
 }
 
 void take_backward(const Backward& args) {
   const Take take(args.inputs, args.params);
   const int64_t length = take.whole.inner;
+  const int64_t rows = count_of(args.grads[0]) / length;
+  const Elements grads(args.grads[0]);
   visit_working(args.inputs[0].dtype, [&]<class T> {
-    const Source<T> grad(args.grads[0]);
-    const Sink<T> target(args.targets[0]);
-    clear(target);
-    for (int64_t row = 0; row < count_of(grad) / length; ++row) {
-      T* sums = target.at(take.source(row));
-      for (int64_t i = 0; i < length; ++i) sums[i] += grad[(row * length) + i];
-    }
+    Block<T> grad(grads);
+    add_up<T>(nullptr, args.targets[0], [&](const Totals<T>& totals) {
+      for (int64_t row = 0; row < rows; ++row)
+        totals.add(take.source(row), grad, row * length, length);
+    });
   });
 }
 
@@ -107,50 +108,76 @@ Specs infer_take_along(InputSpecs inputs, const Params& params) {
   return {{inputs[0].dtype, broadcast(shape.with(axis, 1), inputs[1].shape)}};
 }
 
-// For each element of the output, where it is in the input.
+// Where the elements of the output are in the input, in row-major order. They come in runs.
 class Sources {
  public:
   Sources(std::span<const InputView> inputs, const Params& params, const Shape& output)
-      : places_("sources", output.element_count()) {
-    Shape shape = inputs[0].shape;
-    const int axis = axis_or_flatten(shape, params);
-    const Indices index(inputs[1], "indices", shape[axis], OutOfRange::kCountBack);
-    if (output.element_count() == 0) return;
-    Strides strides = broadcast_strides(shape, output);
-    const int64_t step = std::exchange(strides[shape.position(axis)], 0);
-    const Walk walk(output, broadcast_strides(inputs[1].shape, output), strides);
-    const int64_t length = walk.inner().extent;
-    parallel_each(walk.size() / length, length, [&](int64_t run) {
-      const auto [from, to] = walk.offsets_of(run * length);
-      for (int64_t i = 0; i < length; ++i) {
-        places_[(run * length) + i] =
-            to + (i * walk.inner().to_step) + (step * index[from + (i * walk.inner().from_step)]);
-      }
-    });
+      : shape_(inputs[0].shape),
+        axis_(axis_or_flatten(shape_, params)),
+        index_(inputs[1], "indices", shape_[axis_], OutOfRange::kCountBack) {
+    Strides strides = broadcast_strides(shape_, output);
+    step_ = std::exchange(strides[shape_.position(axis_)], 0);
+    walk_ = Walk(output, broadcast_strides(inputs[1].shape, output), strides);
   }
 
-  int64_t operator[](int64_t i) const { return places_[i]; }
+  int64_t run_length() const { return walk_.inner().extent; }
+  int64_t run_count() const { return walk_.size() / run_length(); }
+
+  // The places that a run may take from.
+  Interval reach(int64_t run) const {
+    const int64_t first = walk_.offsets_of(run * run_length())[1];
+    return {first, first + ((run_length() - 1) * walk_.inner().to_step) +
+                       (step_ * (shape_[axis_] - 1)) + 1};
+  }
+
+  // Calls visitor(place in the output, place in the input) for a part of one run.
+  template <class Visitor>
+  void for_each(int64_t first, int64_t count, const Visitor& visitor) const {
+    const auto [from, to] = walk_.offsets_of(first);
+    const Walk::Axis steps = walk_.inner();
+    for (int64_t i = 0; i < count; ++i)
+      visitor(first + i, to + (i * steps.to_step) + (step_ * index_[from + (i * steps.from_step)]));
+  }
 
  private:
-  Scratch<int64_t> places_;
+  Shape shape_;
+  int axis_;
+  Indices index_;
+  int64_t step_;
+  Walk walk_;
 };
 
 void take_along_kernel(const KernelArgs& args) {
-  const OutputView& output = args.outputs[0];
-  const Sources sources(args.inputs, args.params, output.shape);
-  const int64_t width = width_of(output.dtype);
-  parallel_each(count_of(output), 2, [&](int64_t i) {
-    std::memcpy(output.data + (i * width), args.inputs[0].data + (sources[i] * width),
-                static_cast<size_t>(width));
-  });
+  const Sources sources(args.inputs, args.params, args.outputs[0].shape);
+  const Elements input(args.inputs[0]);
+  const Elements results(args.outputs[0]);
+  const int64_t length = sources.run_length();
+  tensan::parallel_for(
+      0, count_of(args.outputs[0]), grain_for(2), [&](int64_t first, int64_t last) {
+        while (first < last) {
+          const int64_t count = std::min(last - first, length - (first % length));
+          sources.for_each(first, count,
+                           [&](int64_t to, int64_t from) { input.copy(from, 1, results.at(to)); });
+          first += count;
+        }
+      });
 }
 
 void take_along_backward(const Backward& args) {
   const Sources sources(args.inputs, args.params, args.grads[0].shape);
-  const Source<double> grad(args.grads[0]);
-  const Sink<double> target(args.targets[0]);
-  clear(target);
-  for (int64_t i = 0; i < count_of(grad); ++i) target[sources[i]] += grad[i];
+  const Elements grads(args.grads[0]);
+  Block<double> block(grads);
+  const int64_t length = sources.run_length();
+  add_up<double>(nullptr, args.targets[0], [&](const Totals<double>& totals) {
+    for (int64_t run = 0; run < sources.run_count(); ++run) {
+      if (!totals.overlaps(sources.reach(run))) continue;
+      for_each_block(run * length, length, [&](int64_t first, int64_t count) {
+        const double* grad = block.read(first, count);
+        sources.for_each(first, count,
+                         [&](int64_t from, int64_t to) { totals.add(to, grad[from - first]); });
+      });
+    }
+  });
 }
 
 void take_along_reference(const KernelArgs& args) {

@@ -64,9 +64,11 @@ void for_each_joined(std::span<const InputView> inputs, const Params& params,
 void concatenate_kernel(const KernelArgs& args) {
   const OutputView& whole = args.outputs[0];
   for_each_joined(args.inputs, args.params, [&](size_t i, int axis, Part part) {
-    const PartWalk walk(Around(whole.shape, axis), part);
-    walk.from_whole.backwards().copy_in_parallel(args.inputs[i].data, address(whole, walk.offset),
-                                                 element_bytes(whole.dtype));
+    const InputView& input = args.inputs[i];
+    const Strides to = (args.params.is_none("axis") ? input.shape : whole.shape).dense_strides();
+    Walk(input.shape, strides_of(input), to)
+        .copy_in_parallel(input.data, address(whole, part.start * Around(whole.shape, axis).inner),
+                          element_bytes(whole.dtype));
   });
 }
 
@@ -147,7 +149,12 @@ void for_each_section(const Shape& shape, const Params& params, const Visitor& v
 void split_kernel(const KernelArgs& args) {
   const InputView& whole = args.inputs[0];
   for_each_section(whole.shape, args.params, [&](size_t i, int axis, Part part) {
-    PartWalk(Around(whole.shape, axis), part).extract(whole, args.outputs[i]);
+    const OutputView& output = args.outputs[i];
+    if (count_of(output) == 0) return;
+    const Strides strides = strides_of(whole);
+    Walk::gathering(output.shape, strides)
+        .copy_in_parallel(address(whole, part.start * strides[whole.shape.position(axis)]),
+                          output.data, element_bytes(whole.dtype));
   });
 }
 

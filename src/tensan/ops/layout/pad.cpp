@@ -1,5 +1,6 @@
 #include "tensan/ops/layout/family.h"
 #include "tensan/ops/layout/layout.h"
+#include "tensan/ops/support/totals.h"
 
 namespace tensan {
 namespace internal {
@@ -66,6 +67,14 @@ class Padding {
     return ravel(at, shape_);
   }
 
+  // The row of the input that a row of the output comes from. It starts at kFromConstant if none.
+  Interval sources_of(const Shape& output, int64_t row) const {
+    if (output.rank() == 0) return {0, 1};
+    const int64_t place = (row * output[-1]) + width(output.rank() - 1, 0);
+    const int64_t base = shape_[-1] == 0 ? kFromConstant : source(unravel(place, output));
+    return {base, base == kFromConstant ? base : base + shape_[-1]};
+  }
+
   // Calls visitor(output index, input index or kFromConstant, count) for stretches of one row.
   template <class Visitor>
   void for_each_stretch(const Shape& output, int64_t row, const Visitor& visitor) const {
@@ -73,8 +82,7 @@ class Padding {
     const int last = output.rank() - 1;
     const int64_t start = row * output[last];
     const int64_t before = width(last, 0);
-    const int64_t base =
-        shape_[last] == 0 ? kFromConstant : source(unravel(start + before, output));
+    const int64_t base = sources_of(output, row).first;
     if (base == kFromConstant) return visitor(start, kFromConstant, output[last]);
     visitor(start + before, base, shape_[last]);
     for (int64_t place = 0; place < output[last]; ++place) {
@@ -101,25 +109,38 @@ void pad_kernel(const KernelArgs& args) {
   const Padding padding(args.inputs[0].shape, args.params);
   const Constant constant(output.dtype, args.params, "constant_values");
   const Around rows(output.shape, output.shape.rank() - 1);
+  const Elements input(args.inputs[0]);
   parallel_each(rows.outer, rows.extent, [&](int64_t row) {
     padding.for_each_stretch(output.shape, row, [&](int64_t to, int64_t from, int64_t count) {
-      if (from != kFromConstant) return copy_elements(args.inputs[0], from, output, to, count);
+      if (from != kFromConstant) return input.read(from, count, output.dtype, address(output, to));
       repeat(constant.data, element_bytes(output.dtype), address(output, to), count);
     });
   });
 }
 
 void pad_backward(const Backward& args) {
-  const Source<double> grad(args.grads[0]);
-  const Sink<double> target(args.targets[0]);
-  clear(target);
-  const Padding padding(target.shape, args.params);
-  const Around rows(grad.shape, grad.shape.rank() - 1);
-  for (int64_t row = 0; row < rows.outer; ++row) {
-    padding.for_each_stretch(grad.shape, row, [&](int64_t to, int64_t from, int64_t count) {
-      for (int64_t i = 0; i < count && from != kFromConstant; ++i) target[from + i] += grad[to + i];
+  const Shape& shape = args.grads[0].shape;
+  const Elements grads(args.grads[0]);
+  Block<double> grad(grads);
+  const Padding padding(args.targets[0].shape, args.params);
+  const Around rows(shape, shape.rank() - 1);
+  if (args.params.word("mode") == "constant") {  // No element has two terms.
+    return parallel_each(rows.outer, rows.extent, [&](int64_t row) {
+      const Interval from = padding.sources_of(shape, row);
+      const int64_t before = shape.rank() > 0 ? padding.width(shape.rank() - 1, 0) : 0;
+      if (from.size() > 0)
+        copy_elements(args.grads[0], (row * rows.extent) + before, args.targets[0], from.first,
+                      from.size());
     });
   }
+  add_up<double>(nullptr, args.targets[0], [&](const Totals<double>& totals) {
+    for (int64_t row = 0; row < rows.outer; ++row) {
+      if (!totals.overlaps(padding.sources_of(shape, row))) continue;
+      padding.for_each_stretch(shape, row, [&](int64_t to, int64_t from, int64_t count) {
+        if (from != kFromConstant) totals.add(from, grad, to, count);
+      });
+    }
+  });
 }
 
 void pad_reference(const KernelArgs& args) {

@@ -15,13 +15,13 @@ struct Plan {
   int64_t offset = 0;  // Of the first element that is taken.
 };
 
-using Planner = Plan (*)(const Shape& shape, const Params& params);
+using Planner = Plan (*)(const Shape& shape, const Strides& own, const Params& params);
 
 std::vector<int64_t> list_of(std::span<const int64_t> values) {
   return {values.begin(), values.end()};
 }
 
-Plan plan_reshape(const Shape& shape, const Params& params) {
+Plan plan_reshape(const Shape& shape, const Strides& own, const Params& params) {
   std::vector<int64_t> extents = list_of(params.integers("shape"));
   const auto unknown = std::ranges::find(extents, -1);
   if (unknown != extents.end()) {
@@ -38,7 +38,7 @@ Plan plan_reshape(const Shape& shape, const Params& params) {
     fail("expected a shape with the {} elements of {}, got ({})", shape.element_count(),
          to_string(shape), to_string(params["shape"]));
   }
-  return {result, Walk().add({shape.element_count(), 1, 1})};
+  return {result, Walk::gathering(shape, own)};
 }
 
 std::vector<int> permutation(const Shape& shape, const Params& params) {
@@ -57,23 +57,22 @@ std::vector<int> permutation(const Shape& shape, const Params& params) {
   return axes;
 }
 
-Plan plan_transpose(const Shape& shape, const Params& params) {
-  const Strides dense = shape.dense_strides();
+Plan plan_transpose(const Shape& shape, const Strides& own, const Params& params) {
   std::vector<int64_t> extents;
   Strides strides = {};
   for (const int axis : permutation(shape, params)) {
-    strides[extents.size()] = dense[shape.position(axis)];
+    strides[extents.size()] = own[shape.position(axis)];
     extents.push_back(shape[axis]);
   }
   return {Shape(extents), Walk::gathering(Shape(extents), strides)};
 }
 
-Plan plan_broadcast(const Shape& shape, const Params& params) {
+Plan plan_broadcast(const Shape& shape, const Strides& own, const Params& params) {
   const Shape target(params.integers("shape"));
   if (broadcast(shape, target) != target) {
     fail("expected a shape that {} broadcasts to, got {}", to_string(shape), to_string(target));
   }
-  return {target, Walk::gathering(target, broadcast_strides(shape, target))};
+  return {target, Walk::gathering(target, broadcast_strides(shape, own, target))};
 }
 
 Shape with_rank(Shape shape, int rank) {
@@ -81,7 +80,7 @@ Shape with_rank(Shape shape, int rank) {
   return shape;
 }
 
-Plan plan_tile(const Shape& input, const Params& params) {
+Plan plan_tile(const Shape& input, const Strides& own, const Params& params) {
   for (const int64_t count : params.integers("reps")) {
     if (count < 0) fail("expected reps to be at least 0, got {}", count);
   }
@@ -92,10 +91,11 @@ Plan plan_tile(const Shape& input, const Params& params) {
     plan.shape = plan.shape.with(axis, checked_multiply(shape[axis], reps[axis]));
   }
   if (plan.shape.element_count() == 0) return plan;
+  const Strides strides = broadcast_strides(input, own, shape);
   for (int axis = 0; axis < shape.rank(); ++axis) {
     const int64_t step = plan.shape.dense_strides()[shape.position(axis)];
     plan.walk.add({reps[axis], 0, shape[axis] * step});
-    plan.walk.add({shape[axis], shape.dense_strides()[shape.position(axis)], step});
+    plan.walk.add({shape[axis], strides[shape.position(axis)], step});
   }
   return plan;
 }
@@ -120,24 +120,25 @@ Range range_of(const Shape& shape, const Params& params) {
   return {axis, first, count > 1 ? step : 1, count};
 }
 
-Plan plan_slice(const Shape& shape, const Params& params) {
+Plan plan_slice(const Shape& shape, const Strides& own, const Params& params) {
   const Range range = range_of(shape, params);
   const Shape result = shape.with(range.axis, range.count);
-  Strides strides = shape.dense_strides();
+  Strides strides = own;
   int64_t& stride = strides[shape.position(range.axis)];
-  const int64_t offset = range.first * stride;
+  const int64_t offset = range.count > 0 ? range.first * stride : 0;
   stride *= range.step;
   return {result, Walk::gathering(result, strides), offset};
 }
 
 template <Planner kPlanner>
 Specs infer_strided(InputSpecs inputs, const Params& params) {
-  return {{inputs[0].dtype, kPlanner(inputs[0].shape, params).shape}};
+  return {
+      {inputs[0].dtype, kPlanner(inputs[0].shape, inputs[0].shape.dense_strides(), params).shape}};
 }
 
 void follow(Planner planner, const KernelArgs& args) {
   const InputView& input = args.inputs[0];
-  const Plan plan = planner(input.shape, args.params);
+  const Plan plan = planner(input.shape, strides_of(input), args.params);
   plan.walk.copy_in_parallel(address(input, plan.offset), args.outputs[0].data,
                              element_bytes(input.dtype));
 }
@@ -146,7 +147,7 @@ void follow(Planner planner, const KernelArgs& args) {
 template <Planner kPlanner>
 void follow_back(const Backward& args) {
   const OutputView& target = args.targets[0];
-  const Plan plan = kPlanner(target.shape, args.params);
+  const Plan plan = kPlanner(target.shape, target.shape.dense_strides(), args.params);
   if (plan.walk.size() < count_of(target)) clear(target);
   plan.walk.backwards().copy_in_parallel(args.grads[0].data, address(target, plan.offset),
                                          element_bytes(target.dtype));
@@ -154,13 +155,20 @@ void follow_back(const Backward& args) {
 
 void broadcast_backward(const Backward& args) { sum_to_shape(args.grads[0], args.targets[0]); }
 
+// Each axis of the result is two: the repeats, which are summed, and the input's.
 void tile_backward(const Backward& args) {
-  const Source<double> grad(args.grads[0]);
-  const Sink<double> target(args.targets[0]);
-  clear(target);
-  plan_tile(target.shape, args.params)
-      .walk.backwards()
-      .accumulate(DType::kFloat64, grad.data, target.data);
+  const InputView& grad = args.grads[0];
+  const Shape shape = with_rank(args.targets[0].shape, grad.shape.rank());
+  Shape unfolded;
+  AxisSet repeats = 0;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (grad.shape[axis] > shape[axis]) {
+      repeats |= only_axis(unfolded.rank());
+      unfolded = unfolded.append({grad.shape[axis] / shape[axis]});
+    }
+    if (shape[axis] > 1) unfolded = unfolded.append({shape[axis]});
+  }
+  sum_over({{grad.dtype, unfolded}, grad.data}, repeats, args.targets[0]);
 }
 
 void reshape_reference(const KernelArgs& args) {

@@ -18,12 +18,14 @@ void keep_triangle(const InputView& input, const OutputView& output, int64_t k, 
   const int64_t rows = output.shape[-2];
   const int64_t columns = output.shape[-1];
   k = std::clamp(k, -rows - 1, columns + 1);
+  const Elements elements(input);
   parallel_each(count_of(output) / columns, columns, [&](int64_t row) {
     const int64_t border = std::clamp<int64_t>((row % rows) + k + (lower ? 1 : 0), 0, columns);
     const int64_t first = lower ? 0 : border;
     fill(output.dtype, address(output, row * columns), columns, 0);
-    copy_elements(input, (input.shape.rank() == 1 ? 0 : row * columns) + first, output,
-                  (row * columns) + first, lower ? border : columns - border);
+    elements.read((input.shape.rank() == 1 ? 0 : row * columns) + first,
+                  lower ? border : columns - border, output.dtype,
+                  address(output, (row * columns) + first));
   });
 }
 

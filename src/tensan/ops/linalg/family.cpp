@@ -169,6 +169,7 @@ Sample sample_not_finite(Sampler& sampler, DType dtype) {
 
 void add_linear_algebra_ops(OpList& list) {
   add_matmul(list);
+  list.strided = StridedViews::kNone;
   add_svd(list);
   add_qr(list);
   add_cholesky(list);
@@ -176,6 +177,7 @@ void add_linear_algebra_ops(OpList& list) {
   add_solve_ops(list);
   add_eigen_ops(list);
   add_least_squares_ops(list);
+  list.strided = StridedViews::kInputs;
 }
 
 }  // namespace tensan::internal

@@ -34,8 +34,7 @@ Specs infer_matmul(InputSpecs inputs, const Params& /*params*/) {
 
 void matmul_kernel(const KernelArgs& args) {
   const MatmulShapes shapes(args.inputs[0].shape, args.inputs[1].shape);
-  multiply_stacks(reshaped(args.inputs[0], shapes.left), false,
-                  reshaped(args.inputs[1], shapes.right), false,
+  multiply_stacks({args.inputs[0], shapes.left}, {args.inputs[1], shapes.right},
                   reshaped(args.outputs[0], shapes.result));
 }
 
@@ -45,13 +44,13 @@ void matmul_backward(const Backward& args) {
   const int64_t rows = shapes.left.drop_last(1).element_count();
   if (shapes.right.rank() == 2 && rows <= INT32_MAX)
     shapes = {{rows, shapes.left[-1]}, shapes.right};
-  const InputView grad = reshaped(args.grads[0], shapes.result);
+  const Matrices grad = {args.grads[0], shapes.result};
   if (args.targets[0].present) {
-    multiply_stacks(grad, false, reshaped(args.inputs[1], shapes.right), true,
+    multiply_stacks(grad, {args.inputs[1], shapes.right, /*transposed=*/true},
                     reshaped(args.targets[0], shapes.left));
   }
   if (args.targets[1].present) {
-    multiply_stacks(reshaped(args.inputs[0], shapes.left), true, grad, false,
+    multiply_stacks({args.inputs[0], shapes.left, /*transposed=*/true}, grad,
                     reshaped(args.targets[1], shapes.right));
   }
 }

@@ -34,7 +34,7 @@ class Channels {
  public:
   Channels(std::span<const InputView> inputs, const Params& params)
       : x(inputs[kBatch]),
-        batch(x.shape, 1),
+        batch(inputs[kBatch].shape, 1),
         count(static_cast<double>(batch.outer * batch.inner)),
         training(params.flag("training")),
         inputs_(inputs),
@@ -52,21 +52,24 @@ class Channels {
     return inputs_[input].present ? get(inputs_[input], channel).real() : otherwise;
   }
 
-  // Calls visitor(start) for each of a channel's dense stretches of batch.inner elements.
+  // Calls visitor(start, length) for each block of a channel's elements.
   template <class Visitor>
   void for_each_stretch(int64_t channel, const Visitor& visitor) const {
     for (int64_t i = 0; i < batch.outer && batch.inner > 0; ++i)
-      visitor(((i * batch.extent) + channel) * batch.inner);
+      for_each_block(((i * batch.extent) + channel) * batch.inner, batch.inner, visitor);
   }
 
   Channel operator[](int64_t channel) const {
     double mean = training ? 0 : setting(kRunningMean, channel);
     double variance = training ? 0 : setting(kRunningVar, channel);
     if (training) {
-      for_each_stretch(channel, [&](int64_t start) { mean += simd.sum(x.at(start), batch.inner); });
+      Block<T> block(x);
+      for_each_stretch(channel, [&](int64_t start, int64_t length) {
+        mean += simd.sum(block.read(start, length), length);
+      });
       mean /= count;
-      for_each_stretch(channel, [&](int64_t start) {
-        variance += squared_deviations(x.at(start), batch.inner, mean);
+      for_each_stretch(channel, [&](int64_t start, int64_t length) {
+        variance += squared_deviations(block.read(start, length), length, mean);
       });
       variance /= count;
     }
@@ -74,7 +77,7 @@ class Channels {
             setting(kOffset, channel)};
   }
 
-  const Source<T> x;
+  const Elements x;
   const Around batch;
   const double count;  // Of each channel's elements.
   const bool training;
@@ -100,16 +103,20 @@ void update_statistics(const KernelArgs& args, int64_t channel, double count, do
 template <class T>
 void normalize_batch(const KernelArgs& args) {
   const Channels<T> channels(args.inputs, args.params);
-  const Sink<T> y(args.outputs[0]);
+  const Elements results(args.outputs[0]);
   parallel_each(channels.batch.extent, channels.batch.outer * channels.batch.inner,
                 [&](int64_t index) {
                   const auto c = channels[index];
                   const auto shift = static_cast<T>(c.mean);
                   const double factor = c.scale * c.gain;
                   const auto offset = static_cast<T>(c.offset + ((shift - c.mean) * factor));
-                  channels.for_each_stretch(index, [&](int64_t start) {
-                    channels.simd.rescale(channels.x.at(start), shift, static_cast<T>(factor),
-                                          offset, y.at(start), channels.batch.inner);
+                  Block<T> x(channels.x);
+                  Block<T> y(results);
+                  channels.for_each_stretch(index, [&](int64_t start, int64_t length) {
+                    y.write(start, length, [&](T* out) {
+                      channels.simd.rescale(x.read(start, length), shift, static_cast<T>(factor),
+                                            offset, out, length);
+                    });
                   });
                   update_statistics(args, index, channels.count, c.mean, c.variance);
                 });
@@ -118,45 +125,53 @@ void normalize_batch(const KernelArgs& args) {
 template <class T>
 void differentiate_batch(const Backward& args) {
   const Channels<T> channels(args.inputs, args.params);
-  const Source<T> grad(args.grads[0]);
-  const Sink<T> target(args.targets[kBatch]);
-  const int64_t length = channels.batch.inner;
+  const Elements grads(args.grads[0]);
+  const Elements targets(args.targets[kBatch]);
   const double momentum = args.outputs.size() > 1 ? args.params.real("momentum") : 0;
-  parallel_each(channels.batch.extent, channels.batch.outer * length, [&](int64_t index) {
-    const auto c = channels[index];
-    double total = 0;
-    double moment = 0;
-    channels.for_each_stretch(index, [&](int64_t start) {
-      total += channels.simd.sum(grad.at(start), length);
-      for (int64_t i = start; i < start + length; ++i) moment += grad[i] * (channels.x[i] - c.mean);
-    });
-    const auto give = [&](NormInput which, double value) {
-      if (args.targets[which].present) put(args.targets[which], index, value);
-    };
-    give(kGain, channels.count > 0 ? moment * c.scale : 0);
-    give(kOffset, total);
+  parallel_each(
+      channels.batch.extent, channels.batch.outer * channels.batch.inner, [&](int64_t index) {
+        const auto c = channels[index];
+        double total = 0;
+        double moment = 0;
+        Block<T> x_block(channels.x);
+        Block<T> grad_block(grads);
+        channels.for_each_stretch(index, [&](int64_t start, int64_t length) {
+          const T* x = x_block.read(start, length);
+          const T* grad = grad_block.read(start, length);
+          total += channels.simd.sum(grad, length);
+          for (int64_t i = 0; i < length; ++i) moment += grad[i] * (x[i] - c.mean);
+        });
+        const auto give = [&](NormInput which, double value) {
+          if (args.targets[which].present) put(args.targets[which], index, value);
+        };
+        give(kGain, channels.count > 0 ? moment * c.scale : 0);
+        give(kOffset, total);
 
-    // The gradients by the mean and the variance go to whichever they came from.
-    double by_mean = -total * c.gain * c.scale;
-    double by_variance = -0.5 * moment * c.gain * c.scale * c.scale * c.scale;
-    const auto update_grad = [&](NormInput which) {
-      return args.outputs.size() > 1 ? get(args.grads[which], index).real() : 0;
-    };
-    const double kept = channels.count > 0 ? 1 - momentum : 1;
-    give(kRunningMean, channels.training ? kept * update_grad(kRunningMean) : by_mean);
-    give(kRunningVar, channels.training ? kept * update_grad(kRunningVar) : by_variance);
-    if (!target.present) return;
-    by_mean += momentum * update_grad(kRunningMean);
-    by_variance += momentum * update_grad(kRunningVar) * channels.count / (channels.count - 1);
-    const double constant = channels.training ? by_mean / channels.count : 0;
-    const double slope = channels.training ? 2 * by_variance / channels.count : 0;
-    channels.for_each_stretch(index, [&](int64_t start) {
-      for (int64_t i = start; i < start + length; ++i) {
-        target[i] = static_cast<T>((grad[i] * c.gain * c.scale) + constant +
-                                   (slope * (channels.x[i] - c.mean)));
-      }
-    });
-  });
+        // The gradients by the mean and the variance go to whichever they came from.
+        double by_mean = -total * c.gain * c.scale;
+        double by_variance = -0.5 * moment * c.gain * c.scale * c.scale * c.scale;
+        const auto update_grad = [&](NormInput which) {
+          return args.outputs.size() > 1 ? get(args.grads[which], index).real() : 0;
+        };
+        const double kept = channels.count > 0 ? 1 - momentum : 1;
+        give(kRunningMean, channels.training ? kept * update_grad(kRunningMean) : by_mean);
+        give(kRunningVar, channels.training ? kept * update_grad(kRunningVar) : by_variance);
+        if (!args.targets[kBatch].present) return;
+        by_mean += momentum * update_grad(kRunningMean);
+        by_variance += momentum * update_grad(kRunningVar) * channels.count / (channels.count - 1);
+        const double constant = channels.training ? by_mean / channels.count : 0;
+        const double slope = channels.training ? 2 * by_variance / channels.count : 0;
+        Block<T> target(targets);
+        channels.for_each_stretch(index, [&](int64_t start, int64_t length) {
+          const T* x = x_block.read(start, length);
+          const T* grad = grad_block.read(start, length);
+          target.write(start, length, [&](T* out) {
+            for (int64_t i = 0; i < length; ++i)
+              out[i] = static_cast<T>((grad[i] * c.gain * c.scale) + constant +
+                                      (slope * (x[i] - c.mean)));
+          });
+        });
+      });
 }
 
 void batch_norm_backward(const Backward& args) {

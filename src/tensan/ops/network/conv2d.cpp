@@ -1,8 +1,9 @@
 // Convolution as matrix products. Only a band of one image's windows is unfolded at a time, so the
-// scratch memory does not grow with the batch or the image.
+// scratch memory does not grow with the batch.
 
 #include "tensan/ops/network/window.h"
 #include "tensan/ops/support/product.h"
+#include "tensan/ops/support/slabs.h"
 #include "tensan/ops/support/sum.h"
 
 namespace tensan {
@@ -130,13 +131,22 @@ Specs infer_conv2d(InputSpecs inputs, const Params& params) {
   return {{inputs[0].dtype, output}};
 }
 
+// Calls body(slab) for a few images at a time. An image without a batch axis has no slab.
+template <class Body>
+void for_each_batch(const InputView& input, const TensorSpec& output, const Body& body) {
+  input.shape.rank() == 4 ? for_each_slab(input, output, working_dtype(input.dtype), body)
+                          : body(std::nullopt);
+}
+
+template <class View>
+View images_of(const View& view, std::optional<Interval> slab) {
+  return slab ? slab_of(view, *slab) : view;
+}
+
 template <class T>
-void convolve(const KernelArgs& args) {
-  const Convolution conv(args.inputs[0].shape, args.inputs[1].shape, args.params);
-  const Source<T> input(args.inputs[0]);
-  const Source<T> weight(args.inputs[1]);
-  const Source<T> bias(args.inputs[2]);
-  const Sink<T> output(args.outputs[0]);
+void convolve(const Source<T>& input, const Source<T>& weight, const Source<T>& bias,
+              const Sink<T>& output, const Params& params) {
+  const Convolution conv(input.shape, weight.shape, params);
   const int64_t bands = conv.bands();
   const int64_t band_elements = conv.depth() * conv.band_length();
   tensan::parallel_for(0, conv.images * conv.groups * bands, grain_for(band_elements),
@@ -166,10 +176,21 @@ void convolve(const KernelArgs& args) {
                        });
 }
 
+void conv2d_kernel(const KernelArgs& args) {
+  visit_working(args.inputs[0].dtype, [&]<class T> {
+    const Source<T> weight(args.inputs[1]);
+    const Source<T> bias(args.inputs[2]);
+    for_each_batch(args.inputs[0], args.outputs[0], [&](std::optional<Interval> slab) {
+      convolve(Source<T>(images_of(args.inputs[0], slab)), weight, bias,
+               Sink<T>(images_of(args.outputs[0], slab)), args.params);
+    });
+  });
+}
+
 template <class T>
-void input_gradient(const Convolution& conv, const Source<T>& grad, const Backward& args) {
-  const Source<T> weight(args.inputs[1]);
-  const Sink<T> target(args.targets[0]);
+void input_gradient(const Source<T>& grad, const Source<T>& weight, const Sink<T>& target,
+                    const Params& params) {
+  const Convolution conv(target.shape, weight.shape, params);
   tensan::parallel_for(
       0, conv.images * conv.groups, grain_for(conv.depth() * conv.windows()),
       [&](int64_t first, int64_t last) {
@@ -192,14 +213,13 @@ void input_gradient(const Convolution& conv, const Source<T>& grad, const Backwa
       });
 }
 
-// The bands are dealt to a fixed number of partial sums, whatever the number of threads.
+// Adds to the partial sums, to which the bands are dealt in turn.
 template <class T>
-void weight_gradient(const Convolution& conv, const Source<T>& grad, const Backward& args) {
-  constexpr int64_t kMostSums = 8;
-  const Source<T> input(args.inputs[0]);
+void add_weight_gradient(const Source<T>& grad, const Source<T>& input, const OutputView& sums,
+                         const Params& params) {
+  const Convolution conv(input.shape, sums.shape.drop_first(1), params);
   const int64_t bands = conv.images * conv.bands();
-  const int64_t sum_count = std::min(bands, kMostSums);
-  const Temporary sums("partial sums", kDTypeOf<T>, Shape{sum_count}.append(args.targets[1].shape));
+  const int64_t sum_count = std::min(bands, sums.shape[0]);
   parallel_each(sum_count * conv.groups, bands / sum_count * conv.depth() * conv.band_length(),
                 [&](int64_t item) {
                   const Scratch<T> unfolded("unfolded", conv.depth() * conv.band_length());
@@ -216,22 +236,45 @@ void weight_gradient(const Convolution& conv, const Source<T>& grad, const Backw
                             {unfolded.bytes(), band.size(), true},
                             address(sums, item * conv.filters * conv.depth()),
                             conv.depth(),
-                            /*adds=*/index >= sum_count}
+                            /*adds=*/true}
                         .run();
                   }
                 });
+}
+
+// There is a fixed number of partial sums, whatever the number of threads.
+template <class T>
+void weight_gradient(const Backward& args) {
+  constexpr int64_t kMostSums = 8;
+  const InputView& input = args.inputs[0];
+  const Convolution conv(input.shape, args.inputs[1].shape, args.params);
+  const bool is_batch = input.shape.rank() == 4;
+  const int64_t length = is_batch ? slab_length(input, args.grads[0], kDTypeOf<T>) : 1;
+  const int64_t sum_count = std::min(std::min(length, conv.images) * conv.bands(), kMostSums);
+  const Temporary sums("partial sums", kDTypeOf<T>, Shape{sum_count}.append(args.targets[1].shape));
+  clear(sums);
+  for (int64_t first = 0; first < conv.images; first += length) {
+    std::optional<Interval> slab;
+    if (is_batch) slab = {first, std::min(conv.images, first + length)};
+    add_weight_gradient(Source<T>(images_of(args.grads[0], slab)),
+                        Source<T>(images_of(input, slab)), sums, args.params);
+  }
   sum_to_shape(as_input(sums), args.targets[1]);
 }
 
 void conv2d_backward(const Backward& args) {
-  const Convolution conv(args.inputs[0].shape, args.inputs[1].shape, args.params);
-  visit_working(args.inputs[0].dtype, [&]<class T> {
-    const Source<T> grad(args.grads[0]);
-    if (args.targets[0].present) input_gradient(conv, grad, args);
-    if (args.targets[1].present) weight_gradient(conv, grad, args);
-    const OutputView& bias = args.targets[2];
-    if (bias.present) sum_to_shape(grad, {{bias.dtype, bias.shape.append({1, 1})}, bias.data});
+  const InputView& grad = args.grads[0];
+  visit_working(grad.dtype, [&]<class T> {
+    if (args.targets[1].present) weight_gradient<T>(args);
+    if (!args.targets[0].present) return;
+    const Source<T> weight(args.inputs[1]);
+    for_each_batch(as_input(args.targets[0]), grad, [&](std::optional<Interval> slab) {
+      input_gradient(Source<T>(images_of(grad, slab)), weight,
+                     Sink<T>(images_of(args.targets[0], slab)), args.params);
+    });
   });
+  const OutputView& bias = args.targets[2];
+  if (bias.present) sum_to_shape(grad, {{bias.dtype, bias.shape.append({1, 1})}, bias.data});
 }
 
 void conv2d_reference(const KernelArgs& args) {
@@ -287,10 +330,7 @@ void add_conv2d(OpList& list) {
                   {"groups", 1}},
        .dtypes = kFloatDTypes,
        .infer = infer_conv2d,
-       .kernel =
-           [](const KernelArgs& args) {
-             visit_working(args.inputs[0].dtype, [&]<class T> { convolve<T>(args); });
-           },
+       .kernel = conv2d_kernel,
        .gradient = gradient_from<conv2d_backward>,
        .reference = conv2d_reference,
        .sample = sample_conv2d});

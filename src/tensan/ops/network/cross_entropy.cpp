@@ -1,6 +1,8 @@
 // Each place's loss is -sum over classes of share * log(probability). With class indices and no
 // smoothing, only one share is not zero.
 
+#include <numeric>
+
 #include "tensan/ops/network/family.h"
 #include "tensan/ops/support/statistics.h"
 
@@ -30,39 +32,48 @@ class Targets {
       : rows(inputs[0].shape, class_axis(inputs[0].shape)),
         are_classes(kIndexDTypes.contains(inputs[1].dtype)),
         smoothing(params.real("label_smoothing")),
-        values_(inputs[1], widest_dtype(inputs[1].dtype), are_classes ? 0 : rows.axes),
+        inputs_(inputs),
+        labels_(inputs[1]),
         weight_(inputs[2]),
         ignore_index_(params.integer("ignore_index")) {
-    if (params.word("reduction") == "mean")
-      divisor = are_classes ? 0 : static_cast<double>(rows.count);
+    const bool averages = params.word("reduction") == "mean";
+    if (averages) divisor = are_classes ? 0 : static_cast<double>(rows.count);
     for (int64_t row = 0; are_classes && row < rows.count; ++row) {
       if (is_ignored(row)) continue;
       if (label(row) < 0 || label(row) >= rows.length) {
         fail("target[{}] is {}, which is out of range for {} classes", row, label(row),
              rows.length);
       }
-      if (params.word("reduction") == "mean") divisor += weight(label(row));
+      if (averages) divisor += weight(label(row));
     }
   }
 
-  int64_t label(int64_t row) const { return reinterpret_cast<const int64_t*>(values_.data)[row]; }
+  // The scores, and the probabilities if there are any.
+  RowOperands operands(const OutputView* out = nullptr) const {
+    return {rows.axes, &inputs_[0], are_classes ? nullptr : &inputs_[1], out};
+  }
+
+  int64_t label(int64_t row) const { return labels_.index_at(row); }
   bool is_ignored(int64_t row) const { return are_classes && label(row) == ignore_index_; }
   double weight(int64_t index) const { return weight_.present ? weight_[index] : 1; }
 
-  double share(int64_t row, int64_t index) const {
-    const double wanted =
-        are_classes ? (label(row) == index ? 1 : 0)
-                    : reinterpret_cast<const double*>(values_.data)[(row * rows.length) + index];
+  double share(int64_t index, double wanted) const {
     return weight(index) *
            ((wanted * (1 - smoothing)) + (smoothing / static_cast<double>(rows.length)));
   }
 
-  // Calls visitor(class, share) for the classes that count.
-  template <class Visitor>
-  void for_each_share(int64_t row, const Visitor& visitor) const {
+  // Calls visitor(place in the piece, share) for the classes that count.
+  template <class T, class Visitor>
+  void for_each_share(const Band<T>& band, const Piece<T>& p, const Visitor& visitor) const {
+    const int64_t row = band.first_row() + p.row;
     if (is_ignored(row)) return;
-    if (are_classes && smoothing == 0) return visitor(label(row), weight(label(row)));
-    for (int64_t i = 0; i < rows.length; ++i) visitor(i, share(row, i));
+    const int64_t labelled = are_classes ? label(row) - p.start : -1;
+    if (are_classes && smoothing == 0) {
+      if (labelled >= 0 && labelled < p.length) visitor(labelled, weight(p.start + labelled));
+      return;
+    }
+    for (int64_t i = 0; i < p.length; ++i)
+      visitor(i, share(p.start + i, are_classes ? T(i == labelled) : p.other[i]));
   }
 
   const Rows rows;
@@ -71,69 +82,86 @@ class Targets {
   double divisor = 1;
 
  private:
-  const StagedInput values_;
+  const std::span<const InputView> inputs_;
+  const Elements labels_;
   const Source<double> weight_;
   const int64_t ignore_index_;
 };
 
-void store_losses(const KernelArgs& args, const Targets& targets, const double* losses) {
-  const OutputView& output = args.outputs[0];
-  if (args.params.word("reduction") == "none")
-    return convert(DType::kFloat64, losses, output.dtype, output.data, count_of(output));
-  put(output, 0, vector_kernels<double>().sum(losses, targets.rows.count) / targets.divisor);
-}
-
 void cross_entropy_kernel(const KernelArgs& args) {
   const Targets targets(args.inputs, args.params);
-  const Rows& rows = targets.rows;
-  const Scratch<double> losses("losses", rows.count);
-  visit_working(args.inputs[0].dtype, [&]<class T> {
-    const Source<T> x(args.inputs[0], rows.axes);
-    const VectorKernels<T>& simd = vector_kernels<T>();
-    parallel_each(rows.count, rows.length + 16, [&](int64_t row) {
-      const T* scores = x.at(row * rows.length);
-      const T largest = simd.max(scores, rows.length);
-      const double log_total = std::log(sum_of_exps(simd, scores, rows.length, largest));
-      losses[row] = 0;
-      targets.for_each_share(row, [&](int64_t i, double share) {
-        losses[row] += share * (log_total - (double{scores[i]} - largest));
+  const bool reduces = args.params.word("reduction") != "none";
+  const Elements results(args.outputs[0]);
+  const VectorKernels<double>& simd = vector_kernels<double>();
+  const RowPlan plan(working_dtype(args.inputs[0].dtype), targets.operands());
+  const Scratch<double> totals("totals", plan.band_count());
+  visit_working(plan.dtype, [&]<class T> {
+    for_each_segment<T>(plan, 1, [&](Band<T>& band, int64_t /*segment*/) {
+      const PerRow<Exponentials> sums = summarise<Exponentials>(band);
+      PerRow<double> losses(band);
+      band.read([&](const Piece<T>& p) {
+        const double log_total = sums[p.row].log_total();
+        targets.for_each_share(band, p, [&](int64_t i, double share) {
+          losses[p.row] += share * (log_total - (p.x[i] - sums[p.row].largest));
+        });
       });
+      if (!reduces) losses.store(results);
+      totals[band.index()] = simd.sum(&losses[0], band.row_count());
     });
   });
-  store_losses(args, targets, losses.data());
+  if (reduces)
+    put(args.outputs[0], 0, simd.sum(totals.data(), plan.band_count()) / targets.divisor);
+}
+
+// The gradient by each row's loss.
+PerRow<double> loss_gradients(const BandMemory& band, const InputView& grad, double divisor) {
+  PerRow<double> result = count_of(grad) == 1 ? PerRow<double>(band, get(grad, 0).real())
+                                              : PerRow<double>(band, Elements(grad));
+  for (int64_t row = 0; row < band.row_count(); ++row) result[row] /= divisor;
+  return result;
+}
+
+template <class T>
+void differentiate_by_scores(Band<T>& band, const Targets& targets, const PerRow<double>& grad) {
+  PerRow<double> shares(band);
+  band.read([&](const Piece<T>& p) {
+    targets.for_each_share(band, p, [&](int64_t /*i*/, double share) { shares[p.row] += share; });
+  });
+  write_softmax(
+      band, [&](int64_t row) { return grad[row] * shares[row]; },
+      [&](const Piece<T>& p) {
+        if (targets.is_ignored(band.first_row() + p.row)) std::fill_n(p.out, p.length, 0);
+        targets.for_each_share(band, p, [&](int64_t i, double share) {
+          p.out[i] -= static_cast<T>(grad[p.row] * share);
+        });
+      });
+}
+
+template <class T>
+void differentiate_by_probabilities(Band<T>& band, const Targets& targets,
+                                    const PerRow<double>& grad) {
+  const PerRow<Exponentials> sums = summarise<Exponentials>(band);
+  band.write([&](const Piece<T>& p) {
+    const double log_total = sums[p.row].log_total();
+    const double factor = grad[p.row] * (1 - targets.smoothing);
+    for (int64_t i = 0; i < p.length; ++i) {
+      p.out[i] = static_cast<T>(factor * targets.weight(p.start + i) *
+                                (log_total - (p.x[i] - sums[p.row].largest)));
+    }
+  });
 }
 
 template <class T>
 void differentiate_entropy(const Backward& args) {
   const Targets targets(args.inputs, args.params);
-  const Rows& rows = targets.rows;
-  const Source<T> x(args.inputs[0], rows.axes);
-  const Source<double> grad(args.grads[0]);
-  const Sink<T> by_input(args.targets[0], rows.axes);
-  const Sink<T> by_target(args.targets[1], args.targets[1].present ? rows.axes : 0);
-  const VectorKernels<T>& simd = vector_kernels<T>();
-  parallel_each(rows.count, rows.length + 16, [&](int64_t row) {
-    const int64_t start = row * rows.length;
-    const double factor = grad[count_of(grad) == 1 ? 0 : row] / targets.divisor;
-    const T largest = simd.max(x.at(start), rows.length);
-    if (by_target.present) {
-      const double log_total = std::log(sum_of_exps(simd, x.at(start), rows.length, largest));
-      for (int64_t i = 0; i < rows.length; ++i) {
-        by_target[start + i] = static_cast<T>(factor * (1 - targets.smoothing) * targets.weight(i) *
-                                              (log_total - (x[start + i] - largest)));
-      }
-    }
-    if (!by_input.present) return;
-    T* out = by_input.at(start);
-    if (targets.is_ignored(row)) return fill(by_input.dtype, out, rows.length, 0);
-    double shares = 0;
-    targets.for_each_share(row, [&](int64_t /*i*/, double share) { shares += share; });
-    simd.shifted_exp(x.at(start), largest, out, rows.length);
-    simd.rescale(out, 0, static_cast<T>(factor * shares / simd.sum(out, rows.length)), 0, out,
-                 rows.length);
-    targets.for_each_share(
-        row, [&](int64_t i, double share) { out[i] -= static_cast<T>(factor * share); });
-  });
+  for (const size_t input : {0U, 1U}) {
+    if (!args.targets[input].present) continue;
+    const auto differentiate =
+        input == 0 ? differentiate_by_scores<T> : differentiate_by_probabilities<T>;
+    for_each_band<T>(targets.operands(&args.targets[input]), [&](Band<T>& band) {
+      differentiate(band, targets, loss_gradients(band, args.grads[0], targets.divisor));
+    });
+  }
 }
 
 void cross_entropy_backward(const Backward& args) {
@@ -150,11 +178,16 @@ void cross_entropy_reference(const KernelArgs& args) {
     for (const int64_t i : scores) total += std::exp(x[i]);
     double& loss = losses.emplace_back(0);
     for (size_t i = 0; i < scores.size() && !targets.is_ignored(row); ++i) {
-      loss -=
-          targets.share(row, static_cast<int64_t>(i)) * std::log(std::exp(x[scores[i]]) / total);
+      const auto index = static_cast<int64_t>(i);
+      const double wanted = targets.are_classes ? (targets.label(row) == index ? 1 : 0)
+                                                : get(args.inputs[1], scores[i]).real();
+      loss -= targets.share(index, wanted) * std::log(std::exp(x[scores[i]]) / total);
     }
   }
-  store_losses(args, targets, losses.data());
+  const OutputView& output = args.outputs[0];
+  if (args.params.word("reduction") == "none")
+    return convert(DType::kFloat64, losses.data(), output.dtype, output.data, count_of(output));
+  put(output, 0, std::accumulate(losses.begin(), losses.end(), 0.0) / targets.divisor);
 }
 
 Sample sample_cross_entropy(Sampler& sampler, DType dtype) {

@@ -17,33 +17,27 @@ Specs infer_linear(InputSpecs inputs, const Params& /*params*/) {
   return {{inputs[0].dtype, shape.with(-1, features)}};
 }
 
-template <class View>
-View as_matrix(View view) {
-  view.shape = {view.shape.drop_last(1).element_count(), view.shape[-1]};
-  return view;
+Shape as_matrix(const Shape& shape) { return {shape.drop_last(1).element_count(), shape[-1]}; }
+Matrices as_matrix(const InputView& view, bool transposed) {
+  return {view, as_matrix(view.shape), transposed};
+}
+OutputView as_matrix(const OutputView& view) {
+  return {{view.dtype, as_matrix(view.shape)}, view.data};
 }
 
 void linear_kernel(const KernelArgs& args) {
-  const DType dtype = product_dtype(args.inputs[0].dtype);
-  const StagedInput x(as_matrix(args.inputs[0]), dtype);
-  const StagedInput weight(args.inputs[1], dtype);
-  const StagedInput bias(args.inputs[2], dtype);
-  const StagedOutput y(as_matrix(args.outputs[0]), dtype);
-  if (bias.present)
-    Walk::gathering(y.shape, {0, 1}).copy_in_parallel(bias.data, y.data, element_bytes(dtype));
-  const int64_t depth = x.shape[1];
-  Product product = {
-      dtype, y.shape[0], y.shape[1], depth, {x.data, depth}, {weight.data, depth, true}, y.data};
-  product.adds = bias.present;
-  product.run_in_parallel();
+  multiply_stacks(as_matrix(args.inputs[0], false), as_matrix(args.inputs[1], true),
+                  as_matrix(args.outputs[0]), args.inputs[2].present ? &args.inputs[2] : nullptr);
 }
 
 void linear_backward(const Backward& args) {
-  const InputView grad = as_matrix(args.grads[0]);
-  if (args.targets[0].present)
-    multiply_stacks(grad, false, args.inputs[1], false, as_matrix(args.targets[0]));
+  const InputView& grad = args.grads[0];
+  if (args.targets[0].present) {
+    multiply_stacks(as_matrix(grad, false), as_matrix(args.inputs[1], false),
+                    as_matrix(args.targets[0]));
+  }
   if (args.targets[1].present)
-    multiply_stacks(grad, true, as_matrix(args.inputs[0]), false, args.targets[1]);
+    multiply_stacks(as_matrix(grad, true), as_matrix(args.inputs[0], false), args.targets[1]);
   if (args.targets[2].present) sum_to_shape(grad, args.targets[2]);
 }
 

@@ -1,6 +1,7 @@
 // max_pool2d and avg_pool2d.
 
 #include "tensan/ops/network/window.h"
+#include "tensan/ops/support/slabs.h"
 
 namespace tensan {
 namespace internal {
@@ -91,29 +92,67 @@ Specs infer_pool(InputSpecs inputs, const Params& params) {
   return outputs;
 }
 
+// Operands with a plane for each channel of each image.
+template <class Output>
+struct Planes {
+  Planes slab(Interval part) const {
+    return {slab_of(input, part), slab_of(output, part), slab_of(extra, part)};
+  }
+
+  // Calls body(planes) for a few at a time.
+  template <class Body>
+  void for_each_few(const Body& body) const {
+    for_each_slab(input, output, working_dtype(input.dtype), [&](Interval images) {
+      const Planes few = slab(images);
+      if (input.shape.rank() == 3 || images.size() > 1) return body(few);
+      Planes{only_image(few.input), only_image(few.output), only_image(few.extra)}.for_each_few(
+          body);
+    });
+  }
+
+  template <class View>
+  static View only_image(View view) {
+    if (view.present) view.shape = view.shape.drop_first(1);
+    if (view.strides != nullptr) ++view.strides;
+    return view;
+  }
+
+  InputView input;
+  Output output;  // Or its gradient.
+  // The places of the maxima, or the input's gradient.
+  OutputView extra = {{DType::kBool, {0}, /*present=*/false}};
+};
+
 void max_pool_kernel(const KernelArgs& args) {
   const Pooling pool(args.inputs[0].shape, args.params, /*is_max=*/true);
-  int64_t* places = args.outputs.size() > 1 ? args.outputs[1].elements<int64_t>().data() : nullptr;
-  visit_working(args.inputs[0].dtype, [&]<class T> {
-    const Source<T> x(args.inputs[0]);
-    const Sink<T> y(args.outputs[0]);
-    pool.for_each_window(y, [&](int64_t start, int64_t i, int64_t row, int64_t column) {
-      const int64_t place = pool.winner(x.at(start), row, column);
-      y[i] = place < 0 ? -kInfinity<T> : x[start + place];
-      if (places != nullptr) places[i] = place;
+  Planes<OutputView> all = {args.inputs[0], args.outputs[0]};
+  if (args.outputs.size() > 1) all.extra = args.outputs[1];
+  all.for_each_few([&](const Planes<OutputView>& few) {
+    auto* places = reinterpret_cast<int64_t*>(few.extra.data);
+    visit_working(few.input.dtype, [&]<class T> {
+      const Source<T> x(few.input);
+      const Sink<T> y(few.output);
+      pool.for_each_window(y, [&](int64_t start, int64_t i, int64_t row, int64_t column) {
+        const int64_t place = pool.winner(x.at(start), row, column);
+        y[i] = place < 0 ? -kInfinity<T> : x[start + place];
+        if (places != nullptr) places[i] = place;
+      });
     });
   });
 }
 
 void avg_pool_kernel(const KernelArgs& args) {
   const Pooling pool(args.inputs[0].shape, args.params, /*is_max=*/false);
-  visit_working(args.inputs[0].dtype, [&]<class T> {
-    const Source<T> x(args.inputs[0]);
-    const Sink<T> y(args.outputs[0]);
-    pool.for_each_window(y, [&](int64_t start, int64_t i, int64_t row, int64_t column) {
-      double total = 0;
-      pool.for_each_tap(row, column, [&](int64_t place) { total += x[start + place]; });
-      y[i] = static_cast<T>(total / pool.divisor(row, column));
+  const Planes<OutputView> all = {args.inputs[0], args.outputs[0]};
+  all.for_each_few([&](const Planes<OutputView>& few) {
+    visit_working(few.input.dtype, [&]<class T> {
+      const Source<T> x(few.input);
+      const Sink<T> y(few.output);
+      pool.for_each_window(y, [&](int64_t start, int64_t i, int64_t row, int64_t column) {
+        double total = 0;
+        pool.for_each_tap(row, column, [&](int64_t place) { total += x[start + place]; });
+        y[i] = static_cast<T>(total / pool.divisor(row, column));
+      });
     });
   });
 }
@@ -121,19 +160,22 @@ void avg_pool_kernel(const KernelArgs& args) {
 template <bool kMax>
 void pool_backward(const Backward& args) {
   const Pooling pool(args.inputs[0].shape, args.params, kMax);
-  visit_working(args.inputs[0].dtype, [&]<class T> {
-    const Source<T> x(args.inputs[0]);
-    const Source<T> grad(args.grads[0]);
-    const Sink<T> target(args.targets[0]);
-    clear(target);
-    pool.for_each_window(grad, [&](int64_t start, int64_t i, int64_t row, int64_t column) {
-      if constexpr (kMax) {
-        const int64_t place = pool.winner(x.at(start), row, column);
-        if (place >= 0) target[start + place] += grad[i];
-      } else {
-        const auto share = static_cast<T>(grad[i] / pool.divisor(row, column));
-        pool.for_each_tap(row, column, [&](int64_t place) { target[start + place] += share; });
-      }
+  const Planes<InputView> all = {args.inputs[0], args.grads[0], args.targets[0]};
+  all.for_each_few([&](const Planes<InputView>& few) {
+    visit_working(few.input.dtype, [&]<class T> {
+      const Source<T> x(few.input);
+      const Source<T> grad(few.output);
+      const Sink<T> target(few.extra);
+      clear(target);
+      pool.for_each_window(grad, [&](int64_t start, int64_t i, int64_t row, int64_t column) {
+        if constexpr (kMax) {
+          const int64_t place = pool.winner(x.at(start), row, column);
+          if (place >= 0) target[start + place] += grad[i];
+        } else {
+          const auto share = static_cast<T>(grad[i] / pool.divisor(row, column));
+          pool.for_each_tap(row, column, [&](int64_t place) { target[start + place] += share; });
+        }
+      });
     });
   });
 }

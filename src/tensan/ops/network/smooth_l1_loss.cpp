@@ -1,6 +1,5 @@
 #include "tensan/ops/network/family.h"
 #include "tensan/ops/support/map.h"
-#include "tensan/ops/support/sum.h"
 
 namespace tensan {
 namespace internal {
@@ -40,12 +39,8 @@ void smooth_l1_kernel(const KernelArgs& args) {
   visit_working(args.inputs[0].dtype, [&]<class T> {
     const Constant beta(kDTypeOf<T>, args.params.real("beta"));
     const std::array<InputView, 3> operands = {args.inputs[0], args.inputs[1], beta};
-    if (args.params.word("reduction") == "none")
-      return map_elements(kLoopOf<smooth_l1<T>>, operands, args.outputs[0]);
-    const Temporary losses("losses", kDTypeOf<T>, shape);
-    map_elements(kLoopOf<smooth_l1<T>>, operands, losses);
-    sum_over(as_input(losses), only_axis(shape.rank()) - 1, args.outputs[0],
-             loss_divisor(shape, args.params));
+    map_and_sum(kLoopOf<smooth_l1<T>>, operands, shape, args.outputs[0],
+                loss_divisor(shape, args.params));
   });
 }
 

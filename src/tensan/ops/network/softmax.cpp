@@ -18,47 +18,46 @@ Specs infer_softmax(InputSpecs inputs, const Params& params) {
 
 template <bool kLog>
 void softmax_kernel(const KernelArgs& args) {
-  const Rows rows = softmax_rows(args.inputs[0].shape, args.params);
+  const AxisSet axes = softmax_rows(args.inputs[0].shape, args.params).axes;
   visit_working(args.inputs[0].dtype, [&]<class T> {
-    const Source<T> x(args.inputs[0], rows.axes);
-    const Sink<T> y(args.outputs[0], rows.axes);
     const VectorKernels<T>& simd = vector_kernels<T>();
-    parallel_each(rows.count, rows.length, [&](int64_t row) {
-      const T* in = x.at(row * rows.length);
-      T* out = y.at(row * rows.length);
-      const T largest = simd.max(in, rows.length);
-      if constexpr (kLog) {
-        const auto offset = static_cast<T>(-std::log(sum_of_exps(simd, in, rows.length, largest)));
-        simd.rescale(in, largest, 1, offset, out, rows.length);
-      } else {
-        simd.shifted_exp(in, largest, out, rows.length);
-        simd.rescale(out, 0, static_cast<T>(1 / simd.sum(out, rows.length)), 0, out, rows.length);
-      }
-    });
+    for_each_band<T>({.axes = axes, .x = &args.inputs[0], .out = &args.outputs[0]},
+                     [&](Band<T>& band) {
+                       if constexpr (kLog) {
+                         const PerRow<Exponentials> sums = summarise<Exponentials>(band);
+                         band.write([&](const Piece<T>& p) {
+                           const Exponentials& row = sums[p.row];
+                           simd.rescale(p.x, static_cast<T>(row.largest), 1,
+                                        static_cast<T>(-row.log_total()), p.out, p.length);
+                         });
+                       } else {
+                         write_softmax(band, [](int64_t) { return 1.0; }, [](const Piece<T>&) {});
+                       }
+                     });
   });
 }
 
 template <bool kLog>
 void softmax_backward(const Backward& args) {
-  const Rows rows = softmax_rows(args.inputs[0].shape, args.params);
+  const RowOperands operands = {softmax_rows(args.inputs[0].shape, args.params).axes,
+                                &args.outputs[0], &args.grads[0], &args.targets[0]};
   visit_working(args.inputs[0].dtype, [&]<class T> {
-    const Source<T> y(args.outputs[0], rows.axes);
-    const Source<T> grad(args.grads[0], rows.axes);
-    const Sink<T> target(args.targets[0], rows.axes);
     const VectorKernels<T>& simd = vector_kernels<T>();
-    parallel_each(rows.count, rows.length, [&](int64_t row) {
-      const T* result = y.at(row * rows.length);
-      const T* in = grad.at(row * rows.length);
-      T* out = target.at(row * rows.length);
-      if constexpr (kLog) {
-        const auto total = static_cast<T>(simd.sum(in, rows.length));
-        simd.shifted_exp(result, 0, out, rows.length);
-        for (int64_t i = 0; i < rows.length; ++i) out[i] = in[i] - (out[i] * total);
-      } else {
-        for (int64_t i = 0; i < rows.length; ++i) out[i] = in[i] * result[i];
-        const auto total = static_cast<T>(simd.sum(out, rows.length));
-        for (int64_t i = 0; i < rows.length; ++i) out[i] -= result[i] * total;
-      }
+    for_each_band<T>(operands, [&](Band<T>& band) {
+      PerRow<double> totals(band);
+      band.read([&](const Piece<T>& p) {
+        for (int64_t i = 0; !kLog && i < p.length; ++i) p.out[i] = p.other[i] * p.x[i];
+        totals[p.row] += simd.sum(kLog ? p.other : p.out, p.length);
+      });
+      band.write([&](const Piece<T>& p) {
+        const auto total = static_cast<T>(totals[p.row]);
+        if constexpr (kLog) {
+          simd.shifted_exp(p.x, 0, p.out, p.length);
+          for (int64_t i = 0; i < p.length; ++i) p.out[i] = p.other[i] - (p.out[i] * total);
+        } else {
+          for (int64_t i = 0; i < p.length; ++i) p.out[i] = p.x[i] * (p.other[i] - total);
+        }
+      });
     });
   });
 }

@@ -10,14 +10,6 @@ using SizePair = std::array<int64_t, 2>;  // Height, width.
 // Throws Error unless the parameter is one or two numbers from `least` to 2^31 - 1.
 SizePair pair_of(const Params& params, std::string_view name, int64_t least);
 
-// Half-open.
-struct Interval {
-  int64_t first;
-  int64_t last;
-
-  int64_t size() const { return last - first; }
-};
-
 // The window along one axis.
 struct Slide {
   int64_t extent;  // The input's.

@@ -51,33 +51,49 @@ void sort_keys(Key* keys, int64_t length, int64_t count) {
 }
 
 template <class T>
-void rank_as(const InputView& rows, int64_t length, int64_t count, bool descending,
-             int64_t* places) {
+void rank_as(const Elements& x, const Rows& rows, int64_t count, bool descending,
+             const RankVisitor& visitor) {
   using Key = decltype(with_place(Bits<T>(), 0));
-  const Source<T> x(rows);
   const Bits<T> flip = descending ? ~Bits<T>{0} : 0;
+  // Whenever there are this many keys, all but the first `count` are dropped.
+  const int64_t capacity = count > rows.length / 4
+                               ? rows.length
+                               : std::min(rows.length, (2 * count) + (32 * kBlockLength));
   constexpr int64_t kStepsPerElement = 8;
-  tensan::parallel_for(0, count_of(x) / length, grain_for(length * kStepsPerElement),
-                       [&](int64_t first, int64_t last) {
-                         const Scratch<Key> keys("keys", length);
-                         for (int64_t row = first; row < last; ++row) {
-                           for (int64_t i = 0; i < length; ++i)
-                             keys[i] = with_place(order_key(x[(row * length) + i]) ^ flip, i);
-                           sort_keys(keys.data(), length, count);
-                           for (int64_t i = 0; i < count; ++i)
-                             places[(row * count) + i] = place_of(keys[i]);
+  tensan::parallel_for(0, rows.count, grain_for(rows.length * kStepsPerElement),
+                       [&](int64_t first_row, int64_t last_row) {
+                         const Scratch<Key> keys("keys", capacity);
+                         Block<T> block(x);
+                         std::array<int64_t, kBlockLength> places;
+                         for (int64_t row = first_row; row < last_row; ++row) {
+                           int64_t size = 0;
+                           for_each_block(0, rows.length, [&](int64_t first, int64_t length) {
+                             if (size + length > capacity)
+                               sort_keys(keys.data(), std::exchange(size, count), count);
+                             const T* values = block.read((row * rows.length) + first, length);
+                             Key* next = &keys[std::exchange(size, size + length)];
+                             for (int64_t i = 0; i < length; ++i)
+                               next[i] = with_place(order_key(values[i]) ^ flip, first + i);
+                           });
+                           sort_keys(keys.data(), size, count);
+                           for_each_block(0, count, [&](int64_t first, int64_t length) {
+                             std::transform(&keys[first], &keys[first] + length, places.begin(),
+                                            [](const Key& key) { return place_of(key); });
+                             visitor(row, first,
+                                     std::span(places).first(static_cast<size_t>(length)));
+                           });
                          }
                        });
 }
 
 }  // namespace
 
-void rank_rows(const InputView& rows, int64_t length, int64_t count, bool descending,
-               int64_t* places) {
-  DType dtype = working_dtype(rows.dtype);
-  if (dtype == DType::kFloat32 && length > UINT32_MAX) dtype = DType::kFloat64;
-  visit<kWorkingReals>(dtype,
-                       [&]<class T> { rank_as<T>(rows, length, count, descending, places); });
+void rank_rows(const Elements& x, const Rows& rows, int64_t count, bool descending,
+               const RankVisitor& visitor) {
+  // A float holds any byte, and makes a shorter key than an int64.
+  DType dtype = element_bytes(x.dtype()) == 1 ? DType::kFloat32 : working_dtype(x.dtype());
+  if (dtype == DType::kFloat32 && rows.length > UINT32_MAX) dtype = DType::kFloat64;
+  visit<kWorkingReals>(dtype, [&]<class T> { rank_as<T>(x, rows, count, descending, visitor); });
 }
 
 }  // namespace tensan::internal

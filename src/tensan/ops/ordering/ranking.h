@@ -1,14 +1,20 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <span>
 
-#include "tensan/ops/support/shapes.h"
+#include "tensan/ops/support/elements.h"
 
 namespace tensan::internal {
 
-// For each row, writes the places of its first `count` elements in stable order. The rows are one
-// after another in `rows`, and not empty.
-void rank_rows(const InputView& rows, int64_t length, int64_t count, bool descending,
-               int64_t* places);
+// Is told where the elements of a row that come from number `first` on in the order are.
+using RankVisitor =
+    std::function<void(int64_t row, int64_t first, std::span<const int64_t> places)>;
+
+// Finds the first `count` elements of each row, in stable order, and passes them on at most
+// kBlockLength at a time. A row is one thread's, and is not empty.
+void rank_rows(const Elements& x, const Rows& rows, int64_t count, bool descending,
+               const RankVisitor& visitor);
 
 }  // namespace tensan::internal

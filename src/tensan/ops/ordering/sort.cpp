@@ -20,10 +20,12 @@ struct Selection {
   }
 
   Shape result() const { return shape.with(axis, count); }
-  InputView of_input(const InputView& view) const { return {{view.dtype, shape}, view.data}; }
+  Rows rows() const { return {shape, only_axis(axis)}; }
+
+  // Line by line. If the input is flattened or has no axis, that is any tensor's own order.
   template <class View>
-  View of_result(const View& view) const {
-    return {{view.dtype, result()}, view.data};
+  Elements lines_of(const View& view) const {
+    return Elements(view, shape.rank() > 1 ? only_axis(axis) : 0);
   }
 
   Shape shape;
@@ -49,49 +51,68 @@ Specs infer_ordering(InputSpecs inputs, const Params& params) {
   return {{inputs[0].dtype, shape}, {DType::kInt64, shape}};
 }
 
-template <size_t kBytes>
-void pick_row(const std::byte* from, const int64_t* places, int64_t count, std::byte* to) {
-  for (int64_t i = 0; i < count; ++i) {
-    std::memcpy(to + (i * int64_t{kBytes}), from + (places[i] * int64_t{kBytes}), kBytes);
+// Copies element `first` + places[i] of a tensor to element i of an array, or the other way.
+template <size_t kBytes, bool kToTensor>
+void move_by_places(const Elements& tensor, int64_t first, int64_t step_bytes,
+                    std::span<const int64_t> places, std::byte* array) {
+  std::byte* line = tensor.at(first);
+  for (const int64_t place : places) {
+    std::byte* element = step_bytes != 0 ? line + (place * step_bytes) : tensor.at(first + place);
+    kToTensor ? std::memcpy(element, array, kBytes) : std::memcpy(array, element, kBytes);
+    array += kBytes;
   }
 }
 
+// From one element of a line to the next, or 0 if that varies.
+int64_t line_step_bytes(const Selection& selection, const InputView& view) {
+  if (selection.shape != view.shape) return view.strides == nullptr ? width_of(view.dtype) : 0;
+  return strides_of(view)[view.shape.position(selection.axis)] * width_of(view.dtype);
+}
+
+using LineBlock = std::array<int64_t, kBlockLength>;  // Room for any dtype that has an order.
+
 void select_first(Ordering ordering, const KernelArgs& args) {
-  const Selection selection(ordering, args.inputs[0].shape, args.params);
-  const Rows rows(selection.shape, only_axis(selection.axis));
-  const DType dtype = args.inputs[0].dtype;
-  const StagedInput x(selection.of_input(args.inputs[0]), dtype, rows.axes);
-
-  std::optional<Temporary> unwanted;
-  const Sink<int64_t> places(ordering == Ordering::kSort
-                                 ? unwanted.emplace("places", DType::kInt64, selection.result())
-                                 : selection.of_result(args.outputs.back()),
-                             ordering == Ordering::kSort ? 0 : rows.axes);
-  rank_rows(x, rows.length, selection.count, selection.descending, places.at(0));
-  if (ordering == Ordering::kArgsort) return;
-
-  const StagedOutput values(selection.of_result(args.outputs[0]), dtype, rows.axes);
-  const auto pick = visit<kOrderedDTypes>(dtype, []<class T> { return pick_row<sizeof(T)>; });
-  parallel_each(rows.count, selection.count, [&](int64_t row) {
-    pick(address(x, row * rows.length), places.at(row * selection.count), selection.count,
-         address(values, row * selection.count));
-  });
+  const InputView& input = args.inputs[0];
+  const Selection selection(ordering, input.shape, args.params);
+  const Rows rows = selection.rows();
+  const Elements x = selection.lines_of(input);
+  const Elements values = selection.lines_of(args.outputs[0]);
+  const Elements indices = selection.lines_of(args.outputs.back());
+  const int64_t step_bytes = line_step_bytes(selection, input);
+  const auto pick =
+      visit<kOrderedDTypes>(input.dtype, []<class T> { return move_by_places<sizeof(T), false>; });
+  rank_rows(x, rows, selection.count, selection.descending,
+            [&](int64_t row, int64_t first, std::span<const int64_t> places) {
+              const int64_t start = (row * selection.count) + first;
+              if (ordering != Ordering::kSort)
+                indices.write(start, std::ssize(places), DType::kInt64, places.data());
+              if (ordering == Ordering::kArgsort) return;
+              LineBlock block;
+              pick(x, row * rows.length, step_bytes, places,
+                   reinterpret_cast<std::byte*>(block.data()));
+              values.write(start, std::ssize(places), input.dtype, block.data());
+            });
 }
 
 template <Ordering kOrdering>
 void select_backward(const Backward& args) {
-  const Selection selection(kOrdering, args.inputs[0].shape, args.params);
-  const Rows rows(selection.shape, only_axis(selection.axis));
-  const StagedInput x(selection.of_input(args.inputs[0]), args.inputs[0].dtype, rows.axes);
-  const Scratch<int64_t> places("places", rows.count * selection.count);
-  rank_rows(x, rows.length, selection.count, selection.descending, places.data());
-
-  const StagedInput grad(selection.of_result(args.grads[0]), x.dtype, rows.axes);
-  const StagedOutput target({{x.dtype, selection.shape}, args.targets[0].data}, x.dtype, rows.axes);
+  const OutputView& target = args.targets[0];
+  const Selection selection(kOrdering, target.shape, args.params);
+  const Rows rows = selection.rows();
+  const Elements grads = selection.lines_of(args.grads[0]);
+  const Elements targets = selection.lines_of(target);
+  const int64_t step_bytes = line_step_bytes(selection, as_input(target));
+  const auto put_back =
+      visit<kFloatDTypes>(target.dtype, []<class T> { return move_by_places<sizeof(T), true>; });
   clear(target);
-  parallel_each(count_of(grad), 4, [&](int64_t i) {
-    copy_elements(grad, i, target, (i / selection.count * rows.length) + places[i]);
-  });
+  rank_rows(selection.lines_of(args.inputs[0]), rows, selection.count, selection.descending,
+            [&](int64_t row, int64_t first, std::span<const int64_t> places) {
+              LineBlock block;
+              grads.read((row * selection.count) + first, std::ssize(places), target.dtype,
+                         block.data());
+              put_back(targets, row * rows.length, step_bytes, places,
+                       reinterpret_cast<std::byte*>(block.data()));
+            });
 }
 
 void select_plainly(Ordering ordering, const KernelArgs& args) {

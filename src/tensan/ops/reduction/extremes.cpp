@@ -30,54 +30,65 @@ bool is_tie(T a, T b) {
   return a == b || (is_nan(a) && is_nan(b));
 }
 
-// Long rows are cut into pieces, so that even a single one is shared among threads.
-template <class T>
-void find_extremes(const T* x, int64_t rows, int64_t length, bool largest, T* out) {
-  constexpr int64_t kPiece = 65536;
-  const int64_t pieces = div_ceil(length, kPiece);
-  const Scratch<T> partial("partial results", pieces > 1 ? rows * pieces : 0);
-  parallel_each(rows * pieces, std::min(length, kPiece), [&](int64_t item) {
-    const int64_t start = item % pieces * kPiece;
-    (pieces > 1 ? partial.data() : out)[item] = extreme_of(
-        x + ((item / pieces * length) + start), std::min(kPiece, length - start), largest);
-  });
-  if (pieces > 1) find_extremes(partial.data(), rows, pieces, largest, out);
-}
+// A summary of a row.
+template <class T, bool kLargest, bool kPlace>
+struct Extreme {
+  void add(const T* x, int64_t length) {
+    const T value = extreme_of(x, length, kLargest);
+    int64_t first = 0;
+    while (kPlace && loses_to(value) && !is_tie(x[first], value)) ++first;
+    merge({value, first, length});
+  }
 
-void find_extremes(const KernelArgs& args, bool largest, bool wants_place) {
-  const Rows rows = rows_of(args.inputs[0], args.params);
-  visit_working<kWorkingReals>(args.inputs[0].dtype, [&]<class T> {
-    const Source<T> x(args.inputs[0], rows.axes);
-    if (!wants_place) {
-      return find_extremes(x.at(0), rows.count, rows.length, largest,
-                           Sink<T>(args.outputs[0]).at(0));
+  void merge(const Extreme& later) {
+    if (loses_to(later.best)) {
+      best = later.best;
+      place = count + later.place;
     }
-    const Scratch<T> values("extremes", rows.count);
-    find_extremes(x.at(0), rows.count, rows.length, largest, values.data());
-    const Sink<int64_t> places(args.outputs[0]);
-    parallel_each(rows.count, rows.length, [&](int64_t row) {
-      int64_t place = 0;
-      while (!is_tie(x[(row * rows.length) + place], values[row])) ++place;
-      places[row] = place;
-    });
+    count += later.count;
+  }
+
+  bool loses_to(T value) const {
+    return count == 0 ||
+           (!is_nan(best) && (is_nan(value) || (kLargest ? value > best : value < best)));
+  }
+
+  T best;
+  int64_t place;
+  int64_t count;
+};
+
+template <bool kLargest, bool kPlace>
+void extreme_kernel(const KernelArgs& args) {
+  const InputView& x = args.inputs[0];
+  visit_working<kWorkingReals>(x.dtype, [&]<class T> {
+    using Summary = Extreme<T, kLargest, kPlace>;
+    reduce_rows<Summary, T>(x, rows_of(x, args.params).axes, args.outputs[0],
+                            [](const Summary& row) {
+                              if constexpr (kPlace) return row.place;
+                              if constexpr (!kPlace) return row.best;
+                            });
   });
 }
 
 // As in PyTorch's amax, ties share the gradient.
 void extreme_backward(const Backward& args) {
-  const Rows rows = rows_of(args.inputs[0], args.params);
+  const Elements results(args.outputs[0]);
+  const Elements grads(args.grads[0]);
   visit_working(args.inputs[0].dtype, [&]<class T> {
-    const Source<T> x(args.inputs[0], rows.axes);
-    const Source<T> y(args.outputs[0]);
-    const Source<T> grad(args.grads[0]);
-    const Sink<T> target(args.targets[0], rows.axes);
-    parallel_each(rows.count, rows.length, [&](int64_t row) {
-      const int64_t first = row * rows.length;
-      int64_t ties = 0;
-      for (int64_t i = first; i < first + rows.length; ++i) ties += is_tie(x[i], y[row]) ? 1 : 0;
-      const T share = grad[row] / static_cast<T>(ties);
-      for (int64_t i = first; i < first + rows.length; ++i)
-        target[i] = is_tie(x[i], y[row]) ? share : 0;
+    for_each_band<T>(gradient_rows(args), [&](Band<T>& band) {
+      const PerRow<T> y(band, results);
+      const PerRow<T> grad(band, grads);
+      PerRow<int64_t> ties(band);
+      band.read([&](const Piece<T>& p) {
+        const T best = y[p.row];
+        ties[p.row] += std::count_if(p.x, p.x + p.length, [best](T x) { return is_tie(x, best); });
+      });
+      band.write([&](const Piece<T>& p) {
+        const T best = y[p.row];
+        const T share = grad[p.row] / static_cast<T>(ties[p.row]);
+        for (int64_t i = 0; i < p.length; ++i) p.out[i] = is_tie(p.x[i], best) ? share : 0;
+      });
     });
   });
 }
@@ -100,18 +111,18 @@ Sample sample_extreme(Sampler& sampler, DType dtype) {
 
 template <bool kLargest, bool kPlace>
 void add_extreme(OpList& list, const char* name, const char* summary) {
-  add_reduction(
-      list,
-      {.name = name,
-       .summary = summary,
-       .dtypes = kOrderedDTypes,
-       .infer = infer_extreme<kPlace>,
-       .kernel = [](const KernelArgs& args) { find_extremes(args, kLargest, kPlace); },
-       .gradient = kPlace ? nullptr : gradient_from<extreme_backward>,
-       .reference =
-           [](const KernelArgs& args) { reduce_plainly(args, plain_extreme<kLargest, kPlace>); },
-       .sample = sample_extreme,
-       .accuracy = Accuracy::kExact});
+  add_reduction(list, {.name = name,
+                       .summary = summary,
+                       .dtypes = kOrderedDTypes,
+                       .infer = infer_extreme<kPlace>,
+                       .kernel = extreme_kernel<kLargest, kPlace>,
+                       .gradient = kPlace ? nullptr : gradient_from<extreme_backward>,
+                       .reference =
+                           [](const KernelArgs& args) {
+                             reduce_plainly(args, plain_extreme<kLargest, kPlace>);
+                           },
+                       .sample = sample_extreme,
+                       .accuracy = Accuracy::kExact});
 }
 
 }  // namespace

@@ -35,6 +35,7 @@ Sample sample_reduction(Sampler& sampler, const Tensor& input) {
 
 void add_reduction(OpList& list, OpRecord&& record) {
   record.inputs = {{"a"}};
+  record.strided = StridedViews::kInputsAndTargets;
   record.params.insert(record.params.begin(),
                        {ParamSpec::optional("axis", ParamType::kIntegers), {"keepdims", false}});
   record.sample_invalid = [](Sampler& sampler, DType dtype) -> Sample {

@@ -4,6 +4,7 @@
 #include "tensan/ops/int_list.h"
 #include "tensan/ops/support/kernel.h"
 #include "tensan/ops/support/plain.h"
+#include "tensan/ops/support/rows.h"
 
 namespace tensan::internal {
 
@@ -15,6 +16,13 @@ Specs reduction_result(const TensorSpec& input, const Params& params, DType dtyp
 
 // A view of a reduction's result, or of its gradient, that broadcasts against the input.
 InputView with_axes_kept(const InputView& result, const Backward& args);
+
+// The input and its gradient.
+inline RowOperands gradient_rows(const Backward& args) {
+  return {.axes = rows_of(args.inputs[0], args.params).axes,
+          .x = &args.inputs[0],
+          .out = &args.targets[0]};
+}
 
 // For references: applies `reduce` to the elements that go into each result.
 void reduce_plainly(const KernelArgs& args,

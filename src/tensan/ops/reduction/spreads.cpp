@@ -19,47 +19,58 @@ double degrees_of_freedom(int64_t count, const Params& params) {
   return std::max(static_cast<double>(count) - params.real("ddof"), 0.0);
 }
 
-template <class T>
-void variances(const InputView& input, const Rows& rows, double divisor, double* out) {
-  const Source<T> x(input, rows.axes);
-  const VectorKernels<T>& simd = vector_kernels<T>();
-  parallel_each(rows.count, rows.length, [&](int64_t row) {
-    const T* terms = x.at(row * rows.length);
-    const double mean = simd.sum(terms, rows.length) / static_cast<double>(rows.length);
-    out[row] = squared_deviations(terms, rows.length, mean) / divisor;
-  });
-}
+// The variances of the two parts add up.
+struct ComplexMoments {
+  void add(const Complex* x, int64_t length) {
+    std::array<double, kBlockLength> values;
+    for_each_block(0, length, [&](int64_t first, int64_t count) {
+      std::transform(x + first, x + first + count, values.data(),
+                     [](Complex z) { return z.real(); });
+      real.add(values.data(), count);
+      std::transform(x + first, x + first + count, values.data(),
+                     [](Complex z) { return z.imag(); });
+      imag.add(values.data(), count);
+    });
+  }
+
+  void merge(const ComplexMoments& later) {
+    real.merge(later.real);
+    imag.merge(later.imag);
+  }
+
+  Moments real;
+  Moments imag;
+};
 
 void var_kernel(const KernelArgs& args) {
-  InputView input = args.inputs[0];
-  Rows rows = rows_of(input, args.params);
+  const InputView& x = args.inputs[0];
+  const Rows rows = rows_of(x, args.params);
   const double divisor = degrees_of_freedom(rows.length, args.params);
-  const Sink<double> y(args.outputs[0]);
-  if (!kComplexDTypes.contains(input.dtype)) {
-    const bool is_narrow = working_dtype(input.dtype) == DType::kFloat32;
-    return (is_narrow ? variances<float> : variances<double>)(input, rows, divisor, y.at(0));
+  const auto variance = [&](const Moments& row) { return row.squares / divisor; };
+  if (kComplexDTypes.contains(x.dtype)) {
+    reduce_rows<ComplexMoments, Complex>(
+        x, rows.axes, args.outputs[0],
+        [&](const ComplexMoments& row) { return variance(row.real) + variance(row.imag); });
+  } else if (working_dtype(x.dtype) == DType::kFloat32) {
+    reduce_rows<Moments, float>(x, rows.axes, args.outputs[0], variance);
+  } else {
+    reduce_rows<Moments, double>(x, rows.axes, args.outputs[0], variance);
   }
-  // The variances of the two parts add up.
-  const StagedInput moved(input, input.dtype, rows.axes);
-  const Shape parts = {rows.count, rows.length, 2};
-  const Scratch<double> both("variances", 2 * rows.count);
-  variances<double>({{real_dtype(input.dtype), parts}, moved.data}, Rows(parts, only_axis(1)),
-                    divisor, both.data());
-  for (int64_t row = 0; row < rows.count; ++row) y[row] = both[2 * row] + both[(2 * row) + 1];
 }
 
 void var_backward(const Backward& args) {
-  const Rows rows = rows_of(args.inputs[0], args.params);
-  const double divisor = degrees_of_freedom(rows.length, args.params);
-  const Source<double> x(args.inputs[0], rows.axes);
-  const Source<double> grad(args.grads[0]);
-  const Sink<double> target(args.targets[0], rows.axes);
+  const int64_t length = rows_of(args.inputs[0], args.params).length;
+  const double divisor = degrees_of_freedom(length, args.params);
+  const Elements grads(args.grads[0]);
   const VectorKernels<double>& simd = vector_kernels<double>();
-  parallel_each(rows.count, rows.length, [&](int64_t row) {
-    const double* terms = x.at(row * rows.length);
-    const double mean = simd.sum(terms, rows.length) / static_cast<double>(rows.length);
-    simd.rescale(terms, mean, 2 * grad[row] / divisor, 0, target.at(row * rows.length),
-                 rows.length);
+  for_each_band<double>(gradient_rows(args), [&](Band<double>& band) {
+    const PerRow<double> grad(band, grads);
+    PerRow<double> total(band);
+    band.read([&](const Piece<double>& p) { total[p.row] += simd.sum(p.x, p.length); });
+    band.write([&](const Piece<double>& p) {
+      const double mean = total[p.row] / static_cast<double>(length);
+      simd.rescale(p.x, mean, 2 * grad[p.row] / divisor, 0, p.out, p.length);
+    });
   });
 }
 
@@ -83,35 +94,20 @@ Sample sample_var(Sampler& sampler, DType dtype) {
 }
 
 void logsumexp_kernel(const KernelArgs& args) {
-  const Rows rows = rows_of(args.inputs[0], args.params);
-  visit_working(args.inputs[0].dtype, [&]<class T> {
-    const Source<T> x(args.inputs[0], rows.axes);
-    const Sink<double> y(args.outputs[0]);
-    const VectorKernels<T>& simd = vector_kernels<T>();
-    parallel_each(rows.count, rows.length, [&](int64_t row) {
-      const T* terms = x.at(row * rows.length);
-      const T largest = simd.max(terms, rows.length);
-      y[row] = largest;
-      if (std::isfinite(largest))
-        y[row] += std::log(sum_of_exps(simd, terms, rows.length, largest));
-    });
+  const InputView& x = args.inputs[0];
+  visit_working(x.dtype, [&]<class T> {
+    reduce_rows<Exponentials, T>(x, rows_of(x, args.params).axes, args.outputs[0],
+                                 [](const Exponentials& row) { return row.log_sum(); });
   });
 }
 
 // The softmax, computed afresh: a rounded result would be too coarse a shift.
 void logsumexp_backward(const Backward& args) {
-  const Rows rows = rows_of(args.inputs[0], args.params);
+  const Elements grads(args.grads[0]);
   visit_working(args.inputs[0].dtype, [&]<class T> {
-    const Source<T> x(args.inputs[0], rows.axes);
-    const Source<T> grad(args.grads[0]);
-    const Sink<T> target(args.targets[0], rows.axes);
-    const VectorKernels<T>& simd = vector_kernels<T>();
-    parallel_each(rows.count, rows.length, [&](int64_t row) {
-      const T* terms = x.at(row * rows.length);
-      T* out = target.at(row * rows.length);
-      simd.shifted_exp(terms, simd.max(terms, rows.length), out, rows.length);
-      simd.rescale(out, 0, static_cast<T>(grad[row] / simd.sum(out, rows.length)), 0, out,
-                   rows.length);
+    for_each_band<T>(gradient_rows(args), [&](Band<T>& band) {
+      const PerRow<double> grad(band, grads);
+      write_softmax(band, [&](int64_t row) { return grad[row]; }, [](const Piece<T>&) {});
     });
   });
 }

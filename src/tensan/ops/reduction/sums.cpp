@@ -35,7 +35,15 @@ template <bool kMean>
 void sum_backward(const Backward& args) {
   const OutputView& target = args.targets[0];
   const InputView grad = with_axes_kept(args.grads[0], args);
-  if constexpr (kMean) {
+  if (target.strides != nullptr) {
+    const Elements grads(grad);
+    const auto divisor = static_cast<double>(kMean ? rows_of(target, args.params).length : 1);
+    for_each_band<double>(gradient_rows(args), [&](Band<double>& band) {
+      const PerRow<double> each(band, grads);
+      band.write(
+          [&](const Piece<double>& p) { std::fill_n(p.out, p.length, each[p.row] / divisor); });
+    });
+  } else if constexpr (kMean) {
     const DType working = working_dtype(target.dtype);
     const Constant length(working, static_cast<double>(rows_of(target, args.params).length));
     const ElementLoop divide = working == DType::kFloat32 ? vector_kernels<float>().divide
@@ -70,33 +78,46 @@ Sample sample_sum(Sampler& sampler, DType dtype) {
 }
 
 void prod_kernel(const KernelArgs& args) {
-  const Rows rows = rows_of(args.inputs[0], args.params);
-  visit_working<kWorkingDTypes>(args.inputs[0].dtype, [&]<class T> {
-    const Source<T> x(args.inputs[0], rows.axes);
-    const Sink<Widest<T>> y(args.outputs[0]);
-    parallel_each(rows.count, rows.length, [&](int64_t row) {
-      const T* terms = x.at(row * rows.length);
-      Widest<T> total = rows.length > 0 ? terms[0] : T(1);
-      for (int64_t i = 1; i < rows.length; ++i) total = times<Widest<T>>(total, terms[i]);
-      y[row] = total;
+  const InputView& x = args.inputs[0];
+  const Elements results(args.outputs[0]);
+  visit_working<kWorkingDTypes>(x.dtype, [&]<class T> {
+    for_each_band<T>({rows_of(x, args.params).axes, &x}, [&](Band<T>& band) {
+      PerRow<Widest<T>> totals(band, 1);
+      band.read([&](const Piece<T>& p) {
+        Widest<T> total = p.start == 0 ? p.x[0] : times<Widest<T>>(totals[p.row], p.x[0]);
+        for (int64_t i = 1; i < p.length; ++i) total = times<Widest<T>>(total, p.x[i]);
+        totals[p.row] = total;
+      });
+      totals.store(results);
     });
   });
 }
 
 // The product of the others, which dividing by the element would not give at a zero.
 void prod_backward(const Backward& args) {
-  const Rows rows = rows_of(args.inputs[0], args.params);
-  const Source<double> x(args.inputs[0], rows.axes);
-  const Source<double> grad(args.grads[0]);
-  const Sink<double> target(args.targets[0], rows.axes);
-  parallel_each(rows.count, rows.length, [&](int64_t row) {
-    const int64_t first = row * rows.length;
-    double others = grad[row];
-    for (int64_t i = first; i < first + rows.length; ++i)
-      target[i] = std::exchange(others, others * x[i]);
-    others = 1;
-    for (int64_t i = first + rows.length - 1; i >= first; --i)
-      target[i] *= std::exchange(others, others * x[i]);
+  const Elements grads(args.grads[0]);
+  for_each_band<double>(gradient_rows(args), [&](Band<double>& band) {
+    // For each piece, the product of all that comes before it in its row.
+    PerRow<double> before(band, grads);
+    std::vector<double> starts;
+    if (!band.has_whole_rows()) {
+      band.read([&](const Piece<double>& p) {
+        starts.push_back(before[p.row]);
+        for (int64_t i = 0; i < p.length; ++i) before[p.row] *= p.x[i];
+      });
+    }
+    PerRow<double> after(band, 1);
+    band.write(
+        [&](const Piece<double>& p) {
+          const auto piece = static_cast<size_t>((band.tile_index() * band.row_count()) + p.row);
+          double others = starts.empty() ? before[p.row] : starts[piece];
+          for (int64_t i = 0; i < p.length; ++i) p.out[i] = std::exchange(others, others * p.x[i]);
+          others = after[p.row];
+          for (int64_t i = p.length - 1; i >= 0; --i)
+            p.out[i] *= std::exchange(others, others * p.x[i]);
+          after[p.row] = others;
+        },
+        Direction::kBackwards);
   });
 }
 
@@ -114,32 +135,41 @@ Specs infer_cumsum(InputSpecs inputs, const Params& params) {
   return {{total_dtype(inputs[0].dtype), shape}};
 }
 
+// `shape` is that of the operator's input. Its result may be flattened, and is dense.
 template <class T>
-void scan(InputView input, OutputView output, const Params& params, bool backwards) {
-  const int axis = axis_or_flatten(input.shape, params);
-  output.shape = input.shape;
-  const Rows rows(input.shape, only_axis(axis));
-  const Source<T> x(input, rows.axes);
-  const Sink<T> y(output, rows.axes);
-  parallel_each(rows.count, rows.length, [&](int64_t row) {
-    Widest<T> total = 0;
-    for (int64_t step = 0; step < rows.length; ++step) {
-      const int64_t i = (row * rows.length) + (backwards ? rows.length - 1 - step : step);
-      total = step == 0 ? x[i] : plus<Widest<T>>(total, x[i]);
-      y[i] = static_cast<T>(total);
-    }
-  });
+void scan(InputView input, OutputView output, const Shape& shape, const Params& params,
+          Direction direction) {
+  input.shape = output.shape = shape;
+  const bool backwards = direction == Direction::kBackwards;
+  for_each_band<T>({.axes = listed_axes(shape, params), .x = &input, .out = &output},
+                   [&](Band<T>& band) {
+                     // Minus zero is the one number that changes none that it is added to.
+                     PerRow<Widest<T>> totals(band, -Widest<T>(0));
+                     band.write(
+                         [&](const Piece<T>& p) {
+                           Widest<T> total = totals[p.row];
+                           for (int64_t step = 0; step < p.length; ++step) {
+                             const int64_t i = backwards ? p.length - 1 - step : step;
+                             total = plus<Widest<T>>(total, p.x[i]);
+                             p.out[i] = static_cast<T>(total);
+                           }
+                           totals[p.row] = total;
+                         },
+                         direction);
+                   });
 }
 
 void cumsum_kernel(const KernelArgs& args) {
   visit_working<kWorkingDTypes>(args.inputs[0].dtype, [&]<class T> {
-    scan<T>(args.inputs[0], args.outputs[0], args.params, /*backwards=*/false);
+    scan<T>(args.inputs[0], args.outputs[0], args.inputs[0].shape, args.params,
+            Direction::kForwards);
   });
 }
 
 void cumsum_backward(const Backward& args) {
   visit_working(args.inputs[0].dtype, [&]<class T> {
-    scan<T>(args.grads[0], args.targets[0], args.params, /*backwards=*/true);
+    scan<T>(args.grads[0], args.targets[0], args.inputs[0].shape, args.params,
+            Direction::kBackwards);
   });
 }
 

@@ -100,7 +100,7 @@ void parallel_each(int64_t count, int64_t steps_each, const Body& body) {
 inline int64_t count_of(const TensorSpec& spec) { return spec.shape.element_count(); }
 inline int64_t width_of(DType dtype) { return static_cast<int64_t>(element_bytes(dtype)); }
 
-// Element `index` of a view, in row-major order.
+// Element `index` of a dense view, in row-major order.
 template <class Byte>
 Byte* address(const BasicTensorView<Byte>& view, int64_t index) {
   return view.data + (index * width_of(view.dtype));
@@ -112,8 +112,6 @@ inline void copy_elements(const InputView& from, int64_t from_index, const Outpu
 }
 
 inline void clear(const OutputView& view) { fill(view.dtype, view.data, count_of(view), 0); }
-
-inline InputView as_input(const OutputView& view) { return {TensorSpec(view), view.data}; }
 
 // A scratch tensor.
 struct Temporary : OutputView {

@@ -1,95 +1,103 @@
 #include "tensan/ops/support/map.h"
 
+#include <memory>
+
 #include "tensan/ops/support/kernel.h"
 #include "tensan/ops/support/sum.h"
 
 namespace tensan::internal {
 namespace {
 
-// An operand that is broadcast or converted goes through a block of this many elements.
-constexpr int64_t kBlockLength = 1024;
-
-class Mapping {
- public:
-  Mapping(const TypedLoop& loop, std::span<const InputView> inputs, const OutputView& output)
-      : loop_(loop), inputs_(inputs), output_(output), direct_(output.dtype == loop.gives) {
+// A loop with its inputs, broadcast to one shape.
+struct Mapping {
+  Mapping(const TypedLoop& typed_loop, std::span<const InputView> views, const Shape& shape)
+      : loop(typed_loop),
+        inputs(views),
+        block_length(std::min(kBlockLength, shape.element_count())) {
     for (size_t i = 0; i < inputs.size(); ++i) {
-      direct_ = direct_ && !is_broadcast(i) && inputs[i].dtype == loop.takes;
-      if (!is_broadcast(i)) continue;
-      walks_[i] = Walk::gathering(output.shape, broadcast_strides(inputs[i].shape, output.shape));
+      if (count_of(inputs[i]) == shape.element_count()) {
+        elements[i].emplace(inputs[i]);
+      } else {
+        elements[i].emplace(inputs[i], shape);
+      }
+      is_direct = is_direct && elements[i]->is_direct(loop.takes);
     }
   }
 
-  void run(int64_t first, int64_t last) const {
-    std::array<const void*, kMostMapInputs> arrays = {};
-    if (direct_) {
-      for (size_t i = 0; i < inputs_.size(); ++i) arrays[i] = address(inputs_[i], first);
-      return loop_.loop(arrays.data(), address(output_, first), last - first);
-    }
+  const TypedLoop& loop;
+  const std::span<const InputView> inputs;
+  const int64_t block_length;
+  std::array<std::optional<Elements>, kMostMapInputs> elements;
+  bool is_direct = true;
+};
 
-    const int64_t length = std::min(kBlockLength, last - first);
-    WorkspaceLayout layout;
-    const auto spare = layout.add<Complex>("unconverted", length);
-    std::array<std::optional<Slice<std::byte>>, kMostMapInputs> blocks;
-    for (size_t i = 0; i < inputs_.size(); ++i) {
-      blocks[i] = layout.add<std::byte>("block", length * width_of(loop_.takes));
+// One thread's share. An input that is broadcast, strided or converted goes through a block.
+class MapReader {
+ public:
+  explicit MapReader(const Mapping& mapping) : mapping_(mapping) {
+    const DType dtype = mapping.loop.takes;
+    for (size_t i = 0; i < mapping.inputs.size(); ++i) {
+      if (mapping.elements[i]->is_direct(dtype)) continue;
+      blocks_[i].allocate("block", mapping.block_length, element_bytes(dtype));
+      if (is_constant(i))
+        mapping.elements[i]->read(0, mapping.block_length, dtype, blocks_[i].bytes());
     }
-    const Workspace workspace(layout);
-    auto* unconverted = reinterpret_cast<std::byte*>(workspace[spare].data());
+  }
 
-    for (int64_t start = first; start < last; start += length) {
-      const int64_t count = std::min(length, last - start);
-      for (size_t i = 0; i < inputs_.size(); ++i) {
-        if (start > first && count_of(inputs_[i]) == 1) continue;  // Its block is still right.
-        arrays[i] = fetch(i, start, count, workspace[*blocks[i]].data(), unconverted);
-      }
-      const bool converts = output_.dtype != loop_.gives;
-      loop_.loop(arrays.data(), converts ? unconverted : address(output_, start), count);
-      if (converts)
-        convert(loop_.gives, unconverted, output_.dtype, address(output_, start), count);
-    }
+  void read(int64_t first, int64_t count, std::byte* to) const {
+    if (mapping_.is_direct) return compute(first, count, to);
+    const int64_t width = width_of(mapping_.loop.gives);
+    for_each_block(first, count, [&](int64_t start, int64_t length) {
+      compute(start, length, to + ((start - first) * width));
+    });
   }
 
  private:
-  bool is_broadcast(size_t index) const { return count_of(inputs_[index]) != count_of(output_); }
+  bool is_constant(size_t input) const { return count_of(mapping_.inputs[input]) == 1; }
 
-  const std::byte* fetch(size_t index, int64_t start, int64_t count, std::byte* block,
-                         std::byte* unconverted) const {
-    const InputView& input = inputs_[index];
-    const bool converts = input.dtype != loop_.takes;
-    std::byte* gathered = converts ? unconverted : block;
-    if (is_broadcast(index)) {
-      walks_[index].gather(input.data, start, start + count, gathered, element_bytes(input.dtype));
+  void compute(int64_t first, int64_t count, std::byte* to) const {
+    std::array<const void*, kMostMapInputs> arrays = {};
+    for (size_t i = 0; i < mapping_.inputs.size(); ++i) {
+      const Elements& elements = *mapping_.elements[i];
+      std::byte* block = blocks_[i].bytes();
+      if (block != nullptr && !is_constant(i))
+        elements.read(first, count, mapping_.loop.takes, block);
+      arrays[i] = block != nullptr ? block : elements.at(first);
     }
-    const std::byte* elements = is_broadcast(index) ? gathered : address(input, start);
-    if (converts) convert(input.dtype, elements, loop_.takes, block, count);
-    return converts ? block : elements;
+    mapping_.loop.loop(arrays.data(), to, count);
   }
 
-  const TypedLoop& loop_;
-  const std::span<const InputView> inputs_;
-  const OutputView& output_;
-  bool direct_;
-  std::array<Walk, kMostMapInputs> walks_;
+  const Mapping& mapping_;
+  std::array<Scratchpad, kMostMapInputs> blocks_;
 };
 
 }  // namespace
 
 void map_elements(const TypedLoop& loop, std::span<const InputView> inputs,
                   const OutputView& output) {
-  const Mapping mapping(loop, inputs, output);
-  tensan::parallel_for(0, count_of(output), grain_for(1),
-                       [&](int64_t first, int64_t last) { mapping.run(first, last); });
+  const Mapping mapping(loop, inputs, output.shape);
+  const Elements results(output);
+  tensan::parallel_for(0, count_of(output), grain_for(1), [&](int64_t first, int64_t last) {
+    const MapReader reader(mapping);
+    if (results.is_direct(loop.gives)) return reader.read(first, last - first, results.at(first));
+    const Scratchpad block("results", mapping.block_length, loop.gives);
+    for_each_block(first, last - first, [&](int64_t start, int64_t count) {
+      reader.read(start, count, block.bytes());
+      results.write(start, count, loop.gives, block.bytes());
+    });
+  });
 }
 
 void map_and_sum(const TypedLoop& loop, std::span<const InputView> inputs, const Shape& shape,
-                 const OutputView& output) {
-  if (count_of(output) == shape.element_count()) {
+                 const OutputView& output, double divisor) {
+  if (count_of(output) == shape.element_count() && divisor == 1) {
     return map_elements(loop, inputs, {{output.dtype, shape}, output.data});
   }
-  const Temporary terms("terms", loop.gives, shape);
-  map_elements(loop, inputs, terms);
-  sum_to_shape(as_input(terms), output);
+  const Mapping mapping(loop, inputs, shape);
+  const auto make_reader = [&]() -> TermReader {
+    return std::bind_front(&MapReader::read, std::make_shared<MapReader>(mapping));
+  };
+  sum_over({loop.gives, shape}, make_reader, repeated_axes(shape, output.shape), output, divisor);
 }
 
 }  // namespace tensan::internal

@@ -49,8 +49,8 @@ void map_elements(const TypedLoop& loop, std::span<const InputView> inputs,
                   const OutputView& output);
 
 // As map_elements over `shape`, but sums the results down to the output's shape, which broadcasts
-// to that.
+// to that, and divides them.
 void map_and_sum(const TypedLoop& loop, std::span<const InputView> inputs, const Shape& shape,
-                 const OutputView& output);
+                 const OutputView& output, double divisor = 1);
 
 }  // namespace tensan::internal

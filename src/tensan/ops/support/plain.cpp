@@ -30,7 +30,9 @@ bool operator<(const Number& a, const Number& b) {
 
 Number get(const InputView& view, int64_t index) {
   const auto as = [&]<class T>(T value) {
-    convert(view.dtype, address(view, index), kDTypeOf<T>, &value, 1);
+    const std::byte* element =
+        view.strides == nullptr ? address(view, index) : Elements(view).at(index);
+    convert(view.dtype, element, kDTypeOf<T>, &value, 1);
     return Number(value);
   };
   if (kComplexDTypes.contains(view.dtype)) return as(Complex());

@@ -2,8 +2,6 @@
 
 #include "tensan/lapack/routines.h"
 #include "tensan/ops/support/kernel.h"
-#include "tensan/ops/support/plain.h"
-#include "tensan/ops/support/sum.h"
 
 namespace tensan::internal {
 namespace {
@@ -105,11 +103,6 @@ Product Product::tile(int64_t index) const {
   return part;
 }
 
-void Product::run_in_parallel() const {
-  const int64_t tiles = tile_count();
-  if (tiles > 0) parallel_each(tiles, steps() / tiles, [&](int64_t index) { tile(index).run(); });
-}
-
 DType product_dtype(DType dtype) {
   return dtype == DType::kComplex64 ? dtype : working_dtype(dtype);
 }
@@ -119,47 +112,6 @@ void check_product_size(int64_t rows, int64_t columns, int64_t depth) {
     return;
   fail("a product of {} x {} by {} x {} overflows BLAS's 32-bit integers", rows, depth, depth,
        columns);
-}
-
-void multiply_stacks(const InputView& a, bool transpose_a, const InputView& b, bool transpose_b,
-                     const OutputView& output) {
-  const DType dtype = product_dtype(output.dtype);
-  const Shape a_batch = a.shape.drop_last(2);
-  const Shape b_batch = b.shape.drop_last(2);
-  const Shape batch = broadcast(a_batch, b_batch);
-  const Shape matrix = {output.shape[-2], output.shape[-1]};
-  if (batch.element_count() != output.shape.drop_last(2).element_count()) {
-    const Temporary terms("products", dtype, batch.append(matrix));
-    multiply_stacks(a, transpose_a, b, transpose_b, terms);
-    return sum_to_shape(as_input(terms), output);
-  }
-
-  const StagedInput left(a, dtype);
-  const StagedInput right(b, dtype);
-  const StagedOutput result(output, dtype);
-  Product product = {dtype,
-                     matrix[0],
-                     matrix[1],
-                     a.shape[transpose_a ? -2 : -1],
-                     {left.data, a.shape[-1], transpose_a},
-                     {right.data, b.shape[-1], transpose_b},
-                     result.data};
-  int64_t count = batch.element_count();
-  // A stack times one matrix is one taller product.
-  if (b_batch.element_count() == 1 && !transpose_a && count * product.rows <= INT32_MAX) {
-    product.rows *= std::exchange(count, 1);
-  }
-  const int64_t tiles = product.tile_count();
-  if (tiles == 0) return;
-  parallel_each(count * tiles, product.steps() / tiles, [&](int64_t item) {
-    const int64_t index = item / tiles;
-    Product each = product;
-    each.a.data = address(left, broadcast_index(index, batch, a_batch) * matrix[0] * product.depth);
-    each.b.data =
-        address(right, broadcast_index(index, batch, b_batch) * matrix[1] * product.depth);
-    each.c = address(result, index * matrix.element_count());
-    each.tile(item % tiles).run();
-  });
 }
 
 }  // namespace tensan::internal

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "tensan/tensor/tensor_view.h"
+#include "tensan/ops/support/elements.h"
 
 namespace tensan::internal {
 
@@ -28,7 +28,6 @@ struct Product {
   bool adds = false;  // Whether to add to c instead.
 
   void run() const;  // On this thread.
-  void run_in_parallel() const;
 
   // It is cut into tiles by its size alone, so that results do not vary with the thread count.
   int64_t tile_count() const;
@@ -42,9 +41,22 @@ DType product_dtype(DType dtype);
 // Throws Error if BLAS cannot count that far.
 void check_product_size(int64_t rows, int64_t columns, int64_t depth);
 
+// The elements of a view, in row-major order, seen as a stack of matrices.
+struct Matrices {
+  InputView view;
+  Shape shape;
+  bool transposed = false;
+};
+
 // Multiplies two stacks of matrices, transposed if asked, whose leading axes broadcast. The
 // products are summed over any leading axis along which the output is smaller.
-void multiply_stacks(const InputView& a, bool transpose_a, const InputView& b, bool transpose_b,
-                     const OutputView& output);
+// A `bias` is added to each row.
+void multiply_stacks(const Matrices& a, const Matrices& b, const OutputView& output,
+                     const InputView* bias = nullptr);
+
+inline void multiply_stacks(const InputView& a, bool transpose_a, const InputView& b,
+                            bool transpose_b, const OutputView& output) {
+  multiply_stacks({a, a.shape, transpose_a}, {b, b.shape, transpose_b}, output);
+}
 
 }  // namespace tensan::internal

@@ -64,10 +64,13 @@ Shape broadcast(const Shape& a, const Shape& b) {
 }
 
 Strides broadcast_strides(const Shape& shape, const Shape& target) {
-  const Strides dense = shape.dense_strides();
+  return broadcast_strides(shape, shape.dense_strides(), target);
+}
+
+Strides broadcast_strides(const Shape& shape, const Strides& own, const Shape& target) {
   Strides strides = {};
   for (int axis = -shape.rank(); axis < 0; ++axis) {
-    if (shape[axis] != 1) strides[target.position(axis)] = dense[shape.position(axis)];
+    if (shape[axis] != 1) strides[target.position(axis)] = own[shape.position(axis)];
   }
   return strides;
 }

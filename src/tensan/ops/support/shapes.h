@@ -26,8 +26,9 @@ int axis_or_flatten(Shape& shape, const Params& params);
 
 Shape broadcast(const Shape& a, const Shape& b);
 
-// How to step through a dense tensor of `shape` as if it had been broadcast to `target`.
+// How to step through a tensor of `shape`, dense or not, as if it had been broadcast to `target`.
 Strides broadcast_strides(const Shape& shape, const Shape& target);
+Strides broadcast_strides(const Shape& shape, const Strides& own, const Shape& target);
 
 // Bit i stands for axis i.
 using AxisSet = uint64_t;

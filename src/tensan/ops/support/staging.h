@@ -1,8 +1,9 @@
 // Presents an operand in the element type that a kernel works in, and with the axes that it works
 // along moved to the end. When neither changes anything, that is the operand's own memory.
+// Otherwise it is a whole copy, so operands that can be large go through elements.h or rows.h.
 #pragma once
 
-#include "tensan/ops/support/shapes.h"
+#include "tensan/ops/support/elements.h"
 #include "tensan/tensor/scratch.h"
 #include "tensan/tensor/walk.h"
 
@@ -52,8 +53,5 @@ struct Sink : StagedOutput {
   T* at(int64_t index) const { return reinterpret_cast<T*>(data) + index; }
   T& operator[](int64_t index) const { return *at(index); }
 };
-
-// Converts a whole tensor, in parallel.
-void convert_all(const InputView& from, const OutputView& to);
 
 }  // namespace tensan::internal

@@ -1,4 +1,4 @@
-// Statistics of one dense row of floats or doubles.
+// Statistics of rows of floats or doubles.
 #pragma once
 
 #include <algorithm>
@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "tensan/ops/support/rows.h"
 #include "tensan/ops/support/simd.h"
 
 namespace tensan::internal {
@@ -33,6 +34,85 @@ double sum_of_exps(const VectorKernels<T>& simd, const T* x, int64_t count, T sh
     total += simd.sum(terms.data(), length);
   }
   return total;
+}
+
+// These two are summaries, as rows.h describes.
+
+struct Moments {
+  template <class T>
+  void add(const T* x, int64_t length) {
+    const double centre = vector_kernels<T>().sum(x, length) / static_cast<double>(length);
+    merge({static_cast<double>(length), centre, squared_deviations(x, length, centre)});
+  }
+
+  void merge(const Moments& later) {
+    if (count == 0) {
+      *this = later;
+      return;
+    }
+    const double gap = later.mean - mean;
+    const double share = later.count / (count + later.count);
+    squares += later.squares + (gap * gap * count * share);
+    mean += gap * share;
+    count += later.count;
+  }
+
+  double count;
+  double mean;
+  double squares;  // Of the deviations from it.
+};
+
+struct Exponentials {
+  template <class T>
+  void add(const T* x, int64_t length) {
+    const VectorKernels<T>& simd = vector_kernels<T>();
+    const T top = simd.max(x, length);
+    if (top == -kInfinity<T>) return;
+    merge({top, std::isfinite(top) ? sum_of_exps(simd, x, length, top) : std::nan("")});
+  }
+
+  void merge(const Exponentials& later) {
+    if (later.total == 0) return;
+    if (total == 0 || is_nan(later.largest)) {
+      *this = later;
+    } else if (later.largest > largest) {
+      *this = {later.largest, later.total + (total * std::exp(largest - later.largest))};
+    } else {
+      total += later.total * std::exp(later.largest - largest);
+    }
+  }
+
+  // NaN unless the largest element is finite, as a softmax of the row is.
+  double log_total() const { return total == 0 ? std::nan("") : std::log(total); }
+
+  double log_sum() const {
+    if (total == 0) return -kInfinity<double>;
+    return std::isfinite(largest) ? largest + std::log(total) : largest;
+  }
+
+  double largest;
+  double total;  // Of exp(x - largest). 0 if every element is minus infinity.
+};
+
+// Writes the softmax of each row of `x` times factor(row), and then calls finish(piece).
+template <class T, class Factor, class Finish>
+void write_softmax(Band<T>& band, const Factor& factor, const Finish& finish) {
+  const VectorKernels<T>& simd = vector_kernels<T>();
+  if (band.has_whole_rows()) {
+    return band.write([&](const Piece<T>& p) {
+      simd.shifted_exp(p.x, simd.max(p.x, p.length), p.out, p.length);
+      simd.rescale(p.out, 0, static_cast<T>(factor(p.row) / simd.sum(p.out, p.length)), 0, p.out,
+                   p.length);
+      finish(p);
+    });
+  }
+  const PerRow<Exponentials> sums = summarise<Exponentials>(band);
+  band.write([&](const Piece<T>& p) {
+    const Exponentials& row = sums[p.row];
+    simd.shifted_exp(p.x, static_cast<T>(row.largest), p.out, p.length);
+    simd.rescale(p.out, 0, static_cast<T>(factor(p.row) / row.total), 0, p.out, p.length);
+    finish(p);
+  });
 }
 
 }  // namespace tensan::internal
