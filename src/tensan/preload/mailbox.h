@@ -2,10 +2,15 @@
 // descriptor or permission, so a process keeps it whatever it closes and whoever it becomes.
 #pragma once
 
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <ctime>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -49,12 +54,21 @@ class Mailbox {
       piece.is_last = is_last ? 1 : 0;
       const uint64_t ticket = ++tickets_;
       states_[slot] = ticket;
+      has_news_ = 1;
+      syscall(SYS_futex, &has_news_, FUTEX_WAKE, 1, nullptr, nullptr, 0);
       return {slot, ticket};
     }
     return {};
   }
 
   bool is_delivered(Receipt receipt) const { return states_[receipt.slot] != receipt.ticket; }
+
+  // For the launcher. Returns early for a signal, or if a piece has come since the last call.
+  void wait(int milliseconds) {
+    const timespec limit = {milliseconds / 1000, (milliseconds % 1000) * 1'000'000L};
+    syscall(SYS_futex, &has_news_, FUTEX_WAIT, 0, &limit, nullptr, 0);
+    has_news_ = 0;
+  }
 
   // For the launcher. Calls `take(piece)` for each piece, and for one sender's in order.
   template <class Take>
@@ -78,6 +92,7 @@ class Mailbox {
   static constexpr uint64_t kFree = 0;
   static constexpr uint64_t kBeingWritten = UINT64_MAX;
 
+  std::atomic<uint32_t> has_news_;
   std::atomic<uint32_t> messages_;
   std::atomic<uint64_t> tickets_;
   std::array<std::atomic<uint64_t>, kSlots> states_;  // One of the two above, or a ticket.

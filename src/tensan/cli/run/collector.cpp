@@ -14,7 +14,7 @@
 namespace tensan::cli {
 namespace {
 
-// Senders have no descriptor with which to wake us, so the mailbox is polled.
+// One call cannot wait for both the mailbox and a descriptor, so descriptors are polled.
 constexpr int kPollingMs = 20;
 
 }  // namespace
@@ -67,7 +67,8 @@ void Collector::show_unfinished(bool only_overdue) {
 
 void Collector::relay(int wait_ms, int other_fd) {
   std::array<pollfd, 2> requests = {{{file_.request_fd(), POLLIN, 0}, {other_fd, POLLIN, 0}}};
-  poll(requests.data(), requests.size(), wait_ms < 0 ? kPollingMs : std::min(wait_ms, kPollingMs));
+  if (poll(requests.data(), requests.size(), 0) == 0)
+    board().mailbox.wait(wait_ms < 0 ? kPollingMs : std::min(wait_ms, kPollingMs));
   if (requests[0].revents != 0) file_.answer_requests();
   board().mailbox.deliver([&](const preload::Mailbox::Piece& piece) { take(piece); });
   show_unfinished(/*only_overdue=*/true);
