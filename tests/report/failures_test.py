@@ -28,6 +28,10 @@ ThreadSanitizer: can't find longjmp buf
 ThreadSanitizer: main thread finished with ignores enabled
 ThreadSanitizer: DenseSlabAllocator overflow (1*2). Dying.
 safestack CHECK failed: safestack.cpp:95 MAP_FAILED != addr
+ERROR: Can't open file: logs/asan.15674 (reason: 20)
+ERROR: Can't create directory: logs
+(total_mmaped >> 20) < common_flags()->mmap_limit_mb
+./app: error while loading shared libraries: libtsan.so.2: failed to map segment from shared object
 libFuzzer: sigaction failed with 22
 ERROR: The required directory "corpus" does not exist
 Scudo ERROR: internal map failure (error desc=Out of memory)
@@ -78,6 +82,11 @@ tensan: 1 error, 0 warnings; 3 BLAS or LAPACK calls checked""",
 }
 
 HARMLESS = """\
+test_p.py::test_parses[WARNING: ThreadSanitizer: data race (pid=1)] PASSED [ 40%]
+test_p.py::test_parses[a.c:1:2: runtime error: signed integer overflow] PASSED [ 20%]
+    Start 5: reads a.c:1:2: runtime error: shift
+    3 |  int u; // a.c:1:1: runtime error: division by zero
+ERROR: AddressSanitizer: heap-buffer-overflow is recognised ... ok
 ==1==AddressSanitizer: failed to intercept '__isoc99_printf'
 ==1==AddressSanitizer: libc interceptors initialized
 ==1==AddressSanitizer: soft rss limit exhausted (100Mb vs 213Mb)

@@ -38,6 +38,10 @@ def junit(body):
 docker = records(lambda line: {"log": line + "\n", "stream": "stderr", "time": "08:15:00"})
 
 WRAPPINGS = {
+    "the journal's bytes": lambda log: "".join(
+        json.dumps({"_PID": "5", "MESSAGE": list(line.encode())}) + "\n"
+        for line in log.splitlines()
+    ),
     "Docker's JSON": docker,
     "Docker's JSON with colour": lambda log: docker(coloured(log)),
     "the journal's JSON": records(lambda line: {"PRIORITY": "6", "MESSAGE": line, "_PID": "7"}),
@@ -108,6 +112,11 @@ class WrappingsTest(ReportTest):
         for log in (repr(lines), "".join(f'17,"{line}"\n' for line in lines)):
             self.assertEqual(outline(self.groups(log)), [("heap-buffer-overflow", 1, 3)])
         self.assertEqual(self.groups(repr(lines[:2])), [])
+
+    def test_one_line_of_output_in_pytests_assertion(self):
+        output = "b.c:9:40: runtime error: signed integer overflow: 2 + 1 does not fit type 'int'\n"
+        log = f"E    +  where 1 = CompletedProcess(returncode=1, stderr={output!r}).returncode\n"
+        self.assertEqual(outline(self.groups(log)), [("signed-integer-overflow", 1, 9)])
 
     def test_a_failed_test_without_a_report_is_a_finding(self):
         (group,) = self.groups(junit('<failure message="exit status 66"/>'))

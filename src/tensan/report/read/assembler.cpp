@@ -81,8 +81,9 @@ bool Assembler::add_if_telling(Line line) {
   const bool is_frame = state_ == State::kOpen && line.text.starts_with('#');
   if (line.is_quoted || is_message || is_frame) return false;
   std::optional<Notice> notice = parse_notice(line.text);
-  if (notice) add_notice(*std::move(notice), line);
-  return notice.has_value();
+  if (!notice) return false;
+  add_notice(*std::move(notice), line);
+  return true;
 }
 
 void Assembler::add_notice(Notice notice, Line line) {

@@ -45,10 +45,13 @@ bool looks_like_output(std::string_view margin, char quote, std::string_view tex
   if (has_any(text, {"%s", "%p", "%d", "%z", "%l"})) return false;  // A format.
   const std::string_view key =
       take_last_while(margin, [](char letter) { return is_word_part(letter) || letter == '='; });
-  if (key == "b" || key.ends_with("=b") || is_any(key, {"msg=", "message=", "log="})) return true;
+  if (key == "b" || key.ends_with("=b") ||
+      is_any(key, {"msg=", "message=", "log=", "stdout=", "stderr=", "output="}))
+    return true;
   // C has double quotes too, and its strings are often one line.
   const size_t end = text.find("\\n");
-  return end != text.npos && (quote == '\'' || end + 2 < text.size() || has(text, "=="));
+  return end != text.npos &&
+         (quote == '\'' || end + 2 < text.size() || has(text, "==") || margin.starts_with("E "));
 }
 
 }  // namespace

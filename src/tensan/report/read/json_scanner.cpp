@@ -1,7 +1,10 @@
 #include "tensan/report/read/json_scanner.h"
 
+#include <fmt/core.h>
+
 #include <utility>
 
+#include "tensan/diag/text.h"
 #include "tensan/report/json.h"
 #include "tensan/report/read/scan.h"
 
@@ -83,6 +86,7 @@ bool JsonScanner::take_token(std::string_view& text, Found& found) {
     ++objects_.back().open_arrays;
   } else if (skip(text, "]")) {
     --objects_.back().open_arrays;
+    if (!string_.empty()) end_string();
   } else if (skip(text, ",")) {
     objects_.back().expects_key = objects_.back().open_arrays == 0;
   } else if (skip(text, ":")) {
@@ -91,6 +95,11 @@ bool JsonScanner::take_token(std::string_view& text, Found& found) {
     return true;
   } else if (objects_.back().expects_key || !take_scalar(text)) {
     return false;
+  } else if (objects_.back().open_arrays > 0 && objects_.back().key == "MESSAGE") {
+    // The journal gives a line that has colour codes as a list of bytes.
+    const int64_t byte =
+        internal::parse_integer(start.substr(0, start.size() - text.size())).value_or(' ');
+    string_ += fmt::format("\\x{:02x}", byte & 0xff);
   }
   keep();
   return true;

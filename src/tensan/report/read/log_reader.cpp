@@ -77,6 +77,8 @@ void LogReader::add_wrapped(Line lines, const Source& source) {
 void LogReader::add_prefixed(Line line, const Source& outer, bool is_continued) {
   const bool may_concern = may_concern_a_report(line.text);
   if (!may_concern && busy_writers_ == 0 && !may_leave_object_open(line.text)) return;
+  line.is_quoted = line.is_quoted ||
+                   (may_concern && !has(line.text, "\\n") && names_or_describes_a_test(line.text));
   Source source = {.depth = outer.depth};
   if (is_continued) {
     source.writer = latest_writer_;
@@ -114,8 +116,9 @@ void LogReader::add_prefixed(Line line, const Source& outer, bool is_continued) 
 bool LogReader::add_json_line(const Line& line) {
   if (!line.text.starts_with(R"({"version":)") || !line.text.ends_with('}')) return false;
   std::optional<Group> group = json_.parse(line.text);
-  if (group) add_group(*std::move(group), line.number);
-  return group.has_value();
+  if (!group) return false;
+  add_group(*std::move(group), line.number);
+  return true;
 }
 
 void LogReader::add_json(JsonScanner::Found found, const Source& source) {

@@ -102,6 +102,11 @@ constexpr auto kNoticeForms = std::to_array<NoticeForm>({
     {"ERROR: Failed to mmap", kToolFailure},
     {"ERROR: Failed to munmap", kToolFailure},
     {"ERROR: Flag parsing failed.", kToolFailure},
+    {"ERROR: Can't open file: % (reason: $)", kToolFailure},
+    {"ERROR: Can't create directory: %", kToolFailure},
+    {"(total_mmaped >> 20) < common_flags()->mmap_limit_mb", kToolFailure},
+    {"error while loading shared libraries: lib%san.so%", kToolFailure},
+    {"error while loading shared libraries: libclang_rt.%", kToolFailure},
     {"Failed to read options from '%': error $", kToolFailure},
     {"failed to reset shadow memory", kToolFailure},
     {"==execve failed, errno $", kToolFailure},
@@ -173,6 +178,7 @@ constexpr auto kNoticeForms = std::to_array<NoticeForm>({
     {"==Valgrind's memory management: out of memory%", kToolFailure, kValgrind},
     {"==Valgrind: I can't recover%", kToolFailure, kValgrind},
     {"==ERROR SUMMARY: ^ errors from %", kUnclassified, kValgrind, kAftermath},
+    {"$/$ MemCheck: #$: %Defects: ^", kUnclassified, "CTest", kAftermath},
     {"========= ERROR SUMMARY: ^ error%", kUnclassified, kComputeSanitizer, kAftermath},
     {"========= RACECHECK SUMMARY: %(^ error%", kUnclassified, kComputeSanitizer, kAftermath},
     {"========= Target application returned an error", kUnclassified, kComputeSanitizer,
@@ -299,7 +305,8 @@ Finding finding_from_message(std::string_view tool, std::string_view kind,
 bool may_concern_a_report(std::string_view text) {
   static const WordFinder kFinder = finder_of_notices_and(
       {"Sanitizer", "libFuzzer", "tensan: ", "runtime error", "Test unit written", "DATA RACE",
-       "=========", "severity", "tensanStack", "\\u003d\\u003d", "&#61;&#61;"});
+       "=========", "severity", "tensanStack", "\\u003d\\u003d", "&#61;&#61;", R"("MESSAGE":[)",
+       R"("MESSAGE": [)"});
   if (kFinder.finds_any_in(text)) return true;
   for (std::string_view rest = after(text, kRule); !rest.empty(); rest = after(rest, kRule)) {
     take_while(rest, [](char letter) { return letter == '='; });
@@ -320,6 +327,23 @@ bool ends_like_a_prefix(std::string_view margin) {
   }
   return margin == "E" || margin.ends_with("...") ||
          (!margin.empty() && has(":-|]>", margin.substr(margin.size() - 1)));
+}
+
+bool names_or_describes_a_test(std::string_view line) {
+  const size_t mark =
+      std::min({line.find("ERROR: "), line.find("WARNING: "), line.find(": runtime error: ")});
+  if (mark == line.npos) return false;
+  const std::string_view margin = line.substr(0, mark);
+  const size_t open = margin.rfind('[');
+  const bool is_parameter = open != margin.npos && open > 0 && is_word_part(margin[open - 1]) &&
+                            !has(margin.substr(open), "]") && has(line.substr(mark), "]");
+  const auto starts_like = [&](std::string_view pattern) {
+    return matches(pattern, internal::trim(margin));
+  };
+  constexpr std::array kCTestLines = {"Start %$: %", "$/$ Test %#$: %", "$/$ Test: %",
+                                      "$/$ Testing: %"};
+  return is_parameter || has(margin, " // ") || line.ends_with(" ... ok") ||
+         std::ranges::any_of(kCTestLines, starts_like);
 }
 
 bool is_quotation(std::string_view margin) {

@@ -38,4 +38,7 @@ bool ends_like_a_prefix(std::string_view margin);
 // Whether what follows `margin` on its line is quoted, or is part of a comment or a command.
 bool is_quotation(std::string_view margin);
 
+// Whether what looks like a report in the line is part of a test's name, or of a comment in code.
+bool names_or_describes_a_test(std::string_view line);
+
 }  // namespace tensan::reporting
