@@ -21,6 +21,7 @@ install(DIRECTORY sanitizers DESTINATION "${package_dir}"
 
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
+install(DIRECTORY examples/own_operator DESTINATION "${CMAKE_INSTALL_DOCDIR}/examples")
 
 include(cmake/PkgConfig.cmake)
 if(PROJECT_IS_TOP_LEVEL)

@@ -138,6 +138,18 @@ TEST_F(AuditOfBlas, BlamesAnInputThatIsTooShort) {
   expect_failure("input 'x' ~ was read past its end, at index 1, by BLAS, and the result depends");
 }
 
+TEST_F(AuditOfBlas, BlamesAReadBeforeAnInput) {
+  record.kernel = [](const KernelArgs& args) {
+    const auto out = args.outputs[0].elements<std::complex<double>>();
+    const std::complex<double> one = 1;
+    const std::complex<double> zero = 0;
+    const std::complex<double>* const a = args.inputs[0].elements<std::complex<double>>().data();
+    const auto n = static_cast<int>(out.size());
+    cblas_zgemv(CblasColMajor, CblasNoTrans, n, 1, &one, a - 1, n, &one, 1, &zero, out.data(), 1);
+  };
+  expect_failure("input 'x' ~ was read before its start~, by BLAS, and the result depends");
+}
+
 TEST_F(AuditGuards, BlameAnOutputThatIsTooShortForBlas) {
   record.kernel = [](const KernelArgs& args) {
     const std::array<float, 6> zeros = {};

@@ -99,7 +99,7 @@ TEST(LongRows, HaveTheProductOfTheOthersAsTheirGradient) {
   const Tensor product = prod(x, 0);
   const Tensor gradient = tape.gradients(sum(product), {x})[0];
   EXPECT_HOLDS(product, {10, 0});
-  EXPECT_HOLDS(take(gradient, vector_of({0, kLength / 2, -1}, DType::kInt32), 0),
+  EXPECT_HOLDS(take(gradient, vector_of({0, kLength / 2.0, -1}, DType::kInt32), 0),
                {5, 0, 10, 0, 2, 3});
 }
 

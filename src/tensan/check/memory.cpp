@@ -39,9 +39,21 @@ std::optional<Dependence> find_dependence(const Runner& run) {
   return std::nullopt;
 }
 
+// BLAS's own kernels often cannot be unwound, so the record's function is named too.
+void report_blas_read(const Subject& subject, Finding finding, bool is_gradient) {
+  finding.message += ", by BLAS, and the result depends on what was there";
+  finding.hint = "check the lengths, strides and leading dimensions that the routine is given";
+  const Finding own = is_gradient ? subject.finding(finding.kind, subject.record.gradient, "")
+                                  : subject.finding(finding.kind, subject.record.kernel, "");
+  finding.stacks.push_back({"BLAS was called under this function", own.stacks.at(0).trace});
+  report(finding);
+}
+
 void report_dependence(const Subject& subject, const Dependence& found, bool is_gradient) {
   using enum Dependence::Cause;
   const auto& [cause, clean, dirty] = found;
+  if (cause == kFences && clean.blas_read)
+    return report_blas_read(subject, *clean.blas_read, is_gradient);
   std::string what =
       "it fails in one run and not in another: " + dirty.error.value_or(clean.error.value_or(""));
   if (!clean.error && !dirty.error) {
@@ -76,16 +88,13 @@ void report_dependence(const Subject& subject, const Dependence& found, bool is_
 }
 
 // What BLAS reads past the end of an array is a fault only if it uses what it finds.
-void run_flush_with_end(const Runner& run) {
+void run_flush_with_end(const Subject& subject, bool is_gradient, const Runner& run) {
   const Outcome clean = run({.flush = Flush::kEnd});
   if (!clean.blas_read) return;
   for (const std::byte byte : std::span(kGarbageBytes).subspan(1)) {
     if (is_same(clean, run({.fences = byte, .flush = Flush::kEnd}))) continue;
     if (!is_same(clean, run({.flush = Flush::kEnd}))) return;  // It varies anyway.
-    Finding finding = *clean.blas_read;
-    finding.message += ", by BLAS, and the result depends on what was there";
-    finding.hint = "check the lengths, strides and leading dimensions that the routine is given";
-    return report(finding);
+    return report_blas_read(subject, *clean.blas_read, is_gradient);
   }
 }
 
@@ -95,11 +104,13 @@ void run_flush_with_end(const Runner& run) {
 // fault, and is caught in the act only when they are flush with the end; so that comes first.
 void check_bounds(const Trial& trial) {
   const Subject& subject = trial.subject;
-  run_flush_with_end([&](Garbage garbage) { return subject.run(subject.record.kernel, garbage); });
+  run_flush_with_end(subject, /*is_gradient=*/false,
+                     [&](Garbage garbage) { return subject.run(subject.record.kernel, garbage); });
   if (subject.results() == nullptr) return;
   trial.note_exercised();
   if (!subject.has_gradients()) return;
-  run_flush_with_end([&](Garbage garbage) { return subject.run_sample_gradient(garbage); });
+  run_flush_with_end(subject, /*is_gradient=*/true,
+                     [&](Garbage garbage) { return subject.run_sample_gradient(garbage); });
   subject.run_sample_gradient();
 }
 

@@ -72,8 +72,13 @@ OwnerLock::Claim OwnerLock::try_claim() noexcept {
 
 bool OwnerLock::claim(const Deadline& deadline) noexcept {
   Claim result = try_claim();
-  for (; result == Claim::kHeldByAnother && !deadline.passed(); result = try_claim())
-    pause_briefly();
+  // Hundreds of threads may be waiting, and must leave the holder some time.
+  constexpr long kLongestPauseNs = 20'000'000;
+  timespec pause = {.tv_sec = 0, .tv_nsec = 50'000};
+  for (; result == Claim::kHeldByAnother && !deadline.passed(); result = try_claim()) {
+    nanosleep(&pause, nullptr);
+    pause.tv_nsec = std::min(2 * pause.tv_nsec, kLongestPauseNs);
+  }
   return result == Claim::kTaken;
 }
 

@@ -54,7 +54,7 @@ void delete_lineage(Lineage* lineage) noexcept {
   is_deleting = false;
 }
 
-std::vector<Snapshot> ancestors_from(std::vector<const Lineage*> starts) {
+std::vector<Snapshot> ancestors_from(const std::vector<const Lineage*>& starts) {
   using Route = Lineage::Route;
   using Visit = std::pair<const Lineage*, Route>;
   std::vector<Visit> to_visit;
