@@ -1,7 +1,9 @@
 // Contents that take a routine to its end: definite matrices, valid pivots, true Schur forms.
 
+#include <bit>
 #include <cstring>
 
+#include "fuzz/contracts/samples.h"
 #include "fuzz/contracts/trial.h"
 #include "tensan/diag/random.h"
 
@@ -11,7 +13,6 @@ namespace {
 using contracts::Call;
 using contracts::Element;
 using contracts::Shape;
-using Number = std::complex<double>;
 
 class Filler {
  public:
@@ -25,7 +26,7 @@ class Filler {
         seed_(seed) {}
 
   void fill() const {
-    if (argument_.role == contracts::Role::kResult) return store(0, 1);
+    if (argument_.role == contracts::Role::kResult) return store(0, sampled(0, 0, 1));
     const contracts::Footprint footprint = call_.footprint(index_);
     for (int64_t offset = 0; offset < footprint.extent(); ++offset) store(offset, 3);
     if (!argument_.is_input) return;
@@ -48,18 +49,26 @@ class Filler {
     return {source.signed_unit(), source.signed_unit()};
   }
 
+  Cell cell(int64_t i, int64_t j, Number usual) const {
+    return {i, j, usual, noise(i, j), static_cast<int64_t>(random(i, j).below(1024)), seed_};
+  }
+  Number sampled(int64_t i, int64_t j, Number usual) const {
+    return sample(call_, index_, cell(i, j, usual)).value_or(usual);
+  }
+
   Number element(int64_t offset) const {
-    if (has_integers()) return static_cast<double>(integer_element(offset));
+    if (has_integers()) return sampled(offset, 0, static_cast<double>(integer_element(offset)));
     const size_t spacing = argument_.spacing;
     if (spacing == contracts::kNoArgument ||
         call_.argument(spacing).role != contracts::Role::kLeading) {
-      return vector_element(offset);
+      return sampled(offset, 0, vector_element(offset));
     }
     const int64_t leading = std::max<int64_t>(call_.value(spacing), 1);
     int64_t i = offset % leading;
     int64_t j = offset / leading;
     if (call_.is_row_major()) std::swap(i, j);
-    return matrix_element(shape_.diagonal >= 0 ? i - shape_.diagonal + j : i, j);
+    if (shape_.diagonal >= 0) i += j - shape_.diagonal;
+    return sampled(i, j, matrix_element(i, j));
   }
 
   int64_t integer_element(int64_t i) const {
@@ -69,17 +78,11 @@ class Filler {
     if (name_ == "jpvt" && scalar("m") == 0) return 0;
     const auto any = static_cast<int64_t>(random(i, 0).below(1024));
     if (!argument_.has_values) return any % 3 == 0 ? 1 : 0;
-    if (family_ == "laswp") return 1 + (any % std::max<int64_t>(1, scalar("k2")));
     // A symmetric factorisation's 2x2 block has the same negative pivot twice.
     if (argument_.excludes_zero)
-      return starts_block(i - (i % 2), shape_.rows) ? -(i - (i % 2) + 1) : i + 1;
+      return starts_block(seed_, i - (i % 2), shape_.rows) ? -(i - (i % 2) + 1) : i + 1;
     const bool may_swap = i + 1 < scalar("n") && (!family_.starts_with("gb") || scalar("kl") > 0);
     return i + 1 + (may_swap ? any % 2 : 0);
-  }
-
-  bool starts_block(int64_t i, int64_t n) const {
-    return i % 2 == 0 && i + 1 < n &&
-           internal::Random(seed_ + static_cast<uint64_t>(i)).below(3) == 0;
   }
 
   Number vector_element(int64_t i) const {
@@ -105,30 +108,17 @@ class Filler {
   }
 
   Number matrix_element(int64_t i, int64_t j) const {
-    if (family_ == "lahqr" && name_ == "h") {
-      const bool is_active = i == j + 1 && j + 1 >= scalar("ilo") && i < scalar("ihi");
-      return i <= j ? noise(i, j) : (is_active ? 1 : 0);
-    }
     const bool is_schur_routine = family_.starts_with("tg") || family_ == "trevc" ||
                                   family_ == "trexc" || family_ == "trsen" || family_ == "trsyl";
     if (is_schur_routine && (name_ == "t" || name_ == "a" || name_ == "b"))
-      return schur_element(i, j);
+      return schur_element(cell(i, j, 0), shape_.rows,
+                           is_complex(call_.signature().routine().precision),
+                           family_.starts_with("tg") && name_ == "b");
     // A heavy diagonal makes a matrix definite. Without it routines pivot more, and deflate less.
     const bool must_be_definite =
         family_.starts_with('p') || family_.find("gv") != std::string_view::npos;
     if (i != j || (!must_be_definite && seed_ % 2 == 0)) return noise(i, j);
     return (2.0 * static_cast<double>(shape_.rows)) + 2 + noise(i, j).real();
-  }
-
-  Number schur_element(int64_t i, int64_t j) const {
-    const int64_t corner = i - (i % 2);
-    const bool in_block = !is_complex(call_.signature().routine().precision) &&
-                          j - (j % 2) == corner && starts_block(corner, shape_.rows);
-    const bool is_second_of_pair = family_.starts_with("tg") && name_ == "b";
-    if (in_block && is_second_of_pair) return i == j ? 1 : 0;
-    if (in_block) return i == j ? static_cast<double>(corner + 1) : static_cast<double>(j - i);
-    if (i == j) return is_second_of_pair ? 1 : static_cast<double>(i + 1);
-    return i < j ? noise(i, j) : 0;
   }
 
   void store(int64_t offset, Number value) const {
@@ -137,8 +127,11 @@ class Filler {
                         (static_cast<size_t>(offset) * bytes);
     const auto copy = [&](auto converted) { std::memcpy(place, &converted, bytes); };
     if (has_integers()) return copy(static_cast<int64_t>(value.real()));
-    is_single(call_.signature().routine().precision) ? copy(std::complex<float>(value))
-                                                     : copy(value);
+    if (argument_.element == Element::kHalf)
+      return copy(std::bit_cast<uint32_t>(static_cast<float>(value.real())) >> 16);
+    const bool is_other = argument_.element == Element::kOther;
+    is_single(call_.signature().routine().precision) != is_other ? copy(std::complex<float>(value))
+                                                                 : copy(value);
   }
 
   const Call& call_;
@@ -158,11 +151,11 @@ void fill_array(const Call& call, size_t argument, uint64_t seed) {
 
 double number_for(const Call& call, size_t argument) {
   const std::string_view name = call.argument(argument).name.view();
+  if (const auto given = sample(call, argument, {})) return given->real();
   if (call.value(argument) != 2) return static_cast<double>(call.value(argument));
   if (name == "vu") return 4.5;
   if (name == "rcond" || name == "tol" || name == "abstol") return 1e-6;
-  const bool is_sign = call.signature().routine().name.view().ends_with("lagtm");
-  return is_sign ? -1 : 0.5;
+  return 0.5;
 }
 
 }  // namespace tensan::fuzz

@@ -2,6 +2,7 @@
 
 #include <ffi.h>
 
+#include <bit>
 #include <cstring>
 
 #include "fuzz/contracts/trial.h"
@@ -13,6 +14,7 @@ using contracts::Argument;
 using contracts::Call;
 using contracts::Interface;
 using contracts::Role;
+using Kind = contracts::Parameter::Kind;
 
 // An eigenvalue selector, for every precision.
 int select_some(const void* /*eigenvalue*/) {
@@ -32,6 +34,10 @@ struct Slot {
   const void* address = nullptr;
 };
 
+void hold_integer(Slot& slot, const contracts::Signature& signature, int64_t value) {
+  slot.hold(value, signature.integer_bytes() == 4 ? ffi_type_sint32 : ffi_type_sint64);
+}
+
 void hold_scalar(Slot& slot, const Call& call, size_t index) {
   const Argument& argument = call.argument(index);
   const contracts::Precision precision = call.signature().routine().precision;
@@ -40,13 +46,15 @@ void hold_scalar(Slot& slot, const Call& call, size_t index) {
     const bool has_two_parts =
         is_complex(precision) && argument.element == contracts::Element::kScalar;
     const double number = number_for(call, index);
+    if (argument.element == contracts::Element::kHalf)
+      return slot.hold(std::bit_cast<uint32_t>(static_cast<float>(number)) >> 16, ffi_type_uint16);
     if (!is_single(precision))
       return slot.hold(number, has_two_parts ? ffi_type_complex_double : ffi_type_double);
     slot.hold(static_cast<float>(number), has_two_parts ? ffi_type_complex_float : ffi_type_float);
   } else if (argument.role == Role::kCallback) {
     slot.hold(value != 0 ? &select_some : nullptr, ffi_type_pointer);
   } else if (argument.role != Role::kLetter) {
-    slot.hold(value, call.signature().integer_bytes() == 4 ? ffi_type_sint32 : ffi_type_sint64);
+    hold_integer(slot, call.signature(), value);
   } else if (call.signature().interface() == Interface::kCblas) {
     slot.hold(contracts::cblas_from_letter(argument.name.letters[0], static_cast<char>(value)),
               ffi_type_sint32);
@@ -70,14 +78,20 @@ int64_t Trial::run(void* function) {
     values[count++] =
         by_value ? static_cast<void*>(slot.value.data()) : static_cast<void*>(&slot.address);
   };
-  for (const auto [index, by_value] : signature.parameters()) {
+  const bool has_groups = signature.routine().batching == contracts::Batching::kGroups;
+  for (const auto [index, by_value, kind] : signature.parameters()) {
     Slot& slot = slots[count];
     slot.address = slot.value.data();
-    if (index == contracts::kNoArgument) {
+    if (kind == Kind::kLayout) {
       slot.hold(call_.is_row_major() ? contracts::kRowMajor : contracts::kColumnMajor,
                 ffi_type_sint32);
+    } else if (kind != Kind::kArgument) {  // A batch of one.
+      constexpr int64_t kAmpleStride = 1 << 20;
+      hold_integer(slot, signature, kind == Kind::kStride ? kAmpleStride : 1);
     } else if (call_.argument(index).role < Role::kResult) {
       hold_scalar(slot, call_, index);
+    } else if (has_groups) {
+      slot.hold(call_.address(index), ffi_type_pointer);
     } else {
       slot.address = call_.address(index);
     }

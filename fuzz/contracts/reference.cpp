@@ -8,7 +8,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "fuzz/contracts/left_out.h"
+#include "fuzz/contracts/samples.h"
 #include "tensan/diag/fail.h"
 
 namespace tensan::fuzz {
@@ -42,16 +42,26 @@ void* against_guard(size_t argument, size_t size_bytes) {
 }
 
 // In this order each finds the ones before it, and not the system's default.
+void* load(const std::vector<std::string>& paths) {
+  void* last = nullptr;
+  for (const std::string& path : paths) {
+    last = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (last == nullptr) internal::fail("cannot load {}", dlerror());
+  }
+  return last;
+}
+
+void* system_reference() {
+  static void* const kLibraries =
+      load({TENSAN_REFERENCE_BLAS, TENSAN_REFERENCE_LAPACK, TENSAN_LAPACKE});
+  return kLibraries;
+}
+
+void* chosen_libraries = nullptr;
+
 void* find_in_reference(const contracts::Routine& routine, Interface interface) {
-  static void* const kLibraries = [] {
-    void* last = nullptr;
-    for (const char* path : {TENSAN_REFERENCE_BLAS, TENSAN_REFERENCE_LAPACK, TENSAN_LAPACKE}) {
-      last = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-      if (last == nullptr) internal::fail("cannot load {}", path);
-    }
-    return last;
-  }();
-  return dlsym(kLibraries, symbol_name(routine.name.view(), interface).c_str());
+  return dlsym(chosen_libraries != nullptr ? chosen_libraries : system_reference(),
+               symbol_name(routine.name.view(), interface).c_str());
 }
 
 struct Outcome {
@@ -79,6 +89,9 @@ Outcome run_guarded(Trial& trial) {
   outcome = {};
   if (sigsetjmp(way_out, 1) == 0) outcome.info = trial.run(function);
   sigaction(SIGSEGV, &earlier, nullptr);
+  // A library may have an error handler that cannot be replaced.
+  if (outcome.info < 0 && signature.interface() == Interface::kFortran)
+    outcome = {.end = Outcome::End::kRefused, .info = -outcome.info, .refuser = {"it"}};
   return outcome;
 }
 
@@ -135,20 +148,6 @@ std::optional<std::string> check_legal_call(Trial& trial) {
   return std::nullopt;
 }
 
-uint64_t find_tight(Trial& trial) {
-  uint64_t tight = 0;
-  for (const size_t index : Each(trial.call().signature().arrays())) {
-    const size_t bytes = trial.call().signature().element_bytes(index);
-    if (trial.size_bytes(index) == 0) continue;
-    trial.lay_out(against_guard);
-    char* const start = static_cast<char*>(against_guard(index, trial.size_bytes(index)));
-    std::memmove(start + bytes, start, trial.size_bytes(index) - bytes);
-    trial.call().set_address(index, start + bytes);
-    if (run_guarded(trial).end == Outcome::End::kFaulted) tight |= bit(index);
-  }
-  return tight;
-}
-
 // Where a result sizes an array, a first run with room to spare finds it.
 bool lay_out_exactly(Trial& trial) {
   if (!trial.lay_out(against_guard)) return false;
@@ -163,34 +162,94 @@ bool lay_out_exactly(Trial& trial) {
   return trial.lay_out(against_guard);
 }
 
+// Runs the trial with the array one element short.
+bool touches_last_element(Trial& trial, size_t index) {
+  if (!lay_out_exactly(trial)) return false;
+  const size_t bytes = trial.call().signature().element_bytes(index);
+  if (trial.size_bytes(index) == 0) return true;
+  char* const start = static_cast<char*>(against_guard(index, trial.size_bytes(index)));
+  std::memmove(start + bytes, start, trial.size_bytes(index) - bytes);
+  trial.call().set_address(index, start + bytes);
+  return run_guarded(trial).end == Outcome::End::kFaulted;
+}
+
+// The checker reports a short array without trying the call, so some contents must take the
+// routine to its end. Arrays that are unsure are tried, and a length is the caller's own promise.
+std::optional<std::string> check_tightness(Trial& trial) {
+  constexpr int kMostDraws = 12;
+  const Call& call = trial.call();
+  for (const size_t index : Each(call.referenced() & ~call.unsure())) {
+    if (call.argument(index).role == contracts::Role::kScratch ||
+        call.signature().has_length(index))
+      continue;
+    int draws = 0;
+    for (; draws < kMostDraws && !touches_last_element(trial, index); ++draws) trial.redraw();
+    if (draws < kMostDraws) continue;
+    return fmt::format("does not touch the last of the {} elements that its contract gives {}",
+                       call.extent(index), call.argument(index).name.view());
+  }
+  return std::nullopt;
+}
+
+// The checker leaves a short length to the library. So a contract has the largest minimum of any
+// version, and versions differ on problems that are all but empty.
+bool may_be_accepted(const Call& call) {
+  bool is_tiny = false;
+  uint64_t lengths = 0;
+  for (const size_t index : Each(call.signature().passed())) {
+    const contracts::Role role = call.argument(index).role;
+    if (role == contracts::Role::kLength) lengths |= bit(index);
+    if (role == contracts::Role::kInteger && call.value(index) < 2) is_tiny = true;
+  }
+  return (call.illegal() & ~call.unsure() & ~(is_tiny ? lengths : 0)) == 0;
+}
+
 }  // namespace
+
+void use_libraries(const std::vector<std::string>& paths) { chosen_libraries = load(paths); }
+
+bool is_extension(const contracts::Routine& routine) {
+  const std::string symbol = symbol_name(routine.name.view(), Interface::kFortran);
+  return dlsym(system_reference(), symbol.c_str()) == nullptr;
+}
+
+uint64_t find_tight_workspaces(Trial& trial) {
+  uint64_t tight = 0;
+  const contracts::Signature& signature = trial.call().signature();
+  for (const size_t index : Each(signature.arrays() & signature.workspaces())) {
+    if (touches_last_element(trial, index)) tight |= bit(index);
+  }
+  return tight;
+}
 
 bool can_verify(const contracts::EntryPoint& point) {
   const contracts::Routine& routine = contracts::routines()[point.routine];
-  return !is_left_out(routine, point.interface) &&
-         find_in_reference(routine, point.interface) != nullptr;
+  return find_in_reference(routine, point.interface) != nullptr;
 }
 
-Verdict verify(Trial& trial, Choices& choices, bool find_tight_arrays) {
+Verdict verify(Trial& trial, Choices& choices, bool checks_tightness) {
   const Call& call = trial.call();
   // Some routines use their arrays before they refuse an argument.
   if (!trial.lay_out([](size_t index, size_t) { return against_guard(index, kRoomBytes); }))
     return {};
-  const bool tests_rules = call.signature().contract().validates &&
+  // Other libraries may report a refusal only by printing, unless the routine has `info`.
+  const bool shows_refusal =
+      call.index_of("info") != contracts::kNoArgument || chosen_libraries == nullptr;
+  const bool tests_rules = call.signature().contract().validates && shows_refusal &&
                            call.signature().interface() == Interface::kFortran && choices.one_in(3);
   if (tests_rules) trial.disturb(choices);
 
-  if (is_left_out(call)) return {};
+  if (is_untried(call)) return {};
 
   Verdict verdict;
   if (call.illegal() != 0) {
-    if (run_guarded(trial).end != Outcome::End::kRefused) {
+    if (!may_be_accepted(call) && run_guarded(trial).end != Outcome::End::kRefused) {
       verdict.problem = fmt::format("is accepted, but its contract refuses {}",
                                     call.argument(*Each(call.illegal())).name.view());
     }
   } else if (lay_out_exactly(trial)) {
     verdict = {.reached = true, .problem = check_legal_call(trial)};
-    if (find_tight_arrays && !verdict.problem) verdict.tight = find_tight(trial);
+    if (checks_tightness && !verdict.problem) verdict.problem = check_tightness(trial);
   }
   if (verdict.problem)
     verdict.problem =

@@ -1,13 +1,12 @@
-// Usage: contract_survey [--slack] [--fortran] TRIALS [ROUTINE...]
-// Tries each entry point of the routines, by default all, against reference LAPACK. With --slack it
-// also lists the arrays whose last element no trial of some job reached.
+// Tries the contracts against reference LAPACK, or against other libraries.
 
 #include <fmt/core.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include <CLI/CLI.hpp>
 #include <algorithm>
-#include <cstdlib>
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -38,10 +37,8 @@ std::string name_case(const contracts::Call& call, size_t array) {
 // Small arrays are left out, since a routine's simplest cases can be its only tight ones.
 void count_tight(const Trial& trial, uint64_t tight, std::map<std::string, Tally>& tallies) {
   const contracts::Call& call = trial.call();
-  for (const size_t index : Each(call.signature().arrays())) {
-    const bool has_length = (call.signature().workspaces() & contracts::bit(index + 1)) != 0 &&
-                            call.argument(index + 1).role == contracts::Role::kLength;
-    if (has_length || call.extent(index) < 4) continue;
+  for (const size_t index : Each(call.signature().arrays() & call.signature().workspaces())) {
+    if (call.signature().has_length(index) || call.extent(index) < 4) continue;
     Tally& tally = tallies[name_case(call, index)];
     ++tally.trials;
     if ((tight & contracts::bit(index)) != 0) ++tally.tight;
@@ -55,49 +52,85 @@ bool survey(const contracts::EntryPoint& point, int trials, bool lists_slack) {
   const std::string symbol = symbol_name(routine.name.view(), point.interface);
   std::map<std::string, Tally> tallies;
   bool reached = false;
-  for (int number = 0; number < trials || (!reached && number < 1000); ++number) {
+  for (int number = 0; number < trials || (!reached && number < 400); ++number) {
     Choices choices =
         Choices::from_seed((uint64_t{point.routine} << 32) + static_cast<uint64_t>(number));
-    Trial trial(signature, choices, number % 32 == 31 ? 140 : 40);
-    const Verdict verdict = verify(trial, choices, lists_slack);
+    const bool is_large = number % 32 == 31;
+    Trial trial(signature, choices, is_large ? 140 : 40);
+    // The C interfaces touch all that the routine does.
+    const Verdict verdict =
+        verify(trial, choices, !is_large && point.interface == contracts::Interface::kFortran);
     if (verdict.problem) return fmt::print("{}\n", *verdict.problem), false;
     reached = reached || verdict.reached;
-    if (verdict.reached && lists_slack) count_tight(trial, verdict.tight, tallies);
+    if (verdict.reached && lists_slack) count_tight(trial, find_tight_workspaces(trial), tallies);
   }
   for (const auto& [name, tally] : tallies) {
     if (tally.tight == 0)
       fmt::print("{}: no trial of {} reached the end of {}\n", symbol, tally.trials, name);
   }
-  if (!reached) fmt::print("{} had no legal trial\n", symbol);
-  return reached;
+  // An entry may leave all trials of a C interface out.
+  if (reached || point.interface != contracts::Interface::kFortran) return true;
+  return fmt::print("{} had no legal trial\n", symbol), false;
+}
+
+// A trial that faults leaves a library in the middle of a call, which may cost it a buffer for
+// good. So each entry point has a process of its own.
+bool survey_in_child(const contracts::EntryPoint& point, int trials, bool lists_slack) {
+  const pid_t child = fork();
+  if (child == 0) {
+    const bool agrees = survey(point, trials, lists_slack);
+    std::fflush(stdout);
+    _exit(agrees ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  if (status != 0 && (!WIFEXITED(status) || WEXITSTATUS(status) != 1)) {
+    fmt::print("the trials of {} ended with wait status {}\n",
+               symbol_name(contracts::routines()[point.routine].name.view(), point.interface),
+               status);
+  }
+  return status == 0;
 }
 
 }  // namespace
 }  // namespace tensan::fuzz
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   using namespace tensan;
-  std::vector<std::string_view> words(argv + 1, argv + argc);
-  const bool lists_slack = std::erase(words, "--slack") > 0;
-  const bool only_fortran = std::erase(words, "--fortran") > 0;
-  const int trials = words.empty() ? 0 : std::atoi(std::string(words[0]).c_str());
-  const auto is_known = [](std::string_view name) {
-    return contracts::find_routine(name) != nullptr;
-  };
-  if (trials <= 0 || !std::all_of(words.begin() + 1, words.end(), is_known)) {
-    return std::fputs("usage: contract_survey [--slack] [--fortran] TRIALS [ROUTINE...]\n", stderr),
-           2;
-  }
+  CLI::App app("Tries each entry point of the routines against reference LAPACK.");
+  bool lists_slack = false;
+  bool only_fortran = false;
+  bool only_extensions = false;
+  std::vector<std::string> libraries;
+  int trials = 0;
+  std::vector<std::string> names;
+  app.add_flag("--slack", lists_slack, "List the workspaces whose end no trial of a job reached");
+  app.add_flag("--fortran", only_fortran, "Leave out the C interfaces");
+  app.add_flag("--extensions", only_extensions, "Only the routines that reference LAPACK lacks");
+  app.add_option("--against", libraries, "Other libraries, each after those that it needs")
+      ->delimiter(':')
+      ->allow_extra_args(false);
+  app.add_option("trials", trials)->required()->check(CLI::PositiveNumber);
+  app.add_option("routines", names, "By default, all")->check([](const std::string& name) {
+    return contracts::find_routine(name) != nullptr ? "" : name + " has no contract";
+  });
+  CLI11_PARSE(app, argc, argv);
+  if (!libraries.empty()) fuzz::use_libraries(libraries);
+
   int passed = 0;
   int failed = 0;
   for (const contracts::EntryPoint& point : contracts::entry_points()) {
     const std::string_view name = contracts::routines()[point.routine].name.view();
-    if ((words.size() > 1 && std::ranges::count(words, name) == 0) || !fuzz::can_verify(point))
+    if ((!names.empty() && std::ranges::count(names, name) == 0) || !fuzz::can_verify(point))
       continue;
+    if (only_extensions && !fuzz::is_extension(contracts::routines()[point.routine])) continue;
     if (only_fortran && point.interface != contracts::Interface::kFortran) continue;
-    ++(fuzz::survey(point, trials, lists_slack) ? passed : failed);
+    ++(fuzz::survey_in_child(point, trials, lists_slack) ? passed : failed);
     std::fflush(stdout);
   }
   std::printf("%d entry points agree with their contracts, and %d do not\n", passed, failed);
   return failed == 0 && passed > 0 ? 0 : 1;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "contract_survey: %s\n", error.what());
+  return 2;
 }

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "fuzz/contracts/samples.h"
 #include "tensan/diag/random.h"
 
 namespace tensan::fuzz {
@@ -71,8 +72,7 @@ int64_t Choices::between(int64_t least, int64_t most) {
 
 Trial::Trial(const contracts::Signature& signature, Choices& choices, int64_t largest)
     : call_(signature), seed_(static_cast<uint64_t>(choices.between(0, 0xffff))) {
-  call_.set_row_major(signature.parameters()[0].argument == contracts::kNoArgument &&
-                      choices.one_in(2));
+  call_.set_row_major(signature.has_layout() && choices.one_in(2));
   choose_scalars(choices, largest);
   fit_scalars();
 }
@@ -107,12 +107,24 @@ void Trial::choose_scalars(Choices& choices, int64_t largest) {
   }
 }
 
+void Trial::follow_sample(size_t index) {
+  const Cell cell = {.usual = static_cast<double>(call_.value(index)),
+                     .any = static_cast<int64_t>(internal::Random(seed_ + index).below(1024)),
+                     .seed = seed_};
+  const std::optional<Number> given = sample(call_, index, cell);
+  if (!given) return;
+  const bool is_other_number =
+      call_.argument(index).role == Role::kNumber && *given != 0.0 && *given != 1.0;
+  call_.set(index, is_other_number ? 2 : static_cast<int64_t>(given->real()));
+}
+
 // Each bound may depend on the other scalars.
 void Trial::fit_scalars() {
   for (bool changed = !is_disturbed_, again = true; changed; again = !again) {
     changed = again;
     for (const size_t index : Each(scalars_of(call_.signature()))) {
       const Argument& argument = call_.argument(index);
+      follow_sample(index);
       if (argument.role < Role::kInteger || argument.role > Role::kLength) continue;
       call_.evaluate();
       const contracts::Need& need = call_.need(index);
@@ -123,8 +135,8 @@ void Trial::fit_scalars() {
       if (argument.role == Role::kLeading) {
         // LAPACKE may ask for more than the contract, which keeps to what every version asks.
         const contracts::Shape& shape = call_.need(index - 1).shape;
-        const bool is_exact = call_.signature().contract().validates &&
-                              call_.signature().interface() == Interface::kFortran;
+        const bool is_exact = call_.signature().contract().validates && !call_.is_row_major() &&
+                              call_.signature().interface() < Interface::kLapacke;
         const int64_t ample = std::max({shape.height, shape.columns, int64_t{1}});
         value = std::max(need.least, is_exact ? 0 : ample) + slack_[index];
       }
@@ -141,7 +153,7 @@ void Trial::place_arrays(const Allocator& allocate) {
     const int64_t extent = (signature.results() & bit(index)) != 0 ? 1 : call_.extent(index);
     sizes_bytes_[index] = static_cast<size_t>(extent) * signature.element_bytes(index);
     call_.set_address(index, allocate(index, sizes_bytes_[index]));
-    if (extent > 0) fill_array(call_, index, seed_);
+    if (extent > 0) fill_array(call_, index, seed_ + redraws_);
   }
 }
 
@@ -162,6 +174,7 @@ bool Trial::lay_out(const Allocator& allocate) {
 
 void Trial::disturb(Choices& choices) {
   const uint64_t scalars = scalars_of(call_.signature());
+  if (scalars == 0) return;
   Each chosen(scalars);
   for (int64_t skipped = choices.between(1, std::popcount(scalars)); skipped > 1; --skipped)
     ++chosen;

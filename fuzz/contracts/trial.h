@@ -41,6 +41,9 @@ class Trial {
   // accepts. Returns false if the scalars have no legal completion.
   bool lay_out(const Allocator& allocate);
 
+  // Makes the next lay_out() give the arrays other contents.
+  void redraw() { ++redraws_; }
+
   // Moves one scalar to just outside what the contract allows, or changes a letter.
   void disturb(Choices& choices);
 
@@ -55,11 +58,13 @@ class Trial {
 
  private:
   void choose_scalars(Choices& choices, int64_t largest);
+  void follow_sample(size_t index);
   void fit_scalars();
   void place_arrays(const Allocator& allocate);
 
   contracts::Call call_;
   uint64_t seed_;
+  uint64_t redraws_ = 0;
   bool is_disturbed_ = false;
   std::array<int64_t, contracts::kMostArguments> slack_ = {};  // Above the least, for some scalars.
   std::array<size_t, contracts::kMostArguments> sizes_bytes_ = {};

@@ -38,13 +38,36 @@ class Generator(unittest.TestCase):
         heads = re.findall(r"(?m)^(\w*\[[^(]*)\(", "".join(file.read_text() for file in files))
         routines = sorted(
             before + precision + after
-            for before, precisions, after in re.findall(r"(\w*)\[(\w+)\](\w*)", " ".join(heads))
-            for precision in precisions
+            for before, precisions, after in re.findall(r"(\w*)\[(\w*)\](\w*)", " ".join(heads))
+            for precision in precisions or [""]
         )
         self.assertIn("izamax", routines)
         # They are searched by bisection, so the order matters.
-        self.assertEqual(re.findall(r'"(\w+)"}, Precision', self.written("records.cpp")), routines)
-        self.assertEqual(re.findall(r", (\w+)\)", self.written("entry_points.def")), routines)
+        recorded = re.findall(r'"(\w+)"}, Precision', self.written("records.cpp"))
+        self.assertEqual(recorded, sorted(recorded))
+        self.assertEqual([name for name in recorded if "_batch" not in name], routines)
+        fortran = re.findall(r"FORTRAN_ENTRY\(\d+, (\w+)\)", self.written("entry_points.def"))
+        self.assertEqual(fortran, recorded)
+
+    def test_every_routine_of_lapack_h_has_a_contract(self):
+        files = [USUAL, *sorted(set(TABLE.glob("*.contracts")) - {USUAL})]
+        self.assertEqual(self.start(".", "declarations", *files), (0, ""))
+        header = pathlib.Path(os.environ["LAPACK_HEADER"]).read_text()
+        declared = set(re.findall(r"LAPACK_GLOBAL\w*\( *(\w+), *[A-Z]", header)) - {"lcname"}
+        self.assertGreater(len(declared), 1300)
+        recorded = re.findall(r'"(\w+)"}, Precision', self.written("records.cpp"))
+        self.assertEqual(declared - set(recorded), set())
+
+    def test_a_batched_routine_has_both_forms_in_both_interfaces(self):
+        self.assertEqual(self.generate(SCALE.replace("sd", "d") + "  batched\n"), (0, ""))
+        self.assertEqual(
+            re.findall(r", (\w+)\)", self.written("entry_points.def")),
+            [
+                prefix + "dscal" + suffix
+                for suffix in ("", "_batch", "_batch_strided")
+                for prefix in ("", "cblas_")
+            ],
+        )
 
     def test_a_c_form_is_intercepted_only_if_it_is_declared(self):
         declarations = "void cblas_dscal(int); void cblas_sscal2(int);"
@@ -90,7 +113,7 @@ class Generator(unittest.TestCase):
             ("  x: int", "1: expected 'routines(arguments)'"),
             ("(n)", "1: expected 'routines(arguments)'"),
             ("dscal(n)", "1: 'dscal' has no precisions in brackets"),
-            ("[]scal(n)", "1: '[]scal' has no precisions in brackets"),
+            ("s[]cal(n)", "1: 's[]cal' has no precisions in brackets"),
             ("[sq]scal(n)", "1: '[sq]scal' has no precisions in brackets"),
             ("sd]scal(n)", "1: 'sd]scal' has no precisions in brackets"),
             ("s]scal(n)", "1: 's]scal' has no precisions in brackets"),
@@ -98,15 +121,15 @@ class Generator(unittest.TestCase):
             ("[s]f(n/)", "1: expected 'name' or 'name/versions', got 'n/'"),
             ("[s]f(n/sd/cz)", "1: expected 'name' or 'name/versions', got 'n/sd/cz'"),
             ("[s]f(n)\n  : min 1", "2: expected 'names: clauses'"),
-            ("[s]f(n/zc)", "1: expected sd, cz, cblas or lapacke, got 'zc'"),
+            ("[s]f(n/zc)", "1: expected sd, cz, cblas, lapacke or fortran, got 'zc'"),
             (f"[s]f({'n' * 40})", f"1: '{'n' * 40}' is too long"),
             (f"[s]f({'n ' * 100})", "1: there are too many arguments"),
             ("[s]f(n x)", "1: nothing says what 'x' is"),
             ("[s]f(n)\n\n  n int", "3: expected 'names: clauses'"),
             ("[s]f(n)\n  m: int", "2: there is no argument 'm'"),
             ("[s]f(n)\n  n: minimum 1", "1: there is no clause 'minimum'"),
-            ("[s]f(x)\n  x: in", "1: expected T, R, I or L, got ''"),
-            ("[s]f(x)\n  x: in D[1]", "1: expected T, R, I or L, got 'D[1]'"),
+            ("[s]f(x)\n  x: in", "1: expected T, R, X, H, I or L, got ''"),
+            ("[s]f(x)\n  x: in D[1]", "1: expected T, R, X, H, I or L, got 'D[1]'"),
             ("[s]f(x)\n  x: in T[1]; may_be y", "1: there is no argument 'y'"),
             ("[s]f(n x)\n  x: in T[n + 10", "1: '[n + 10' has no closing bracket"),
         ]:

@@ -18,7 +18,7 @@ add_custom_command(OUTPUT "${generated}/declarations.ii"
 file(GLOB table CONFIGURE_DEPENDS table/*.contracts)
 list(REMOVE_ITEM table "${CMAKE_CURRENT_SOURCE_DIR}/table/usual.contracts")
 list(PREPEND table "${CMAKE_CURRENT_SOURCE_DIR}/table/usual.contracts")
-set(outputs records.cpp entry_points.def families.def prototypes.def)
+set(outputs records.cpp entry_points.def families.def prototypes.def samples.def)
 list(TRANSFORM outputs PREPEND "${generated}/")
 add_custom_command(OUTPUT ${outputs}
   COMMAND contract_generator "${generated}" "${generated}/declarations.ii" ${table}

@@ -80,6 +80,8 @@ std::string_view Call::scalars(std::span<char> buffer) const {
     const std::string_view name = argument(index).name.view();
     if (role == Role::kLetter && value(index) > ' ' && value(index) <= '~') {
       add(" {}='{}'", name, static_cast<char>(value(index)));
+    } else if (role == Role::kLetter) {
+      add(" {}=?", name);
     } else if (role <= Role::kLength) {
       add(" {}={}", name, value(index));
     }

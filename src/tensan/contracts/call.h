@@ -57,6 +57,7 @@ class Call {
     if (state_.is_row_major) require_row_major_leading_dimensions();
   }
 
+  const Evaluation& evaluation() const { return state_; }
   int64_t value(size_t index) const { return state_.values[index]; }
   const void* address(size_t index) const { return addresses_[index]; }
   const Need& need(size_t index) const { return state_.needs[index]; }
@@ -67,6 +68,7 @@ class Call {
   uint64_t illegal() const { return state_.illegal & signature_.passed(); }
   uint64_t referenced() const { return state_.referenced & signature_.passed(); }
   uint64_t written() const { return state_.written & signature_.passed(); }
+  uint64_t unsure() const { return state_.unsure & signature_.passed(); }
 
   // These need legal scalars, and an array or a result.
   Footprint footprint(size_t index) const { return footprint(index, need(index).shape); }

@@ -16,7 +16,7 @@ inline constexpr uint8_t kNoArgument = 0xff;
 // Text that is stored in place, so that the table needs no relocation when it is loaded.
 struct Name {
   std::string_view view() const { return letters.data(); }
-  std::array<char, 12> letters;
+  std::array<char, 24> letters;
 };
 
 // The values are the routines' first letters.
@@ -49,10 +49,17 @@ enum class Role : uint8_t {
 };
 
 // Relative to the routine's precision.
-enum class Element : uint8_t { kScalar, kReal, kInteger, kLogical };
+enum class Element : uint8_t {
+  kScalar,
+  kReal,
+  kOther,  // A scalar of the other precision: single in a double routine, and the reverse.
+  kHalf,   // A real of 16 bits.
+  kInteger,
+  kLogical,
+};
 
 // Which versions of a routine something applies to.
-enum class Domain : uint8_t { kNone, kAll, kReal, kComplex, kCblas, kLapacke };
+enum class Domain : uint8_t { kNone, kAll, kReal, kComplex, kCblas, kLapacke, kFortran };
 
 // What an array of integers or logicals stands for in formulas.
 enum class Summary : uint8_t { kNone, kLargest, kSelected };
@@ -88,7 +95,15 @@ struct Contract {
   std::span<const Argument> arguments;  // In Fortran's order.
   void (*evaluate)(Evaluation&);
   Library library;
-  bool validates;  // Whether the reference routine calls XERBLA for an illegal argument.
+  bool validates;          // Whether the reference routine calls XERBLA for an illegal argument.
+  bool has_wide_integers;  // Whether they have 64 bits in every build of the library.
+};
+
+// How a routine does many problems in one call.
+enum class Batching : uint8_t {
+  kNone,
+  kGroups,   // ?gemm_batch: each scalar is a list by group, and each array a list of pointers.
+  kStrided,  // ?gemm_batch_strided: each array is followed by the distance to the next problem's.
 };
 
 // An entry in one precision.
@@ -98,6 +113,7 @@ struct Routine {
   Name name;
   Precision precision;
   uint16_t contract_index;
+  Batching batching = Batching::kNone;  // The contract is then that of one problem.
 };
 
 std::span<const Routine> routines();

@@ -12,7 +12,7 @@ namespace {
 // "argument 13 (rwork)".
 std::string mention(const Call& call, size_t index) {
   const std::span<const Parameter> parameters = call.signature().parameters();
-  const auto found = std::ranges::find(parameters, index, &Parameter::argument);
+  const auto found = std::ranges::find(parameters, index, &Parameter::argument);  // Not its stride.
   const std::string_view name = call.argument(index).name.view();
   if (found == parameters.end()) return fmt::format("workspace {}", name);
   return fmt::format("argument {} ({})", found - parameters.begin() + 1, name);
@@ -22,8 +22,9 @@ std::string mention(const Call& call, size_t index) {
 std::string count_elements(const Call& call, size_t index, int64_t count) {
   const Element element = call.argument(index).element;
   const Precision precision = call.signature().routine().precision;
-  std::string type = is_single(precision) ? "float" : "double";
-  if (element == Element::kScalar && is_complex(precision)) type = "complex " + type;
+  std::string type = is_single(precision) != (element == Element::kOther) ? "float" : "double";
+  if (element != Element::kReal && is_complex(precision)) type = "complex " + type;
+  if (element == Element::kHalf) type = "16-bit float";
   if (element == Element::kInteger) type = "integer";
   if (element == Element::kLogical) type = "logical";
   return fmt::format("{} {}{}", count, type, count == 1 ? "" : "s");
@@ -65,6 +66,7 @@ std::string describe_scalar(const Call& call, size_t index) {
     const Need& need = call.need(index);
     if (value < need.least) return fmt::format("must be at least {}, got {}", need.least, value);
     if (value > need.most) return fmt::format("must be at most {}, got {}", need.most, value);
+    if (value != 0) return fmt::format("cannot be {} in this call", value);
   }
   return "must not be 0";
 }
@@ -99,7 +101,9 @@ std::string describe_fault(const Call& call, const Violation& violation) {
     case Fault::kIllegalElement: return describe_element(call, index, violation.offset);
     case Fault::kOverlap:
       return fmt::format("is written, and shares memory with {}, first at its {}",
-                         mention(call, violation.other), locate(call, index, violation.offset));
+                         violation.other == index ? "that of a neighbouring problem"
+                                                  : mention(call, violation.other),
+                         locate(call, index, violation.offset));
     case Fault::kNonFinite: break;
   }
   return "has NaN or an infinity at " + locate(call, index, violation.offset);

@@ -44,6 +44,7 @@ struct Evaluation {
   uint64_t illegal;
   uint64_t referenced;
   uint64_t written;
+  uint64_t unsure;  // Whether all of the extent is touched depends on the data or on the library.
   std::array<int64_t, kMostArguments> extents;  // -1 where it takes a Footprint to tell.
   std::array<Need, kMostArguments> needs;
 };

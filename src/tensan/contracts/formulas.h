@@ -127,15 +127,18 @@ struct Masks {
     referenced |= is_referenced ? bit(index) : 0;
     written |= is_referenced && is_written ? bit(index) : 0;
   }
+  void doubt(size_t index, bool is_unsure) { unsure |= is_unsure ? bit(index) : 0; }
   void store(Evaluation& call) const {
     call.illegal = illegal;
     call.referenced = referenced;
     call.written = written;
+    call.unsure = unsure;
   }
 
   uint64_t illegal = 0;
   uint64_t referenced = 0;
   uint64_t written = 0;
+  uint64_t unsure = 0;
 };
 
 inline void set_range(Evaluation& call, size_t index, Count least, Count most) {

@@ -1,7 +1,10 @@
 #include "tensan/contracts/inspection.h"
 
+#include <cstdlib>
 #include <cstring>
 #include <optional>
+
+#include "tensan/contracts/formulas.h"
 
 namespace tensan::contracts {
 namespace {
@@ -73,11 +76,12 @@ std::optional<int64_t> find_unpaired_pivot(const Call& call, size_t index) {
 }
 
 // Returns whether any array stands for a number in the formulas.
-bool summarise_arrays(Call& call) {
+bool summarise_arrays(Call& call, uint64_t readable) {
   bool any = false;
   for (const size_t index : Each(call.signature().inspected() & call.referenced())) {
     const Summary summary = call.argument(index).summary;
     if (summary == Summary::kNone) continue;
+    if ((readable & bit(index)) == 0 && call.extent(index) > 0) continue;
     int64_t value = 0;
     if (summary == Summary::kSelected) {
       value = count_selected(call, index, call.extent(index));
@@ -93,6 +97,73 @@ bool summarise_arrays(Call& call) {
   return any;
 }
 
+// Whether the call would do the right thing if the library let this illegal scalar pass.
+bool is_harmless(const Call& call, size_t index) {
+  const Role role = call.argument(index).role;
+  if (role != Role::kLeading) return role == Role::kLength;
+  const Shape& shape = call.need(index - 1).shape;
+  if ((call.referenced() & bit(index - 1)) == 0 || shape.rows <= 0 || shape.columns <= 0)
+    return true;
+  return call.is_row_major() ? shape.rows == 1 && shape.diagonal < 0
+                             : call.value(index) >= formulas::least_harmless_leading(shape);
+}
+
+// The extent of a workspace without a length is only the most that the job can use.
+bool is_upper_bound(const Call& call, size_t index) {
+  return (call.unsure() & bit(index)) != 0 ||
+         (call.argument(index).role == Role::kScratch && !call.signature().has_length(index));
+}
+
+// A caller may overstate the length of a workspace that has all that the routine needs.
+bool may_suffice(const Call& call, size_t index, int64_t available_bytes) {
+  if (is_upper_bound(call, index)) return true;
+  const auto bytes = static_cast<int64_t>(call.signature().element_bytes(index));
+  return call.argument(index).role == Role::kScratch &&
+         available_bytes / bytes >= std::max<int64_t>(call.need(index + 1).least, 1);
+}
+
+// The address of a vector's element. With a negative increment the last comes first.
+struct Strided {
+  Strided(const Call& call, size_t index)
+      : length(call.need(index).shape.rows),
+        step(call.value(call.argument(index).spacing) *
+             static_cast<int64_t>(call.signature().element_bytes(index))),
+        lowest(reinterpret_cast<intptr_t>(call.address(index))) {}
+
+  int64_t at(int64_t i) const { return lowest + ((step < 0 ? i + 1 - length : i) * step); }
+
+  int64_t length;
+  int64_t step;
+  int64_t lowest;
+};
+
+// For an output that is computed element by element from its partner: whether each element that
+// they share has the same place in both, so that no order of the steps gives another result.
+bool shares_only_own_places(const Call& call, size_t output, size_t input) {
+  const size_t spacing = call.argument(output).spacing;
+  if (spacing == kNoArgument || call.argument(spacing).role == Role::kLeading) {
+    const Shape& shape = call.need(output).shape;
+    return call.address(output) == call.address(input) &&
+           (spacing == kNoArgument || (call.is_row_major() ? shape.rows : shape.columns) == 1 ||
+            call.value(spacing) == call.value(call.argument(input).spacing));
+  }
+  const Strided x(call, input);
+  const Strided y(call, output);
+  const auto bytes = static_cast<int64_t>(call.signature().element_bytes(output));
+  if (x.lowest == y.lowest && x.step == y.step) return true;
+  if ((x.lowest - y.lowest) % bytes != 0) return false;
+  for (int64_t i = 0; i < y.length; ++i) {
+    const int64_t offset = y.at(i) - x.lowest;
+    const bool is_in_x =
+        x.step == 0 ? offset == 0
+                    : offset >= 0 && offset % x.step == 0 && offset / std::abs(x.step) < x.length;
+    // With an increment of 0 every step reads the element, so it must keep its value.
+    if (is_in_x && (y.at(i) != x.at(i) || (x.step == 0 && call.argument(output).is_input)))
+      return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool Inspector::check_sizes(Call& call) {
@@ -106,7 +177,7 @@ bool Inspector::inspect(Call& call) {
 }
 
 [[gnu::noinline]] bool Inspector::inspect_contents(Call& call) {
-  if (!check_elements(call) || (summarise_arrays(call) && !check_sizes(call)) ||
+  if (!check_elements(call) || (summarise_arrays(call, touched_) && !check_sizes(call)) ||
       !check_overlaps(call))
     return false;
   if (reads_numbers_ && !call.is_query()) check_numbers(call);
@@ -120,7 +191,7 @@ bool Inspector::inspect(Call& call) {
   uint64_t grown = 0;
   for (const size_t index : Each(call.referenced() & call.signature().arrays())) {
     const int64_t earlier = (touched_ & bit(index)) != 0 ? extents_[index] : 0;
-    if (call.extent(index) > earlier) grown |= bit(index);
+    if (call.extent(index) > earlier && !is_upper_bound(call, index)) grown |= bit(index);
   }
   return check_extents(call, grown);
 }
@@ -130,24 +201,47 @@ bool Inspector::reject(const Call& call, const Violation& violation) {
   return false;
 }
 
+// Sizes and letters come first, as the other bounds follow from them. The inspection goes on past a
+// deferred scalar only if the extents still mean something.
+bool Inspector::check_illegal(const Call& call, bool of_lengths) {
+  for (const bool of_leading : {false, true}) {
+    for (const size_t index : Each(call.illegal())) {
+      const Role role = call.argument(index).role;
+      if ((role == Role::kLength) != of_lengths || (role == Role::kLeading) != of_leading) continue;
+      const Violation violation = {Fault::kIllegalScalar, index};
+      const bool does_harm = !is_harmless(call, index);
+      const bool is_certain = (!call.signature().contract().validates && does_harm) ||
+                              role == Role::kCallback || (of_leading && does_harm);
+      if (is_certain || !defer(call, violation)) return reject(call, violation);
+      if (does_harm) return false;
+    }
+  }
+  return true;
+}
+
+// What lies beyond a deferred array is not the program's, so no later check may look at it.
+bool Inspector::reject_array(const Call& call, const Violation& violation) {
+  if (!may_suffice(call, violation.argument, violation.available_bytes) || !defer(call, violation))
+    return reject(call, violation);
+  touched_ &= ~bit(violation.argument);
+  return true;
+}
+
 // A length that has wrapped around is explained by the overflow, so lengths come last.
 bool Inspector::check_scalars(const Call& call) {
   const Signature& signature = call.signature();
-  if (const uint64_t illegal = call.illegal() & ~signature.workspaces(); illegal != 0) {
-    return reject(call, {Fault::kIllegalScalar, *Each(illegal)});
-  }
+  if (call.illegal() != 0 && !check_illegal(call, /*of_lengths=*/false)) return false;
   if (signature.integer_bytes() == sizeof(int32_t)) {
     for (const size_t index : Each(signature.workspaces())) {
       const bool is_length = call.argument(index).role == Role::kLength;
-      const bool has_length = (signature.workspaces() & bit(index + 1)) != 0 &&
-                              call.argument(index + 1).role == Role::kLength;
+      const bool has_length = !is_length && signature.has_length(index);
       if (is_length ? call.need(index).least > INT32_MAX
                     : !has_length && call.extent(index) > INT32_MAX) {
         return reject(call, {Fault::kSizeOverflow, index});
       }
     }
   }
-  return call.illegal() == 0 || reject(call, {Fault::kIllegalScalar, *Each(call.illegal())});
+  return call.illegal() == 0 || check_illegal(call, /*of_lengths=*/true);
 }
 
 bool Inspector::check_extents(const Call& call, uint64_t arguments) {
@@ -159,7 +253,7 @@ bool Inspector::check_extents(const Call& call, uint64_t arguments) {
     touched_ |= bit(index);
     largest_extent_ = std::max(largest_extent_, extent);
     if (call.address(index) == nullptr) {
-      passed = reject(call, {Fault::kNullArray, index});
+      passed = reject_array(call, {Fault::kNullArray, index}) && passed;
       continue;
     }
     const int64_t needed = extent * static_cast<int64_t>(call.signature().element_bytes(index));
@@ -167,15 +261,18 @@ bool Inspector::check_extents(const Call& call, uint64_t arguments) {
     if (room.state == Room::State::kFreed) {
       passed = reject(call, {Fault::kFreedArray, index});
     } else if (room.state == Room::State::kLive && room.bytes < needed) {
-      passed = reject(
-          call, {.fault = Fault::kShortArray, .argument = index, .available_bytes = room.bytes});
+      passed = reject_array(call, {.fault = Fault::kShortArray,
+                                   .argument = index,
+                                   .available_bytes = room.bytes}) &&
+               passed;
     }
   }
   return passed;
 }
 
 bool Inspector::check_elements(const Call& call) {
-  for (const size_t index : Each(call.signature().inspected() & touched_ & ~call.written())) {
+  for (const size_t index :
+       Each(call.signature().inspected() & touched_ & ~call.written() & ~call.unsure())) {
     const Argument& argument = call.argument(index);
     if (!argument.has_values) continue;
     const Need& need = call.need(index);
@@ -197,7 +294,7 @@ bool Inspector::check_overlaps(const Call& call) {
     return start(index) +
            (static_cast<size_t>(extents_[index]) * call.signature().element_bytes(index));
   };
-  const uint64_t arrays = touched_ & call.signature().arrays();
+  const uint64_t arrays = touched_ & call.signature().arrays() & ~call.unsure();
   for (const size_t output : Each(arrays & call.written())) {
     // Of two outputs, the later is blamed.
     for (const size_t other : Each(arrays & (~call.written() | (bit(output) - 1)))) {
@@ -212,8 +309,7 @@ bool Inspector::check_overlaps(const Call& call) {
 [[gnu::noinline]] bool Inspector::check_overlap(const Call& call, size_t output, size_t other) {
   const Argument& argument = call.argument(output);
   if (argument.partner == other && argument.summary == Summary::kNone &&
-      call.address(output) == call.address(other) &&
-      call.value(argument.spacing) == call.value(call.argument(other).spacing)) {
+      shares_only_own_places(call, output, other)) {
     return true;
   }
   const auto place = [&](size_t index) {
@@ -222,8 +318,15 @@ bool Inspector::check_overlaps(const Call& call) {
   };
   const Placed written = place(output);
   const uintptr_t shared = first_shared_address(written, place(other));
-  return shared == 0 ||
-         reject(call, {Fault::kOverlap, output, other,
+  if (shared == 0) return true;
+  // A workspace that runs into another array is one that ends there.
+  for (const auto& [scratch, neighbour] : {std::pair(output, other), {other, output}}) {
+    const auto bytes = static_cast<int64_t>(shared - place(scratch).address);
+    const auto width = static_cast<int64_t>(call.signature().element_bytes(scratch));
+    if (may_suffice(call, scratch, bytes) && call.address(scratch) <= call.address(neighbour))
+      return reject_array(call, {Fault::kOverlap, scratch, neighbour, bytes / width, bytes});
+  }
+  return reject(call, {Fault::kOverlap, output, other,
                        static_cast<int64_t>((shared - written.address) / written.element_bytes)});
 }
 
@@ -241,13 +344,14 @@ void Inspector::check_numbers(const Call& call) {
       offset = find_element(all, [&](int64_t each) { return is_non_finite(reals, each, single); });
     } else {
       // Half of a complex matrix stands for a Hermitian one, whose diagonal is taken to be real.
+      // A packed one does not show where that is, so only its real parts are read.
       Shape with_imaginary_parts = shape;
       if (shape.below == 0 || shape.above == 0) {
         (shape.below == 0 ? with_imaginary_parts.below : with_imaginary_parts.above) = -1;
       }
       offset =
           find_element(all, [&](int64_t each) { return is_non_finite(reals, 2 * each, single); });
-      if (!offset) {
+      if (!offset && !argument.is_packed) {
         offset = find_element(call.footprint(index, with_imaginary_parts), [&](int64_t each) {
           return is_non_finite(reals, (2 * each) + 1, single);
         });

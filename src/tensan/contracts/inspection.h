@@ -24,9 +24,9 @@ enum class Fault : uint8_t {
 struct Violation {
   Fault fault;
   size_t argument;
-  size_t other = kNoArgument;  // What the argument overlaps.
-  int64_t offset = 0;          // Of the element at fault.
-  int64_t available_bytes = 0;
+  size_t other = kNoArgument;   // What the argument overlaps.
+  int64_t offset = 0;           // Of the element at fault.
+  int64_t available_bytes = 0;  // For an overlap, those before it.
 };
 
 // What is known of the memory at an address.
@@ -38,7 +38,7 @@ struct Room {
 
 class Inspector {
  public:
-  // Evaluates the call and checks it. Returns whether it found no error.
+  // Evaluates the call and checks it. Returns whether it checked all of it, and found no error.
   bool inspect(Call& call);
 
   // The part of that which needs no arrays, for a call that has been evaluated.
@@ -60,7 +60,13 @@ class Inspector {
   virtual Room measure(const Call& call, size_t argument, int64_t wanted_bytes) = 0;
   virtual void on_violation(const Call& call, const Violation& violation) = 0;
 
+  // Offers a violation that the contract alone does not prove: the library may accept the scalar,
+  // or leave the rest of the array alone. If this returns false, it is an error all the same.
+  virtual bool defer(const Call& /*call*/, const Violation& /*violation*/) { return false; }
+
   bool check_sizes(Call& call);
+  [[gnu::cold, gnu::noinline]] bool check_illegal(const Call& call, bool of_lengths);
+  [[gnu::cold, gnu::noinline]] bool reject_array(const Call& call, const Violation& violation);
   bool inspect_contents(Call& call);
   bool check_extents(const Call& call, uint64_t arguments);
   bool check_elements(const Call& call);
@@ -83,10 +89,10 @@ std::string describe(const Call& call, const Violation& violation);
 // The likely cause, or nothing.
 std::string hint(const Call& call, const Violation& violation);
 
-// Calls `visit(address, size_bytes, is_written)` for each run of memory that the call may touch.
+// Calls `visit(address, size_bytes, is_written)` for each run of memory that the call touches.
 template <class Visit>
 void for_each_access(const Call& call, const Visit& visit) {
-  for (const size_t index : Each(call.referenced())) {
+  for (const size_t index : Each(call.referenced() & ~call.unsure())) {
     const Footprint footprint = call.footprint(index);
     const auto bytes = static_cast<int64_t>(call.signature().element_bytes(index));
     for (int64_t line = footprint.first_line(); line < footprint.end_line(); ++line) {

@@ -1,6 +1,7 @@
 #include "tensan/contracts/signature.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "tensan/contracts/evaluation.h"
 
@@ -13,18 +14,37 @@ struct Enumeration {
   std::string_view letters;
 };
 
-// OpenBLAS adds a fourth operation, conjugation alone, which needs what 'N' does.
+// OpenBLAS adds a fourth operation, conjugation alone.
 constexpr std::array kEnumerations = {
-    Enumeration{"trans", 111, "NTCN"}, Enumeration{"uplo", 121, "UL"},
-    Enumeration{"diag", 131, "NU"}, Enumeration{"side", 141, "LR"}};
+    Enumeration{"trans", 111, "NTCR"}, Enumeration{"uplo", 121, "UL"},
+    Enumeration{"diag", 131, "NU"}, Enumeration{"ordering", kRowMajor, "RC"},
+    Enumeration{"side", 141, "LR"}};
 
 const Enumeration& enumeration_of(char initial) {
   return *std::find_if(kEnumerations.begin(), kEnumerations.end() - 1,
                        [&](const Enumeration& each) { return each.argument[0] == initial; });
 }
 
-bool has_layout(const Argument& argument) {
-  return argument.role == Role::kLeading || argument.is_packed;
+uint8_t size_of(Element element, Precision precision, uint8_t integer_bytes) {
+  const uint8_t parts = is_complex(precision) ? 2 : 1;
+  switch (element) {
+    case Element::kScalar: return parts * (is_single(precision) ? 4 : 8);
+    case Element::kReal: return is_single(precision) ? 4 : 8;
+    case Element::kOther: return parts * (is_single(precision) ? 8 : 4);
+    case Element::kHalf: return 2;
+    case Element::kInteger:
+    case Element::kLogical: break;
+  }
+  return integer_bytes;
+}
+
+// A routine with an `ordering` has its layout among its arguments.
+bool needs_layout(const Contract& contract) {
+  const auto is_matrix = [](const Argument& each) {
+    return each.role == Role::kLeading || each.is_packed;
+  };
+  return std::ranges::any_of(contract.arguments, is_matrix) &&
+         contract.arguments[0].name.view() != "ordering";
 }
 
 }  // namespace
@@ -35,6 +55,8 @@ std::string symbol_name(std::string_view routine, Interface interface) {
     case Interface::kFortran: break;
     case Interface::kCblas: return "cblas_" + name;
     case Interface::kCblasSub: return "cblas_" + name + "_sub";
+    case Interface::kMkl:  // The name starts with "mkl_".
+      return "MKL_" + std::string(1, static_cast<char>(std::toupper(name.at(4)))) + name.substr(5);
     case Interface::kLapacke: return "LAPACKE_" + name;
     case Interface::kLapackeWork: return "LAPACKE_" + name + "_work";
   }
@@ -46,26 +68,22 @@ Signature::Signature(const Routine& routine, const Contract& contract, Interface
     : routine_(&routine),
       contract_(&contract),
       interface_(interface),
-      integer_bytes_(static_cast<uint8_t>(integer_bytes)) {
-  if (interface != Interface::kFortran && std::ranges::any_of(contract.arguments, has_layout)) {
-    parameters_[size_++] = {kNoArgument, true};
-  }
+      integer_bytes_(static_cast<uint8_t>(contract.has_wide_integers ? 8 : integer_bytes)) {
+  if (interface != Interface::kFortran && needs_layout(contract))
+    parameters_[size_++] = {kNoArgument, true, Parameter::Kind::kLayout};
   for (size_t index = 0; index < contract.arguments.size(); ++index) add(index);
+  if (routine.batching != Batching::kNone) add_batch_parameter(Parameter::Kind::kCount);
+  if (routine.batching == Batching::kGroups) add_batch_parameter(Parameter::Kind::kGroupSizes);
 }
 
 void Signature::add(size_t index) {
   const Argument& argument = contract_->arguments[index];
-  const uint8_t real_bytes = is_single(routine_->precision) ? 4 : 8;
-  element_bytes_[index] = integer_bytes_;
-  if (argument.element == Element::kReal) element_bytes_[index] = real_bytes;
-  if (argument.element == Element::kScalar) {
-    element_bytes_[index] = is_complex(routine_->precision) ? 2 * real_bytes : real_bytes;
-  }
+  element_bytes_[index] = size_of(argument.element, routine_->precision, integer_bytes_);
 
   // LAPACKE's own workspace overflows when the caller's would.
-  const bool is_workspace = argument.role == Role::kScratch || argument.role == Role::kLength;
-  if (is_workspace && applies(argument.domain)) workspaces_ |= bit(index);
-  if (!is_passed(argument)) return;
+  if (is_workspace(index) && argument.role != Role::kLeading && applies(argument.domain))
+    workspaces_ |= bit(index);
+  if (!is_passed(index)) return;
 
   parameters_[size_++] = {static_cast<uint8_t>(index), is_by_value(argument)};
   passed_ |= bit(index);
@@ -75,6 +93,15 @@ void Signature::add(size_t index) {
     inspected_ |= bit(index);
   }
   if (argument.role == Role::kLetter && interface_ == Interface::kFortran) ++hidden_;
+
+  const bool is_spacing = argument.role == Role::kLeading || argument.role == Role::kIncrement;
+  if (is_spacing && routine_->batching == Batching::kStrided)
+    add_batch_parameter(Parameter::Kind::kStride, index - 1);
+}
+
+void Signature::add_batch_parameter(Parameter::Kind kind, size_t argument) {
+  const bool by_value = interface_ != Interface::kFortran && kind != Parameter::Kind::kGroupSizes;
+  parameters_[size_++] = {static_cast<uint8_t>(argument), by_value, kind};
 }
 
 bool Signature::applies(Domain domain) const {
@@ -85,19 +112,29 @@ bool Signature::applies(Domain domain) const {
     case Domain::kComplex: return is_complex(routine_->precision);
     case Domain::kCblas: return interface_ == Interface::kCblasSub;
     case Domain::kLapacke: return interface_ == Interface::kLapacke;
+    case Domain::kFortran: return interface_ == Interface::kFortran;
   }
   return false;
 }
 
-bool Signature::is_passed(const Argument& argument) const {
+// A scratch array, or its length or leading dimension.
+bool Signature::is_workspace(size_t index) const {
+  const Role role = contract_->arguments[index].role;
+  const Role before = index > 0 ? contract_->arguments[index - 1].role : Role::kInteger;
+  return role == Role::kScratch || (role == Role::kLength && before != Role::kData) ||
+         (role == Role::kLeading && before == Role::kScratch);
+}
+
+bool Signature::is_passed(size_t index) const {
+  const Argument& argument = contract_->arguments[index];
   if (!applies(argument.domain)) return false;
   if (argument.name.view() == "info") return interface_ == Interface::kFortran;
-  return interface_ != Interface::kLapacke ||
-         (argument.role != Role::kScratch && argument.role != Role::kLength);
+  return interface_ != Interface::kLapacke || !is_workspace(index);
 }
 
 bool Signature::is_by_value(const Argument& argument) const {
   if (argument.role == Role::kCallback) return true;
+  if (routine_->batching == Batching::kGroups) return false;
   if (interface_ == Interface::kFortran || argument.is_array() || argument.role == Role::kResult) {
     return false;
   }

@@ -14,19 +14,29 @@ enum class Interface : uint8_t {
   kFortran,      // dgemm_
   kCblas,        // cblas_dgemm
   kCblasSub,     // cblas_zdotu_sub, which stores its result
+  kMkl,          // MKL_Domatcopy
   kLapacke,      // LAPACKE_dgesv, which allocates its own workspace
   kLapackeWork,  // LAPACKE_dgesv_work
 };
-inline constexpr std::array kInterfaces = {Interface::kFortran, Interface::kCblas,
-                                           Interface::kCblasSub, Interface::kLapacke,
-                                           Interface::kLapackeWork};
+inline constexpr std::array kInterfaces = {Interface::kFortran,  Interface::kCblas,
+                                           Interface::kCblasSub, Interface::kMkl,
+                                           Interface::kLapacke,  Interface::kLapackeWork};
 
 // Without the decorations that some builds of a library add.
 std::string symbol_name(std::string_view routine, Interface interface);
 
 struct Parameter {
-  uint8_t argument;  // kNoArgument for the layout.
+  enum class Kind : uint8_t {
+    kArgument,
+    kLayout,
+    kStride,  // Between the problems of a batch, for the array that `argument` names.
+    kCount,   // Of a batch's problems, or of its groups.
+    kGroupSizes,
+  };
+
+  uint8_t argument;  // kNoArgument if it concerns none.
   bool by_value;
+  Kind kind = Kind::kArgument;
 };
 
 class Signature {
@@ -42,6 +52,8 @@ class Signature {
 
   std::span<const Parameter> parameters() const { return {parameters_.data(), size_}; }
 
+  bool has_layout() const { return size_ > 0 && parameters_[0].kind == Parameter::Kind::kLayout; }
+
   // Fortran passes the length of each letter after the parameters.
   size_t hidden_parameters() const { return hidden_; }
 
@@ -52,11 +64,19 @@ class Signature {
   uint64_t workspaces() const { return workspaces_; }  // Scratch arrays, and their lengths.
   uint64_t inspected() const { return inspected_; }    // Arrays whose contents matter.
 
+  // Whether the argument after the array says how long it is.
+  bool has_length(size_t array) const {
+    return array + 1 < contract_->arguments.size() &&
+           contract_->arguments[array + 1].role == Role::kLength;
+  }
+
  private:
   bool applies(Domain domain) const;
-  bool is_passed(const Argument& argument) const;
+  bool is_passed(size_t index) const;
+  bool is_workspace(size_t index) const;
   bool is_by_value(const Argument& argument) const;
   void add(size_t index);
+  void add_batch_parameter(Parameter::Kind kind, size_t argument = kNoArgument);
 
   const Routine* routine_;
   const Contract* contract_;

@@ -9,9 +9,9 @@ namespace tensan::contracts::generator {
 namespace {
 
 Element parse_element(const std::string& text) {
-  const size_t place = text.empty() ? std::string::npos : std::string_view("TRIL").find(text[0]);
+  const size_t place = text.empty() ? std::string::npos : std::string_view("TRXHIL").find(text[0]);
   if (place == std::string::npos)
-    throw std::runtime_error("expected T, R, I or L, got '" + text + "'");
+    throw std::runtime_error("expected T, R, X, H, I or L, got '" + text + "'");
   return static_cast<Element>(place);
 }
 
@@ -73,7 +73,8 @@ void interpret_kind(Entry& entry, size_t index) {
 
 void interpret_clause(const Entry& entry, Argument& argument, const std::string& word,
                       const std::string& rest) {
-  constexpr std::array kFormulas = {"min", "max", "legal", "if", "writes", "always"};
+  constexpr std::array kFormulas = {"min",    "max",    "legal",  "if",
+                                    "writes", "always", "unsure", "sample"};
   if (word == "lenient") {
     argument.is_lenient = true;
   } else if (word == "updated") {
@@ -112,7 +113,9 @@ Domain parse_domain(std::string_view text) {
   if (text == "cz") return Domain::kComplex;
   if (text == "cblas") return Domain::kCblas;
   if (text == "lapacke") return Domain::kLapacke;
-  throw std::runtime_error("expected sd, cz, cblas or lapacke, got '" + std::string(text) + "'");
+  if (text == "fortran") return Domain::kFortran;
+  throw std::runtime_error("expected sd, cz, cblas, lapacke or fortran, got '" + std::string(text) +
+                           "'");
 }
 
 void interpret_descriptions(Entry& entry) {

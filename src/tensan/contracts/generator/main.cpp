@@ -32,9 +32,10 @@ void list_routines(Table& table) {
   for (const Entry& entry : table.entries) {
     for (const Version& version : entry.versions) {
       table.routines.push_back({make_name(version.name), version.precision,
-                                static_cast<uint16_t>(table.contracts.size())});
+                                static_cast<uint16_t>(table.contracts.size()), version.batching});
     }
-    table.contracts.push_back({entry.arguments, nullptr, entry.library, entry.validates});
+    table.contracts.push_back(
+        {entry.arguments, nullptr, entry.library, entry.validates, entry.has_wide_integers});
   }
   const auto name_of = [](const Routine& routine) { return routine.name.view(); };
   std::ranges::sort(table.routines, {}, name_of);
@@ -44,12 +45,14 @@ void list_routines(Table& table) {
   }
 }
 
-// A C interface is known only from its header, so only those that are declared are intercepted.
+// A C interface is intercepted if the system's headers declare it, or the entry vouches for it.
 void list_entry_points(Table& table) {
   for (uint16_t index = 0; const Routine& routine : table.routines) {
+    const Entry& entry = table.entries[routine.contract_index];
     for (const Interface interface : kInterfaces) {
-      if (interface == Interface::kFortran ||
-          table.declared.contains(symbol_name(routine.name.view(), interface))) {
+      if (interface == Interface::kFortran || std::ranges::count(entry.interfaces, interface) > 0 ||
+          (interface != Interface::kMkl &&
+           table.declared.contains(symbol_name(routine.name.view(), interface)))) {
         table.entry_points.push_back({index, interface});
       }
     }
@@ -66,6 +69,7 @@ void generate(const std::vector<std::string>& arguments) {
   list_routines(table);
   list_entry_points(table);
   for (const auto& [name, write] : {std::pair("records.cpp", &write_records),
+                                    {"samples.def", &write_samples},
                                     {"families.def", &write_families},
                                     {"prototypes.def", &write_prototypes},
                                     {"entry_points.def", &write_entry_points}}) {

@@ -1,6 +1,7 @@
 // Compiles only if every entry of the table agrees with the system's prototypes for it.
 
 #include <array>
+#include <cstdint>
 #include <string_view>
 #include <type_traits>
 
@@ -19,6 +20,7 @@ constexpr char code() {
   }
   if (std::is_same_v<Bare, char>) return 'l';
   if (std::is_same_v<Bare, int> || std::is_enum_v<Bare>) return 'i';
+  if (std::is_same_v<Bare, uint16_t>) return 'h';
   if (std::is_same_v<Bare, size_t>) return '#';
   if (std::is_same_v<Bare, float>) return 's';
   if (std::is_same_v<Bare, double>) return 'd';
@@ -27,12 +29,11 @@ constexpr char code() {
   return std::is_void_v<Bare> ? 'v' : '?';
 }
 
-// BLAS's headers pass complex numbers as pointers to void, or in Fortran's interface to their
-// parts.
-constexpr bool stands_for(char declared, char wanted, bool is_fortran_blas) {
+// BLAS's headers pass complex numbers as pointers to void, or to their parts.
+constexpr bool stands_for(char declared, char wanted, bool is_blas) {
   if (wanted != 'C' && wanted != 'Z') return declared == wanted;
   return declared == wanted || declared == 'V' ||
-         (is_fortran_blas && declared == (wanted == 'C' ? 'S' : 'D'));
+         (is_blas && declared == (wanted == 'C' ? 'S' : 'D'));
 }
 
 template <class Result, class... Parameters>
@@ -40,7 +41,8 @@ constexpr bool agrees(Result (* /*function*/)(Parameters...), std::string_view n
                       std::string_view wanted) {
   constexpr std::array kDeclared = {code<Parameters>()...};
   for (size_t i = 0; i < kDeclared.size(); ++i) {
-    if (!stands_for(kDeclared[i], i < wanted.size() ? wanted[i] : '#', name[0] == 'o'))
+    if (!stands_for(kDeclared[i], i < wanted.size() ? wanted[i] : '#',
+                    name[0] == 'o' || name.starts_with("cblas")))
       return false;
   }
   return wanted.size() <= kDeclared.size();

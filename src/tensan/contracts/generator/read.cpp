@@ -76,8 +76,15 @@ void read_description(const std::string& text, const Describe& describe) {
     describe(name, text.substr(colon + 1));
 }
 
-// "i[sd]amax" stands for isamax and idamax.
+// "i[sd]amax" stands for isamax and idamax. "[]lsame" does not spell its precision, which is
+// that of the name before it.
 void add_versions(Entry& entry, const std::string& pattern) {
+  if (pattern.starts_with("[]") && pattern.size() > 2) {
+    if (entry.family.empty()) entry.family = pattern.substr(2);
+    const Precision precision =
+        entry.versions.empty() ? Precision::kDouble : entry.versions.back().precision;
+    return entry.versions.push_back({pattern.substr(2), precision});
+  }
   const size_t open = pattern.find('[');
   const size_t close = pattern.find(']');
   if (open == std::string::npos || close == std::string::npos || open + 1 >= close ||
@@ -117,12 +124,27 @@ Entry start_entry(const Line& line, Library library, const Usual& usual) {
   return entry;
 }
 
+void add_batches(Entry& entry) {
+  for (const Version& version : std::vector(entry.versions)) {
+    entry.versions.push_back({version.name + "_batch", version.precision, Batching::kGroups});
+    entry.versions.push_back(
+        {version.name + "_batch_strided", version.precision, Batching::kStrided});
+  }
+  entry.interfaces.push_back(Interface::kCblas);
+}
+
 void continue_entry(Entry& entry, const std::string& text) {
   std::string rest = text;
   const std::string word = take_word(rest);
   if (word == "let") return entry.definitions.push_back(rest);
   if (word == "idle") return void(entry.idle = rest);
   if (word == "query") return void(entry.query = rest);
+  if (word == "untried") return void(entry.untried += " || (" + rest + ")");
+  if (word == "misdeclared") return void(entry.follows_header = false);
+  if (word == "wide") return void(entry.has_wide_integers = true);
+  if (word == "batched") return add_batches(entry);
+  if (word == "also" && (rest == "cblas" || rest == "mkl"))
+    return entry.interfaces.push_back(rest == "mkl" ? Interface::kMkl : Interface::kCblas);
   if (word == "unchecked") return void(entry.validates = false);
   read_description(text, [&](const std::string& name, const std::string& clauses) {
     const auto found = std::ranges::find(entry.arguments, name,

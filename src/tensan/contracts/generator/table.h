@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tensan/contracts/contract.h"
+#include "tensan/contracts/signature.h"
 
 namespace tensan::contracts::generator {
 
@@ -18,6 +18,7 @@ struct Description {
 struct Version {
   std::string name;
   Precision precision;
+  Batching batching = Batching::kNone;
 };
 
 struct Entry {
@@ -26,6 +27,10 @@ struct Entry {
   std::vector<Version> versions;
   Library library = Library::kLapack;
   bool validates = true;
+  bool has_wide_integers = false;
+  std::vector<Interface> interfaces;  // C forms that the system's headers need not declare.
+  bool follows_header = true;         // Whether the system's prototypes must agree with it.
+  std::string untried = "false";
   std::string query;
   std::string idle = "false";
   std::vector<std::string> definitions;  // "name = formula".

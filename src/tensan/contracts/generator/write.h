@@ -26,6 +26,9 @@ struct Table {
 // The records, and a function for each entry's formulas.
 void write_records(std::ostream& out, const Table& table);
 
+// The formulas that only the contracts' own tests use: `sample` and `untried`.
+void write_samples(std::ostream& out, const Table& table);
+
 // What typed calls are checked against when they are compiled.
 void write_families(std::ostream& out, const Table& table);
 

@@ -14,7 +14,7 @@ std::string typed_parameters(const Signature& signature) {
   for (const Parameter& parameter : signature.parameters()) {
     if (parameter.argument == kNoArgument) continue;
     const Argument& argument = signature.contract().arguments[parameter.argument];
-    const char* arrays = argument.is_output ? "TRJJ" : "trjj";
+    const char* arrays = argument.is_output ? "TRXHJJ" : "trxhjj";
     if (!parameter.by_value && argument.role != Role::kNumber) {
       types += arrays[static_cast<size_t>(argument.element)];
     } else {
@@ -34,6 +34,9 @@ char c_type(const Signature& signature, const Parameter& parameter) {
   if (argument.role == Role::kLetter && signature.interface() != Interface::kCblas) type = 'l';
   if (argument.element == Element::kScalar) type = static_cast<char>(precision);
   if (argument.element == Element::kReal) type = is_single(precision) ? 's' : 'd';
+  if (argument.element == Element::kOther)
+    type = "dszc"[std::string_view("sdcz").find(static_cast<char>(precision))];
+  if (argument.element == Element::kHalf) type = 'h';
   return parameter.by_value ? type : static_cast<char>(std::toupper(type));
 }
 
@@ -63,7 +66,9 @@ void write_prototypes(std::ostream& out, const Table& table) {
     const Routine& routine = table.routines[point.routine];
     std::string symbol = symbol_name(routine.name.view(), point.interface);
     if (!table.declared.contains(symbol)) symbol.insert(0, "openblas_");
-    if (!table.declared.contains(symbol)) continue;
+    if (!table.declared.contains(symbol) || routine.batching != Batching::kNone ||
+        !table.entries[routine.contract_index].follows_header)
+      continue;
     const Signature signature = table.signature(routine, point.interface);
     out << "TENSAN_PROTOTYPE(" << symbol << ", \"";
     for (const Parameter& parameter : signature.parameters()) out << c_type(signature, parameter);

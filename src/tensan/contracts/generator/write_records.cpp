@@ -28,14 +28,13 @@ bool multiplies(const Entry& entry) {
   for (const std::string& definition : entry.definitions) text += definition;
   for (const Description& description : entry.descriptions) {
     text += description.kind;
-    for (const auto& [word, formula] : description.clauses) text += formula;
+    for (const auto& [word, formula] : description.clauses) text += word != "sample" ? formula : "";
   }
   return text.find('*') != std::string::npos;
 }
 
 void write_names(std::ostream& out, const Entry& entry) {
-  out << "  using Value [[maybe_unused]] = " << (multiplies(entry) ? "Count" : "int64_t")
-      << ";\n  Masks masks;\n";
+  out << "  using Value [[maybe_unused]] = " << (multiplies(entry) ? "Count" : "int64_t") << ";\n";
   out << "  [[maybe_unused]] const bool complex = call.is_complex, row_major = "
          "call.is_row_major;\n";
   for (const bool sizes_others : {false, true}) {
@@ -49,10 +48,9 @@ void write_names(std::ostream& out, const Entry& entry) {
       out << "call.values[" << index << "];\n";
     }
   }
-  out << "  [[maybe_unused]] const bool query = call.is_query = " << query_condition(entry)
-      << ";\n";
+  out << "  [[maybe_unused]] const bool query = " << query_condition(entry) << ";\n";
   for (const std::string& definition : entry.definitions)
-    out << "  const auto " << definition << ";\n";
+    out << "  [[maybe_unused]] const auto " << definition << ";\n";
   out << "  [[maybe_unused]] const bool idle = query || (" << entry.idle << ");\n";
 }
 
@@ -139,13 +137,40 @@ void write_entry(std::ostream& out, const Entry& entry, size_t number) {
   for (const Argument& argument : entry.arguments) write_argument(out, argument);
   out << "};\nvoid evaluate_" << entry.family << "_" << number << "(Evaluation& call) {\n";
   write_names(out, entry);
+  out << "  call.is_query = query;\n  Masks masks;\n";
   for (size_t index = 0; index < entry.arguments.size(); ++index) {
     (entry.shapes[index].empty() ? write_scalar : write_array)(out, entry, index);
+    if (entry.descriptions[index].clauses.contains("unsure"))
+      out << "  masks.doubt(" << index << ", " << clause(entry, index, "unsure", "true") << ");\n";
   }
   out << "  masks.store(call);\n}\n";
 }
 
+void write_samples_of(std::ostream& out, const Entry& entry, size_t number) {
+  out << "\n// " << entry.place << "\nbool is_untried_" << number << "(TENSAN_CALL_PARAMETERS) {\n";
+  write_names(out, entry);
+  out << "  return " << entry.untried << ";\n}\n";
+  out << "std::optional<Number> sample_" << number << "(TENSAN_SAMPLE_PARAMETERS) {\n";
+  const auto has_sample = [](const Description& each) { return each.clauses.contains("sample"); };
+  if (std::ranges::any_of(entry.descriptions, has_sample)) write_names(out, entry);
+  for (size_t index = 0; index < entry.arguments.size(); ++index) {
+    if (!has_sample(entry.descriptions[index])) continue;
+    out << "  if (argument == " << index << ") return to_number"
+        << clause(entry, index, "sample", "usual") << ";\n";
+  }
+  out << "  return std::nullopt;\n}\n";
+}
+
 }  // namespace
+
+void write_samples(std::ostream& out, const Table& table) {
+  for (size_t number = 0; number < table.entries.size(); ++number)
+    write_samples_of(out, table.entries[number], number);
+  out << "\nconstexpr Sampling kSamplings[] = {\n";
+  for (size_t number = 0; number < table.entries.size(); ++number)
+    out << "    {is_untried_" << number << ", sample_" << number << "},\n";
+  out << "};\n";
+}
 
 void write_records(std::ostream& out, const Table& table) {
   out << std::boolalpha
@@ -157,13 +182,15 @@ void write_records(std::ostream& out, const Table& table) {
   out << "\nconstexpr Contract kContracts[] = {\n";
   for (size_t number = 0; const Entry& entry : table.entries) {
     out << "    {kArguments" << number << ", evaluate_" << entry.family << "_" << number
-        << ", Library{" << static_cast<int>(entry.library) << "}, " << entry.validates << "},\n";
+        << ", Library{" << static_cast<int>(entry.library) << "}, " << entry.validates << ", "
+        << entry.has_wide_integers << "},\n";
     ++number;
   }
   out << "};\n\nconstexpr Routine kRoutines[] = {\n";
   for (const Routine& routine : table.routines) {
     out << "    {{\"" << routine.name.view() << "\"}, Precision{'"
-        << static_cast<char>(routine.precision) << "'}, " << routine.contract_index << "},\n";
+        << static_cast<char>(routine.precision) << "'}, " << routine.contract_index << ", Batching{"
+        << static_cast<int>(routine.batching) << "}},\n";
   }
   out << "};\n\nconstexpr EntryPoint kEntryPoints[] = {\n";
   for (const EntryPoint& point : table.entry_points) {
