@@ -26,8 +26,8 @@ set(linked wait_in_task lost_error unmapped_input)
 list(TRANSFORM linked REPLACE ".+" "$<TARGET_FILE:specimen_\\0>")
 list(JOIN linked ":" linked)
 list(APPEND environment "LINKED_PROGRAMS=${linked}:$<TARGET_FILE:specimen_operators_check>")
-foreach(suite descendants doctor_cures first_call interposed linked queued_reports rival_libraries
-    stale_records)
+foreach(suite aborts descendants doctor_cures extensions first_call interposed linked operator_new
+    proof queued_reports rival_libraries stale_records unseen)
   tensan_add_run_test(${suite} -m unittest ${suite}_test)
 endforeach()
 
@@ -38,9 +38,3 @@ foreach(specimen IN LISTS specimens)
   tensan_add_run_test(specimen.${name} specimen.py "${specimen}")
   set_property(TEST run.specimen.${name} APPEND PROPERTY LABELS specimen run_specimen)
 endforeach()
-
-# The contracts are the same in every preset too.
-tensan_add_executable(tight_arrays SOURCES tight_arrays.cpp LIBRARIES tensan_contract_reference fmt::fmt)
-tensan_favour_build_time(tight_arrays)
-add_test(NAME contracts.ask_for_no_more_than_is_touched COMMAND tight_arrays)
-set_tests_properties(contracts.ask_for_no_more_than_is_touched PROPERTIES LABELS contracts)

@@ -29,9 +29,10 @@ class RunTest(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         self.folder = pathlib.Path(folder.name)
 
-    def build(self, name, source, *flags):
-        (self.folder / f"{name}.c").write_text(source)
-        subprocess.run(["gcc", "-g", f"{name}.c", "-o", name, *flags], cwd=self.folder, check=True)
+    def build(self, name, source, *flags, language="c"):
+        compiler, file = ("gcc", f"{name}.c") if language == "c" else ("g++", f"{name}.cpp")
+        (self.folder / file).write_text(source)
+        subprocess.run([compiler, "-g", file, "-o", name, *flags], cwd=self.folder, check=True)
         return f"./{name}"
 
     def tensan(self, *arguments, env=None, **options):

@@ -150,16 +150,16 @@ class Findings(RunTest):
     def test_the_closing_line_counts(self):
         program = self.build(
             "mixed",
-            "double cblas_dasum(int, double *, int); void dgeqlf_();\n"
-            "int main(int n) { double x[2] = {0}; if (n > 1) dgeqlf_();\n"
+            "double cblas_dasum(int, double *, int); void dlaed0_();\n"
+            "int main(int n) { double x[2] = {0}; if (n > 1) dlaed0_();\n"
             "  cblas_dasum(2, x, 1); cblas_dasum(2, x, 1); }",
             "-llapack",
             "-lblas",
         )
         self.assertEqual(
             self.check("sh", "-c", f"{program}; ./scale").stderr,
-            "tensan: 0 errors, 0 warnings; 3 BLAS or LAPACK calls checked, 1 imported "
-            "routine without a contract (dgeqlf), 2 arrays of unknown extent\n",
+            "tensan: 0 errors, 0 warnings; 3 BLAS or LAPACK calls checked, 0 calls "
+            "unchecked, 2 arrays of unknown extent\n",
         )
         self.assertIn("no call was intercepted", self.check("true").stderr)
 
@@ -168,7 +168,7 @@ class Findings(RunTest):
 int main(void) { return LAPACKE_dgeqrf(LAPACK_COL_MAJOR, 2, 2, (double[]){1, 2, 3, 4}, 2,
                                        (double[2]){0}); }"""
         result = self.check(self.build("factor", source, "-llapacke"))
-        self.assertIn("; 1 BLAS or LAPACK call checked, 0 imported routines", result.stderr)
+        self.assertIn("; 1 BLAS or LAPACK call checked, 0 calls unchecked", result.stderr)
 
     def test_a_static_program_does_not_pass(self):
         program = self.build(

@@ -33,7 +33,8 @@ uint64_t try_short_arrays(fuzz::Trial& trial, void* function, uint64_t wanted) {
   contracts::Call& call = trial.call();
   uint64_t shortened = 0;
   for (const size_t index : Each(wanted)) {
-    if (call.extent(index) == 0) continue;
+    // The library does nothing, and so proves nothing where the contract is unsure.
+    if (call.extent(index) == 0 || (call.unsure() & bit(index)) != 0) continue;
     const size_t size_bytes = trial.size_bytes(index) - call.signature().element_bytes(index);
     const Memory fewer(std::malloc(size_bytes));
     std::memcpy(fewer.get(), arrays[index].get(), size_bytes);
@@ -53,15 +54,17 @@ void try_entry_point(const contracts::EntryPoint& point, void* library) {
   const contracts::Signature signature(routine, routine.contract(), point.interface,
                                        sizeof(int32_t));
   void* const function = dlsym(library, symbol_name(routine.name.view(), point.interface).c_str());
-  const bool has_layout = signature.parameters()[0].argument == contracts::kNoArgument;
-  std::array<uint64_t, 2> untried = {signature.arrays(), has_layout ? signature.arrays() : 0};
+  std::array<uint64_t, 2> untried = {signature.arrays(),
+                                     signature.has_layout() ? signature.arrays() : 0};
+  uint64_t unsure = 0;
   for (uint8_t seed = 0; seed < kMostTrials && (untried[0] | untried[1]) != 0; ++seed) {
     fuzz::Choices choices = fuzz::Choices::from_seed(seed);
     fuzz::Trial trial(signature, choices, /*largest=*/8);
+    unsure |= trial.call().unsure();
     uint64_t& wanted = untried[trial.call().is_row_major() ? 1 : 0];
     if (wanted != 0) wanted &= ~try_short_arrays(trial, function, wanted);
   }
-  for (const size_t index : Each(untried[0])) {
+  for (const size_t index : Each(untried[0] & ~unsure)) {
     fmt::print("{} {} unused\n", routine.name.view(),
                routine.contract().arguments[index].name.view());
   }

@@ -14,8 +14,10 @@ class ShortArrays(RunTest):
         )
         lines = set(result.stdout.splitlines())
         unused = {line for line in lines if line.endswith(" unused")}
-        self.assertEqual(unused, {"dtrexc work unused", "strexc work unused"})
-        self.assertGreater(len(lines), 9000)
+        # No job of these routines uses them. The two-stage solvers cannot yet find eigenvectors.
+        for line in unused:
+            self.assertRegex(line, r"(_2stage \w+|[cz]trsyl3 swork|[cz]hgeqz rwork|trexc work) ")
+        self.assertGreater(len(lines), 20000)
 
         reported = {
             " ".join(

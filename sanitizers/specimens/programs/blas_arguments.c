@@ -17,6 +17,8 @@
 // expect found: blas-short-array routine=dsyevr argument=z | already been made
 // expect shifted: blas-overlap routine=dcopy argument=y
 // expect transposed_in_place: blas-overlap routine=dcopy argument=y
+// expect single_row: blas-short-array routine=dlahqr argument=z
+// expect narrow_product: blas-short-array routine=dorm2r argument=c | on a copy that was longer
 // expect blocks: blas-overlap routine=dgemm argument=c | argument 8 \(a\), first at its row 0, column 0
 // expect triangle: blas-overlap routine=dtrmv argument=x
 // expect shared_workspace: blas-overlap routine=dgeqrf argument=work
@@ -82,7 +84,25 @@ int main(int argc, char** argv) {
   }
 
   CASE(shifted) for (int shift = 8; shift > 2 + fixed; shift--) cblas_dcopy(4, a, 1, a + shift, 1);
-  CASE(transposed_in_place) cblas_dcopy(4, a, fixed ? 4 : 1, a, 4);
+  CASE(transposed_in_place) {
+    // The row and the column share their first elements, and in the faulty run another.
+    cblas_dcopy(4, a, 1, a, 3 + fixed);
+    cblas_daxpy(4, 2, a, 4, a, 1);
+  }
+  CASE(single_row) {
+    // As ARPACK does, it asks for only one row of the Schur vectors.
+    void dlahqr_();
+    a[1] = a[4] = 1;
+    dlahqr_(&one, &one, &four, &one, &four, a, &four, x, b, &one, &one,
+            keep(calloc(3 + fixed, sizeof(double))), &one, &info);
+  }
+  CASE(narrow_product) {
+    // The reflector ends in zeros in the corrected run, so the last two columns are not reached.
+    void dorm2r_();
+    a[1] = 1, a[2] = !fixed, x[0] = 1;
+    dorm2r_("R", "N", &four, &four, &one, a, &four, x, keep(calloc(8, sizeof(double))), &four, work,
+            &info, 1, 1);
+  }
   CASE(blocks) {
     // The rows of c begin just below those of a, or one too soon.
     cblas_dgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, 4, 4, 4, 1, a, 8, b, 4, 1, a + 3 + fixed,

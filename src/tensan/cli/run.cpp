@@ -66,7 +66,9 @@ std::optional<int> wait_for(Program& program, Collector& collector, double timeo
       end_hung_processes(collector);
       return std::nullopt;
     }
-    collector.relay(timeout_s > 0 ? deadline.milliseconds_left() : -1, program.news_fd());
+    const int patience_ms = timeout_s > 0 ? deadline.milliseconds_left() : -1;
+    program.follow_stop(patience_ms);
+    collector.relay(patience_ms, program.news_fd());
   }
   return program.status();
 }
@@ -105,13 +107,14 @@ int run_program(const RunArguments& arguments) {
   collector.board().launches.add(arguments.command[0], arguments.command[0]);
   if (arguments.timeout_s > 0) adopt_orphans();
   const std::optional<int> status = [&] {
-    Program program(arguments.command, environment.variables());
+    Program program(arguments.command, environment.variables(), collector.board().program_id);
     collector.begin();
     return wait_for(program, collector, arguments.timeout_s);
   }();
   const int signal = status && WIFSIGNALED(*status) ? WTERMSIG(*status) : 0;
   if (chosen.check_crashes) report_unexplained_crash(collector, arguments.command[0], signal);
   if (status && signal == 0) collector.await_descendants();
+  if (status != 0) collector.release_held_reports();
   if (collector.finish(chosen.check_blas) || !status) return chosen.exitcode;
   if (signal != 0) die_as_program_did(signal);
   if (collector.board().programs == 0 && WEXITSTATUS(*status) == 0)

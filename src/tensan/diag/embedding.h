@@ -18,6 +18,9 @@ struct Embedding {
   void (*read_script_stack)(ScriptStack&) = nullptr;
   void (*describe_activity)(Writer&) = nullptr;
 
+  // Whether the calling thread's crash may be intended, and so is only a warning.
+  bool (*may_crash_be_intended)() = nullptr;
+
   // Where the work that this thread is doing was asked for, if it is known.
   void (*find_related_stack)(StackView&) = nullptr;
 };

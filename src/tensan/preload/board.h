@@ -29,12 +29,13 @@ inline int timeout_signal() { return SIGRTMAX - 6; }
 // The last one is shared by every thread that finds the others taken.
 struct alignas(64) Tally {
   std::atomic<uint64_t> calls;
+  std::atomic<uint64_t> unchecked_calls;
   std::atomic<uint64_t> unknown_extents;
 };
 
 // It starts as zeros. The path and the text of the suppressions follow it, each ended by a NUL.
 struct Board {
-  struct Import {
+  struct Routine {
     std::atomic<uint64_t> hash;
     std::array<char, 24> name;
   };
@@ -49,14 +50,19 @@ struct Board {
   pthread_mutex_t held_while_listening;
   internal::LauncherStderr standard_error;
   double timeout_s;
+  pid_t launcher_id;
+  std::atomic<pid_t> program_id;
+  std::atomic<pid_t> launchers_parent;
 
   std::atomic<uint32_t> programs;
   std::atomic<uint32_t> errors;
   std::atomic<uint32_t> warnings;
+  std::atomic<uint32_t> held_errors;  // Those of messages that are held.
+  std::atomic<uint32_t> held_warnings;
   std::atomic<uint32_t> hang_reports;
   std::atomic<uint32_t> tallies_taken;
   std::array<Tally, 4096> tallies;
-  std::array<Import, 4096> imports_without_contract;  // A hash set.
+  std::array<Routine, 4096> unchecked_routines;  // A hash set.
   Launches launches;
   Mailbox mailbox;
 };

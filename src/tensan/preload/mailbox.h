@@ -40,7 +40,9 @@ class Mailbox {
     uint64_t ticket = 0;  // 0 if there was no room.
   };
 
-  uint32_t begin_message() { return ++messages_; }
+  // The launcher shows a message that is held only if the program fails.
+  uint32_t begin_message(bool is_held) { return (2 * ++messages_) + (is_held ? 1 : 0); }
+  static bool is_held(uint32_t message) { return message % 2 == 1; }
 
   // `text` must fit in a piece. Async-signal-safe.
   Receipt post(uint32_t message, internal::Channel channel, std::string_view text, bool is_last) {

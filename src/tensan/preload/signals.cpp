@@ -13,6 +13,8 @@
 #include "tensan/diag/crash/thread_stacks.h"
 #include "tensan/diag/embedding.h"
 #include "tensan/preload/blas/activity.h"
+#include "tensan/preload/heap/allocator.h"
+#include "tensan/preload/signal_stacks.h"
 #include "tensan/preload/support/memory.h"
 #include "tensan/preload/support/other_stack.h"
 #include "tensan/preload/support/sanitizers.h"
@@ -28,6 +30,42 @@ constinit std::atomic<bool> reports_signals{false};
 // The program's handlers that run inside on_handled_signal.
 constinit std::array<struct sigaction, SIGSEGV + 1> wrapped = {};
 
+// Who has called abort(), if anyone has.
+enum class Aborter : uint8_t { kNobody, kProgram, kLibrary };
+
+// The C library aborts for the program's failed assertions, and for itself when it finds the heap
+// or a stack damaged.
+Aborter find_aborter() {
+  struct Search {
+    int frames_left = 16;
+    bool is_past_abort = false;
+    Aborter aborter = Aborter::kNobody;
+  } search;
+  const auto visit = [](_Unwind_Context* frame, void* state) {
+    auto& [frames_left, is_past_abort, aborter] = *static_cast<Search*>(state);
+    auto* const function =
+        reinterpret_cast<void*>(_Unwind_GetRegionStart(frame));  // NOLINT(*-to-ptr)
+    const Module module(function);
+    if (function != nullptr && function == module.find("abort") && is_c_library(module)) {
+      is_past_abort = true;
+      aborter = Aborter::kProgram;
+    } else if (is_past_abort) {
+      if (!is_c_library(module)) return _URC_END_OF_STACK;
+      const bool asserts = function == module.find("__assert_fail");
+      aborter = asserts ? Aborter::kProgram : Aborter::kLibrary;
+      if (asserts) return _URC_END_OF_STACK;
+    }
+    return --frames_left == 0 ? _URC_END_OF_STACK : _URC_NO_REASON;
+  };
+  _Unwind_Backtrace(visit, &search);
+  return search.aborter;
+}
+
+// A death test runs its statement in a child, and expects it to abort.
+void hold_reports_if_intended(int signal) {
+  hold_reports(signal == SIGABRT && !is_first_process() && find_aborter() != Aborter::kLibrary);
+}
+
 void report_on_new_stack(SignalEvent event) {
   constinit thread_local char* stack = nullptr;
   if (stack != nullptr) return report_crash(event);
@@ -38,6 +76,7 @@ void report_on_new_stack(SignalEvent event) {
         .ss_sp = stack, .ss_flags = 0, .ss_size = kReportStackBytes / 2};
     sigaltstack(&for_later_signals, nullptr);
     const OwnWork own_work;
+    hold_reports_if_intended(static_cast<SignalEvent*>(argument)->signal);
     report_crash(*static_cast<SignalEvent*>(argument));
   };
   tensan_call_on_stack(&event, report, stack + kReportStackBytes);
@@ -54,20 +93,6 @@ struct sigaction in_place_of_default() {
   return action;
 }
 
-bool is_inside_abort() {
-  struct Search {
-    int frames_left = 10;
-    bool found = false;
-  } search;
-  const auto visit = [](_Unwind_Context* frame, void* state) {
-    auto& [frames_left, found] = *static_cast<Search*>(state);
-    found = _Unwind_GetRegionStart(frame) == reinterpret_cast<uintptr_t>(&std::abort);
-    return found || --frames_left == 0 ? _URC_END_OF_STACK : _URC_NO_REASON;
-  };
-  _Unwind_Backtrace(visit, &search);
-  return search.found;
-}
-
 bool resets(const struct sigaction& action) {
   return (static_cast<unsigned>(action.sa_flags) & SA_RESETHAND) != 0;
 }
@@ -80,9 +105,12 @@ void on_handled_signal(int signal, siginfo_t* info, void* context) {
     const struct sigaction ours = in_place_of_default();
     __sigaction(signal, &ours, nullptr);
   }
+  hold_reports_if_intended(signal);  // The handler may be that of a program that links tensan.
   (action.sa_flags & SA_SIGINFO) != 0 ? action.sa_sigaction(signal, info, context)
                                       : action.sa_handler(signal);
-  if (signal == SIGABRT && is_inside_abort()) on_fatal_signal(signal, info, context);
+  hold_reports(false);
+  if (signal == SIGABRT && find_aborter() != Aborter::kNobody)
+    on_fatal_signal(signal, info, context);
 }
 
 bool is_watched(int signal) {
@@ -140,7 +168,11 @@ void on_timeout(int /*signal*/, siginfo_t* /*info*/, void* context) {
 }  // namespace
 
 void report_fatal_signals() {
-  if (!has_sanitizer_heap()) internal::prepare_thread("the stack limit, with ulimit -s");
+  if (!has_sanitizer_heap()) {
+    internal::note_thread_stack({.size_setting = "the stack limit, with ulimit -s"});
+    add_signal_stack();
+  }
+  internal::embedding.may_crash_be_intended = are_reports_held;
   internal::embedding.describe_activity = describe_blas_call;
   internal::embedding.find_related_stack = find_blas_caller;
   for (const int signal : internal::kFatalSignals) {

@@ -2,6 +2,7 @@
 
 #include <sys/auxv.h>
 
+#include "tensan/preload/calls/loading.h"
 #include "tensan/preload/calls/modules.h"
 #include "tensan/preload/fork/fork.h"
 #include "tensan/preload/heap/allocator.h"
@@ -12,9 +13,11 @@ namespace tensan::preload {
 namespace {
 
 [[gnu::constructor]] void start(int argc, char** argv) {
+  find_loader_error();
   start_session();
   const OwnWork own_work;
   if (argc > 1) join_as_script(argv[1]);
+  prepare_loaded_modules();
   follow_forks();
   follow_sanitizer_heap();
   notice_module(

@@ -25,27 +25,28 @@ std::string in_brackets(const std::set<std::string>& names) {
   return names.empty() ? "" : text.take() + ")";
 }
 
-std::string describe_imports(const Board& board) {
+std::string name_unchecked_routines(const Board& board) {
   std::set<std::string> names;
-  for (const Board::Import& import : board.imports_without_contract) {
-    if (import.hash != 0)
-      names.emplace(import.name.data(), strnlen(import.name.data(), import.name.size()));
+  for (const Board::Routine& routine : board.unchecked_routines) {
+    if (routine.hash != 0)
+      names.emplace(routine.name.data(), strnlen(routine.name.data(), routine.name.size()));
   }
-  return counted(names.size(), "imported routine") + " without a contract" +
-         (names.size() <= kMostNamed ? in_brackets(names) : "");
+  return in_brackets(names);
 }
 
 std::string describe_calls(const Board& board) {
   uint64_t calls = 0;
+  uint64_t unchecked = 0;
   uint64_t unknown_extents = 0;
   for (const preload::Tally& tally : board.tallies) {
     calls += tally.calls;
+    unchecked += tally.unchecked_calls;
     unknown_extents += tally.unknown_extents;
   }
   return fmt::format(
-      "{} checked, {}, {} of unknown extent{}", counted(calls, "BLAS or LAPACK call"),
-      describe_imports(board), counted(unknown_extents, "array"),
-      calls > 0
+      "{} checked, {} unchecked{}, {} of unknown extent{}", counted(calls, "BLAS or LAPACK call"),
+      counted(unchecked, "call"), name_unchecked_routines(board), counted(unknown_extents, "array"),
+      calls + unchecked > 0
           ? ""
           : "; no call was intercepted: the program made none, or has BLAS statically linked");
 }
@@ -70,6 +71,9 @@ std::string closing_line(const Board& board, bool checks_blas, bool has_survivor
     line += checks_blas ? "; " + describe_calls(board) : "; BLAS and LAPACK calls were not checked";
   }
   line += describe_unchecked(board);
+  if (const uint32_t aborts = board.held_errors + board.held_warnings; aborts > 0)
+    line += "; " + counted(aborts, "abort") +
+            " in child processes, not shown because the program succeeded";
   if (has_survivors)
     line += "; some processes are still running, and what they find later is not counted";
   return line;

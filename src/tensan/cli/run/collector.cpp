@@ -4,6 +4,8 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <utility>
+
 #include "tensan/cli/run/closing_line.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/options_internal.h"
@@ -27,6 +29,8 @@ Collector::Collector(const std::optional<std::string>& json_path,
     json_file_ = Descriptor(open(json_path->c_str(), O_WRONLY | O_CREAT | O_APPEND, 0666), doing);
   }
   board().timeout_s = timeout_s;
+  board().launcher_id = getpid();
+  board().launchers_parent = getppid();
 }
 
 // A device or a pipe cannot be truncated, and need not be. Nor may what a shell has opened for us.
@@ -49,9 +53,20 @@ void Collector::take(const preload::Mailbox::Piece& piece) {
   message.text += piece.text();
   message.deadline = deadline;
   if (piece.is_last == 0) return;
+  preload::Mailbox::is_held(piece.message) ? held_.push_back(message) : publish(message);
+  unfinished_.erase(place);
+}
+
+void Collector::publish(const Message& message) {
   message.channel == internal::Channel::kJson ? write_json(message.text)
                                               : void(write_all(STDERR_FILENO, message.text));
-  unfinished_.erase(place);
+}
+
+void Collector::release_held_reports() {
+  relay(0);
+  for (const Message& message : std::exchange(held_, {})) publish(message);
+  board().errors += board().held_errors.exchange(0);
+  board().warnings += board().held_warnings.exchange(0);
 }
 
 // The sender has been killed or stopped, or is stuck. Half a line of JSON would be of no use.
@@ -69,6 +84,7 @@ void Collector::relay(int wait_ms, int other_fd) {
   std::array<pollfd, 2> requests = {{{file_.request_fd(), POLLIN, 0}, {other_fd, POLLIN, 0}}};
   if (poll(requests.data(), requests.size(), 0) == 0)
     board().mailbox.wait(wait_ms < 0 ? kPollingMs : std::min(wait_ms, kPollingMs));
+  board().launchers_parent = getppid();
   if (requests[0].revents != 0) file_.answer_requests();
   board().mailbox.deliver([&](const preload::Mailbox::Piece& piece) { take(piece); });
   show_unfinished(/*only_overdue=*/true);

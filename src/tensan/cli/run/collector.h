@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "tensan/cli/run/board_file.h"
 #include "tensan/cli/run/descriptor.h"
@@ -36,6 +37,9 @@ class Collector {
   // For a finding that no process could make for itself.
   void report(internal::FindingKind kind, std::string_view message, std::string_view hint);
 
+  // For a program that has failed. Its children's aborts may be why.
+  void release_held_reports();
+
   // Prints the closing line, and returns whether there was an error finding. Throws Error if some
   // JSON could not be written.
   bool finish(bool checks_blas);
@@ -49,6 +53,7 @@ class Collector {
 
   void take(const preload::Mailbox::Piece& piece);
   void show_unfinished(bool only_overdue);
+  void publish(const Message& message);
   void write_json(std::string_view text);
 
   std::string json_path_;
@@ -56,6 +61,7 @@ class Collector {
   int json_error_ = 0;
   BoardFile file_;
   std::map<uint32_t, Message> unfinished_;
+  std::vector<Message> held_;
 };
 
 }  // namespace tensan::cli

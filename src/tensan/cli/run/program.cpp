@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,8 +11,11 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <filesystem>
+#include <utility>
 
 #include "tensan/cli/run/environment.h"
+#include "tensan/diag/build.h"
 #include "tensan/diag/crash/fatal_signals.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/options.h"
@@ -25,22 +30,46 @@ sigset_t blocked_at_start;
 constinit std::atomic<pid_t> program_id{0};
 constinit std::atomic<int> news_writer{-1};
 
-// The rest are the launcher's own, or stop it along with its group.
+// Libraries that this program links may bind it to one core as they start, as OpenMP does under
+// OMP_PROC_BIND. This runs before their constructors.
+constinit std::array<uint64_t, 128> cores_at_start = {};
+TENSAN_UNINSTRUMENTED void remember_cores() {
+  syscall(SYS_sched_getaffinity, 0, sizeof cores_at_start, &cores_at_start);
+}
+[[gnu::section(".preinit_array"), gnu::used]] constexpr void (*kRememberCores)() = remember_cores;
+
+constinit std::array<struct sigaction, NSIG> earlier_actions = {};
+
+// The terminal's two stop the whole group when any member uses it out of turn.
 bool is_passed_on(int signal) {
-  constexpr std::array kKept = {SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGPIPE, SIGSEGV,
-                                SIGBUS,  SIGILL,  SIGFPE,  SIGTRAP, SIGSYS,  SIGXFSZ};
+  constexpr std::array kKept = {SIGKILL, SIGSTOP, SIGTTIN, SIGTTOU};
   return std::ranges::count(kKept, signal) == 0;
+}
+
+bool is_own_fault(int signal, const siginfo_t& info) {
+  constexpr std::array kFaults = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
+  return info.si_code > 0 && std::ranges::count(kFaults, signal) > 0;
+}
+
+void send_on(pid_t receiver, int signal, const siginfo_t& info) {
+  info.si_code == SI_QUEUE ? sigqueue(receiver, signal, info.si_value) : kill(receiver, signal);
 }
 
 void pass_on(int signal, siginfo_t* info, void* /*context*/) {
   const int saved_errno = errno;
   const pid_t program = program_id;
-  if (signal == SIGCHLD) {
+  const pid_t sender = info->si_code <= 0 ? info->si_pid : -1;
+  if (signal == SIGCHLD && sender == -1) {
     [[maybe_unused]] const ssize_t written = write(news_writer, "", 1);
-  } else {
-    const bool has_it_too = Witness::also_received(signal) && getpgid(program) == getpgrp();
-    const bool is_from_program = info->si_code <= 0 && info->si_pid == program;
-    if (program != 0 && !has_it_too && !is_from_program) kill(program, signal);
+  } else if (is_own_fault(signal, *info)) {
+    sigaction(signal, &earlier_actions[static_cast<size_t>(signal)], nullptr);  // It comes again.
+  } else if (program != 0 && sender != getpid() && (sender <= 0 || sender != Witness::process())) {
+    const bool is_for_group = Witness::also_received(signal);
+    if (sender != program && !(is_for_group && getpgid(program) == getpgrp()))
+      send_on(program, signal, *info);
+    if (sender == program && !is_for_group && getppid() > 0) send_on(getppid(), signal, *info);
+    // It may have swallowed the kernel's own.
+    [[maybe_unused]] const ssize_t written = signal == SIGCHLD ? write(news_writer, "", 1) : 0;
   }
   errno = saved_errno;
 }
@@ -49,15 +78,28 @@ void take_over_signals() {
   struct sigaction action = {};
   action.sa_sigaction = pass_on;
   sigfillset(&action.sa_mask);
-  action.sa_flags = SA_SIGINFO | SA_RESTART | SA_NOCLDSTOP;
+  action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
   for (int signal = 1; signal <= SIGRTMAX; ++signal) {
-    if (is_passed_on(signal)) sigaction(signal, &action, nullptr);
+    if (is_passed_on(signal))
+      sigaction(signal, &action, &earlier_actions[static_cast<size_t>(signal)]);
   }
-  std::signal(SIGPIPE, SIG_IGN);
+}
+
+// They last through exec, but not through fork.
+using Timers = std::array<itimerval, 3>;
+constexpr std::array kTimers = {ITIMER_REAL, ITIMER_VIRTUAL, ITIMER_PROF};
+
+Timers take_timers() {
+  Timers timers = {};
+  const itimerval off = {};
+  for (size_t i = 0; i < timers.size(); ++i) setitimer(kTimers[i], &off, &timers[i]);
+  return timers;
 }
 
 [[noreturn]] void become_program(char* const* command, char* const* environment, pid_t launcher,
-                                 int failure_fd) {
+                                 int failure_fd, const Timers& timers) {
+  syscall(SYS_sched_setaffinity, 0, sizeof cores_at_start, &cores_at_start);
+  for (size_t i = 0; i < timers.size(); ++i) setitimer(kTimers[i], &timers[i], nullptr);
   for (int signal = 1; signal <= SIGRTMAX; ++signal)
     std::signal(signal, sigismember(&ignored_at_start, signal) == 1 ? SIG_IGN : SIG_DFL);
   sigprocmask(SIG_SETMASK, &blocked_at_start, nullptr);
@@ -70,9 +112,10 @@ void take_over_signals() {
 
 // Whoever is at the other end of a pipe must see it close when the program closes it.
 void let_go_of_inherited_files() {
-  constexpr int kLastInherited = 1023;
-  for (int fd = STDERR_FILENO + 1; fd <= kLastInherited; ++fd) {
-    if (fcntl(fd, F_GETFD) == 0) close(fd);
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", error)) {
+    const int fd = std::stoi(entry.path().filename());
+    if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0) close(fd);
   }
   const Descriptor nothing(open("/dev/null", O_RDWR), "cannot open /dev/null");
   dup2(nothing.get(), STDIN_FILENO);
@@ -92,7 +135,7 @@ void remember_signals() {
 }
 
 Program::Program(const std::vector<std::string>& command,
-                 const std::vector<std::string>& environment)
+                 const std::vector<std::string>& environment, std::atomic<pid_t>& shared_id)
     : news_(O_NONBLOCK) {
   const std::vector<char*> words = as_array(command);
   const std::vector<char*> variables = as_array(environment);
@@ -104,8 +147,12 @@ Program::Program(const std::vector<std::string>& command,
   sigfillset(&signals);
   sigprocmask(SIG_SETMASK, &signals, nullptr);
   const pid_t launcher = getpid();
+  const Timers timers = take_timers();
   id_ = fork();
-  if (id_ == 0) become_program(words.data(), variables.data(), launcher, failure.writer.get());
+  if (id_ == 0) {
+    shared_id = getpid();
+    become_program(words.data(), variables.data(), launcher, failure.writer.get(), timers);
+  }
   int code = id_ < 0 ? errno : 0;
   failure.writer = Descriptor();
   if (id_ > 0 && read(failure.reader.get(), &code, sizeof code) > 0) waitpid(id_, nullptr, 0);
@@ -128,12 +175,25 @@ std::optional<int> Program::status() {
   for (char news = 0; read(news_.reader.get(), &news, 1) > 0;) {
   }
   int status = 0;
-  for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
+  for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
     if (child != id_) continue;
+    stop_signal_ = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
+    if (stop_signal_ != 0) continue;
     status_ = status;
     program_id = 0;
   }
   return status_;
+}
+
+void Program::follow_stop(int patience_ms) {
+  const int signal = std::exchange(stop_signal_, 0);
+  if (signal == 0 || !Witness::begin_waking(id_, patience_ms)) return;
+  struct sigaction earlier = {};
+  const struct sigaction stop = {};
+  sigaction(signal, &stop, &earlier);
+  raise(signal);
+  sigaction(signal, &earlier, nullptr);
+  Witness::end_waking();
 }
 
 void die_as_program_did(int signal) {

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,7 +19,9 @@ void remember_signals();
 class Program {
  public:
   // Throws Error if it cannot be started. From then on, signals for this process are passed to it.
-  Program(const std::vector<std::string>& command, const std::vector<std::string>& environment);
+  // `shared_id`, in shared memory, has the program's id before the program starts.
+  Program(const std::vector<std::string>& command, const std::vector<std::string>& environment,
+          std::atomic<pid_t>& shared_id);
 
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
@@ -30,10 +33,15 @@ class Program {
   // As from waitpid, once it has ended.
   std::optional<int> status();
 
+  // If status() found the program stopped, stops this process too, so that a shell sees it. Returns
+  // when either is continued, or after `patience_ms` if that is not negative.
+  void follow_stop(int patience_ms);
+
  private:
   Pipe news_;
   std::optional<Witness> witness_;
   pid_t id_ = 0;
+  int stop_signal_ = 0;
   std::optional<int> status_;
 };
 

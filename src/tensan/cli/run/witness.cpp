@@ -1,5 +1,6 @@
 #include "tensan/cli/run/witness.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -10,23 +11,68 @@
 #include <atomic>
 #include <csignal>
 
+#include "tensan/diag/system.h"
+#include "tensan/diag/writer.h"
+
 namespace tensan::cli {
 namespace {
 
 constinit std::atomic<pid_t> witness_id{0};
 constinit std::atomic<int> line_to_witness{-1};
 
+// Asks about a signal, or else says which program to watch. 0 is for none.
+struct Request {
+  int signal = 0;
+  pid_t program = 0;
+  int patience_ms = -1;
+};
+
+bool send_request(const Request& request) {
+  return send(line_to_witness, &request, sizeof request, MSG_NOSIGNAL | MSG_DONTWAIT) >= 0;
+}
+
+// Its state follows its name, which is in brackets.
+bool is_stopped(pid_t process) {
+  internal::FixedText<32> path;
+  path.print("/proc/{}/stat", process);
+  const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (fd < 0) return false;
+  std::array<char, 64> buffer = {};
+  const ssize_t size = read(fd, buffer.data(), buffer.size());
+  close(fd);
+  const std::string_view text(buffer.data(), size > 0 ? static_cast<size_t>(size) : 0);
+  const size_t name_end = text.rfind(')');
+  return name_end != text.npos && text.substr(name_end).starts_with(") T");
+}
+
+// Returns when there is another request.
+void wake_launcher_when_due(const Request& request) {
+  constexpr int kIntervalMs = 20;
+  const internal::Deadline deadline(request.patience_ms / 1000.0);
+  for (pollfd line = {STDIN_FILENO, POLLIN, 0}; poll(&line, 1, kIntervalMs) == 0;) {
+    if (!is_stopped(request.program) || (request.patience_ms >= 0 && deadline.passed()))
+      kill(getppid(), SIGCONT);
+  }
+}
+
 // It sends each signal's number back, negated if it has not had that signal.
 [[noreturn]] void answer_until_closed(int line) {
   dup2(line, STDIN_FILENO);
   closefrom(STDOUT_FILENO);
-  for (int signal = 0; read(STDIN_FILENO, &signal, sizeof signal) > 0;) {
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, signal);
-    const timespec no_wait = {};
-    if (sigtimedwait(&only, nullptr, &no_wait) < 0) signal = -signal;
-    send(STDIN_FILENO, &signal, sizeof signal, MSG_NOSIGNAL);
+  Request watched;
+  for (Request request; read(STDIN_FILENO, &request, sizeof request) > 0;) {
+    if (request.signal != 0) {
+      sigset_t only;
+      sigemptyset(&only);
+      sigaddset(&only, request.signal);
+      const timespec no_wait = {};
+      const int answer =
+          sigtimedwait(&only, nullptr, &no_wait) < 0 ? -request.signal : request.signal;
+      send(STDIN_FILENO, &answer, sizeof answer, MSG_NOSIGNAL);
+    } else {
+      watched = request;
+    }
+    if (watched.program != 0) wake_launcher_when_due(watched);
   }
   while (true) syscall(SYS_exit_group, 0);  // Past whatever a sanitizer does at exit.
 }
@@ -57,11 +103,17 @@ Witness::~Witness() {
 
 pid_t Witness::process() { return witness_id; }
 
+bool Witness::begin_waking(pid_t program, int patience_ms) {
+  return send_request({.program = program, .patience_ms = patience_ms});
+}
+
+void Witness::end_waking() { send_request({}); }
+
 // One that has been stopped answers late, and then about an earlier signal.
 bool Witness::also_received(int signal) {
   constexpr int kPatienceMs = 1000;
   pollfd line = {line_to_witness, POLLIN, 0};
-  if (send(line.fd, &signal, sizeof signal, MSG_NOSIGNAL | MSG_DONTWAIT) < 0) return false;
+  if (!send_request({.signal = signal})) return false;
   for (int answer = 0;
        poll(&line, 1, kPatienceMs) > 0 && read(line.fd, &answer, sizeof answer) > 0;) {
     if (answer == signal || answer == -signal) return answer > 0;

@@ -19,6 +19,8 @@ CrashReport::CrashReport(void* caller) noexcept : caller_(caller) {}
 void CrashReport::read_cause() {
   if (event_) {
     if (is_stack_overflow(*event_)) kind_ = kStackOverflow;
+    if (embedding.may_crash_be_intended != nullptr && embedding.may_crash_be_intended())
+      kind_.severity = Severity::kWarning;
     describe_signal(message_, *event_);
   } else {
     message_.write("std::terminate was called in ");

@@ -68,10 +68,14 @@ void note_bounds() {
 void prepare_thread(const char* size_setting) noexcept {
   if (own_stack.size_setting != nullptr) return;
   const HiddenFromTsan hidden;
-  note_thread_locals();
-  own_stack.size_setting = size_setting;
-  note_bounds();
+  note_thread_stack({.size_setting = size_setting});
   add_signal_stack();
+}
+
+void note_thread_stack(const ThreadStack& stack) noexcept {
+  note_thread_locals();
+  own_stack = stack;
+  if (stack.size_bytes == 0) note_bounds();
 }
 
 ThreadStack this_thread_stack() noexcept { return has_thread_locals() ? own_stack : ThreadStack{}; }

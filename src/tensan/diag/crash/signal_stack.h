@@ -19,6 +19,9 @@ inline constexpr const char* kWorkerStackSetting = "worker_stack_kb in TENSAN_OP
 // call on a thread counts. A thread for which there is no memory goes without.
 void prepare_thread(const char* size_setting) noexcept;
 
+// Only notes the stack. Without a size, it asks the C library, which allocates.
+void note_thread_stack(const ThreadStack& stack) noexcept;
+
 // Async-signal-safe.
 ThreadStack this_thread_stack() noexcept;
 

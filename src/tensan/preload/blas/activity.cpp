@@ -105,6 +105,7 @@ void abandon_blas_call() {
   current_call = {};
 }
 
+BlasCall current_blas_call() { return current_call; }
 bool is_in_blas_call() { return current_call.routine != nullptr; }
 
 void describe_blas_call(internal::Writer& out) {

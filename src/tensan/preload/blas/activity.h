@@ -14,14 +14,17 @@ int64_t threading_threshold(std::string_view routine);
 
 class BlasRoutine;
 struct SavedCall;
+struct Suspect;
 
 struct BlasCall {
   const BlasRoutine* routine = nullptr;  // Null for no call.
   const SavedCall* saved = nullptr;
+  Suspect* suspect = nullptr;
 };
 
 // Returns the one that it replaces.
 BlasCall set_blas_call(const BlasCall& call);
+BlasCall current_blas_call();
 bool is_in_blas_call();
 
 // A call counts as multithreaded from its start if it is sure to be, and otherwise from when it

@@ -3,14 +3,18 @@
 #include <fmt/core.h>
 
 #include "tensan/preload/heap/bounds.h"
+#include "tensan/preload/support/other_stack.h"
 #include "tensan/preload/support/stacks.h"
 
 namespace tensan::preload {
 
 using contracts::Fault;
 
-[[gnu::noinline]] void report_violation(const contracts::Call& call,
-                                        const contracts::Violation& violation) {
+namespace {
+
+[[gnu::noinline]] void describe_and_report(const contracts::Call& call,
+                                           const contracts::Violation& violation,
+                                           const Circumstances& circumstances) {
   const OwnWork own_work;
   internal::Finding finding = {
       .kind = kind_of(violation.fault),
@@ -23,6 +27,32 @@ using contracts::Fault;
   }
   if (call.has_returned())
     finding.message += "\n  its extent depends on a result, so the call has already been made";
+  if (!circumstances.remark.empty()) finding.message += "\n  " + circumstances.remark;
+  if (!circumstances.is_proven) finding.kind.severity = internal::Severity::kWarning;
+  report_here(std::move(finding), circumstances.caller);
+}
+
+}  // namespace
+
+[[gnu::noinline]] void report_violation(const contracts::Call& call,
+                                        const contracts::Violation& violation,
+                                        const Circumstances& circumstances) {
+  on_large_stack([&] { describe_and_report(call, violation, circumstances); });
+}
+
+[[gnu::noinline]] void report_short_list(const contracts::Call& call, size_t position,
+                                         std::string_view name, const void* list, int64_t entries,
+                                         contracts::Room room) {
+  const OwnWork own_work;
+  const bool is_freed = room.state == contracts::Room::State::kFreed;
+  internal::Finding finding = {
+      .kind = is_freed ? internal::kBlasFreedArray : internal::kBlasShortArray,
+      .message = fmt::format(
+          "{} argument {} ({}) is a list that needs {} entries; {}", call.name(), position, name,
+          entries,
+          is_freed ? "it has been freed" : fmt::format("{} bytes are available", room.bytes)),
+      .fields = {{"routine", call.signature().routine().name.view()}, {"argument", name}}};
+  describe_memory(list, finding);
   report_here(std::move(finding));
 }
 

@@ -1,7 +1,8 @@
 // An error handler or a callback may leave a BLAS call by longjmp. A jump that stays inside one
-// only means that the rest of its call is not watched.
+// only means that the rest of its call is not watched. A handler may leave an abort that way too.
 
 #include "tensan/preload/blas/activity.h"
+#include "tensan/preload/support/launcher.h"
 
 // Each has another name here, since <setjmp.h> may redirect the real ones.
 #define TENSAN_JUMP(function)                                                                 \
@@ -9,6 +10,7 @@
   void tensan_##function(void* place, int value) {                                            \
     using namespace tensan::preload;                                                          \
     abandon_blas_call();                                                                      \
+    hold_reports(false);                                                                      \
     reinterpret_cast<void (*)(void*, int)>(next_definition(place_in_next(#function)))(place,  \
                                                                                       value); \
   }

@@ -6,7 +6,6 @@
 
 #include "tensan/diag/writer.h"
 #include "tensan/preload/support/loader.h"
-#include "tensan/preload/support/session.h"
 
 namespace tensan::preload {
 namespace {
@@ -38,29 +37,6 @@ Function* find_openblas_function(const Module& library, const Decoration& decora
                                  std::string_view name) {
   return find_function<Function>(
       library, std::string(decoration.prefix).append(name).append(decoration.c_suffix));
-}
-
-// "scipy_cblas_dgemm64_" gives "dgemm", and what is not a routine's symbol gives nothing.
-std::string_view routine_of(std::string_view symbol) {
-  const auto drop_prefix = [&](std::string_view text) {
-    return symbol.starts_with(text) && (symbol.remove_prefix(text.size()), true);
-  };
-  const auto drop_suffix = [&](std::string_view text) {
-    return symbol.ends_with(text) && (symbol.remove_suffix(text.size()), true);
-  };
-  drop_prefix("scipy_");
-  if (drop_prefix("cblas_") || drop_prefix("LAPACKE_")) {
-    if (!drop_suffix("64_")) drop_suffix("_64");
-    drop_suffix("_work");
-  } else if (!drop_suffix("_64_") && !drop_suffix("_")) {
-    return {};
-  }
-  // These take no arrays.
-  constexpr std::array kHelpers = {"lamch", "lamc3", "labad", "lapy2",
-                                   "lapy3", "cabs1", "isnan", "et_nancheck"};
-  const bool is_helper = symbol.size() < 4 || symbol.starts_with("ilaenv") || symbol == "ilaver" ||
-                         std::ranges::count(kHelpers, symbol.substr(1)) > 0;
-  return !is_helper && std::string_view("sdczi").find(symbol[0]) != symbol.npos ? symbol : "";
 }
 
 }  // namespace
@@ -148,16 +124,6 @@ bool has_blas_pool(const Module& module) {
 
 bool is_openblas(const Module& library, const Decoration& decoration) {
   return find_openblas_function<int()>(library, decoration, "openblas_get_parallel") != nullptr;
-}
-
-void note_imports_without_contract(const Module& user, std::span<const Module> libraries) {
-  user.for_each_import([&](const char* symbol, void** /*slot*/) {
-    const std::string_view routine = routine_of(symbol);
-    const auto defines_it = [&](const Module& library) { return library.find(symbol) != nullptr; };
-    if (!routine.empty() && !stub_named(symbol) && std::ranges::any_of(libraries, defines_it)) {
-      note_import_without_contract(routine);
-    }
-  });
 }
 
 }  // namespace tensan::preload

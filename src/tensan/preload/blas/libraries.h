@@ -1,8 +1,6 @@
 // Recognises BLAS and LAPACK libraries, and finds out how they were built.
 #pragma once
 
-#include <span>
-
 #include "tensan/preload/calls/stubs.h"
 #include "tensan/preload/support/elf.h"
 
@@ -27,8 +25,5 @@ ThreadCount find_pool_size(const Module& library, const Decoration& decoration);
 bool has_blas_pool(const Module& module);
 
 bool is_openblas(const Module& library, const Decoration& decoration);
-
-// Tells the launcher of the routines that `user` takes from the libraries, and that are unchecked.
-void note_imports_without_contract(const Module& user, std::span<const Module> libraries);
 
 }  // namespace tensan::preload

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "tensan/contracts/contract.h"
+#include "tensan/preload/blas/arguments.h"
 #include "tensan/preload/calls/stubs.h"
 #include "tensan/preload/heap/block_map.h"
 #include "tensan/preload/heap/bounds.h"
@@ -15,9 +16,6 @@
 namespace tensan::preload {
 
 class BlasRoutine;
-
-// A call's scalars, in an order that is fixed for its routine.
-using Scalars = std::array<int64_t, contracts::kMostArguments + 1>;
 
 // A call that passed, and whose verdict rested on nothing but its scalars and where its arrays
 // were.

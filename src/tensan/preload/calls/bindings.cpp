@@ -10,6 +10,7 @@
 #include "tensan/preload/heap/allocator.h"
 #include "tensan/preload/support/loader.h"
 #include "tensan/preload/support/memory.h"
+#include "tensan/preload/support/other_stack.h"
 #include "tensan/preload/support/session.h"
 
 namespace tensan::preload {
@@ -61,7 +62,16 @@ Binding& make_binding(uint32_t stub, void* target) {
   const Module library(target);
   Callee& found = make_for_good<Callee>();
   found.has_pool = stub == kPoolStub && find_pool_size(library, decorations()[0]) != nullptr;
-  if (stub >= kFirstBlasStub) found.routine = BlasRoutine::make(blas_stub(stub), library);
+  if (stub >= kFirstBlasStub && may_be_blas(library, blas_stub(stub))) {
+    on_large_stack([&] { found.routine = BlasRoutine::make(blas_stub(stub), library); });
+    found.is_unchecked = found.routine == nullptr;
+    if (found.is_unchecked)
+      note_unchecked_routine(
+          contracts::routines()[blas_stub(stub).entry_point.routine].name.view());
+  } else if (stub == kUncheckedStub) {
+    found.is_unchecked = true;
+    note_unchecked_routine(name.view());
+  }
   known_callee.store(&found, std::memory_order_release);
   return found;
 }
@@ -72,10 +82,13 @@ const Binding& binding_for(uint32_t stub, const void* caller) {
   for (; binding != nullptr; binding = binding->next) {
     if (caller >= binding->callers_begin && caller < binding->callers_end) return *binding;
   }
-  return bind(stub, caller);
+  on_large_stack([&] { binding = &bind(stub, caller); });
+  return *binding;
 }
 
-void* pin(uint32_t stub, void* target) {
+namespace {
+
+void* pin_named(uint32_t stub, void* target, std::string_view name) {
   const uint32_t end = std::min(next_pinned.load(), kFirstBlasStub);
   for (uint32_t pinned = kFirstPinnedStub; pinned < end; ++pinned) {
     const Binding* const binding = bindings[pinned];
@@ -84,8 +97,18 @@ void* pin(uint32_t stub, void* target) {
   }
   const uint32_t pinned = end < kFirstBlasStub ? next_pinned++ : end;
   if (pinned >= kFirstBlasStub) return target;
-  bindings[pinned] = &make_binding(stub, target);
+  Binding& binding = make_binding(stub, target);
+  name.copy(binding.name.letters.data(), binding.name.letters.size() - 1);
+  bindings[pinned] = &binding;
   return stub_address(pinned);
+}
+
+}  // namespace
+
+void* pin(uint32_t stub, void* target) { return pin_named(stub, target, {}); }
+
+void* pin_unchecked(std::string_view routine, void* target) {
+  return pin_named(kUncheckedStub, target, routine);
 }
 
 void forget_bindings() {

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "tensan/contracts/contract.h"
 #include "tensan/preload/support/elf.h"
 
 namespace tensan::preload {
@@ -14,6 +15,7 @@ class BlasRoutine;
 // What only calls into a library can tell of one of its functions.
 struct Callee {
   const BlasRoutine* routine;  // Null for a call that cannot be read.
+  bool is_unchecked;           // Whether it is a call of BLAS or LAPACK all the same.
   bool has_pool;               // For kPoolStub: whether the threads are OpenBLAS's own.
 };
 
@@ -34,6 +36,7 @@ struct Binding {
 
   uint32_t stub;  // The named one.
   void* target;
+  contracts::Name name;  // For kUncheckedStub.
   mutable std::atomic<const Callee*> known_callee;
 };
 
@@ -43,6 +46,9 @@ const Binding& binding_for(uint32_t stub, const void* caller);
 // A function that checks its calls as `stub` does and then goes to `target`, whoever calls it.
 // If no stub is left for that, `target` itself.
 void* pin(uint32_t stub, void* target);
+
+// The same for a routine without a contract, whose calls are only counted.
+void* pin_unchecked(std::string_view routine, void* target);
 
 // Call it when a module has been unloaded.
 void forget_bindings();

@@ -7,6 +7,7 @@
 #include "tensan/preload/blas/libraries.h"
 #include "tensan/preload/blas/routine.h"
 #include "tensan/preload/calls/bindings.h"
+#include "tensan/preload/calls/imports.h"
 #include "tensan/preload/calls/modules.h"
 #include "tensan/preload/calls/stubs.h"
 #include "tensan/preload/fork/openmp.h"
@@ -18,7 +19,35 @@ namespace tensan::preload {
 namespace {
 
 // A program that looks a routine up must get a checked one, and must not find our stub for a
-// routine that it does not have. The rest are jumped to, since dlsym needs to know its caller.
+// routine that it does not have. Returns nothing if dlsym's own answer will do.
+std::optional<void*> find_for_program(void* handle, const char* name, const Module& caller) {
+  const OwnWork own_work;
+  if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
+    notice_module(Module(static_cast<const link_map*>(handle)->l_ld));
+  const std::optional<uint32_t> stub = stub_named(name);
+  // Only the program comes before this library.
+  if ((!stub && !may_be_unexported_routine(name)) ||
+      (handle == RTLD_NEXT && !(caller && caller.is_program()))) {
+    return std::nullopt;
+  }
+  void* target =
+      handle != RTLD_DEFAULT || stub ? real_dlsym()(handle, name) : find_in_scope(caller, name);
+  if (!stub) {
+    void* const caught = is_blas_library(caller) ? target : catch_unexported(name, target);
+    return caught != target ? std::optional(caught) : std::nullopt;
+  }
+  if (Module::own().contains(target)) {
+    target = handle == RTLD_DEFAULT ? find_in_scope(caller, name) : nullptr;
+    if (target == nullptr) target = real_dlsym()(RTLD_NEXT, name);
+    if (target == nullptr) return nullptr;
+  }
+  if (target == nullptr) return handle == RTLD_NEXT ? std::optional(target) : std::nullopt;
+  if (is_blas_library(caller)) return target;
+  notice_module(Module(target));
+  return pin(*stub, target);
+}
+
+// Returns dlsym itself to be jumped to where it can, since that needs to know its caller.
 [[gnu::noinline]] void* look_up(SavedCall& call) {
   void* const handle = call.pointer<void>(0);
   const char* const name = call.pointer<const char>(1);
@@ -26,28 +55,21 @@ namespace {
   if (OwnWork::is_under_way()) return unchanged;
   note_lookup(handle, name, call.frame.return_address);
   if (!has_session()) return unchanged;
-
-  const OwnWork own_work;
-  if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
-    notice_module(Module(static_cast<const link_map*>(handle)->l_ld));
-  const std::optional<uint32_t> stub = stub_named(name);
-  if (!stub) return unchanged;
-  const Module caller(call.frame.return_address);
-  // Only the program comes before this library.
-  if (handle == RTLD_NEXT && !(caller && caller.is_program())) return unchanged;
-  void* target = real_dlsym()(handle, name);
-  if (Module::own().contains(target)) {
-    target = handle == RTLD_DEFAULT ? find_in_scope(caller, name) : nullptr;
-    if (target == nullptr)
-      target = real_dlsym()(RTLD_NEXT, name);  // If it fails, it leaves the error.
-  }
-  if (target != nullptr && !is_blas_library(caller)) {
-    notice_module(Module(target));
-    target = pin(*stub, target);
-    dlerror();
-  }
-  call.integer_result = reinterpret_cast<uintptr_t>(target);
+  const std::optional<void*> found =
+      find_for_program(handle, name, Module(call.frame.return_address));
+  if (!found) return unchanged;
+  // These leave dlerror as the program expects: with an error, or without.
+  real_dlsym()(*found == nullptr ? RTLD_NEXT : RTLD_DEFAULT, *found == nullptr ? name : "malloc");
+  call.integer_result = reinterpret_cast<uintptr_t>(*found);
   return nullptr;
+}
+
+// Only Fortran's numbering is XERBLA's.
+void before_xerbla(const SavedCall& call) {
+  const BlasRoutine* const routine = current_blas_call().routine;
+  const bool is_fortran =
+      routine != nullptr && routine->signature().interface() == contracts::Interface::kFortran;
+  note_refusal(is_fortran ? load<int32_t>(call.pointer<const void>(1)) : 0);
 }
 
 }  // namespace
@@ -59,17 +81,22 @@ void* tensan_dispatch(uint32_t stub, SavedCall& call) {
   const Binding& binding =
       binding_for(stub, stub < kPoolStub ? call.pointer<void>(0) : call.frame.return_address);
   if (binding.shortcut != nullptr) return binding.shortcut;
-  if (binding.stub < kPoolStub) {
+  if (binding.stub < kUncheckedStub) {
     before_openmp_region(binding.target, static_cast<unsigned>(call.word(2)));
+  } else if (binding.stub == kXerblaStub) {
+    before_xerbla(call);
   } else if (binding.stub == kPoolStub) {
     begin_using_pool(&call.frame, /*can_hang_fork=*/binding.callee().has_pool);
     tensan_forward(binding.target, call, /*stack_words=*/0);
     if (!is_in_blas_call()) end_using_pool();
     return nullptr;
-  } else if (const BlasRoutine* const routine =
-                 OwnWork::is_under_way() ? nullptr : binding.callee().routine) {
-    checks.blas ? routine->check(binding.target, call) : routine->watch(binding.target, call);
-    return nullptr;
+  } else if (!OwnWork::is_under_way()) {
+    const Callee& callee = binding.callee();
+    if (const BlasRoutine* const routine = callee.routine) {
+      checks.blas ? routine->check(binding.target, call) : routine->watch(binding.target, call);
+      return nullptr;
+    }
+    if (callee.is_unchecked) tally.add(&Tally::unchecked_calls, 1);
   }
   return binding.target;
 }

@@ -1,8 +1,6 @@
 #include "tensan/preload/calls/modules.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -12,7 +10,8 @@
 
 #include "tensan/preload/blas/libraries.h"
 #include "tensan/preload/calls/bindings.h"
-#include "tensan/preload/calls/stubs.h"
+#include "tensan/preload/calls/imports.h"
+#include "tensan/preload/calls/loading.h"
 #include "tensan/preload/heap/allocator.h"
 #include "tensan/preload/heap/stale_records.h"
 #include "tensan/preload/support/loader.h"
@@ -28,6 +27,7 @@ struct Seen {
   std::atomic<const void*> begin;
   bool is_blas;
   bool is_pinned;
+  bool is_caught;
 };
 constinit std::array<Seen, 4093> seen = {};
 
@@ -41,28 +41,8 @@ void forget_modules() {
     if (each.begin.load(std::memory_order_relaxed) != nullptr) each.begin = nullptr;
   }
   forget_bindings();
+  forget_prepared_modules();
   forget_unwind_rules();
-}
-
-// Writes through /proc, which needs no change to the protection of relocated data.
-void overwrite(void** slot, void* value) {
-  const int fd = open("/proc/self/mem", O_WRONLY | O_CLOEXEC);
-  if (fd < 0) return;
-  [[maybe_unused]] const ssize_t written =
-      pwrite(fd, static_cast<const void*>(&value), sizeof value, reinterpret_cast<off_t>(slot));
-  close(fd);
-}
-
-// A tail call hides its module, and then any library with the symbol has to serve. So where there
-// are rivals, each module gets stubs of its own.
-void pin_imports(const Module& module) {
-  if (std::exchange(place_of(module).is_pinned, true)) return;
-  module.for_each_import([&](const char* name, void** slot) {
-    const std::optional<uint32_t> stub = stub_named(name);
-    const bool is_unbound = module.contains(*slot);
-    if (!stub || *stub < kFirstBlasStub || (*slot != stub_address(*stub) && !is_unbound)) return;
-    if (void* const target = find_definition(module, name)) overwrite(slot, pin(*stub, target));
-  });
 }
 
 // A library that rests on another is taken to be a front for it.
@@ -77,7 +57,6 @@ bool have_rivals(const std::vector<Module>& libraries) {
 
 void look_at_new_modules() {
   std::vector<Module> libraries;
-  std::vector<Module> fresh_users;
   std::vector<Module> users;
   bool has_looked = false;
   // The outer walk keeps every module loaded, and other threads out.
@@ -89,18 +68,20 @@ void look_at_new_modules() {
       if (is_new(module)) {
         look_for_python(module);
         place.is_blas = is_blas_library(module);
-        place.is_pinned = false;
+        place.is_pinned = place.is_caught = false;
         place.begin = module.begin();
-        if (!place.is_blas) fresh_users.push_back(module);
       }
       (place.is_blas ? libraries : users).push_back(module);
     });
-    if (libraries.empty()) return;
-    track_heap_fully();
-    for (const Module& module : fresh_users) note_imports_without_contract(module, libraries);
   });
+  if (libraries.empty()) return;
+  track_heap_fully();
   // Outside the walk, as these ask the loader, which takes its locks in the other order.
-  if (have_rivals(libraries)) std::ranges::for_each(users, pin_imports);
+  const bool has_rivals = have_rivals(libraries);
+  for (const Module& module : users) {
+    if (!std::exchange(place_of(module).is_caught, true)) catch_unexported_imports(module);
+    if (has_rivals && !std::exchange(place_of(module).is_pinned, true)) pin_imports(module);
+  }
 }
 
 }  // namespace

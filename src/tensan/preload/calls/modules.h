@@ -1,5 +1,6 @@
-// Keeps up with what the process loads. dlopen cannot be wrapped, since it searches on behalf of
-// its caller, so new modules are noticed when a symbol is taken from one, or when one makes a call.
+// Keeps up with what the process loads. This asks the loader, which could run constructors out of
+// turn while a module is starting. So a new module is noticed when a symbol is taken from it, or
+// when it makes a call.
 #pragma once
 
 #include "tensan/preload/support/elf.h"

@@ -51,7 +51,7 @@
 
 asm(R"(
   .pushsection .text
-  .if 8192 + 5 * tensan_entries > 32768
+  .if 8192 + 5 * tensan_entries > 40960
   .error "there are more stubs than kMostStubs"
   .endif
   .balign 16
@@ -200,7 +200,7 @@ constexpr std::array kDecorations = {TENSAN_DECORATIONS(TENSAN_DECORATION, 0)};
 constexpr std::array kOpenMpNames = {TENSAN_OPENMP_ENTRIES(TENSAN_OPENMP_NAME)};
 
 static_assert(kDecorations.size() == 5 && kPoolStub == 31 && kFirstBlasStub == 8192 &&
-              kMostStubs == 32768);
+              kMostStubs == 40960);
 
 }  // namespace
 
@@ -226,12 +226,17 @@ std::string stub_name(uint32_t stub) {
   return decoration.apply(contracts::routines()[point.routine].name.view(), point.interface);
 }
 
-std::optional<uint32_t> stub_named(std::string_view name) {
-  const uintptr_t offset = reinterpret_cast<uintptr_t>(Module::own().find(name)) -
-                           reinterpret_cast<uintptr_t>(tensan_stubs);
+bool is_stub(const void* address) {
+  const uintptr_t offset =
+      reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(tensan_stubs);
   const size_t count = kFirstBlasStub + (kDecorations.size() * contracts::entry_points().size());
-  if (offset == 0 || offset >= count * kStubBytes) return std::nullopt;
-  return static_cast<uint32_t>(offset / kStubBytes);
+  return offset != 0 && offset < count * kStubBytes;
+}
+
+std::optional<uint32_t> stub_named(std::string_view name) {
+  const auto* const address = static_cast<const char*>(Module::own().find(name));
+  if (!is_stub(address)) return std::nullopt;
+  return static_cast<uint32_t>(static_cast<size_t>(address - tensan_stubs) / kStubBytes);
 }
 
 void* stub_address(uint32_t stub) { return tensan_stubs + (stub * kStubBytes); }

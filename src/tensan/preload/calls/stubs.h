@@ -29,6 +29,9 @@ struct SavedCall {
   T* pointer(size_t place) const {
     return reinterpret_cast<T*>(word(place));  // NOLINT(performance-no-int-to-ptr)
   }
+  void set_pointer(size_t place, const void* value) {
+    reinterpret_cast<uint64_t*>(this)[place] = reinterpret_cast<uintptr_t>(value);
+  }
 
   std::array<uint64_t, kIntegerRegisters> integers;
   std::array<uint64_t, kFloatRegisters> floats;
@@ -60,10 +63,12 @@ std::span<const Decoration> decorations();
 // each decoration. A pinned stub has no name, and leads to one definition whoever calls it.
 inline constexpr uint32_t kDlsymStub = 0;
 inline constexpr uint32_t kFirstOpenMpStub = 1;
+inline constexpr uint32_t kUncheckedStub = 29;  // These two are only ever pinned.
+inline constexpr uint32_t kXerblaStub = 30;
 inline constexpr uint32_t kPoolStub = 31;  // exec_blas, by which OpenBLAS gives its threads work.
 inline constexpr uint32_t kFirstPinnedStub = 32;
 inline constexpr uint32_t kFirstBlasStub = 8192;
-inline constexpr uint32_t kMostStubs = 32768;
+inline constexpr uint32_t kMostStubs = 40960;
 
 struct BlasStub {
   const contracts::EntryPoint& entry_point;
@@ -76,5 +81,6 @@ std::string stub_name(uint32_t stub);
 std::optional<uint32_t> stub_named(std::string_view name);
 
 void* stub_address(uint32_t stub);
+bool is_stub(const void* address);  // Other than dlsym's.
 
 }  // namespace tensan::preload

@@ -5,6 +5,7 @@
 
 #include "tensan/diag/crash/signal_stack.h"
 #include "tensan/preload/fork/openmp.h"
+#include "tensan/preload/signal_stacks.h"
 #include "tensan/preload/support/per_thread.h"
 #include "tensan/preload/support/sanitizers.h"
 #include "tensan/preload/support/session.h"
@@ -15,8 +16,29 @@ namespace {
 struct Start {
   void* main;
   void* argument;
+  internal::ThreadStack stack;
 };
 using Starts = PerThread<Start, Part::kStart>;
+
+// Asking the C library from the new thread would allocate, and so reserve a heap of 64 MiB for a
+// thread that may never want one.
+internal::ThreadStack planned_stack(const pthread_attr_t* attributes) {
+  pthread_attr_t defaults;
+  pthread_attr_init(&defaults);
+  internal::ThreadStack stack = {.size_setting = "the size that the thread is created with"};
+  pthread_attr_getstacksize(attributes != nullptr ? attributes : &defaults, &stack.size_bytes);
+  pthread_attr_getguardsize(attributes != nullptr ? attributes : &defaults, &stack.guard_bytes);
+  pthread_attr_destroy(&defaults);
+  return stack;
+}
+
+// glibc keeps a thread's own structure in the top page of its stack.
+void prepare_for_overflow(internal::ThreadStack stack) {
+  constexpr uintptr_t kPageBytes = 4096;
+  stack.low = (pthread_self() / kPageBytes * kPageBytes) + kPageBytes - stack.size_bytes;
+  internal::note_thread_stack(stack);
+  add_signal_stack();
+}
 
 // Under a sanitizer this runs before that knows of the thread, and it makes the signal stack
 // itself. It must have no destructor to run, as pthread_exit unwinds through it with another
@@ -25,18 +47,18 @@ template <class Result>
 Result run_thread(void* argument) {
   auto& record = *static_cast<ThreadRecord*>(argument);
   adopt_thread_record(record);
-  if (checks.crashes && !has_sanitizer_heap())
-    internal::prepare_thread("the size that the thread is created with");
   const Start& start = Starts::of(record);
+  if (checks.crashes && !has_sanitizer_heap()) prepare_for_overflow(start.stack);
   return reinterpret_cast<Result (*)(void*)>(start.main)(start.argument);
 }
 
 // `create(main, argument)` returns 0 for success.
 template <class Result, class Create>
-int start_thread(const Frame* frame, Result (*main)(void*), void* argument, const Create& create) {
+int start_thread(const Frame* frame, const pthread_attr_t* attributes, Result (*main)(void*),
+                 void* argument, const Create& create) {
   make_own_thread_record();
   ThreadRecord& record = reserve_thread_record();
-  Starts::of(record) = {reinterpret_cast<void*>(main), argument};
+  Starts::of(record) = {reinterpret_cast<void*>(main), argument, planned_stack(attributes)};
   note_new_thread(record, frame);
   const int status = create(run_thread<Result>, &record);
   if (status != 0) release_thread_record(record);
@@ -49,13 +71,13 @@ int start_thread(const Frame* frame, Result (*main)(void*), void* argument, cons
 TENSAN_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                                  void* (*main)(void*), void* argument) noexcept {
   return tensan::preload::start_thread(
-      TENSAN_FRAME(), main, argument, [&](auto wrapper, void* record) {
+      TENSAN_FRAME(), attributes, main, argument, [&](auto wrapper, void* record) {
         return TENSAN_NEXT(pthread_create)(thread, attributes, wrapper, record);
       });
 }
 
 TENSAN_EXPORT int thrd_create(thrd_t* thread, thrd_start_t main, void* argument) {
-  return tensan::preload::start_thread(TENSAN_FRAME(), main, argument,
+  return tensan::preload::start_thread(TENSAN_FRAME(), nullptr, main, argument,
                                        [&](auto wrapper, void* record) {
                                          return TENSAN_NEXT(thrd_create)(thread, wrapper, record);
                                        });

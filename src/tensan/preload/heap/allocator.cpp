@@ -99,6 +99,19 @@ void* reallocate(const Frame* frame, void* pointer, size_t size_bytes) {
 
 }  // namespace
 
+void* allocate_block(const Frame* frame, size_t size_bytes, size_t alignment) {
+  return allocate(frame, size_bytes, [&] {
+    return alignment == 0 ? TENSAN_NEXT(malloc)(size_bytes)
+                          : TENSAN_NEXT(memalign)(alignment, size_bytes);
+  });
+}
+
+bool free_if_recorded(const Frame* frame, void* block) {
+  if (!record_of(block)) return false;
+  deallocate(frame, block);
+  return true;
+}
+
 void track_heap_fully() { tracks_fully.store(true, std::memory_order_relaxed); }
 
 void follow_sanitizer_heap() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tensan/preload/support/elf.h"
+#include "tensan/preload/support/interpose.h"
 
 namespace tensan::preload {
 
@@ -12,7 +13,13 @@ void track_heap_fully();
 // Under a sanitizer other than ASan, which has its own bounds, has the sanitizer report its blocks.
 void follow_sanitizer_heap();
 
-// Whether our malloc records them.
+// As malloc, or with an alignment that is not 0 as memalign, for a caller in `frame`.
+void* allocate_block(const Frame* frame, size_t size_bytes, size_t alignment);
+
+// Returns false, and does nothing, if the block has no record.
+bool free_if_recorded(const Frame* frame, void* block);
+
+// Whether our malloc records blocks.
 bool records_blocks();
 
 // The library that our malloc and free call.

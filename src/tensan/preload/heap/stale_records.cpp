@@ -10,6 +10,7 @@
 
 #include "tensan/diag/system.h"
 #include "tensan/preload/heap/allocator.h"
+#include "tensan/preload/heap/operators.h"
 #include "tensan/preload/support/loader.h"
 
 namespace tensan::preload {
@@ -45,9 +46,12 @@ bool is_way_around(const Module& user, std::string_view import_name, const void*
   const Module definer(target);
   // Look-ups through the C library's own dlsym are hidden from us too.
   if (import_name == "dlsym") return is_c_library(definer);
-  // The program's operator new may call malloc, where the allocator's operator delete is direct.
-  if (import_name.starts_with("_Zd"))
-    return definer == allocator_module() && user.is_program() && user.find("_Znwm") != nullptr;
+  // The allocator's operator delete is direct, where our operator new or the program's calls
+  // malloc.
+  if (import_name.starts_with("_Zd")) {
+    return definer == allocator_module() &&
+           (follows_allocator_operators() || (user.is_program() && user.find("_Znwm") != nullptr));
+  }
   return can_change_blocks(definer, import_name);
 }
 

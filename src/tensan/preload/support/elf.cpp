@@ -69,17 +69,27 @@ Module::Tables Module::read_tables() const {
 }
 
 void* Module::find(std::string_view name) const {
+  const Elf64_Sym* const symbol = find_symbol(name);
+  return symbol != nullptr ? at<void>(map_->l_addr + symbol->st_value) : nullptr;
+}
+
+bool Module::defines_function(std::string_view name) const {
+  const Elf64_Sym* const symbol = find_symbol(name);
+  return symbol != nullptr && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC;
+}
+
+const Elf64_Sym* Module::find_symbol(std::string_view name) const {
   if (map_ == nullptr) return nullptr;
   const Tables tables = read_tables();
-  const auto address_if_match = [&](uint32_t index) {
+  const auto symbol_if_match = [&](uint32_t index) {
     const Elf64_Sym& symbol = tables.symbols[index];
     const bool matches =
         symbol.st_shndx != SHN_UNDEF && equal(tables.strings + symbol.st_name, name);
-    return matches ? at<void>(map_->l_addr + symbol.st_value) : nullptr;
+    return matches ? &symbol : nullptr;
   };
   if (tables.gnu_hash == nullptr) {
     for (uint32_t index = 0; tables.old_hash != nullptr && index < tables.old_hash[1]; ++index) {
-      if (void* address = address_if_match(index)) return address;
+      if (const Elf64_Sym* symbol = symbol_if_match(index)) return symbol;
     }
     return nullptr;
   }
@@ -89,21 +99,24 @@ void* Module::find(std::string_view name) const {
   const uint32_t hash = gnu_hash(name);
   for (uint32_t index = buckets[hash % header[0]]; index != 0; ++index) {
     const uint32_t link = buckets[header[0] + index - header[1]];
-    if (void* address = (link | 1) == (hash | 1) ? address_if_match(index) : nullptr)
-      return address;
+    if (const Elf64_Sym* symbol = (link | 1) == (hash | 1) ? symbol_if_match(index) : nullptr)
+      return symbol;
     if ((link & 1) != 0) break;
   }
   return nullptr;
 }
 
+std::string_view Module::soname() const {
+  const std::string_view own = read_tables().soname;
+  const std::string_view file = path();
+  return !own.empty() ? own : file.substr(file.rfind('/') + 1);
+}
+
 bool Module::needs(const Module& library) const {
-  if (map_ == nullptr || map_->l_ld == nullptr) return false;
-  const char* const strings = read_tables().strings;
-  const std::string_view soname = library.read_tables().soname;
-  for (const Elf64_Dyn* entry = map_->l_ld; entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == DT_NEEDED && equal(strings + entry->d_un.d_val, soname)) return true;
-  }
-  return false;
+  const std::string_view wanted = library.soname();
+  bool found = false;
+  for_each_needed([&](const char* name) { found = found || equal(name, wanted); });
+  return found;
 }
 
 }  // namespace tensan::preload

@@ -28,8 +28,9 @@ class Module {
   bool is_program() const { return path()[0] == '\0'; }
   bool was_loaded_before(const Module& other) const;
 
-  // The function that it exports under this name, or null.
+  // What it exports under this name, or null.
   void* find(std::string_view name) const;
+  bool defines_function(std::string_view name) const;
 
   template <class Function>
   bool find(std::string_view name, Function*& function) const {
@@ -37,22 +38,52 @@ class Module {
     return function != nullptr;
   }
 
-  // Whether it lists the library among its dependencies.
+  // The name by which other modules ask for it.
+  std::string_view soname() const;
+
+  // Calls `visit(soname)` for each library that it lists among its dependencies.
+  template <class Visit>
+  void for_each_needed(const Visit& visit) const {
+    if (map_ == nullptr || map_->l_ld == nullptr) return;
+    const char* const strings = read_tables().strings;
+    for (const Elf64_Dyn* entry = map_->l_ld; entry->d_tag != DT_NULL; ++entry) {
+      if (entry->d_tag == DT_NEEDED) visit(strings + entry->d_un.d_val);
+    }
+  }
   bool needs(const Module& library) const;
 
-  // Calls `visit(name, slot)` for each place where it holds another module's address.
+  // A place where the module holds the address of a symbol.
+  struct Reference {
+    const char* name;
+    void** slot;
+    bool is_import;  // Otherwise the module has a definition, which another's may come before.
+    bool is_weak;
+  };
+
   template <class Visit>
-  void for_each_import(const Visit& visit) const {
+  void for_each_reference(const Visit& visit) const {
     const Tables tables = read_tables();
     for (const std::span<const Elf64_Rela> relocations :
          {tables.relocations, tables.call_relocations}) {
       for (const Elf64_Rela& relocation : relocations) {
         const Elf64_Sym& symbol = tables.symbols[ELF64_R_SYM(relocation.r_info)];
-        if (symbol.st_name == 0 || symbol.st_shndx != SHN_UNDEF || relocation.r_addend != 0)
-          continue;
-        visit(tables.strings + symbol.st_name, at<void*>(map_->l_addr + relocation.r_offset));
+        const auto type = ELF64_R_TYPE(relocation.r_info);
+        const bool holds_address =
+            type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
+        if (!holds_address || symbol.st_name == 0 || relocation.r_addend != 0) continue;
+        visit(Reference{tables.strings + symbol.st_name,
+                        at<void*>(map_->l_addr + relocation.r_offset), symbol.st_shndx == SHN_UNDEF,
+                        ELF64_ST_BIND(symbol.st_info) == STB_WEAK});
       }
     }
+  }
+
+  // Calls `visit(name, slot)` for each place where it holds another module's address.
+  template <class Visit>
+  void for_each_import(const Visit& visit) const {
+    for_each_reference([&](const Reference& reference) {
+      if (reference.is_import) visit(reference.name, reference.slot);
+    });
   }
 
  private:
@@ -72,6 +103,7 @@ class Module {
   }
 
   Tables read_tables() const;
+  const Elf64_Sym* find_symbol(std::string_view name) const;
 
   const link_map* map_ = nullptr;
   const void* begin_ = nullptr;

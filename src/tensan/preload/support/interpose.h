@@ -51,6 +51,7 @@ inline constexpr std::array kNextNames = {"_Fork",
                                           "forkpty",
                                           "free",
                                           "getenv",
+                                          "getppid",
                                           "malloc",
                                           "malloc_usable_size",
                                           "memalign",
@@ -77,6 +78,7 @@ inline constexpr std::array kNextNames = {"_Fork",
                                           "secure_getenv",
                                           "setenv",
                                           "sigaction",
+                                          "sigaltstack",
                                           "signal",
                                           "system",
                                           "unsetenv",
@@ -97,8 +99,12 @@ inline void* next_definition(size_t place) {
   return next_definitions[place].load(std::memory_order_relaxed);
 }
 
+// Lets OwnWork keep dlerror. Call it once, from a constructor: a sanitizer is not ready for it
+// sooner.
+void find_loader_error();
+
 // A scope in which this thread works for the checker. What it does there is not checked, by us or
-// by TSan, cannot be cancelled, and leaves errno as it was.
+// by TSan, cannot be cancelled, and leaves errno and dlerror as they were.
 class OwnWork {
  public:
   OwnWork() noexcept;
@@ -112,6 +118,7 @@ class OwnWork {
   static inline constinit thread_local int depth = 0;
   const int errno_;
   int cancel_state_ = 0;
+  void* loader_error_ = nullptr;
 };
 
 // Ends the process as the loader would have.

@@ -28,6 +28,7 @@ constinit Board* shared_board = nullptr;
 constinit internal::Launcher launcher = {};
 constinit size_t address_hash = 0;
 constinit bool is_launch_removed = false;
+constinit thread_local bool holds_reports = false;
 
 int open_by_path(std::string_view path, ino_t inode) {
   const std::string name(path);
@@ -96,10 +97,13 @@ Board* map_board(std::string_view address) {
 bool is_listening() { return shared_board->is_launcher_listening(); }
 
 void count_finding(internal::Severity severity) {
-  ++(severity == internal::Severity::kError ? shared_board->errors : shared_board->warnings);
+  Board& counts = *shared_board;
+  ++(severity == internal::Severity::kError
+         ? (holds_reports ? counts.held_errors : counts.errors)
+         : (holds_reports ? counts.held_warnings : counts.warnings));
 }
 
-uint32_t begin_message() { return shared_board->mailbox.begin_message(); }
+uint32_t begin_message() { return shared_board->mailbox.begin_message(holds_reports); }
 
 bool send_piece(uint32_t message, internal::Channel channel, std::string_view text, bool is_last) {
   Mailbox::Receipt receipt;
@@ -160,11 +164,24 @@ void join_as_script(const char* path) {
 
 Board* board() { return shared_board; }
 
+bool is_first_process() { return shared_board != nullptr && shared_board->program_id == getpid(); }
+
+void hold_reports(bool hold) { holds_reports = hold && shared_board != nullptr && is_listening(); }
+bool are_reports_held() { return holds_reports; }
+
 bool is_own_launcher(std::string_view address) {
   return std::hash<std::string_view>()(address) == address_hash;
 }
 
 }  // namespace tensan::preload
+
+// A program that signals or watches its parent means whoever started the launcher.
+TENSAN_EXPORT pid_t getppid() noexcept {
+  using namespace tensan::preload;
+  const pid_t parent = TENSAN_NEXT(getppid)();
+  return is_first_process() && parent == board()->launcher_id ? board()->launchers_parent.load()
+                                                              : parent;
+}
 
 // This is kLauncherSymbol.
 TENSAN_EXPORT const tensan::internal::Launcher* tensan_launcher_v1() {

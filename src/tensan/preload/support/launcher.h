@@ -16,6 +16,13 @@ void join_as_script(const char* path);
 // Null without a launcher.
 Board* board();
 
+// Whether the launcher started this very process.
+bool is_first_process();
+
+// While this is on, the thread's reports count only if the program as a whole fails.
+void hold_reports(bool hold);
+bool are_reports_held();
+
 // Whether a value of kLauncherVariable is the one that this process joined by.
 bool is_own_launcher(std::string_view address);
 

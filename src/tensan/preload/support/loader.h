@@ -1,4 +1,4 @@
-// Questions for the dynamic loader. They take its locks.
+// Questions for the dynamic loader. They may take its locks, and belong in an OwnWork.
 #pragma once
 
 #include "tensan/preload/support/elf.h"
@@ -20,6 +20,9 @@ void for_each_module(const Visit& visit) {
 // The lock that for_each_module takes would stay held in a child. Call these around a fork.
 void stop_module_walks();
 void resume_module_walks(bool in_child);
+
+// Call it before the program can have loaded a library. Later calls do nothing.
+void note_startup_modules();
 
 // The definition in `module` or in a library that it depends on, or null.
 void* find_among_dependencies(const Module& module, const char* name);

@@ -1,5 +1,10 @@
 #include "tensan/preload/support/other_stack.h"
 
+#include <utility>
+
+#include "tensan/preload/support/memory.h"
+#include "tensan/preload/support/sanitizers.h"
+
 asm(R"(
   .pushsection .text
   .globl tensan_call_on_stack
@@ -20,3 +25,21 @@ tensan_call_on_stack:
   .cfi_endproc
   .popsection
 )");
+
+namespace tensan::preload {
+
+// A sanitizer keeps track of stacks, and must not find the thread on a strange one.
+void call_on_large_stack(void (*function)(const void*), const void* argument) {
+  char* const stack =
+      has_sanitizer_heap() ? nullptr : static_cast<char*>(map_zeros(kReportStackBytes));
+  if (stack == nullptr) return function(argument);
+  std::pair job(function, argument);
+  const auto run = [](void* given) {
+    const auto& [callee, its_argument] = *static_cast<decltype(job)*>(given);
+    callee(its_argument);
+  };
+  tensan_call_on_stack(&job, run, stack + kReportStackBytes);
+  unmap(stack, kReportStackBytes);
+}
+
+}  // namespace tensan::preload

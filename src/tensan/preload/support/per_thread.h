@@ -22,6 +22,7 @@ enum class Part : uint8_t {
   kPools,
   kFork,
   kStart,
+  kSignalStack,
   kCount
 };
 

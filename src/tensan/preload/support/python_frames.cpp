@@ -11,6 +11,8 @@
 namespace tensan::preload {
 namespace {
 
+constexpr int kMostScriptFrames = 100;
+
 using FileName = internal::FixedText<512>;
 using FunctionName = internal::FixedText<128>;
 
@@ -74,13 +76,17 @@ PythonFrames::PythonFrames(const Module& python) {
       {{0x030d, 23, 29, 30, 35, 36, 45}, {0x030e, 26, 32, 33, 40, 41, 51}}};
   if (python.find("_Py_DumpTraceback", dump_) || python.find("PyUnstable_DumpTraceback", dump_))
     return;
+  if (!python.find("PyUnicode_GetLength", length_of_) ||
+      !python.find("PyUnicode_ReadChar", letter_of_))
+    return;
   const auto* const version = static_cast<const unsigned long*>(python.find("Py_Version"));
+  // Py_Version came with 3.11, and positional-only arguments, which moved the fields, with 3.8.
+  has_frame_objects_ = version == nullptr && python.find("PyCode_NewWithPosOnlyArgs") != nullptr &&
+                       python.find("PyFrame_GetLineNumber", line_of_);
   offsets_ = static_cast<const uint64_t*>(python.find("_PyRuntime"));
   code_type_ = python.find("PyCode_Type");
   const bool has_all = version != nullptr && offsets_ != nullptr &&
-                       python.find("PyUnstable_InterpreterFrame_GetLine", line_of_) &&
-                       python.find("PyUnicode_GetLength", length_of_) &&
-                       python.find("PyUnicode_ReadChar", letter_of_);
+                       python.find("PyUnstable_InterpreterFrame_GetLine", line_of_);
   for (const Layout& layout : kLayouts) {
     if (has_all && layout.version == *version >> 16) layout_ = &layout;
   }
@@ -88,6 +94,7 @@ PythonFrames::PythonFrames(const Module& python) {
 
 void PythonFrames::read(void* thread, internal::ScriptStack& stack) const {
   if (dump_ != nullptr) read_dump(thread, stack);
+  if (has_frame_objects_) walk_frame_objects(thread, stack);
   if (layout_ != nullptr) walk(thread, stack);
 }
 
@@ -114,18 +121,39 @@ void PythonFrames::write_text(internal::Writer& out, void* text) const {
 
 // Where native code calls into Python there is a frame without code.
 void PythonFrames::walk(void* thread, internal::ScriptStack& stack) const {
-  constexpr int kMostFrames = 100;
   void* frame = field(thread, layout_->current_frame);
-  for (int count = 0; frame != nullptr && count < kMostFrames;
+  for (int count = 0; frame != nullptr && count < kMostScriptFrames;
        ++count, frame = field(frame, layout_->previous_frame)) {
     void* const code = field(frame, layout_->code);
     if (code == nullptr || field(code, layout_->type) != code_type_) continue;
-    FileName file;
-    FunctionName function;
-    write_text(file, field(code, layout_->file));
-    write_text(function, field(code, layout_->function));
-    stack.add({function.view(), file.view(), line_of_(frame)});
+    add_code(field(code, layout_->file), field(code, layout_->function), line_of_(frame), stack);
   }
+}
+
+void PythonFrames::walk_frame_objects(void* thread, internal::ScriptStack& stack) const {
+  // In words: PyThreadState's frame, PyFrameObject's f_back and f_code, and PyCodeObject's
+  // co_filename and co_name.
+  constexpr size_t kFrame = 3;
+  constexpr size_t kBack = 3;
+  constexpr size_t kCode = 4;
+  constexpr size_t kFile = 13;
+  constexpr size_t kName = 14;
+  const auto word = [](void* object, size_t place) { return static_cast<void**>(object)[place]; };
+  void* frame = word(thread, kFrame);
+  for (int count = 0; frame != nullptr && count < kMostScriptFrames;
+       ++count, frame = word(frame, kBack)) {
+    void* const code = word(frame, kCode);
+    add_code(word(code, kFile), word(code, kName), line_of_(frame), stack);
+  }
+}
+
+void PythonFrames::add_code(void* file, void* function, int line,
+                            internal::ScriptStack& stack) const {
+  FileName file_name;
+  FunctionName function_name;
+  write_text(file_name, file);
+  write_text(function_name, function);
+  stack.add({function_name.view(), file_name.view(), line});
 }
 
 }  // namespace tensan::preload

@@ -25,10 +25,16 @@ class PythonFrames {
   void* field(void* object, size_t place) const;
   void write_text(internal::Writer& out, void* text) const;
 
-  // Most versions export the function behind faulthandler.
+  void add_code(void* file, void* function, int line, internal::ScriptStack& stack) const;
+  void walk_frame_objects(void* thread, internal::ScriptStack& stack) const;
+
+  // Most builds export the function behind faulthandler.
   void (*dump_)(int fd, void* thread) = nullptr;
 
-  // 3.13 and 3.14 do not, and list their structures' offsets for debuggers instead.
+  // Up to 3.10 a frame is an object, whose layout is in the public headers.
+  bool has_frame_objects_ = false;
+
+  // From 3.13 the interpreter lists its structures' offsets for debuggers.
   const uint64_t* offsets_ = nullptr;
   const Layout* layout_ = nullptr;
   void* code_type_ = nullptr;

@@ -43,15 +43,15 @@ void TallyKeeper::take() {
   tally_ = board() != nullptr ? &board()->tallies[std::min(place, last)] : &unread;
 }
 
-void note_import_without_contract(std::string_view name) {
+void note_unchecked_routine(std::string_view name) {
   if (board() == nullptr) return;
-  auto& imports = board()->imports_without_contract;
+  auto& routines = board()->unchecked_routines;
   const uint64_t hash = std::hash<std::string_view>()(name) | 1;
-  for (size_t probe = 0; probe < imports.size(); ++probe) {
-    Board::Import& import = imports[((hash >> 1) + probe) % imports.size()];
+  for (size_t probe = 0; probe < routines.size(); ++probe) {
+    Board::Routine& routine = routines[((hash >> 1) + probe) % routines.size()];
     uint64_t held = 0;
-    if (import.hash.compare_exchange_strong(held, hash))
-      name.copy(import.name.data(), import.name.size() - 1);
+    if (routine.hash.compare_exchange_strong(held, hash))
+      name.copy(routine.name.data(), routine.name.size() - 1);
     if (held == 0 || held == hash) return;
   }
 }

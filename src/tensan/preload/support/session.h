@@ -42,6 +42,7 @@ class TallyKeeper {
 };
 inline constinit thread_local TallyKeeper tally;
 
-void note_import_without_contract(std::string_view name);
+// For the closing line, which names the routines whose calls it counts as unchecked.
+void note_unchecked_routine(std::string_view name);
 
 }  // namespace tensan::preload

@@ -13,7 +13,6 @@
 #include "tensan/preload/support/other_stack.h"
 #include "tensan/preload/support/python.h"
 #include "tensan/preload/support/quick_unwinder.h"
-#include "tensan/preload/support/sanitizers.h"
 
 namespace tensan::preload {
 namespace {
@@ -99,32 +98,25 @@ internal::LabelledStack Origin::labelled(std::string label) const {
 
 namespace {
 
-bool report_with_stack(internal::Finding& finding) {
+bool report_with_stack(internal::Finding& finding, const void* caller) {
   constexpr int kMostOwnFrames = 16;
   std::array<void*, StackTrace::kMaxFrames + kMostOwnFrames> addresses;
   const auto count = static_cast<size_t>(internal::unwind(addresses.data(), addresses.size()));
+  std::span<void* const> frames(addresses.data(), count);
+  if (const auto found = std::ranges::find(frames, caller); found != frames.end())
+    frames = {found, frames.end()};
   const auto script = std::make_unique<internal::ScriptStack>();
   script->capture();
-  finding.stacks.insert(finding.stacks.begin(),
-                        {"", program_frames({addresses.data(), count}), script->frames()});
+  finding.stacks.insert(finding.stacks.begin(), {"", program_frames(frames), script->frames()});
   return internal::report_unless_suppressed(finding);
 }
 
 }  // namespace
 
-// A sanitizer keeps track of stacks, and must not find the thread on a strange one.
-bool report_here(internal::Finding finding) {
-  char* const stack =
-      has_sanitizer_heap() ? nullptr : static_cast<char*>(map_zeros(kReportStackBytes));
-  if (stack == nullptr) return report_with_stack(finding);
-  std::pair<internal::Finding&, bool> job = {finding, false};
-  const auto run = [](void* argument) {
-    auto& [given, counts] = *static_cast<decltype(job)*>(argument);
-    counts = report_with_stack(given);
-  };
-  tensan_call_on_stack(&job, run, stack + kReportStackBytes);
-  unmap(stack, kReportStackBytes);
-  return job.second;
+bool report_here(internal::Finding finding, const void* caller) {
+  bool counts = false;
+  on_large_stack([&] { counts = report_with_stack(finding, caller); });
+  return counts;
 }
 
 }  // namespace tensan::preload

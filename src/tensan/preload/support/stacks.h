@@ -37,7 +37,7 @@ class Origin {
 };
 
 // Reports the finding with this thread's stack before the others. Returns false if it is
-// suppressed.
-bool report_here(internal::Finding finding);
+// suppressed. If the return address `caller` is on the stack, the frames inside it are left out.
+bool report_here(internal::Finding finding, const void* caller = nullptr);
 
 }  // namespace tensan::preload

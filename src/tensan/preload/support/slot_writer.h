@@ -1,0 +1,31 @@
+#pragma once
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace tensan::preload {
+
+// Changes the addresses that a module holds for other modules' functions. It writes through /proc,
+// which needs no change to the protection of relocated data. It makes system calls, because a
+// sanitizer's wrappers may not be ready.
+class SlotWriter {
+ public:
+  SlotWriter() = default;
+  SlotWriter(const SlotWriter&) = delete;
+  SlotWriter& operator=(const SlotWriter&) = delete;
+  ~SlotWriter() {
+    if (fd_ >= 0) syscall(SYS_close, fd_);
+  }
+
+  // Leaves the slot as it is if /proc cannot be opened.
+  void write(void** slot, void* value) {
+    if (fd_ < 0) fd_ = syscall(SYS_openat, AT_FDCWD, "/proc/self/mem", O_WRONLY | O_CLOEXEC);
+    if (fd_ >= 0) syscall(SYS_pwrite64, fd_, &value, sizeof value, slot);
+  }
+
+ private:
+  long fd_ = -1;
+};
+
+}  // namespace tensan::preload
