@@ -52,6 +52,12 @@ jobs:
       - if: github.event_name == 'pull_request'
         run: ci/nightly --quick --shard "$SHARD" --out build/shard
       - if: github.event_name != 'pull_request'
+        run: apt-get update && apt-get install --yes --no-install-recommends ca-certificates
+      - if: github.event_name != 'pull_request'
+        uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - if: github.event_name != 'pull_request'
         run: ci/nightly --budget 180 --shard "$SHARD" --out build/shard
       - if: always()
         uses: actions/upload-artifact@v4

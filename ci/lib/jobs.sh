@@ -24,6 +24,13 @@ build_file_by_file() {
     CCACHE_DISABLE=1 checked cmake --build build/file-by-file --parallel "$(nproc)"
 }
 
+# survey_newer_lapack TRIALS
+survey_newer_lapack() {
+  local libraries
+  libraries=$(ci/lib/fetch_newer_lapack build/lapack-3.12) &&
+    build/release/bin/contract_survey --against "$libraries" "$1"
+}
+
 print_coverage() {
   cmake --build --preset coverage --target coverage_report && echo && cat build/coverage/coverage.json
 }

@@ -50,21 +50,39 @@ def run(command, tensan=None, *, text_in="", environment=None, options=""):
     )
 
 
+def pattern_of(words):
+    return re.compile(" ".join(f"(?:{word})" for word in words))
+
+
 def read_known():
     """Each line is a suite, a kind, a routine and an argument, as regular expressions."""
     lines = (line.partition("#")[0].split() for line in KNOWN_FINDINGS.read_text().splitlines())
-    return [re.compile(" ".join(f"(?:{word})" for word in words)) for words in lines if words]
+    return [words for words in lines if words]
 
 
-def unexplained(suite, findings):
-    """Describes each sort of error that is not a known one."""
-    known = read_known()
+def key_of(suite, finding):
+    return " ".join(
+        [suite, finding["kind"], finding.get("routine", "-"), finding.get("argument", "-")]
+    )
+
+
+def not_found(suite, findings):
+    """The suite's known findings that are not among these."""
+    return [
+        " ".join(words)
+        for words in read_known()
+        if re.fullmatch(words[0], suite)
+        and not any(pattern_of(words).fullmatch(key_of(suite, each)) for each in findings)
+    ]
+
+
+def unexplained(suite, findings, severities=("error",)):
+    """Describes each sort of finding that is not a known one."""
+    known = [pattern_of(words) for words in read_known()]
     sorts = collections.defaultdict(list)
     for finding in findings:
-        key = " ".join(
-            [suite, finding["kind"], finding.get("routine", "-"), finding.get("argument", "-")]
-        )
-        if finding["severity"] == "error" and not any(each.fullmatch(key) for each in known):
+        key = key_of(suite, finding)
+        if finding["severity"] in severities and not any(each.fullmatch(key) for each in known):
             sorts[key].append(finding)
     return [
         f"{key}, {len(found)} times: {found[0]['message']}{python_line(found[0])}"
