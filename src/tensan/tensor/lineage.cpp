@@ -108,7 +108,7 @@ std::vector<Snapshot> ancestors_of(std::span<const Snapshot> snapshots) {
   const HiddenFromTsan hidden(TsanAudit::active());
   std::vector<const Lineage*> starts;
   for (const Snapshot& snapshot : snapshots) starts.push_back(snapshot.lineage.get());
-  return ancestors_from(std::move(starts));
+  return ancestors_from(starts);
 }
 
 void note_derived(const Tensor& output, std::span<const Tensor> inputs, Derivation derivation) {

@@ -1,6 +1,6 @@
 #include <tensan/operator.h>
 
-#include "scale.h"
+#include "../scale.h"
 
 static tensan::OpRecord record() {
   return {.name = "scale",

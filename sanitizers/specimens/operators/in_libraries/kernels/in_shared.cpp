@@ -1,6 +1,6 @@
-#include "scale.h"
+#include "../scale.h"
 
-#ifndef shared_EXPORTS
+#if !defined(shared_EXPORTS) && !defined(__clang_analyzer__)
 #error "a flag was lost"
 #endif
 

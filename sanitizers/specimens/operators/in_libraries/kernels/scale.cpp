@@ -1,6 +1,6 @@
-#include "scale.h"
+#include "../scale.h"
 
-#if !defined(FROM_FOLDER) || !defined(FROM_SOURCE)
+#if (!defined(FROM_FOLDER) || !defined(FROM_SOURCE)) && !defined(__clang_analyzer__)
 #error "a flag was lost"
 #endif
 

@@ -1,3 +1,3 @@
-#include "scale.h"
+#include "../scale.h"
 
 float in_later(float x) { return 2 * x; }
