@@ -53,8 +53,12 @@ tensan_add_suite(ops
   SOURCES ops/bipartite_matching_test.cpp ops/call_test.cpp ops/detection_test.cpp
     ops/functions_test.cpp ops/hard_input_test.cpp ops/index_copy_test.cpp ops/scalar_test.cpp
     ops/svd_test.cpp ops/tape_reuse_test.cpp ops/tape_test.cpp
-    ops/large_calls.cpp ops/peak_memory_test.cpp ops/views_test.cpp
+    ops/large_calls.cpp ops/views_test.cpp
   LIBRARIES tensan_test_engines tensan_check tensan::dep::hwy)
+# The pool counts the same bytes under a sanitizer, and far more slowly.
+if(NOT TENSAN_SANITIZERS)
+  target_sources(ops_test PRIVATE ops/peak_memory_test.cpp)
+endif()
 tensan_add_suite(check
   SOURCES check/operators_test.cpp check/shrink_test.cpp check/silence_test.cpp
     check/starved_engine_test.cpp check/heap_test.cpp check/verdicts_test.cpp

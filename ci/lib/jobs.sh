@@ -4,6 +4,9 @@
 # shellcheck disable=SC2034 # Used by the scripts that source this.
 all_presets=(asan tsan release ubsan fuzz gcc debug aarch64 coverage)
 
+# The suites that are about threads. TSan is slow, so only the full nightly runs the others under it.
+thread_suites='^(diag|engine|fork|injection|ops|races|tensor|specimen)$'
+
 all_fuzzers=(fuzz/*_fuzzer.cpp)
 all_fuzzers=("${all_fuzzers[@]##*/}")
 all_fuzzers=("${all_fuzzers[@]%.cpp}")

@@ -24,6 +24,11 @@ target_compile_definitions(tensan_contract_reference PRIVATE
   "TENSAN_LAPACKE=\"${TENSAN_lapacke_LIBRARY}\"")
 
 tensan_add_executable(contract_survey SOURCES survey.cpp LIBRARIES tensan_contract_reference CLI11::CLI11)
+
+# The libraries that it tries are not instrumented, so it finds the same in every preset.
+if(TENSAN_SANITIZERS)
+  return()
+endif()
 add_test(NAME contracts.agree_with_reference COMMAND contract_survey 12)
 add_test(NAME contracts.agree_with_openblas
   COMMAND contract_survey --extensions --against "${TENSAN_openblas_LIBRARY}" 12)

@@ -8,6 +8,7 @@
 #include <future>
 #include <utility>
 
+#include "tensan/diag/build.h"
 #include "tensan/diag/random.h"
 #include "tensan/diag/system.h"
 #include "tensan/tensor/tensor.h"
@@ -17,8 +18,14 @@
 namespace tensan::test {
 namespace {
 
-float fetch(const float* element) { return *static_cast<const volatile float*>(element); }
-void put(float* element) { *static_cast<volatile float*>(element) = 9; }
+// TSan would report these accesses as races before they are made.
+template <class T>
+[[gnu::noinline]] TENSAN_UNINSTRUMENTED T fetch(const T* element) {
+  return *static_cast<const volatile T*>(element);
+}
+[[gnu::noinline]] TENSAN_UNINSTRUMENTED void put(float* element) {
+  *static_cast<volatile float*>(element) = 9;
+}
 
 class HostAccess : public testing::Test {
  protected:
@@ -235,7 +242,7 @@ TEST(HostAccessOptionsDeathTest, WithoutHaltingTheHostGoesOn) {
     setenv("TENSAN_OPTIONS", "engine=audit:halt_on_error=0", 1);
     const Tensor x = Tensor::zeros(DType::kInt32, {});
     default_engine().push({.writes = {x.var()}}, [&] { *x.data<int32_t>() = 42; });
-    std::fprintf(stderr, "value %d", *x.data<int32_t>());
+    std::fprintf(stderr, "value %d", fetch(x.data<int32_t>()));
     std::exit(0);
   };
   EXPECT_MISSING_WAIT(carry_on(), ".*value 42");

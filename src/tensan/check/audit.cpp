@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "tensan/check/team.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/text.h"
 #include "tensan/engine/engine.h"
+#include "tensan/ops/registry.h"
 #include "tensan/ops/sampler.h"
 
 namespace tensan::internal {
@@ -89,6 +91,9 @@ std::optional<OpCall> make_call(const OpRecord& record, const Case& source, doub
 
 void audit_case(const OpRecord& record, const Case& source, CheckSet checks, double timeout_s,
                 Progress* progress) {
+  // The built-in kernels use the engine's threads.
+  const auto is_record = [&](const OpRecord& each) { return &each == &record; };
+  if (std::ranges::none_of(all_ops(), is_record)) prepare_for_wider_team();
   const std::optional<OpCall> call = make_call(record, source, timeout_s, progress);
   if (!call) return;
   const EngineScope scope(audit_engine(kHomeSettings, timeout_s));

@@ -97,7 +97,10 @@ bool is_blas_reading_ahead(const GuardedArray& array, const PageFault& fault) {
   } else {
     if (const auto task = has_thread_locals() ? current_task() : std::nullopt)
       finding.task = PushedTask{std::string(task->name), StackTrace(task->pushed_at)};
-    on_a_large_stack([&] { report(finding); });
+    on_a_large_stack([&] {
+      const ShownToTsan shown;  // TSan objects if the process ends while it is ignoring a thread.
+      report(finding);
+    });
   }
   array->open_guard(fault.address, is_write);
   errno = saved_errno;

@@ -2,11 +2,23 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
 #include "tensan/engine/openmp.h"
+
+// Null unless LeakSanitizer, or libomp, is linked.
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+[[gnu::weak]] void __lsan_disable();
+[[gnu::weak]] void __lsan_enable();
+[[gnu::weak]] void GOMP_parallel(void (*body)(void*), void* data, unsigned threads, unsigned flags);
+[[gnu::weak]] void kmp_set_library_throughput();
+}
+// NOLINTEND(readability-identifier-naming)
 
 namespace tensan::internal {
 namespace {
@@ -25,6 +37,21 @@ std::vector<std::string> loaded_copies_of_libgomp() {
 }
 
 }  // namespace
+
+// When libomp widens a team past its tables, it loses a buffer for each thread that the team has
+// had. Those are made here, where LeakSanitizer is told to ignore them. A suppression would hide
+// the kernel's own leaks inside parallel regions too.
+void prepare_for_wider_team() {
+  constinit thread_local pid_t prepared_in = 0;
+  if (__lsan_disable == nullptr || kmp_set_library_throughput == nullptr ||
+      std::exchange(prepared_in, getpid()) == getpid()) {
+    return;
+  }
+  __lsan_disable();
+  GOMP_parallel([](void*) {}, nullptr,
+                static_cast<unsigned>(std::max(openmp_threads(), kNarrowTeam)), 0);
+  __lsan_enable();
+}
 
 TeamScope::TeamScope(Engine& engine) : engine_(engine) {
   to_restore_.emplace_back(set_openmp_threads, openmp_threads());

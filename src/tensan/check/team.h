@@ -7,6 +7,8 @@
 
 namespace tensan::internal {
 
+inline constexpr int kNarrowTeam = 3;
+
 // Until the end of the scope this thread's parallel loops go to `engine`, and its OpenMP regions
 // get as many threads as that has workers.
 class TeamScope {
@@ -20,5 +22,8 @@ class TeamScope {
   const EngineScope engine_;
   std::vector<std::pair<void (*)(int), int>> to_restore_;  // A runtime's setter, and its old size.
 };
+
+// Call it before a kernel can use OpenMP on this thread, if it may later be given a wider team.
+void prepare_for_wider_team();
 
 }  // namespace tensan::internal

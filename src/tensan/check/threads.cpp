@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tensan/check/checks.h"
+#include "tensan/check/team.h"
 #include "tensan/diag/thread.h"
 
 namespace tensan::internal {
@@ -22,7 +23,7 @@ void check_threads(const Trial& trial) {
   const Outcome usual_gradient = usual.has_gradients() ? usual.run_sample_gradient() : Outcome();
 
   Subject subject = usual;
-  for (const int threads : {3, widest_team()}) {
+  for (const int threads : {kNarrowTeam, widest_team()}) {
     subject.team =
         &audit_engine(fmt::format("engine=threaded:workers={}", threads), trial.timeout_s);
     trial.announce(subject.call, threads);

@@ -175,7 +175,8 @@ BlasRoutine::BlasRoutine(const BlasStub& stub, const Module& library)
     saved.set_pointer(reader_.place_of_argument(arrays[i].argument),
                       call.address(arrays[i].argument));
     const bool went_past = stand_in && stand_in->finish();
-    if (!suspect.is_reported) report_trial(call, arrays[i], went_past);
+    if (!suspect.is_reported && (went_past || !inspector.has_reported()))
+      report_trial(call, arrays[i], went_past);
     is_whole = is_whole && stand_in;
   }
   if (!is_whole && !suspect.is_reported && !inspector.has_reported()) {
