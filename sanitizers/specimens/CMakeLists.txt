@@ -65,8 +65,11 @@ tensan_add_specimen(undeclared_read OPTIONS engine=audit
   REPORT "tensan: undeclared-read.*'forward' reads 'weights'.*SUMMARY: .*undeclared_read.cpp")
 tensan_add_specimen(undeclared_write OPTIONS engine=audit LIBRARIES tensan::dep::openblas
   REPORT "tensan: undeclared-write.*'accumulate' writes 'sums'.*libopenblas.*undeclared_write.cpp")
-tensan_add_specimen(missing_wait OPTIONS engine=audit
-  REPORT "tensan: missing-wait.*for task 'index_copy'.*SUMMARY: .*missing_wait.cpp")
+set(report "tensan: missing-wait.*for task 'index_copy'")
+if("thread" IN_LIST TENSAN_SANITIZERS) # TSan looks at an access before it is made.
+  set(report "(${report}|data race.*task 'index_copy')")
+endif()
+tensan_add_specimen(missing_wait OPTIONS engine=audit REPORT "${report}.*SUMMARY: .*missing_wait.cpp")
 tensan_add_specimen(wrong_order OPTIONS engine=shuffle:seed=0 STATUS 2
   REPORT "TENSAN_OPTIONS=engine=shuffle:seed=0.*the file is not open")
 

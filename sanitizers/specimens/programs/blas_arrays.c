@@ -12,6 +12,7 @@
 // expect aligned: blas-short-array routine=dasum argument=x | allocated here
 // expect swapped_row: blas-short-array routine=dlaswp argument=a
 // expect supports: blas-short-array routine=dsyevr argument=isuppz
+// expect last_mapped: blas-short-array routine=dscal argument=x
 // expect repeat: blas-short-array routine=dscal argument=x
 // expect freed_between: blas-freed-array routine=dscal argument=x
 // expect thread: blas-short-array routine=dscal argument=x | in scale_six
@@ -79,6 +80,18 @@ int main(int argc, char** argv) {
     LAPACKE_dlaswp_work(LAPACK_COL_MAJOR, 2, nearly(10), 5, 1, 1, pivots, 1);
   }
   CASE(supports) return eigenvalues_below(1.5, fixed ? 2 : 1, doubles(2), keep(malloc(1)));
+  CASE(last_mapped) {
+    // Under ASan, one of these ends where the allocator's mapping does, with no redzone after it.
+    static double* blocks[8192];
+    for (int i = 0; i < 8192; i++) {
+      blocks[i] = calloc(6, sizeof(double));
+      if ((size_t)(blocks[i] + 6) % (1 << 18) == 0 || i == 8191) {
+        cblas_dscal(7 - fixed, 2, blocks[i], 1);
+        while (i >= 0) free(blocks[i--]);
+        break;
+      }
+    }
+  }
   CASE(repeat) scale_six(doubles(6)), scale_six(doubles(6)), scale_six(nearly(6));
   CASE(freed_between) {
     double* x = calloc(6, sizeof *x);

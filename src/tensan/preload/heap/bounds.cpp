@@ -58,7 +58,14 @@ bool is_known_to_asan(const void* address) {
         bad == start && std::ranges::count(kFreedOrOutOfScope, shadow_byte(bad)) > 0;
     return {is_freed ? Room::State::kFreed : Room::State::kLive, bad - start};
   }
-  return is_known_to_asan(address) ? Room{Room::State::kLive, wanted_bytes} : Room{};
+  if (!is_known_to_asan(address)) return {};
+  // ASan maps its heap in multiples of this size. The last block of the last piece has no redzone.
+  constexpr uintptr_t kPieceBytes = uintptr_t{1} << 16;
+  const auto first = reinterpret_cast<uintptr_t>(address);
+  const uintptr_t next_piece = (first | (kPieceBytes - 1)) + 1;
+  const auto bytes_before = static_cast<int64_t>(next_piece - first);
+  const bool is_cut = bytes_before < wanted_bytes && !internal::is_readable(next_piece);
+  return {Room::State::kLive, is_cut ? bytes_before : wanted_bytes};
 }
 
 // Behind a block of glibc's there is always padding or a header, and never another block.
