@@ -11,6 +11,12 @@
 #include "fuzz/contracts/samples.h"
 #include "tensan/diag/fail.h"
 
+// Null unless LeakSanitizer is linked.
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" [[gnu::weak]] void __lsan_disable();
+extern "C" [[gnu::weak]] void __lsan_enable();
+// NOLINTEND(readability-identifier-naming)
+
 namespace tensan::fuzz {
 namespace {
 
@@ -87,7 +93,10 @@ Outcome run_guarded(Trial& trial) {
   struct sigaction earlier = {};
   sigaction(SIGSEGV, &on_fault, &earlier);
   outcome = {};
+  // Jumping out of a routine loses whatever it has allocated.
+  if (__lsan_disable != nullptr) __lsan_disable();
   if (sigsetjmp(way_out, 1) == 0) outcome.info = trial.run(function);
+  if (__lsan_enable != nullptr) __lsan_enable();
   sigaction(SIGSEGV, &earlier, nullptr);
   // A library may have an error handler that cannot be replaced.
   if (outcome.info < 0 && signature.interface() == Interface::kFortran)
