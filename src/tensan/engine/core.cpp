@@ -306,8 +306,9 @@ void Core::note_completion_moved(Task& task) const {
 
 void Core::complete(Task& task, std::shared_ptr<Failure> failure) {
   const HiddenFromTsan hidden(auditing());
-  const AuditedCall audited(auditor_.get());
   Lock lock(mutex_);
+  // It must end under the lock: once that is free, another thread may destroy the engine.
+  const AuditedCall audited(auditor_.get());
   // In a forked child the task may have been failed already.
   if (std::exchange(task.has_completion, false)) {
     if (auditing()) auditor_->completion_used(task);
