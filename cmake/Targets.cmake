@@ -3,6 +3,9 @@
 set(TENSAN_WARNINGS
   -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion -Wnon-virtual-dtor
   -Wold-style-cast -Woverloaded-virtual -Wimplicit-fallthrough -Wundef)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  list(APPEND TENSAN_WARNINGS -Wthread-safety)
+endif()
 if(TENSAN_WERROR)
   list(APPEND TENSAN_WARNINGS -Werror)
 endif()
@@ -47,6 +50,28 @@ function(tensan_add_library name)
   target_link_libraries(${target} PRIVATE fmt::fmt)
   # A worker's stack is finite, and an unoptimised frame can be far larger than its source suggests.
   target_compile_options(${target} PRIVATE -Wframe-larger-than=32768)
+endfunction()
+
+# A library on top of diag that only tensan's own programs link. It is not installed.
+function(tensan_add_private_library name)
+  set(target tensan_internal_${name})
+  add_library(${target} STATIC ${ARGN})
+  tensan_own_target(${target})
+  target_link_libraries(${target} PUBLIC tensan_diag PRIVATE fmt::fmt)
+endfunction()
+
+# Names sources that are compiled twice: into the libraries, with their sanitizers, and without any
+# into the checker. A target gets them with tensan_compile_sources.
+function(tensan_add_shared_sources name)
+  list(TRANSFORM ARGN PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/" OUTPUT_VARIABLE sources)
+  set_property(GLOBAL PROPERTY TENSAN_${name}_SOURCES ${sources})
+endfunction()
+
+function(tensan_compile_sources target)
+  foreach(name IN LISTS ARGN)
+    get_property(sources GLOBAL PROPERTY TENSAN_${name}_SOURCES)
+    target_sources(${target} PRIVATE ${sources})
+  endforeach()
 endfunction()
 
 # For code whose speed does not matter. Optimising it is two fifths of its instrumented compile time.

@@ -8,11 +8,11 @@
 #include <utility>
 #include <vector>
 
+#include "tensan/base/random.h"
 #include "tensan/diag/crash/last_words.h"
-#include "tensan/diag/finding.h"
 #include "tensan/diag/fuzzing.h"
 #include "tensan/diag/options_internal.h"
-#include "tensan/diag/random.h"
+#include "tensan/diag/report.h"
 #include "tensan/engine/engine.h"
 #include "tensan/ops/sampler.h"
 

@@ -7,9 +7,9 @@
 #include <limits>
 #include <vector>
 
-#include "tensan/diag/finding.h"
+#include "tensan/base/random.h"
 #include "tensan/diag/fuzzing.h"
-#include "tensan/diag/random.h"
+#include "tensan/diag/report.h"
 #include "tensan/lapack/call.h"
 #include "tensan/ops/linalg/svd_reference.h"
 #include "tensan/ops/sampler.h"

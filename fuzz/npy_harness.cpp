@@ -10,9 +10,9 @@
 
 #include "fuzz/parsers/words.h"
 #include "fuzz/verdict.h"
+#include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/fuzzing.h"
-#include "tensan/diag/text.h"
 #include "tensan/engine/engine.h"
 #include "tensan/ops/sampler.h"
 #include "tensan/tensor/npy.h"

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "tensan/diag/finding.h"
+#include "tensan/diag/report.h"
 
 namespace tensan::fuzz {
 
@@ -10,7 +10,7 @@ namespace tensan::fuzz {
 [[gnu::noinline]] inline void report_wrong(std::string message) {
   internal::report({.kind = internal::kWrongResult,
                     .message = std::move(message),
-                    .stacks = {{"", StackTrace::capture(1)}}});
+                    .stacks = {internal::stack_at("", StackTrace::capture(1))}});
 }
 
 }  // namespace tensan::fuzz

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "fuzz/verdict.h"
+#include "tensan/base/build.h"
+#include "tensan/base/sanitizers/asan.h"
 #include "tensan/check/compare.h"
-#include "tensan/diag/asan.h"
-#include "tensan/diag/build.h"
 #include "tensan/diag/fuzzing.h"
 #include "tensan/engine/engine.h"
 #include "tensan/ops/registry.h"

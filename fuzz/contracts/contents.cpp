@@ -5,7 +5,7 @@
 
 #include "fuzz/contracts/samples.h"
 #include "fuzz/contracts/trial.h"
-#include "tensan/diag/random.h"
+#include "tensan/base/random.h"
 
 namespace tensan::fuzz {
 namespace {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "fuzz/contracts/reference.h"
-#include "tensan/diag/finding.h"
 #include "tensan/diag/fuzzing.h"
+#include "tensan/diag/report.h"
 
 namespace tensan::fuzz {
 namespace {

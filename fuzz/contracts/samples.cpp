@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "tensan/base/random.h"
 #include "tensan/contracts/formulas.h"
-#include "tensan/diag/random.h"
 
 namespace tensan::fuzz {
 namespace generated {

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "fuzz/contracts/samples.h"
-#include "tensan/diag/random.h"
+#include "tensan/base/random.h"
 
 namespace tensan::fuzz {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "tensan/diag/options_internal.h"
-#include "tensan/diag/report/suppressions.h"
+#include "tensan/diag/output/suppressions.h"
 #include "tensan/report/read/log_reader.h"
 
 namespace tensan::fuzz {

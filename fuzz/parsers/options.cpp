@@ -3,9 +3,9 @@
 #include "fuzz/parsers/harnesses.h"
 #include "fuzz/parsers/words.h"
 #include "fuzz/verdict.h"
+#include "tensan/base/text/text.h"
 #include "tensan/diag/error.h"
 #include "tensan/diag/fuzzing.h"
-#include "tensan/diag/text.h"
 
 namespace tensan::fuzz {
 namespace {

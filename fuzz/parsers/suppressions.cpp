@@ -6,10 +6,11 @@
 #include "fuzz/parsers/harnesses.h"
 #include "fuzz/parsers/words.h"
 #include "fuzz/verdict.h"
+#include "tensan/base/text/text.h"
 #include "tensan/diag/error.h"
+#include "tensan/diag/files/text_file.h"
 #include "tensan/diag/fuzzing.h"
-#include "tensan/diag/text.h"
-#include "tensan/diag/text_file.h"
+#include "tensan/findings/kinds.h"
 
 namespace tensan::fuzz {
 namespace {
@@ -38,8 +39,8 @@ std::string read_suppressions(std::string_view bytes) {
   try {
     const internal::Suppressions rules(internal::decode_text(bytes));
     std::string kinds;
-    for (const internal::FindingKind kind : internal::kSurvivableKinds)
-      kinds += rules.concern(kind) ? kind.name : "";
+    for (const internal::KindInfo& info : internal::kKinds)
+      kinds += rules.concern(info.kind) ? info.kind.name : "";
     return kinds;
   } catch (const Error& error) {
     return error.what();
@@ -48,7 +49,9 @@ std::string read_suppressions(std::string_view bytes) {
 
 void check_file(std::span<const uint8_t> input) {
   std::vector<std::string_view> words = {":", "\n", "version:", "crash", "\xef\xbb\xbf", "\r\n"};
-  for (const internal::FindingKind kind : internal::kSurvivableKinds) words.push_back(kind.name);
+  for (const internal::KindInfo& info : internal::kKinds) {
+    if (info.can_be_suppressed) words.push_back(info.kind.name);
+  }
   const std::string text = spell_out(input, words);
   if (internal::is_replaying()) internal::show_input("the file " + internal::quote(text));
   const std::string result = read_suppressions(text);

@@ -1,16 +1,21 @@
+add_subdirectory(base)
+add_subdirectory(findings)
 add_subdirectory(diag)
-if("engine" IN_LIST TENSAN_LIBRARIES)
+if("checker" IN_LIST TENSAN_PARTS)
+  add_subdirectory(contracts)
+  add_subdirectory(preload)
+  add_subdirectory(checker/launcher)
+  add_subdirectory(report)
+  if(PROJECT_IS_TOP_LEVEL)
+    add_subdirectory(nightly)
+  endif()
+  add_subdirectory(cli)
+endif()
+if("engine" IN_LIST TENSAN_PARTS)
   add_subdirectory(engine)
 endif()
-if(NOT "tensan" IN_LIST TENSAN_LIBRARIES)
+if(NOT "tensan" IN_LIST TENSAN_PARTS)
   return()
-endif()
-
-add_subdirectory(contracts)
-add_subdirectory(preload)
-add_subdirectory(report)
-if(PROJECT_IS_TOP_LEVEL)
-  add_subdirectory(nightly)
 endif()
 
 tensan_add_library(tensan
@@ -65,30 +70,9 @@ target_link_options(tensan_check INTERFACE "LINKER:${wrapped},--undefined=__wrap
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS check/heap.cpp)
 set_source_files_properties(check/heap.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-tensan_add_library(internal_commands
-  SOURCES cli/check.cpp cli/command_line.cpp cli/doctor.cpp cli/op.cpp cli/ops.cpp cli/report.cpp
-    cli/run.cpp cli/doctor/workbench.cpp
-    cli/run/board_file.cpp cli/run/closing_line.cpp cli/run/collector.cpp cli/run/descriptor.cpp
-    cli/run/program.cpp cli/run/timeout.cpp cli/run/witness.cpp)
-target_link_libraries(tensan_internal_commands
-  PUBLIC tensan_check PRIVATE tensan_internal_report $<BUILD_INTERFACE:CLI11::CLI11>)
-file(RELATIVE_PATH libraries "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
-target_compile_definitions(tensan_internal_commands PRIVATE
-  TENSAN_VERSION="${PROJECT_VERSION}" TENSAN_LIBRARIES_FROM_PROGRAMS="${libraries}")
-tensan_favour_build_time(tensan_internal_commands)
+add_subdirectory(ops_cli)
 
-tensan_add_executable(tensan_cli SOURCES cli/main.cpp LIBRARIES tensan_internal_commands)
-set_target_properties(tensan_cli PROPERTIES
-  OUTPUT_NAME tensan EXPORT_NAME cli INSTALL_RPATH_USE_LINK_PATH ON)
-add_executable(tensan::cli ALIAS tensan_cli)
-set_property(GLOBAL APPEND PROPERTY TENSAN_EXPORTED_TARGETS tensan_cli)
-if(TARGET tensan_checker)
-  add_dependencies(tensan_cli tensan_checker)
-endif()
-
-# What tensan_add_operator_check makes its programs of.
-tensan_add_library(internal_check_main SOURCES cli/check_main.cpp)
-target_link_libraries(tensan_internal_check_main PUBLIC tensan_internal_commands)
+# What tensan_add_operator_check makes its fuzzers of.
 tensan_add_library(internal_fuzz_target SOURCES check/entry/fuzz_target.cpp)
 target_link_libraries(tensan_internal_fuzz_target PUBLIC tensan_check)
 tensan_add_library(internal_replay_main SOURCES check/entry/replay_main.cpp)

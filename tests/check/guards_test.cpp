@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <thread>
 
-#include "tensan/diag/build.h"
+#include "tensan/base/build.h"
 #include "tensan/engine/engine.h"
 #include "tests/check/fixture.h"
 

@@ -17,24 +17,22 @@ class Generator(unittest.TestCase):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
         self.folder = pathlib.Path(folder.name)
-        (self.folder / "declarations").write_text("")
 
     def start(self, *arguments):
         command = [os.environ["GENERATOR"], *arguments]
         result = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
         return result.returncode, result.stderr
 
-    def generate(self, table, declarations=""):
+    def generate(self, table, *options):
         (self.folder / "table").write_text(table)
-        (self.folder / "declarations").write_text(declarations)
-        return self.start(".", "declarations", USUAL, "table")
+        return self.start(*options, ".", USUAL, "table")
 
     def written(self, name):
         return (self.folder / name).read_text()
 
     def test_every_routine_of_the_table_gets_a_record_and_an_entry_point(self):
         files = [USUAL, *sorted(set(TABLE.glob("*.contracts")) - {USUAL})]
-        self.assertEqual(self.start(".", "declarations", *files), (0, ""))
+        self.assertEqual(self.start(".", *files), (0, ""))
         heads = re.findall(r"(?m)^(\w*\[[^(]*)\(", "".join(file.read_text() for file in files))
         routines = sorted(
             before + precision + after
@@ -51,7 +49,7 @@ class Generator(unittest.TestCase):
 
     def test_every_routine_of_lapack_h_has_a_contract(self):
         files = [USUAL, *sorted(set(TABLE.glob("*.contracts")) - {USUAL})]
-        self.assertEqual(self.start(".", "declarations", *files), (0, ""))
+        self.assertEqual(self.start(".", *files), (0, ""))
         header = pathlib.Path(os.environ["LAPACK_HEADER"]).read_text()
         declared = set(re.findall(r"LAPACK_GLOBAL\w*\( *(\w+), *[A-Z]", header)) - {"lcname"}
         self.assertGreater(len(declared), 1300)
@@ -59,7 +57,8 @@ class Generator(unittest.TestCase):
         self.assertEqual(declared - set(recorded), set())
 
     def test_a_batched_routine_has_both_forms_in_both_interfaces(self):
-        self.assertEqual(self.generate(SCALE.replace("sd", "d") + "  batched\n"), (0, ""))
+        table = "library blas\n" + SCALE.replace("sd", "d") + "  batched\n"
+        self.assertEqual(self.generate(table), (0, ""))
         self.assertEqual(
             re.findall(r", (\w+)\)", self.written("entry_points.def")),
             [
@@ -69,17 +68,22 @@ class Generator(unittest.TestCase):
             ],
         )
 
-    def test_a_c_form_is_intercepted_only_if_it_is_declared(self):
-        declarations = "void cblas_dscal(int); void cblas_sscal2(int);"
-        self.assertEqual(self.generate("library blas\n" + SCALE, declarations), (0, ""))
-        self.assertEqual(
-            self.written("entry_points.def").splitlines(),
-            [
-                "TENSAN_FORTRAN_ENTRY(0, dscal)",
-                "TENSAN_C_ENTRY(1, cblas_dscal)",
-                "TENSAN_FORTRAN_ENTRY(2, sscal)",
-            ],
-        )
+    def test_c_forms_are_those_of_the_library_unless_the_entry_says_otherwise(self):
+        for start, end, expected in [
+            ("library blas\n", "", "dscal cblas_dscal sscal cblas_sscal"),
+            ("library blas\n", "  c_forms none\n", "dscal sscal"),
+            ("library blas\n", "  c_forms lapacke for sscal\n",
+             "dscal cblas_dscal sscal LAPACKE_sscal"),
+            ("library lapack\n", "  c_forms none for dscal\n",
+             "dscal sscal LAPACKE_sscal LAPACKE_sscal_work"),
+        ]:
+            self.assertEqual(self.generate(start + SCALE + end), (0, ""))
+            symbols = re.findall(r", (\w+)\)", self.written("entry_points.def"))
+            self.assertEqual(symbols, expected.split())
+
+    def test_a_misspelt_c_form_or_routine_is_refused(self):
+        self.assertIn("unknown C form 'blas'", self.generate(SCALE + "  c_forms blas\n")[1])
+        self.assertIn("'zscal' is not a", self.generate(SCALE + "  c_forms none for zscal\n")[1])
 
     def test_prototypes_follow_each_interface(self):
         table = (
@@ -87,7 +91,8 @@ class Generator(unittest.TestCase):
             "  select: callback\n  a: in T[n, n]\n  lwork: length n\n"
         )
         declarations = "spick_ openblas_zpick_ LAPACKE_zpick LAPACKE_zpick_work\n"
-        self.assertEqual(self.generate(table, declarations), (0, ""))
+        (self.folder / "declarations").write_text(declarations)
+        self.assertEqual(self.generate(table, "--prototypes", "declarations"), (0, ""))
         self.assertEqual(
             re.findall(r'\((\w+), "(\w+)"', self.written("prototypes.def")),
             [
@@ -146,7 +151,7 @@ class Generator(unittest.TestCase):
         for arguments, message in [
             ((".", "declarations"), "expected OUT_FOLDER DECLARATIONS TABLE_FILE..."),
             ((".", "absent", USUAL), "cannot read absent"),
-            ((".", "declarations", "absent"), "cannot read absent"),
+            ((".", "absent"), "cannot read absent"),
             (("absent", "declarations", USUAL), "cannot write absent/records.cpp"),
         ]:
             with self.subTest(message):

@@ -7,12 +7,12 @@
 #include <cstdio>
 #include <stdexcept>
 
-#include "tensan/diag/build.h"
+#include "tensan/base/build.h"
+#include "tensan/base/memory.h"
+#include "tensan/base/system/thread.h"
 #include "tensan/diag/crash_handler.h"
 #include "tensan/diag/error.h"
-#include "tensan/diag/finding.h"
-#include "tensan/diag/system.h"
-#include "tensan/diag/thread.h"
+#include "tensan/diag/report.h"
 #include "tests/support/alone.h"
 #include "tests/support/faults.h"
 

@@ -1,4 +1,4 @@
-#include "tensan/diag/finding.h"
+#include "tensan/diag/report.h"
 
 #include <fcntl.h>
 #include <sys/wait.h>
@@ -10,8 +10,8 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "tensan/base/text/text.h"
 #include "tensan/diag/crash_handler.h"
-#include "tensan/diag/text.h"
 #include "tests/support/alone.h"
 #include "tests/support/errors.h"
 #include "tests/support/faults.h"
@@ -26,11 +26,12 @@ using nlohmann::json;
 [[gnu::noinline]] void report_here(internal::FindingKind kind,
                                    const std::string& message = "text") {
   const StackTrace here = StackTrace::capture();
-  internal::report({.kind = kind,
-                    .message = message,
-                    .stacks = {{"", here}, {"allocated here", here}},
-                    .task = internal::PushedTask{"scale", here},
-                    .hint = "the hint"});
+  internal::report(internal::in_task(
+      {.kind = kind,
+       .message = message,
+       .stacks = {internal::stack_at("", here), internal::stack_at("allocated here", here)},
+       .hint = "the hint"},
+      {"scale", here}));
 }
 
 void report_error() { report_here(kWrongResult); }

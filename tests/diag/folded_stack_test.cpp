@@ -7,8 +7,8 @@
 #include <string>
 #include <utility>
 
-#include "tensan/diag/build.h"
-#include "tensan/diag/random.h"
+#include "tensan/base/build.h"
+#include "tensan/base/random.h"
 #include "tests/support/faults.h"
 
 namespace tensan::internal {

@@ -14,7 +14,7 @@
 #include <thread>
 #include <vector>
 
-#include "tensan/diag/build.h"
+#include "tensan/base/build.h"
 #include "tensan/diag/crash_handler.h"
 #include "tensan/diag/error.h"
 #include "tests/support/alone.h"

@@ -10,7 +10,7 @@
 
 #include "tensan/diag/crash_handler.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/finding.h"
+#include "tensan/diag/report.h"
 #include "tests/support/alone.h"
 #include "tests/support/errors.h"
 #include "tests/support/faults.h"
@@ -121,7 +121,9 @@ TEST(CrashWithFailingUnwinder, ThatHangsWithSignalsBlocked) {
 }
 
 void report_here() {
-  internal::report({internal::kWrongResult, "the original message", {{"", StackTrace::capture()}}});
+  internal::report({internal::kWrongResult,
+                    "the original message",
+                    {internal::stack_at("", StackTrace::capture())}});
 }
 
 TEST(FailingSymbolizer, AHungLibdwIsGivenUpOn) {
@@ -166,7 +168,8 @@ TEST(FailingAllocation, AFindingIsPrintedWhicheverAllocationFails) {
     for (int allowed = 0; allowed == 0 || an_allocation_failed(); ++allowed) {
       // A new address each time gets past both the cache and the check for duplicates.
       const std::array<void*, 1> frame = {static_cast<char*>(here.frames()[0]) - allowed};
-      const internal::Finding finding = {internal::kLostError, "intact", {{"", StackTrace(frame)}}};
+      const internal::Finding finding = {
+          internal::kLostError, "intact", {internal::stack_at("", StackTrace(frame))}};
       std::fputs("attempt\n", stderr);
       allow_allocations(allowed);
       internal::report(finding);

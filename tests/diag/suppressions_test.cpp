@@ -1,8 +1,8 @@
-#include "tensan/diag/report/suppressions.h"
+#include "tensan/diag/output/suppressions.h"
 
 #include "tensan/diag/crash_handler.h"
-#include "tensan/diag/finding.h"
-#include "tensan/diag/text_file.h"
+#include "tensan/diag/files/text_file.h"
+#include "tensan/diag/report.h"
 #include "tests/support/alone.h"
 #include "tests/support/errors.h"
 
@@ -17,8 +17,8 @@ using namespace std::string_view_literals;
 [[gnu::noinline]] void known_offender() {
   internal::report({.kind = internal::kWrongResult,
                     .message = "wrong",
-                    .stacks = {{"", StackTrace::capture()}},
-                    .task = internal::PushedTask{"legacy step", {}}});
+                    .stacks = {internal::stack_at("", StackTrace::capture())},
+                    .task = "legacy step"});
 }
 
 Outcome run_with(std::string_view text) {
@@ -47,7 +47,7 @@ TEST(Suppressions, ForOneTaskLeaveAnotherWithTheSameStackAlone) {
   const Outcome outcome = run_alone("suppressions=" + scratch.write("supp", "hang:^legacy$"), [] {
     const StackTrace here = StackTrace::capture();
     for (const char* name : {"legacy", "legacy", "mine"}) {
-      internal::report({internal::kHang, name, {{"", here}}, internal::PushedTask{name, here}});
+      internal::report({internal::kHang, name, {internal::stack_at("", here)}, name});
     }
   });
   EXPECT_TRUE(outcome.exited_with(66));

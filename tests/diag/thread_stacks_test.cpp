@@ -6,8 +6,8 @@
 #include <cstdio>
 #include <thread>
 
+#include "tensan/base/system/thread.h"
 #include "tensan/diag/crash_handler.h"
-#include "tensan/diag/system.h"
 #include "tests/support/alone.h"
 #include "tests/support/eventually.h"
 #include "tests/support/faults.h"

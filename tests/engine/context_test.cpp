@@ -9,7 +9,7 @@
 #include <stdexcept>
 #include <thread>
 
-#include "tensan/diag/build.h"
+#include "tensan/base/build.h"
 #include "tensan/diag/crash_handler.h"
 #include "tensan/engine/parallel_for.h"
 #include "tests/support/alone.h"

@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <set>
 
-#include "tensan/diag/finding.h"
+#include "tensan/diag/report.h"
 #include "tests/support/engines.h"
 
 namespace tensan::test {

@@ -4,7 +4,8 @@
 #include <chrono>
 #include <utility>
 
-#include "tensan/diag/thread.h"
+#include "tensan/base/arch/processor.h"
+#include "tensan/base/system/thread.h"
 #include "tests/support/engines.h"
 #include "tests/support/errors.h"
 
@@ -43,9 +44,9 @@ TEST(Workers, ATaskStartsThoughItsWorkerIsFallingAsleep) {
   const auto enough = now() + 1s;
   for (int i = 1; i <= 10'000 && (i == 1 || now() < enough); ++i) {
     engine.push({}, [&] { ++count; });
-    for (const auto end = now() + 200us; count != i && now() < end;) internal::cpu_relax();
+    for (const auto end = now() + 200us; count != i && now() < end;) internal::arch::relax();
     ASSERT_TRUE(eventually([&] { return count == i; })) << "task " << i;
-    for (const auto end = now() + 45us + (i % 1000 * 15ns); now() < end;) internal::cpu_relax();
+    for (const auto end = now() + 45us + (i % 1000 * 15ns); now() < end;) internal::arch::relax();
   }
 }
 

@@ -16,7 +16,7 @@
 #include <string>
 #include <vector>
 
-#include "tensan/diag/build.h"
+#include "tensan/base/build.h"
 #include "tensan/lapack/gesdd.h"
 #include "tensan/ops/linalg/linalg.h"
 #include "tensan/tensor/pool.h"

@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "tensan/diag/random.h"
+#include "tensan/base/random.h"
 #include "tensan/lapack/call.h"
 #include "tests/support/errors.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "tensan/diag/random.h"
-#include "tensan/diag/text.h"
+#include "tensan/base/random.h"
+#include "tensan/base/text/text.h"
 #include "tensan/ops/dispatch.h"
 
 namespace tensan::test {

@@ -11,8 +11,8 @@
 #include <optional>
 #include <utility>
 
-#include "tensan/diag/random.h"
-#include "tensan/diag/system.h"
+#include "tensan/base/memory.h"
+#include "tensan/base/random.h"
 #include "tensan/engine/parallel_for.h"
 #include "tensan/tensor/tensor.h"
 #include "tests/support/engines.h"

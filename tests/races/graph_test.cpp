@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "tensan/diag/random.h"
+#include "tensan/base/random.h"
 #include "tests/support/engines.h"
 
 namespace tensan::test {

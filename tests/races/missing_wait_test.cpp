@@ -8,9 +8,9 @@
 #include <future>
 #include <utility>
 
-#include "tensan/diag/build.h"
-#include "tensan/diag/random.h"
-#include "tensan/diag/system.h"
+#include "tensan/base/build.h"
+#include "tensan/base/memory.h"
+#include "tensan/base/random.h"
 #include "tensan/tensor/tensor.h"
 #include "tests/support/engines.h"
 #include "tests/support/errors.h"

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "tensan/diag/build.h"
+#include "tensan/base/build.h"
 
 namespace tensan::test {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "tensan/diag/random.h"
+#include "tensan/base/random.h"
 
 namespace tensan::test {
 

@@ -4,8 +4,8 @@
 
 #include <cstring>
 
-#include "tensan/diag/asan.h"
-#include "tensan/diag/build.h"
+#include "tensan/base/build.h"
+#include "tensan/base/sanitizers/asan.h"
 #include "tests/support/errors.h"
 
 namespace tensan::internal {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <complex>
 
-#include "tensan/diag/asan.h"
+#include "tensan/base/sanitizers/asan.h"
 #include "tensan/tensor/probe.h"
 #include "tensan/tensor/scratch.h"
 #include "tests/support/errors.h"

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "tensan/base/text/text.h"
 #include "tensan/check/team.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/text.h"
 #include "tensan/engine/engine.h"
 #include "tensan/ops/registry.h"
 #include "tensan/ops/sampler.h"
@@ -84,7 +84,7 @@ std::optional<OpCall> make_call(const OpRecord& record, const Case& source, doub
     report({.kind = kWrongResult,
             .message = fmt::format("the generator of {} made no valid arguments: {}", record.name,
                                    current_message()),
-            .stacks = {{"", trace_to(reinterpret_cast<void*>(record.sample))}}});
+            .stacks = {stack_at("", trace_to(reinterpret_cast<void*>(record.sample)))}});
     return std::nullopt;
   }
 }

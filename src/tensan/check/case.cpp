@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <charconv>
 
+#include "tensan/base/random.h"
+#include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/random.h"
-#include "tensan/diag/text.h"
 
 namespace tensan::internal {
 

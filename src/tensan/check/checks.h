@@ -4,10 +4,10 @@
 #include <array>
 #include <string_view>
 
+#include "tensan/base/random.h"
 #include "tensan/check/case.h"
 #include "tensan/check/subject.h"
 #include "tensan/diag/options.h"
-#include "tensan/diag/random.h"
 
 namespace tensan::internal {
 

@@ -12,12 +12,13 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "tensan/diag/asan.h"
+#include "tensan/base/sanitizers/asan.h"
+#include "tensan/base/sys.h"
+#include "tensan/base/text/text.h"
 #include "tensan/diag/crash/last_words.h"
 #include "tensan/diag/crash_handler.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/report/output.h"
-#include "tensan/diag/text.h"
+#include "tensan/diag/output/output.h"
 
 // Null unless a sanitizer is linked.
 // NOLINTNEXTLINE(readability-identifier-naming)
@@ -32,12 +33,12 @@ int succeeded(int result) {
 }
 
 void die_at_first_report() {
-  const int nowhere = succeeded(open("/dev/null", O_WRONLY));
-  dup2(nowhere, STDOUT_FILENO);
-  dup2(nowhere, STDERR_FILENO);
+  const int nowhere = succeeded(sys::open("/dev/null", O_WRONLY));
+  sys::dup2(nowhere, STDOUT_FILENO);
+  sys::dup2(nowhere, STDERR_FILENO);
   std::array<int, 2> ends = {};
-  succeeded(pipe(ends.data()));
-  close(ends[0]);
+  succeeded(sys::pipe2(ends.data(), 0));
+  sys::close(ends[0]);
   std::signal(SIGPIPE, SIG_DFL);
   divert_reports(ends[1], nowhere);
   if (__sanitizer_set_report_fd == nullptr) return;
@@ -45,57 +46,54 @@ void die_at_first_report() {
       reinterpret_cast<void*>(intptr_t{ends[1]}));  // NOLINT(performance-no-int-to-ptr)
 }
 
-}  // namespace
-
-void AuditChild::File::reset(int descriptor) {
-  if (descriptor_ >= 0) close(descriptor_);
-  descriptor_ = descriptor;
-}
-
-std::string AuditChild::File::contents() const {
+std::string contents_of(const Descriptor& file) {
   std::string text;
   std::array<char, 4096> block;
   for (ssize_t count = 0;
-       (count = pread(descriptor_, block.data(), block.size(), std::ssize(text))) > 0;) {
+       (count = sys::pread(file.get(), block.data(), block.size(), std::ssize(text))) > 0;) {
     text.append(block.data(), static_cast<size_t>(count));
   }
   return text;
 }
 
-void AuditChild::Unmap::operator()(Progress* progress) const { munmap(progress, sizeof(Progress)); }
+}  // namespace
+
+void AuditChild::Unmap::operator()(Progress* progress) const {
+  sys::munmap(progress, sizeof(Progress));
+}
 
 AuditChild::AuditChild(Reports reports, const std::function<void(Progress&)>& audit)
-    : text_(succeeded(memfd_create("tensan-text", MFD_CLOEXEC))),
-      json_(succeeded(memfd_create("tensan-json", MFD_CLOEXEC))) {
-  void* shared =
-      mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    : text_(succeeded(sys::memfd_create("tensan-text", MFD_CLOEXEC))),
+      json_(succeeded(sys::memfd_create("tensan-json", MFD_CLOEXEC))) {
+  void* shared = sys::mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE,
+                           MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   succeeded(shared == MAP_FAILED ? -1 : 0);
   progress_.reset(new (shared) Progress);
   std::array<int, 2> ends = {};
-  succeeded(pipe2(ends.data(), O_CLOEXEC));
-  ended_.reset(ends[0]);
-  const File held_by_child(ends[1]);
+  succeeded(sys::pipe2(ends.data(), O_CLOEXEC));
+  ended_ = Descriptor(ends[0]);
+  const Descriptor held_by_child(ends[1]);
 
   std::fflush(nullptr);
-  process_ = succeeded(fork());
+  process_ = succeeded(sys::fork());
   if (process_ == 0) run(reports, audit);
 }
 
 AuditChild::~AuditChild() {
   if (process_ < 0) return;
-  kill(process_, SIGKILL);
-  waitpid(process_, nullptr, 0);
+  sys::kill(process_, SIGKILL);
+  sys::waitpid(process_, nullptr, 0);
 }
 
 void AuditChild::run(Reports reports, const std::function<void(Progress&)>& audit) noexcept {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  sys::prctl(PR_SET_PDEATHSIG, uintptr_t{SIGKILL});
   const rlimit no_core = {0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
   withdraw_replay();
   if (reports == Reports::kCutShort) {
     die_at_first_report();
   } else {
-    dup2(text_.get(), STDERR_FILENO);
+    sys::dup2(text_.get(), STDERR_FILENO);
     divert_reports(STDERR_FILENO, json_.get());
   }
   install_crash_handler();
@@ -109,10 +107,10 @@ void AuditChild::run(Reports reports, const std::function<void(Progress&)>& audi
 
 Verdict AuditChild::finish() {
   int status = 0;
-  while (waitpid(process_, &status, 0) < 0 && errno == EINTR) {
+  while (sys::waitpid(process_, &status, 0) < 0 && errno == EINTR) {
   }
   process_ = -1;
-  return {progress_->finished && status == 0, *progress_, text_.contents(), json_.contents(),
+  return {progress_->finished && status == 0, *progress_, contents_of(text_), contents_of(json_),
           status};
 }
 

@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "tensan/base/descriptor.h"
 #include "tensan/check/audit.h"
 
 namespace tensan::internal {
@@ -38,29 +39,15 @@ class AuditChild {
   Verdict finish();
 
  private:
-  class File {
-   public:
-    explicit File(int descriptor = -1) : descriptor_(descriptor) {}
-    File(const File&) = delete;
-    File& operator=(const File&) = delete;
-    ~File() { reset(-1); }
-
-    int get() const { return descriptor_; }
-    void reset(int descriptor);
-    std::string contents() const;
-
-   private:
-    int descriptor_;
-  };
   struct Unmap {
     void operator()(Progress* progress) const;
   };
 
   [[noreturn]] void run(Reports reports, const std::function<void(Progress&)>& audit) noexcept;
 
-  File text_;
-  File json_;
-  File ended_;
+  Descriptor text_;
+  Descriptor json_;
+  Descriptor ended_;
   std::unique_ptr<Progress, Unmap> progress_;
   pid_t process_ = -1;
 };

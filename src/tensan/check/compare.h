@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "tensan/diag/finding.h"
+#include "tensan/diag/report.h"
 #include "tensan/ops/call.h"
 #include "tensan/ops/sampler.h"
 

@@ -6,12 +6,13 @@
 #include <algorithm>
 #include <map>
 
+#include "tensan/base/sys.h"
 #include "tensan/check/child.h"
 #include "tensan/check/shrink.h"
 #include "tensan/diag/crash/last_words.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/fuzzing.h"
-#include "tensan/diag/report/output.h"
+#include "tensan/diag/output/output.h"
 #include "tensan/ops/dispatch.h"
 #include "tensan/ops/sampler.h"
 
@@ -134,7 +135,7 @@ void check_operators(std::span<const OpRecord* const> records, const CheckOption
     std::vector<pollfd> watched;
     for (const auto& [index, child] : running)
       watched.push_back({.fd = child.descriptor(), .events = POLLIN, .revents = 0});
-    poll(watched.data(), watched.size(), -1);
+    internal::sys::poll(watched.data(), watched.size(), -1);
     auto child = running.begin();
     for (const pollfd& each : watched) {
       if (each.revents != 0) finished.emplace(child->first, child->second.finish());

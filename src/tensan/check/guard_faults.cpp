@@ -10,13 +10,15 @@
 #include <string_view>
 #include <utility>
 
-#include "tensan/diag/build.h"
+#include "tensan/base/arch/context.h"
+#include "tensan/base/build.h"
+#include "tensan/base/sanitizers/tsan.h"
+#include "tensan/base/sync/mutex.h"
+#include "tensan/base/sys.h"
+#include "tensan/base/system/thread.h"
 #include "tensan/diag/crash/fatal_signals.h"
 #include "tensan/diag/crash/tsan_entry.h"
 #include "tensan/diag/task_context.h"
-#include "tensan/diag/thread.h"
-#include "tensan/diag/tsan.h"
-#include "tensan/diag/unwind/machine.h"
 #include "tensan/engine/audit/fault_handler.h"
 #include "tensan/tensor/guarded_array.h"
 #include "tensan/tensor/probe.h"
@@ -27,8 +29,8 @@ namespace {
 constinit struct sigaction earlier_action = {};
 
 // Used only while hidden from TSan.
-constinit std::mutex blas_read_mutex;
-constinit std::optional<Finding> first_blas_read;
+constinit Mutex blas_read_mutex(LockRank::kBlasRead);
+constinit std::optional<Finding> first_blas_read TENSAN_GUARDED_BY(blas_read_mutex);
 
 // A signal stack is too small for reading debug information.
 template <class Function>
@@ -90,13 +92,13 @@ bool is_blas_reading_ahead(const GuardedArray& array, const PageFault& fault) {
   // Where the system does not say, a write is known by its faulting again once reads are allowed.
   const bool is_write = fault.is_write.value_or(array->is_guard_open(fault.address));
   Finding finding =
-      array->overflow(fault.address, is_write ? "written" : "read", {"", fault.trace()});
+      array->overflow(fault.address, is_write ? "written" : "read", stack_at("", fault.trace()));
   if (!is_write && is_blas_reading_ahead(*array, fault)) {
-    const std::lock_guard lock(blas_read_mutex);
+    const MutexLock lock(blas_read_mutex);
     if (!first_blas_read) first_blas_read = std::move(finding);
   } else {
     if (const auto task = has_thread_locals() ? current_task() : std::nullopt)
-      finding.task = PushedTask{std::string(task->name), StackTrace(task->pushed_at)};
+      finding = in_task(std::move(finding), {std::string(task->name), StackTrace(task->pushed_at)});
     on_a_large_stack([&] {
       const ShownToTsan shown;  // TSan objects if the process ends while it is ignoring a thread.
       report(finding);
@@ -135,7 +137,7 @@ void watch_guard_pages() {
 
 std::optional<Finding> take_blas_read() {
   const HiddenFromTsan hidden;
-  const std::lock_guard lock(blas_read_mutex);
+  const MutexLock lock(blas_read_mutex);
   return std::exchange(first_blas_read, std::nullopt);
 }
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "tensan/diag/finding.h"
+#include "tensan/diag/report.h"
 
 namespace tensan::internal {
 

@@ -8,7 +8,7 @@
 #include <cstddef>
 #include <new>
 
-#include "tensan/diag/build.h"
+#include "tensan/base/build.h"
 #include "tensan/tensor/probe.h"
 
 namespace {

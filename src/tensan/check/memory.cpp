@@ -43,9 +43,10 @@ std::optional<Dependence> find_dependence(const Runner& run) {
 void report_blas_read(const Subject& subject, Finding finding, bool is_gradient) {
   finding.message += ", by BLAS, and the result depends on what was there";
   finding.hint = "check the lengths, strides and leading dimensions that the routine is given";
-  const Finding own = is_gradient ? subject.finding(finding.kind, subject.record.gradient, "")
-                                  : subject.finding(finding.kind, subject.record.kernel, "");
-  finding.stacks.push_back({"BLAS was called under this function", own.stacks.at(0).trace});
+  Finding own = is_gradient ? subject.finding(finding.kind, subject.record.gradient, "")
+                            : subject.finding(finding.kind, subject.record.kernel, "");
+  finding.stacks.emplace_back(std::move(own.stacks.at(0))).label =
+      "BLAS was called under this function";
   report(finding);
 }
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "tensan/diag/text.h"
+#include "tensan/base/text/text.h"
 #include "tensan/ops/dispatch.h"
 
 namespace tensan::internal {
@@ -33,7 +33,7 @@ std::string with_what_is_lacking(const OpRecord& record, CheckSet inapplicable) 
 void report_nothing_checked(const OpRecord& record, std::string message, std::string hint) {
   report({.kind = kNothingChecked,
           .message = std::move(message),
-          .stacks = {{"", trace_to(reinterpret_cast<void*>(record.sample))}},
+          .stacks = {stack_at("", trace_to(reinterpret_cast<void*>(record.sample)))},
           .hint = std::move(hint)});
 }
 

@@ -8,7 +8,7 @@
 
 #include "tensan/check/checks.h"
 #include "tensan/diag/crash/last_words.h"
-#include "tensan/engine/core.h"
+#include "tensan/engine/core/core.h"
 #include "tensan/tensor/access.h"
 #include "tensan/tensor/probe.h"
 

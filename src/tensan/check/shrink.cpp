@@ -7,7 +7,7 @@
 #include <set>
 #include <tuple>
 
-#include "tensan/diag/system.h"
+#include "tensan/base/system/clock.h"
 
 namespace tensan::internal {
 namespace {

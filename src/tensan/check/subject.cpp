@@ -7,9 +7,9 @@
 #include <cstring>
 #include <memory>
 
+#include "tensan/base/random.h"
 #include "tensan/check/guard_faults.h"
 #include "tensan/check/team.h"
-#include "tensan/diag/random.h"
 #include "tensan/engine/engine.h"
 #include "tensan/ops/dispatch.h"
 #include "tensan/tensor/probe.h"
@@ -98,7 +98,7 @@ void Subject::run_guarded(void* function, Garbage garbage, std::span<const Opera
     outcome.blas_read = take_blas_read();
     for (const auto& array : memory) {
       if (const std::byte* damage = guards_bounds ? array->damage() : nullptr)
-        report(array->overflow(damage, "written", {"", trace_to(function)}));
+        report(array->overflow(damage, "written", stack_at("", trace_to(function))));
     }
     for (size_t i = 0; i < operands.size(); ++i) {
       const auto& [name, before, after] = operands[i];
@@ -240,7 +240,7 @@ Finding Subject::finding_at(FindingKind kind, void* function, const std::string&
                             std::string hint) const {
   return {.kind = kind,
           .message = fmt::format("{}\n  in {}", message, to_string(call)),
-          .stacks = {{"", trace_to(function)}},
+          .stacks = {stack_at("", trace_to(function))},
           .hint = std::move(hint)};
 }
 

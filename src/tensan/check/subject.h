@@ -7,7 +7,7 @@
 #include <string>
 
 #include "tensan/check/array.h"
-#include "tensan/diag/finding.h"
+#include "tensan/diag/report.h"
 #include "tensan/engine/engine.h"
 #include "tensan/ops/call.h"
 #include "tensan/tensor/guarded_array.h"

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "tensan/engine/openmp.h"
+#include "tensan/engine/threads/openmp.h"
 
 // Null unless LeakSanitizer, or libomp, is linked.
 // NOLINTBEGIN(readability-identifier-naming)

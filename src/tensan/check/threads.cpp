@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "tensan/base/system/thread.h"
 #include "tensan/check/checks.h"
 #include "tensan/check/team.h"
-#include "tensan/diag/thread.h"
 
 namespace tensan::internal {
 namespace {

@@ -4,12 +4,12 @@
 
 #include <array>
 
+#include "tensan/base/text/text.h"
+#include "tensan/base/text/writer.h"
 #include "tensan/cli/commands.h"
 #include "tensan/cli/doctor/probes.h"
 #include "tensan/cli/doctor/workbench.h"
 #include "tensan/diag/options.h"
-#include "tensan/diag/text.h"
-#include "tensan/diag/writer.h"
 
 namespace tensan::cli {
 namespace {

@@ -6,10 +6,10 @@
 #include <deque>
 #include <filesystem>
 
+#include "tensan/base/text/text.h"
 #include "tensan/cli/commands.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/options.h"
-#include "tensan/diag/text.h"
 #include "tensan/report/fingerprint.h"
 #include "tensan/report/json.h"
 #include "tensan/report/read/log_files.h"

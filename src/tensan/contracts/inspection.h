@@ -6,7 +6,7 @@
 #include <string>
 
 #include "tensan/contracts/call.h"
-#include "tensan/diag/kinds.h"
+#include "tensan/findings/kinds.h"
 
 namespace tensan::contracts {
 

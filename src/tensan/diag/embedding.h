@@ -2,12 +2,13 @@
 // links tensan none of it is set.
 #pragma once
 
+#include "tensan/findings/finding.h"
+
 namespace tensan::internal {
 
 class ScriptStack;
 class Writer;
 struct Launcher;
-struct StackView;
 
 // Set once, before any report. Every function must be async-signal-safe.
 struct Embedding {
@@ -22,7 +23,7 @@ struct Embedding {
   bool (*may_crash_be_intended)() = nullptr;
 
   // Where the work that this thread is doing was asked for, if it is known.
-  void (*find_related_stack)(StackView&) = nullptr;
+  void (*find_related_stack)(StackView& native, ScriptStack& script) = nullptr;
 };
 
 inline constinit Embedding embedding;

@@ -4,12 +4,13 @@
 #include <new>
 #include <utility>
 
+#include "tensan/base/system/thread.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/report/report.h"
 #include "tensan/diag/symbols/lookup.h"
 #include "tensan/diag/task_context.h"
-#include "tensan/diag/thread.h"
 #include "tensan/diag/unwind/unwinder.h"
+#include "tensan/findings/stack_list.h"
+#include "tensan/findings/text.h"
 
 namespace tensan {
 namespace {
@@ -51,11 +52,13 @@ const char* Error::what() const noexcept {
 
 std::string Error::to_string() const {
   const internal::TaskStack task({task_name(), pushed_at_.frames()});
-  const std::array stacks = {internal::StackView{.addresses = trace_.frames()}, task.view()};
+  internal::StackList<2> stacks;
+  stacks.add({.addresses = trace_.frames()});
+  stacks.add(task.view());
   internal::StringWriter out;
   internal::write_message(out, what());
-  internal::with_symbols(stacks, [&](const internal::Symbols& symbols) {
-    for (const internal::StackView& stack : stacks) write_stack(out, stack, symbols);
+  internal::with_symbols(stacks.all(), [&](const internal::Symbols& symbols) {
+    for (const internal::StackView& stack : stacks.all()) write_stack(out, stack, symbols);
   });
   return out.take();
 }

@@ -6,8 +6,9 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "tensan/diag/finding.h"
-#include "tensan/diag/writer.h"
+#include "tensan/base/sys.h"
+#include "tensan/base/text/writer.h"
+#include "tensan/diag/report.h"
 
 namespace tensan::internal {
 namespace {
@@ -21,7 +22,7 @@ void start_fuzzing(std::span<char* const> arguments) {
   call_before_halting(std::abort);
   names_inputs = std::ranges::any_of(arguments.subspan(1), [](const char* path) {
     struct stat status = {};
-    return stat(path, &status) == 0 && !S_ISDIR(status.st_mode);
+    return sys::stat(path, &status) == 0 && !S_ISDIR(status.st_mode);
   });
 }
 

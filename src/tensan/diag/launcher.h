@@ -10,7 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "tensan/diag/kinds.h"
+#include "tensan/findings/kinds.h"
 
 namespace tensan::internal {
 

@@ -9,10 +9,10 @@
 #include <string>
 #include <type_traits>
 
+#include "tensan/base/sync/lazy.h"
+#include "tensan/base/text/text.h"
 #include "tensan/diag/error.h"
-#include "tensan/diag/lazy.h"
 #include "tensan/diag/options_internal.h"
-#include "tensan/diag/text.h"
 
 namespace tensan {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "tensan/diag/fork_gate.h"
+#include "tensan/base/sync/fork_gate.h"
 #include "tensan/diag/options.h"
-#include "tensan/diag/report/report.h"
 #include "tensan/diag/symbols/lookup.h"
 #include "tensan/diag/unwind/unwinder.h"
+#include "tensan/findings/text.h"
 
 namespace tensan {
 namespace {
@@ -16,11 +16,6 @@ constexpr size_t kOwnFrames = internal::kUnwinderFrames + 1;
 
 // An unwinder that fails may raise an Error, and building that Error comes back here.
 constinit thread_local bool inside_unwinder = false;
-
-// libunwind takes locks with signals blocked; a child that inherits one hangs for good.
-constinit internal::ForkGate unwinder_gate;
-const internal::ForkRegistration kForkRegistration =
-    internal::close_across_fork<unwinder_gate>(internal::ForkStage::kUnwinder);
 
 }  // namespace
 
@@ -47,7 +42,7 @@ StackTrace StackTrace::capture(size_t skip) noexcept {
   int count = 0;
   inside_unwinder = true;
   try {
-    const internal::ForkGate::Pass pass(unwinder_gate);
+    const internal::ForkGate::Pass pass(internal::unwinder_gate());
     count = internal::unwind(trace.slots_.data(), static_cast<int>(kOwnFrames + skip + depth));
   } catch (...) {
     count = 0;

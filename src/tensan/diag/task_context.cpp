@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "tensan/diag/thread.h"
+#include "tensan/base/system/thread.h"
 
 namespace tensan::internal {
 namespace {
@@ -11,6 +11,16 @@ constinit std::atomic<TaskProvider> task_provider{nullptr};
 constinit thread_local const TaskContext* rethrown_from = nullptr;
 
 }  // namespace
+
+TaskStack::TaskStack(const TaskContext& task) : pushed_at_(task.pushed_at) {
+  label_.write("task ");
+  label_.write_quoted(task.name);
+  label_.write(" was pushed here");
+}
+
+StackView TaskStack::view() const {
+  return {.label = label_.view(), .addresses = pushed_at_, .skip_machinery = true};
+}
 
 void set_task_provider(TaskProvider provider) noexcept {
   task_provider.store(provider, std::memory_order_relaxed);

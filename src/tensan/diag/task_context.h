@@ -4,6 +4,8 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include "tensan/base/text/writer.h"
+#include "tensan/findings/finding.h"
 
 namespace tensan::internal {
 
@@ -11,6 +13,17 @@ namespace tensan::internal {
 struct TaskContext {
   std::string_view name;
   std::span<void* const> pushed_at;
+};
+
+// The stack that pushed a task, under a label that names the task.
+class TaskStack {
+ public:
+  explicit TaskStack(const TaskContext& task);
+  StackView view() const;
+
+ private:
+  FixedText<320> label_;
+  std::span<void* const> pushed_at_;
 };
 
 // The provider must be async-signal-safe. It is asked only after note_thread_locals().

@@ -3,11 +3,11 @@
 #include <cstdlib>
 #include <utility>
 
+#include "tensan/base/sync/lazy.h"
+#include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/lazy.h"
-#include "tensan/diag/text.h"
-#include "tensan/engine/core.h"
-#include "tensan/engine/fork.h"
+#include "tensan/engine/core/core.h"
+#include "tensan/engine/core/fork.h"
 
 namespace tensan {
 

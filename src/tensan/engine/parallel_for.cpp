@@ -1,8 +1,8 @@
 #include "tensan/engine/parallel_for.h"
 
 #include "tensan/diag/fail.h"
-#include "tensan/engine/core.h"
-#include "tensan/engine/loop.h"
+#include "tensan/engine/core/core.h"
+#include "tensan/engine/threads/loop.h"
 
 namespace tensan::internal {
 

@@ -3,13 +3,14 @@
 #include <cmath>
 #include <limits>
 
+#include "tensan/base/sanitizers/asan.h"
+#include "tensan/base/sync/fork.h"
 #include "tensan/contracts/inspection.h"
-#include "tensan/diag/asan.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/finding.h"
-#include "tensan/engine/blas_threads.h"
+#include "tensan/diag/report.h"
 #include "tensan/engine/engine.h"
-#include "tensan/engine/openmp.h"
+#include "tensan/engine/threads/blas_threads.h"
+#include "tensan/engine/threads/openmp.h"
 
 namespace tensan::lapack {
 namespace {
@@ -20,9 +21,8 @@ using contracts::Room;
 using contracts::Signature;
 using internal::fail;
 
-constinit internal::ForkGate library_gate;
-const internal::ForkRegistration kForkRegistration =
-    internal::close_across_fork<library_gate>(internal::ForkStage::kBlas);
+constinit internal::ForkGate library_gate(internal::LockRank::kBlasCalls);
+const internal::ForkRegistration kForkRegistration = internal::close_across_fork<library_gate>();
 
 template <class T>
 int64_t round_up(T answer) {
@@ -76,7 +76,7 @@ class SpanInspector final : public contracts::Inspector {
         violation.available_bytes < claimed_bytes(call, violation.argument)) {
       internal::report({.kind = internal::kBlasShortArray,
                         .message = message,
-                        .stacks = {{"", StackTrace::capture()}},
+                        .stacks = {internal::stack_at("", StackTrace::capture())},
                         .hint = hint,
                         .fields = {{"routine", call.signature().routine().name.view()},
                                    {"argument", call.argument(violation.argument).name.view()}}});

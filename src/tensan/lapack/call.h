@@ -9,10 +9,10 @@
 #include <string>
 #include <type_traits>
 
+#include "tensan/base/sanitizers/tsan.h"
+#include "tensan/base/sync/fork_gate.h"
 #include "tensan/contracts/call.h"
 #include "tensan/contracts/family.h"
-#include "tensan/diag/fork_gate.h"
-#include "tensan/diag/tsan.h"
 #include "tensan/lapack/types.h"
 
 // LAPACKE's way of being told which complex types to use.

@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "tensan/nightly/stage_log.h"
+#include "tensan/report/finding.h"
 #include "tensan/report/json.h"
-#include "tensan/report/read/scan.h"
 
 namespace tensan::nightly {
 namespace {
@@ -54,10 +54,10 @@ class CoverageLog final : public StageLog {
     if (has_figures && total.lines.percent() >= kLeastLinePercent &&
         total.branches.percent() >= kLeastBranchPercent)
       return {};
-    Gist gist;
-    gist.add_line(fmt::format("expected {}% of lines and {}% of branches, got {}",
-                              kLeastLinePercent, kLeastBranchPercent, stage_.note));
-    return {{gist.to_finding("low-coverage", "src")}};
+    FailureLines lines;
+    lines.add_line(fmt::format("expected {}% of lines and {}% of branches, got {}",
+                               kLeastLinePercent, kLeastBranchPercent, stage_.note));
+    return {{lines.to_finding("low-coverage", "src")}};
   }
 
  private:

@@ -4,9 +4,9 @@
 
 #include <optional>
 
-#include "tensan/diag/text.h"
+#include "tensan/base/text/text.h"
 #include "tensan/nightly/stage_log.h"
-#include "tensan/report/read/scan.h"
+#include "tensan/report/finding.h"
 
 namespace tensan::nightly {
 namespace {

@@ -6,9 +6,9 @@
 #include <exception>
 #include <span>
 
+#include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/text.h"
-#include "tensan/diag/text_file.h"
+#include "tensan/diag/files/text_file.h"
 #include "tensan/nightly/commands.h"
 #include "tensan/report/json.h"
 

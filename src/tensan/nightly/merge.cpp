@@ -4,8 +4,8 @@
 #include <iterator>
 #include <set>
 
+#include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/text.h"
 #include "tensan/nightly/commands.h"
 #include "tensan/nightly/corpus.h"
 #include "tensan/nightly/publish.h"

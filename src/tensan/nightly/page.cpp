@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "tensan/diag/text.h"
+#include "tensan/base/text/text.h"
 #include "tensan/nightly/plot.h"
 #include "tensan/nightly/publish.h"
 #include "tensan/nightly/stage_log.h"

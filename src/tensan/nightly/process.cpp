@@ -1,24 +1,24 @@
 #include "tensan/nightly/process.h"
 
-#include <fcntl.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <array>
 #include <cerrno>
 #include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <optional>
-#include <vector>
 
+#include "tensan/base/descriptor.h"
+#include "tensan/base/sys.h"
+#include "tensan/base/system/clock.h"
+#include "tensan/base/system/process.h"
+#include "tensan/base/system/process_tree.h"
+#include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/system.h"
-#include "tensan/diag/text.h"
 
 namespace tensan::nightly {
 namespace {
+
+namespace sys = internal::sys;
 
 constexpr double kGraceSeconds = 5;
 
@@ -31,66 +31,29 @@ void wait_for_news(long milliseconds) {
   if (signal > 0 && signal != SIGCHLD && first_interruption == 0) first_interruption = signal;
 }
 
-// In a session of its own, it gets no signal from the terminal.
-[[noreturn]] void become_command(const std::string& command, int log) {
-  setsid();
-  prctl(PR_SET_PDEATHSIG, SIGTERM);
-  const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-  if (nothing >= 0) dup2(nothing, STDIN_FILENO);
-  dup2(log, STDOUT_FILENO);
-  dup2(log, STDERR_FILENO);
+// SIGTERM gives a build tool time to remove what it has half written.
+void ask_to_end(internal::Process& command) {
+  sys::kill(-command.id(), SIGTERM);
+  const internal::Deadline grace(kGraceSeconds);
+  for (command.poll(); !grace.passed() && sys::kill(-command.id(), 0) == 0; command.poll())
+    wait_for_news(20);
+}
+
+void kill_what_is_left(internal::Process& command) {
+  internal::kill_descendants(internal::Deadline(kGraceSeconds), [] { wait_for_news(20); });
+  command.poll();
+}
+
+int restore_signals() {
   for (const int signal : {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGPIPE}) std::signal(signal, SIG_DFL);
   sigprocmask(SIG_UNBLOCK, &taken_signals, nullptr);
-  execlp("bash", "bash", "-c", command.c_str(), nullptr);
-  _exit(127);
-}
-
-// Reaps every child that has ended, adopted ones too. Gives the status if `leader` is among them.
-std::optional<int> reap(pid_t leader) {
-  std::optional<int> result;
-  int status = 0;
-  for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
-    if (ended == leader)
-      result = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-  }
-  return result;
-}
-
-std::vector<pid_t> children() {
-  std::vector<pid_t> found;
-  std::error_code error;
-  for (std::filesystem::directory_iterator next("/proc", error), end; !error && next != end;
-       next.increment(error)) {
-    const std::optional<int64_t> id = internal::parse_integer(next->path().filename().string());
-    if (!id) continue;
-    std::ifstream status(next->path() / "status");
-    for (std::string line; std::getline(status, line);) {
-      if (line == fmt::format("PPid:\t{}", getpid())) found.push_back(static_cast<pid_t>(*id));
-    }
-  }
-  return found;
-}
-
-// Orphans become this process's children, whatever group they have moved to. So ending the children
-// again and again ends every descendant.
-void end_descendants(pid_t leader, bool is_running) {
-  if (is_running) {
-    kill(-leader, SIGTERM);
-    const internal::Deadline grace(kGraceSeconds);
-    // A build tool uses the time to remove what it has half written.
-    for (reap(leader); !grace.passed() && kill(-leader, 0) == 0; reap(leader)) wait_for_news(20);
-  }
-  const internal::Deadline limit(kGraceSeconds);  // One may be stuck in the kernel.
-  for (std::vector<pid_t> left; !limit.passed() && !(left = children()).empty(); reap(leader)) {
-    for (const pid_t child : left) kill(child, SIGKILL);
-    wait_for_news(20);
-  }
+  return 0;
 }
 
 }  // namespace
 
 void take_over_signals() {
-  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  internal::adopt_orphans();
   std::signal(SIGCHLD, SIG_DFL);
   std::signal(SIGPIPE, SIG_IGN);  // The report matters more than a terminal that has gone.
   sigemptyset(&taken_signals);
@@ -109,14 +72,17 @@ int interruption() {
 
 Ending run_command(const std::string& command, const std::string& log_path, double limit_seconds,
                    const std::function<void(std::string_view)>& watch) {
-  const int log = open(log_path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666);
-  if (log < 0)
+  const internal::Descriptor log = internal::Descriptor::keep_private(
+      sys::open(log_path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, 0666));
+  if (!log)
     internal::fail("cannot write {}: {}", internal::quote(log_path), internal::errno_text(errno));
-  const Stopwatch clock;
-  const pid_t leader = fork();
-  if (leader == 0) become_command(command, log);
-  close(log);
-  if (leader < 0) internal::fail("cannot start a process: {}", internal::errno_text(errno));
+  const internal::Stopwatch clock;
+  internal::Process process;
+  const int start_error = process.start({.command = {"bash", "-c", command},
+                                         .log_fd = log.get(),
+                                         .signal_at_parents_death = SIGTERM,
+                                         .before_exec = restore_signals});
+  if (start_error != 0) internal::fail("cannot run bash: {}", internal::errno_text(start_error));
 
   std::ifstream output(log_path, std::ios::binary);
   const auto read_some = [&] {
@@ -130,8 +96,8 @@ Ending run_command(const std::string& command, const std::string& log_path, doub
   std::optional<Ending> ending;
   while (!ending) {
     wait_for_news(read_some() ? 0 : 50);
-    if (const std::optional<int> status = reap(leader))
-      ending = {kExited, *status};
+    if (const std::optional<int> status = process.poll())
+      ending = {kExited, internal::shell_status(*status)};
     else if (first_interruption != 0)
       ending = {kInterrupted};
     else if (clock.seconds() > limit_seconds)
@@ -140,12 +106,15 @@ Ending run_command(const std::string& command, const std::string& log_path, doub
              std::filesystem::file_size(log_path, error) > kLargestLogBytes && !error)
       ending = {kFlooded};
   }
-  // What a command says of being stopped is no news.
+  // Ignore output after we signal the command: it only reports being killed.
   const internal::Deadline limit(kGraceSeconds);
-  if (ending->cause == kExited) end_descendants(leader, /*is_running=*/false);
+  if (ending->cause == kExited) kill_what_is_left(process);
   while ((ending->cause == kExited || !limit.passed()) && read_some()) {
   }
-  if (ending->cause != kExited) end_descendants(leader, /*is_running=*/true);
+  if (ending->cause != kExited) {
+    ask_to_end(process);
+    kill_what_is_left(process);
+  }
   return *ending;
 }
 

@@ -1,21 +1,12 @@
 // Running a stage's command so that nothing of it outlives the stage.
 #pragma once
 
-#include <chrono>
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
 
 namespace tensan::nightly {
-
-class Stopwatch {
- public:
-  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
 
 // Call it first. From then on SIGINT, SIGTERM and SIGHUP only interrupt the run.
 void take_over_signals();

@@ -4,8 +4,8 @@
 #include <array>
 #include <cstdio>
 
+#include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/text.h"
 #include "tensan/nightly/stage_log.h"
 #include "tensan/report/fingerprint.h"
 #include "tensan/report/signature.h"
@@ -29,7 +29,7 @@ bool was_checked_again(const reporting::Group& group, const Summary& summary) {
 // A specimen may never reach its own fault, because one that others see too comes first.
 const reporting::Finding* obstacle_of(const reporting::Finding& missed,
                                       const reporting::GroupList& sightings) {
-  if (missed.kind != kUndetectedSpecimen || missed.place.line == 0) return nullptr;
+  if (missed.kind.name != kUndetectedSpecimen || missed.place.line == 0) return nullptr;
   for (const reporting::Group& group : sightings) {
     if (!group.is_present_error() || !group.example.subject.empty()) continue;
     const reporting::Frame* place = reporting::culprit_of(group.example);

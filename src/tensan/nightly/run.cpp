@@ -8,6 +8,7 @@
 #include <ctime>
 #include <limits>
 
+#include "tensan/base/system/clock.h"
 #include "tensan/nightly/commands.h"
 #include "tensan/nightly/corpus.h"
 #include "tensan/nightly/process.h"
@@ -127,7 +128,7 @@ class Run {
   }
 
   const Settings& settings_;
-  const Stopwatch clock_;
+  const internal::Stopwatch clock_;
   Summary summary_;
   reporting::GroupList sightings_;
 };

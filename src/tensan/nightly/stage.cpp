@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "tensan/base/system/clock.h"
 #include "tensan/diag/error.h"
 #include "tensan/nightly/process.h"
 #include "tensan/nightly/stage_log.h"
@@ -53,15 +54,15 @@ class Watcher {
     return findings;
   }
 
-  const Stopwatch clock;
-  Gist gist;
+  const internal::Stopwatch clock;
+  FailureLines failure_lines;
   bool was_unreadable = false;
 
  private:
   void add_line(std::string_view line) {
     constexpr size_t kShownBytes = 76;
     if (!line.empty()) latest_ = line.substr(0, kShownBytes);
-    gist.add_line(line);
+    failure_lines.add_line(line);
     guarded([&] { log_->add_line(line, clock.seconds()); });
   }
 
@@ -71,7 +72,7 @@ class Watcher {
     try {
       if (log_) read();
     } catch (const Error& error) {
-      gist.add_line(error.what());
+      failure_lines.add_line(error.what());
       was_unreadable = true;
       log_.reset();
     }
@@ -83,12 +84,12 @@ class Watcher {
   double shown_seconds_ = 0;
 };
 
-GroupList reports_in(const std::filesystem::path& path, Gist& gist) {
+GroupList reports_in(const std::filesystem::path& path, FailureLines& failure_lines) {
   reporting::Groups groups;
   try {
     reporting::read_logs(reporting::find_logs({path}), groups);
   } catch (const Error& error) {
-    gist.add_line(error.what());
+    failure_lines.add_line(error.what());
   }
   return groups.take();
 }
@@ -134,7 +135,7 @@ GroupList run_stage(const Step& step, const Allowance& allowance, const std::fil
   if (step.kind == Kind::kCoverage && stage.outcome != Outcome::kPassed) findings.clear();
   // A command that passes has judged the reports in its log to be expected. A fuzzer expects none.
   if (fuzzes || (step.kind != Kind::kTests && stage.has_failed())) {
-    findings = reports_in(out / stage.log, watcher.gist);
+    findings = reports_in(out / stage.log, watcher.failure_lines);
     if (stage.has_failed()) std::erase_if(findings, is_bare_message);
   }
   const bool has_error = std::ranges::any_of(findings, &Group::is_present_error);
@@ -146,7 +147,7 @@ GroupList run_stage(const Step& step, const Allowance& allowance, const std::fil
   const std::string explanation = explain(ending, limit);
   if (stage.note.empty()) stage.note = explanation;
   if (stage.outcome == Outcome::kHung || (stage.has_failed() && !has_error)) {
-    reporting::Finding finding = watcher.gist.to_finding(
+    reporting::Finding finding = watcher.failure_lines.to_finding(
         stage.outcome == Outcome::kHung ? "hung-stage" : "failed-stage", step.name);
     finding.hint = explanation;
     findings.push_back({std::move(finding)});

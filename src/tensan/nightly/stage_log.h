@@ -40,7 +40,7 @@ inline bool is_bare_message(const reporting::Group& group) {
 
 // The lines that best explain a failure which has no report: those from the first that looks like
 // an error, or else the last.
-class Gist {
+class FailureLines {
  public:
   void add_line(std::string_view line);
 

@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 
+#include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/text.h"
 
 namespace tensan::nightly {
 namespace {

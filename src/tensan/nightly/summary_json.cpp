@@ -3,14 +3,15 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/text.h"
-#include "tensan/diag/text_file.h"
+#include "tensan/diag/files/text_file.h"
 #include "tensan/nightly/summary.h"
 #include "tensan/report/json.h"
 
 namespace tensan::nightly {
 
+using internal::JsonWriter;
 using reporting::Json;
 
 namespace {
@@ -20,19 +21,29 @@ constexpr int kSummaryVersion = 1;
 
 double rounded(double seconds) { return std::round(seconds * 100) / 100; }
 
-Json covered_to_json(const Covered& part) {
-  return {{"covered", part.covered}, {"total", part.total}};
+void write_covered(JsonWriter& json, const Covered& part) {
+  json.object([&] {
+    json.member("covered", part.covered);
+    json.member("total", part.total);
+  });
 }
+
 Covered covered_from(const Json& object) { return {object.at("covered"), object.at("total")}; }
 
-Json fuzzing_to_json(const FuzzFigures& figures) {
-  Json object = {{"inputs", figures.inputs},
-                 {"inputs_per_second", figures.inputs_per_second},
-                 {"corpus_inputs", figures.corpus_inputs},
-                 {"coverage", Json::array()}};
-  for (const auto& [seconds, edges] : figures.coverage)
-    object["coverage"].push_back({rounded(seconds), edges});
-  return object;
+void write_fuzzing(JsonWriter& json, const FuzzFigures& figures) {
+  json.object([&] {
+    json.member("inputs", figures.inputs);
+    json.member("inputs_per_second", figures.inputs_per_second);
+    json.member("corpus_inputs", figures.corpus_inputs);
+    json.key("coverage").array([&] {
+      for (const FuzzFigures::Point& point : figures.coverage) {
+        json.array([&] {
+          json.value(rounded(point.seconds));
+          json.value(point.edges);
+        });
+      }
+    });
+  });
 }
 
 FuzzFigures fuzzing_from(const Json& object) {
@@ -43,26 +54,45 @@ FuzzFigures fuzzing_from(const Json& object) {
   return figures;
 }
 
-Json stage_to_json(const Stage& stage) {
-  Json object = {{"name", stage.name},
-                 {"kind", to_string(stage.kind)},
-                 {"result", info_of(stage.outcome).result},
-                 {"outcome", info_of(stage.outcome).name},
-                 {"seconds", rounded(stage.seconds)},
-                 {"note", stage.note},
-                 {"log", stage.log},
-                 {"complete", stage.is_complete}};
-  for (const auto& [name, tally] : stage.suites)
-    object["suites"][name] = {
-        {"passed", tally.passed}, {"failed", tally.failed}, {"skipped", tally.skipped}};
-  for (const auto& [name, verdict] : stage.specimens) object["specimens"][name] = verdict;
-  for (const auto& [name, seconds] : stage.search_seconds) object["search_seconds"][name] = seconds;
-  if (stage.fuzzing) object["fuzzing"] = fuzzing_to_json(*stage.fuzzing);
-  for (const auto& [name, folder] : stage.folders) {
-    object["folders"][name] = {{"lines", covered_to_json(folder.lines)},
-                               {"branches", covered_to_json(folder.branches)}};
-  }
-  return object;
+// An object with a member for each entry, or nothing if there is none.
+template <class T, class WriteValue>
+void write_map(JsonWriter& json, const char* key, const std::map<std::string, T>& entries,
+               const WriteValue& write_value) {
+  if (entries.empty()) return;
+  json.key(key).object([&] {
+    for (const auto& [name, value] : entries) {
+      json.key(name);
+      write_value(value);
+    }
+  });
+}
+
+void write_stage_members(JsonWriter& json, const Stage& stage) {
+  json.member("name", stage.name);
+  json.member("kind", to_string(stage.kind));
+  json.member("result", info_of(stage.outcome).result);
+  json.member("outcome", info_of(stage.outcome).name);
+  json.member("seconds", rounded(stage.seconds));
+  json.member("note", stage.note);
+  json.member("log", stage.log);
+  json.member("complete", stage.is_complete);
+  write_map(json, "suites", stage.suites, [&](const Tally& tally) {
+    json.object([&] {
+      json.member("passed", tally.passed);
+      json.member("failed", tally.failed);
+      json.member("skipped", tally.skipped);
+    });
+  });
+  const auto write_value = [&](const auto& value) { json.value(value); };
+  write_map(json, "specimens", stage.specimens, write_value);
+  write_map(json, "search_seconds", stage.search_seconds, write_value);
+  if (stage.fuzzing) write_fuzzing(json.key("fuzzing"), *stage.fuzzing);
+  write_map(json, "folders", stage.folders, [&](const Coverage& folder) {
+    json.object([&] {
+      write_covered(json.key("lines"), folder.lines);
+      write_covered(json.key("branches"), folder.branches);
+    });
+  });
 }
 
 Stage stage_from(const Json& object) {
@@ -106,14 +136,24 @@ Summary summary_from(const Json& object) {
 }  // namespace
 
 std::string to_json_text(const Summary& summary) {
-  Json object = {{"version", kSummaryVersion},   {"result", to_string(summary.verdict())},
-                 {"revision", summary.revision}, {"started", summary.started},
-                 {"shard", summary.shard},       {"seconds", rounded(summary.seconds)},
-                 {"findings", Json::array()},    {"stages", Json::array()}};
-  for (const reporting::Group& group : summary.findings)
-    object["findings"].push_back(reporting::to_json(group));
-  for (const Stage& stage : summary.stages) object["stages"].push_back(stage_to_json(stage));
-  return reporting::dump(object, /*indent=*/1) + "\n";
+  internal::StringWriter text;
+  JsonWriter json(text, JsonWriter::Style::kIndented);
+  json.object([&] {
+    json.member("version", kSummaryVersion);
+    json.member("result", to_string(summary.verdict()));
+    json.member("revision", summary.revision);
+    json.member("started", summary.started);
+    json.member("shard", summary.shard);
+    json.member("seconds", rounded(summary.seconds));
+    json.key("findings").array([&] {
+      for (const reporting::Group& group : summary.findings) write_json(json, group);
+    });
+    json.key("stages").array([&] {
+      for (const Stage& stage : summary.stages)
+        json.object([&] { write_stage_members(json, stage); });
+    });
+  });
+  return text.take() + "\n";
 }
 
 Summary read_summary(const std::string& path) {

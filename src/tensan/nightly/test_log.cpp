@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <optional>
 
-#include "tensan/diag/text.h"
+#include "tensan/base/text/text.h"
 #include "tensan/nightly/stage_log.h"
+#include "tensan/report/finding.h"
 #include "tensan/report/read/log_reader.h"
-#include "tensan/report/read/scan.h"
 #include "tensan/report/signature.h"
 
 namespace tensan::nightly {
@@ -69,7 +69,7 @@ class TestLog final : public StageLog {
     }
     if (finished_ == total_ && has(line, "% tests passed, ")) close_failure();
     if (!failure_ || internal::trim(line).starts_with("Start ")) return;
-    failure_->gist.add_line(line);
+    failure_->lines.add_line(line);
     failure_->reader.feed(line);
     failure_->reader.feed("\n");
   }
@@ -82,9 +82,9 @@ class TestLog final : public StageLog {
     if (total_ > 0) stage_.note = fmt::format("{} of {} tests passed", sum.passed, total_);
     if (sum.skipped > 0) stage_.note += fmt::format(", {} skipped", sum.skipped);
     if (sum.skipped > 0 && sum.skipped == total_) {
-      Gist gist;
-      gist.add_line("every test was skipped");
-      findings_.push_back({gist.to_finding("failed-stage", step_.name)});
+      FailureLines lines;
+      lines.add_line("every test was skipped");
+      findings_.push_back({lines.to_finding("failed-stage", step_.name)});
     }
     return std::move(findings_);
   }
@@ -93,12 +93,12 @@ class TestLog final : public StageLog {
   struct Failure {
     Failure(const TestLine& line, Origin where)
         : test(line.name), origin(std::move(where)), reader(origin.log, reports) {
-      gist.add_line(line.result);
+      lines.add_line(line.result);
     }
 
     std::string test;
     Origin origin;
-    Gist gist;
+    FailureLines lines;
     Groups reports;
     LogReader reader;
   };
@@ -133,12 +133,12 @@ class TestLog final : public StageLog {
     const std::optional<SpecimenTest> specimen = as_specimen_test(failure_->test);
     if (specimen && !specimen->is_twin) {
       // What it does report may have been put there on purpose, so only the place is kept.
-      Finding missed = failure_->gist.to_finding(kUndetectedSpecimen, failure_->test);
+      Finding missed = failure_->lines.to_finding(kUndetectedSpecimen, failure_->test);
       if (const Frame* place = groups.empty() ? nullptr : culprit_of(groups[0].example))
         missed.place = *place;
       groups = {Group{std::move(missed)}};
     } else if (std::ranges::none_of(groups, &Group::is_present_error)) {
-      groups.push_back({failure_->gist.to_finding("failed-test", failure_->test)});
+      groups.push_back({failure_->lines.to_finding("failed-test", failure_->test)});
     }
     for (Group& group : groups) {
       group.seen_in = {failure_->origin};

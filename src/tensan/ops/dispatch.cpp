@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <new>
 
+#include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/text.h"
 
 namespace tensan {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/text.h"
 #include "tensan/engine/engine.h"
 #include "tensan/ops/call.h"
 #include "tensan/ops/dispatch.h"

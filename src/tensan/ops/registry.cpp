@@ -4,9 +4,9 @@
 #include <atomic>
 #include <memory>
 
+#include "tensan/base/sync/lazy.h"
+#include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/lazy.h"
-#include "tensan/diag/text.h"
 #include "tensan/ops/builtin.h"
 #include "tensan/ops/call.h"
 #include "tensan/ops/dispatch.h"

@@ -5,8 +5,8 @@
 #include <limits>
 #include <numeric>
 
+#include "tensan/base/random.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/random.h"
 #include "tensan/tensor/convert.h"
 #include "tensan/tensor/pool.h"
 #include "tensan/tensor/walk.h"

@@ -4,10 +4,10 @@
 #include <ranges>
 #include <utility>
 
+#include "tensan/base/sync/lazy.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/lazy.h"
 #include "tensan/engine/engine.h"
-#include "tensan/engine/thread_context.h"
+#include "tensan/engine/tasks/thread_context.h"
 #include "tensan/ops/backward_pass.h"
 #include "tensan/ops/recording.h"
 #include "tensan/ops/registry.h"

@@ -1,40 +1,44 @@
-# The library that `tensan run` injects, and that a program may link as tensan::checker.
-#
-# It must load into any program, so it is never instrumented and depends on the C library alone. It
-# has its own copies of the parts of diag and contracts that it uses, and of the C++ library.
+# core/ holds the checker's state, as plain classes. Its tests build it again, with the sanitizers.
+tensan_add_shared_sources(checker_core
+  core/arena.cpp core/arguments.cpp core/block_map.cpp core/elf.cpp core/glibc_chunk.cpp
+  core/python_frames.cpp core/quick_unwinder.cpp core/routine_names.cpp core/stack_store.cpp
+  core/stand_in.cpp core/thread_registry.cpp)
 
-if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  message(STATUS "tensan run needs x86-64; its library is not built")
-  return()
-endif()
+# The library that `tensan run` injects, and that a program may link as tensan::checker. It must load
+# into any program, so it is never instrumented, and it has its own copy of the C++ library.
+function(tensan_injected_target target)
+  tensan_uninstrumented_target(${target})
+  set_target_properties(${target} PROPERTIES
+    CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON UNITY_BUILD_BATCH_SIZE 0)
+  target_compile_options(${target} PRIVATE
+    -ftls-model=initial-exec -ffunction-sections -fdata-sections
+    # Older releases of Valgrind give up on a process that has Clang's DWARF 5 in any library.
+    $<$<CXX_COMPILER_ID:Clang>:-fdebug-default-version=4>)
+  target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:fmt::fmt-header-only>)
+endfunction()
 
-get_target_property(diag_sources tensan_diag SOURCES)
-list(FILTER diag_sources EXCLUDE REGEX
-  "^(atomic_file|fork|fuzzing|symbols/(cached_symbols|libdw)|unwind/lib.*)\\.cpp$")
-list(APPEND diag_sources unwind/libgcc.cpp)
-list(TRANSFORM diag_sources PREPEND ../diag/)
-get_target_property(contract_sources tensan_internal_contracts SOURCES)
-list(TRANSFORM contract_sources PREPEND ../contracts/)
-file(GLOB_RECURSE own_sources CONFIGURE_DEPENDS *.cpp)
+# What it needs to make a report.
+add_library(tensan_checker_reports OBJECT)
+tensan_injected_target(tensan_checker_reports)
+tensan_compile_sources(tensan_checker_reports base sys findings diag libgcc_unwinder)
+target_compile_options(tensan_checker_reports PRIVATE -O2)
 
-add_library(tensan_checker SHARED ${own_sources} ${contract_sources} ${diag_sources})
-add_library(tensan::checker ALIAS tensan_checker)
-tensan_uninstrumented_target(tensan_checker)
-set_target_properties(tensan_checker PROPERTIES
-  EXPORT_NAME checker CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON UNITY_BUILD_MODE GROUP
-  LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
-set_property(GLOBAL APPEND PROPERTY TENSAN_EXPORTED_TARGETS tensan_checker)
-
-# The checks of a call are compiled together, so that they can be inlined. Reports need no speed.
-set_source_files_properties(${own_sources} ${contract_sources} PROPERTIES UNITY_GROUP checks)
-set_source_files_properties(${diag_sources} PROPERTIES UNITY_GROUP reports)
+# The checks. A unity build compiles them as one file, so that a call's checks can be inlined.
+file(GLOB_RECURSE interposers CONFIGURE_DEPENDS *.cpp)
+list(FILTER interposers EXCLUDE REGEX /core/)
+add_library(tensan_checker SHARED ${interposers} $<TARGET_OBJECTS:tensan_checker_reports>)
 set_source_files_properties(calls/stubs.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_compile_options(tensan_checker PRIVATE
-  -O3 -ftls-model=initial-exec -ffunction-sections -fdata-sections -fno-builtin-malloc -fno-builtin-calloc)
-# Older releases of Valgrind give up on a process that has Clang's DWARF 5 in any library.
-target_compile_options(tensan_checker PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fdebug-default-version=4>)
-target_link_libraries(tensan_checker PRIVATE
-  tensan_internal_contract_records $<BUILD_INTERFACE:fmt::fmt-header-only>)
+add_library(tensan::checker ALIAS tensan_checker)
+tensan_injected_target(tensan_checker)
+tensan_compile_sources(tensan_checker checker_core contracts)
+set_target_properties(tensan_checker PROPERTIES
+  EXPORT_NAME checker LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set_target_properties(tensan_checker PROPERTIES UNITY_BUILD ON)
+endif()
+set_property(GLOBAL APPEND PROPERTY TENSAN_EXPORTED_TARGETS tensan_checker)
+target_compile_options(tensan_checker PRIVATE -O3 -fno-builtin-malloc -fno-builtin-calloc)
+target_link_libraries(tensan_checker PRIVATE tensan_internal_contract_records)
 target_link_options(tensan_checker PRIVATE -static-libstdc++ -static-libgcc
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
   LINKER:--exclude-libs=ALL,--gc-sections,--as-needed,--no-undefined,-z,now)

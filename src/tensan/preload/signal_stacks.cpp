@@ -11,6 +11,7 @@
 #include <atomic>
 #include <csignal>
 
+#include "tensan/base/sys.h"
 #include "tensan/preload/support/interpose.h"
 #include "tensan/preload/support/per_thread.h"
 
@@ -31,8 +32,8 @@ stack_t map_signal_stack() {
   const uintptr_t near = reinterpret_cast<uintptr_t>(&count) / kSpacingBytes * kSpacingBytes;
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   void* const wanted = reinterpret_cast<void*>(near - kDistanceBytes - (count++ * kSpacingBytes));
-  void* const start = mmap(wanted, kInitialStackBytes, PROT_READ | PROT_WRITE,
-                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_GROWSDOWN, -1, 0);
+  void* const start = internal::sys::mmap(wanted, kInitialStackBytes, PROT_READ | PROT_WRITE,
+                                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_GROWSDOWN, -1, 0);
   if (start == MAP_FAILED) return {};
   const size_t size_bytes = start == wanted ? kMostStackBytes : kInitialStackBytes;
   return {.ss_sp = static_cast<char*>(start) + kInitialStackBytes - size_bytes,
@@ -46,13 +47,13 @@ void add_signal_stack() {
   const OwnWork own_work;
   stack_t* const stack = SignalStacks::own();
   stack_t current = {};
-  syscall(SYS_sigaltstack, nullptr, &current);
+  TENSAN_SYSCALL(sigaltstack, nullptr, &current);
   if (stack == nullptr) return;
   if (stack->ss_sp == nullptr) *stack = map_signal_stack();
   own_signal_stack = *stack;
   // A library's constructor may have run before ours, and given the main thread one.
   if (stack->ss_sp != nullptr && (current.ss_flags & SS_DISABLE) != 0)
-    syscall(SYS_sigaltstack, stack, nullptr);
+    TENSAN_SYSCALL(sigaltstack, stack, nullptr);
 }
 
 }  // namespace tensan::preload

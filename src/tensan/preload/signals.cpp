@@ -8,14 +8,16 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "tensan/base/memory.h"
+#include "tensan/base/sys.h"
 #include "tensan/diag/crash/fatal_signals.h"
 #include "tensan/diag/crash/signal_stack.h"
 #include "tensan/diag/crash/thread_stacks.h"
 #include "tensan/diag/embedding.h"
 #include "tensan/preload/blas/activity.h"
+#include "tensan/preload/core/arena.h"
 #include "tensan/preload/heap/allocator.h"
 #include "tensan/preload/signal_stacks.h"
-#include "tensan/preload/support/memory.h"
 #include "tensan/preload/support/other_stack.h"
 #include "tensan/preload/support/sanitizers.h"
 #include "tensan/preload/support/session.h"
@@ -69,7 +71,7 @@ void hold_reports_if_intended(int signal) {
 void report_on_new_stack(SignalEvent event) {
   constinit thread_local char* stack = nullptr;
   if (stack != nullptr) return report_crash(event);
-  stack = static_cast<char*>(map_zeros(kReportStackBytes));
+  stack = static_cast<char*>(internal::map_zeros(kReportStackBytes));
   if (stack == nullptr) return report_crash(event);
   const auto report = [](void* argument) {
     const stack_t for_later_signals = {

@@ -4,10 +4,9 @@
 #include <set>
 
 #include "tensan/diag/error.h"
-#include "tensan/diag/text_file.h"
-#include "tensan/report/frames.h"
+#include "tensan/diag/files/text_file.h"
+#include "tensan/report/finding.h"
 #include "tensan/report/read/pattern.h"
-#include "tensan/report/read/scan.h"
 
 namespace tensan::reporting {
 namespace {

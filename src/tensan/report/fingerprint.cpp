@@ -8,7 +8,7 @@
 #include <span>
 #include <tuple>
 
-#include "tensan/diag/text.h"
+#include "tensan/base/text/text.h"
 #include "tensan/report/operators.h"
 #include "tensan/report/signature.h"
 

@@ -159,7 +159,7 @@ void Groups::fit_in_memory(Finding& finding) {
   constexpr size_t kWholeExampleBytes = size_t{16} << 20;
   if (kept_bytes_ > kWholeExampleBytes) {
     const std::string key = Signature(finding).key();
-    for (size_t most = 1; most < Stack::kMostFrames; ++most) {
+    for (size_t most = 1; most < kMostFrames; ++most) {
       Finding shorter = finding;
       for (Stack& stack : shorter.stacks) stack.frames.resize(std::min(most, stack.frames.size()));
       if (Signature(shorter).key() != key) continue;
@@ -183,7 +183,8 @@ GroupList Groups::take() {
   for (Group& group : groups) group.status = Status::kUncompared;
   assign_fingerprints(groups);
   std::ranges::sort(groups, {}, [](const Group& group) {
-    return std::tuple(!group.is_present_error(), -group.count, std::string_view(group.example.kind),
+    return std::tuple(!group.is_present_error(), -group.count,
+                      std::string_view(group.example.kind.name),
                       std::string_view(group.fingerprint));
   });
   return groups;

@@ -33,7 +33,9 @@ struct Group {
   static constexpr size_t kMostOrigins = 64;
 
   bool is_present() const { return count > 0; }
-  bool is_present_error() const { return is_present() && example.severity == Severity::kError; }
+  bool is_present_error() const {
+    return is_present() && example.kind.severity == Severity::kError;
+  }
 
   Finding example;
   int64_t count = 1;

@@ -4,26 +4,16 @@
 #include <nlohmann/json.hpp>
 #include <span>
 
+#include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/text.h"
-#include "tensan/diag/text_file.h"
+#include "tensan/diag/files/text_file.h"
+#include "tensan/findings/json.h"
+#include "tensan/report/finding.h"
 #include "tensan/report/operators.h"
-#include "tensan/report/read/scan.h"
 #include "tensan/report/signature.h"
 
 namespace tensan::reporting {
 namespace {
-
-// Raise it when a field changes its meaning or goes; adding one needs no new version.
-constexpr int kGroupVersion = 1;
-
-void put(Json& object, const char* key, const std::string& text) {
-  if (!text.empty()) object[key] = text;
-}
-
-void put(Json& object, const char* key, int64_t number) {
-  if (number != 0) object[key] = number;
-}
 
 std::string text_at(const Json& object, const char* key) {
   const auto found = object.find(key);
@@ -49,18 +39,6 @@ std::span<const Json> list_at(const Json& object, const char* key, size_t most) 
   return list.first(std::min(most, list.size()));
 }
 
-Json frame_to_json(const Frame& frame) {
-  Json object = Json::object();
-  put(object, "function", frame.function);
-  put(object, "file", frame.file);
-  put(object, "line", frame.line);
-  put(object, "column", frame.column);
-  put(object, "module", frame.module);
-  put(object, "offset", frame.offset);
-  put(object, "repeated_frames", frame.repeats ? 1 : 0);
-  return object;
-}
-
 Frame frame_from(const Json& object) {
   return {.function = text_at(object, "function"),
           .file = text_at(object, "file"),
@@ -70,41 +48,34 @@ Frame frame_from(const Json& object) {
           .offset = text_at(object, "offset")};
 }
 
-Json stack_to_json(const Stack& stack) {
-  Json object = {{"label", stack.label}, {"frames", Json::array()}};
-  if (stack.is_python) object["language"] = "python";
-  for (const Frame& frame : stack.frames) object["frames"].push_back(frame_to_json(frame));
-  return object;
-}
-
 Stack stack_from(const Json& object) {
   Stack stack = {.label = text_at(object, "label"),
                  .is_python = text_at(object, "language") == "python"};
-  for (const Json& frame : list_at(object, "frames", Stack::kMostFrames)) {
+  for (const Json& frame : list_at(object, "frames", kMostFrames)) {
     stack.frames.push_back(frame_from(frame));
     const auto run = static_cast<size_t>(number_at(frame, "repeated_frames"));
     for (Frame& each : std::span(stack.frames).last(std::min(run, stack.frames.size())))
-      each.repeats = true;
+      each.repeated_frames = 1;
   }
   return stack;
 }
 
 Finding finding_from(const Json& object) {
   Finding finding = {
-      .tool = object.contains("tool") ? text_at(object, "tool") : std::string(kTensan),
-      .kind = text_at(object, "kind"),
-      .severity = object.at("severity") == "warning" ? Severity::kWarning : Severity::kError,
+      .kind = {text_at(object, "kind"),
+               object.at("severity") == "warning" ? Severity::kWarning : Severity::kError},
       .message = text_at(object, "message"),
       .hint = text_at(object, "hint"),
+      .tool = object.contains("tool") ? text_at(object, "tool") : std::string(kTensan),
       .call = text_at(object, "call"),
       .operator_name = text_at(object, "operator"),
       .input = text_at(object, "input"),
       .subject = text_at(object, "subject"),
       .is_cut_short = object.value("cut_short", false)};
-  for (const Json& stack : list_at(object, "stacks", Finding::kMostStacks))
+  for (const Json& stack : list_at(object, "stacks", kMostStacks))
     finding.stacks.push_back(stack_from(stack));
   if (object.contains("place")) finding.place = frame_from(object["place"]);
-  for (const Json& command : list_at(object, "replay", Finding::kMostStacks))
+  for (const Json& command : list_at(object, "replay", kMostStacks))
     finding.replay.push_back(command.get<std::string>());
   return finding;
 }
@@ -116,9 +87,9 @@ bool is_a_finding(const Json& value) {
 }
 
 Group unchecked_group_from(const Json& object) {
-  if (const int64_t version = number_at(object, "version"); version > kGroupVersion) {
+  if (const int64_t version = number_at(object, "version"); version > kFindingVersion) {
     internal::fail("it has a finding of version {}, and this tensan reads up to {}", version,
-                   kGroupVersion);
+                   kFindingVersion);
   }
   Group group = {.example = finding_from(object),
                  .count = number_at(object, "count", 1),
@@ -130,7 +101,7 @@ Group unchecked_group_from(const Json& object) {
     group.seen_in.push_back({text_at(origin, "log"), number_at(origin, "line")});
   if (const auto source = object.find("source"); source != object.end()) {
     group.source.first_line = number_at(*source, "first_line");
-    for (const Json& line : list_at(*source, "lines", Stack::kMostFrames))
+    for (const Json& line : list_at(*source, "lines", kMostFrames))
       group.source.lines.push_back(clipped(line.get_ref<const std::string&>()));
   }
   return group;
@@ -174,34 +145,40 @@ GroupList parse_baseline(std::string_view text) {
 
 }  // namespace
 
-Json to_json(const Group& group) {
-  const Finding& finding = group.example;
-  Json object = {
-      {"version", kGroupVersion}, {"kind", finding.kind}, {"severity", to_string(finding.severity)},
-      {"tool", finding.tool},     {"count", group.count}, {"fingerprint", group.fingerprint}};
-  put(object, "status", std::string(to_string(group.status)));
-  object["message"] = finding.message;
-  if (const Frame* culprit = culprit_of(finding)) object["location"] = frame_to_json(*culprit);
-  if (Json place = frame_to_json(finding.place); !place.empty()) object["place"] = std::move(place);
-  put(object, "subject", finding.subject);
-  put(object, "hint", finding.hint);
-  put(object, "call", finding.call);
-  put(object, "operator", operator_of(finding));
-  put(object, "input", finding.input);
-  if (!finding.replay.empty()) object["replay"] = finding.replay;
-  if (finding.is_cut_short) object["cut_short"] = true;
-  object["seen_in"] = Json::array();
-  for (const Origin& origin : group.seen_in)
-    object["seen_in"].push_back({{"log", origin.log}, {"line", origin.line}});
-  object["stacks"] = Json::array();
-  for (const Stack& stack : finding.stacks) object["stacks"].push_back(stack_to_json(stack));
-  if (!group.source.lines.empty())
-    object["source"] = {{"first_line", group.source.first_line}, {"lines", group.source.lines}};
-  return object;
+void write_json(JsonWriter& json, const Group& group) {
+  Finding finding = group.example;
+  finding.operator_name = operator_of(finding);
+  write_json(json, finding, [&] {
+    json.member("count", group.count);
+    json.member("fingerprint", group.fingerprint);
+    json.member_if_set("status", to_string(group.status));
+    if (const Frame* culprit = culprit_of(finding)) write_json(json.key("location"), *culprit);
+    json.key("seen_in").array([&] {
+      for (const Origin& origin : group.seen_in) {
+        json.object([&] {
+          json.member("log", origin.log);
+          json.member("line", origin.line);
+        });
+      }
+    });
+    if (group.source.lines.empty()) return;
+    json.key("source").object([&] {
+      json.member("first_line", group.source.first_line);
+      json.key("lines").array([&] {
+        for (const std::string& line : group.source.lines) json.value(line);
+      });
+    });
+  });
 }
 
 void write_json_lines(const GroupList& groups, const Output& out) {
-  for (const Group& group : groups) out(dump(to_json(group)) + "\n");
+  OutputWriter lines(out);
+  for (const Group& group : groups) {
+    JsonWriter json(lines);
+    write_json(json, group);
+    lines.write("\n");
+  }
+  lines.flush();
 }
 
 Group group_from(const Json& object) {

@@ -6,14 +6,16 @@
 #include <string>
 #include <string_view>
 
+#include "tensan/base/text/json_writer.h"
 #include "tensan/report/groups.h"
-#include "tensan/report/write/text.h"
+#include "tensan/report/output.h"
 
 namespace tensan::reporting {
 
+// For reading. JsonWriter does the writing.
 using Json = nlohmann::ordered_json;
 
-Json to_json(const Group& group);
+void write_json(JsonWriter& json, const Group& group);
 
 // One line for each group.
 void write_json_lines(const GroupList& groups, const Output& out);

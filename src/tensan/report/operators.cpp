@@ -1,6 +1,6 @@
 #include "tensan/report/operators.h"
 
-#include "tensan/report/read/scan.h"
+#include "tensan/report/finding.h"
 
 namespace tensan::reporting {
 namespace {
@@ -60,8 +60,7 @@ bool is_in_operator(const Finding& finding) {
   const auto runs_kernels = [](const Frame& frame) {
     return has_any(frame.function, {"tensan::internal::run_kernel",
                                     "tensan::OpCall::", "tensan::internal::Subject::"}) ||
-           has_any(frame.file, {"tensan/ops/dispatch.cpp", "tensan/ops/call.cpp",
-                                "tensan/ops/gradient.cpp", "tensan/check/"});
+           role_of(frame.file) == SourceRole::kRunsKernels;
   };
   return std::ranges::any_of(finding.stacks, [&](const Stack& stack) {
     return std::ranges::any_of(stack.frames, runs_kernels);

@@ -10,8 +10,7 @@
 #include <span>
 #include <utility>
 
-#include "tensan/report/frames.h"
-#include "tensan/report/read/scan.h"
+#include "tensan/report/finding.h"
 
 namespace tensan::reporting {
 namespace {
@@ -23,19 +22,12 @@ constexpr size_t kTopUnnamedFrames = 12;
 
 bool is_unnamed(const Frame& frame) { return frame.function.empty() && frame.file.empty(); }
 
-bool has_own_source(const Frame& frame) {
-  return frame.line > 0 && !is_runtime(frame) && !is_installed(frame);
-}
-
 // The part of a stack that says most about a fault.
 std::span<const Frame> telling_frames(const Finding& finding, size_t index) {
   std::span<const Frame> frames = finding.stacks[index].frames;
-  if (index + 1 < finding.stacks.size() && finding.stacks[index + 1].is_python) {
-    const auto first = std::ranges::find_if_not(frames, is_runtime);
-    const std::span<const Frame> script = finding.stacks[index + 1].frames;
-    const auto own = std::ranges::find_if_not(script, is_installed);
-    if (first == frames.end() || !has_own_source(*first))
-      return own == script.end() ? script : std::span(own, script.end());
+  if (index + 1 < finding.stacks.size() && finding.stacks[index + 1].is_python &&
+      defers_to_python(frames)) {
+    return from_own_code<Frame>(finding.stacks[index + 1].frames);
   }
   // libFuzzer's stacks start in its signal handler, which the C library called.
   constexpr size_t kMostHandlerFrames = 5;
@@ -82,15 +74,14 @@ std::string without_numbers(std::string_view text) {
 std::string_view named_part(const Finding& finding) {
   if (finding.tool != kTensan) return {};
   const std::string_view start = before(before(finding.message, "\n"), " (");
-  const bool names_a_part = finding.kind == internal::kWorkspaceOverflow.name ||
-                            (finding.kind.starts_with("blas-") && has(start, " argument "));
+  const bool names_a_part = finding.kind.name == internal::kWorkspaceOverflow.name ||
+                            (finding.kind.name.starts_with("blas-") && has(start, " argument "));
   return names_a_part && has(finding.message, " (") ? start : std::string_view();
 }
 
 const Frame* best_frame(const Finding& finding, size_t index) {
   const std::span<const Frame> frames = telling_frames(finding, index);
-  auto best = std::ranges::find_if(frames, has_own_source);
-  if (best == frames.end()) best = std::ranges::find_if_not(frames, is_runtime);
+  const auto best = find_culprit(frames);
   return best == frames.end() ? nullptr : &*best;
 }
 
@@ -104,7 +95,7 @@ bool is_a_side(const Stack& stack) {
 
 }  // namespace
 
-Signature::Signature(const Finding& finding) : kind_(finding.kind) {
+Signature::Signature(const Finding& finding) : kind_(finding.kind.name) {
   const auto add_subject = [&](std::string_view text) {
     sides_.push_back({{std::string(text), std::string(text)}});
   };
@@ -177,7 +168,7 @@ bool Signature::mark_recursion(const Stack& stack) {
   std::map<std::string, int> calls;
   for (const Frame& frame : stack.frames) {
     if (!is_runtime(frame))
-      calls[stable_name(frame)] += frame.repeats ? kCallsThatShowRecursion : 1;
+      calls[stable_name(frame)] += frame.repeated_frames > 0 ? kCallsThatShowRecursion : 1;
   }
   Marks marks;
   for (const auto& [name, count] : calls) {
@@ -215,12 +206,12 @@ bool Signature::could_be(const Signature& whole) const {
 }
 
 bool is_damaged_fence(const Finding& finding) {
-  return finding.kind == internal::kWorkspaceOverflow.name && !finding.stacks.empty() &&
+  return finding.kind.name == internal::kWorkspaceOverflow.name && !finding.stacks.empty() &&
          finding.stacks[0].label.starts_with("the workspace ended here");
 }
 
 bool is_cause_of_damage(const Finding& access, const Finding& fence) {
-  if (access.kind != fence.kind || access.stacks.empty() || is_damaged_fence(access) ||
+  if (access.kind.name != fence.kind.name || access.stacks.empty() || is_damaged_fence(access) ||
       named_part(access) != named_part(fence)) {
     return false;
   }

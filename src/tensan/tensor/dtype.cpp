@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/text.h"
 
 namespace tensan {
 namespace {

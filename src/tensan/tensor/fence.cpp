@@ -7,7 +7,7 @@
 #include <bit>
 #include <cstring>
 
-#include "tensan/diag/text.h"
+#include "tensan/base/text/text.h"
 
 namespace tensan::internal {
 namespace {
@@ -54,8 +54,7 @@ const std::byte* find_damage(std::span<const std::byte> fence, std::byte salt) {
   return nullptr;
 }
 
-Finding NamedArray::overflow(int64_t offset_bytes, std::string_view verb,
-                             LabelledStack stack) const {
+Finding NamedArray::overflow(int64_t offset_bytes, std::string_view verb, Stack stack) const {
   const bool before = offset_bytes < 0;
   const auto size = static_cast<int64_t>(element_bytes);
   return {.kind = kWorkspaceOverflow,

@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-#include "tensan/diag/finding.h"
+#include "tensan/diag/report.h"
 
 namespace tensan::internal {
 
@@ -21,7 +21,7 @@ struct NamedArray {
   size_t size_bytes() const { return count * element_bytes; }
 
   // The finding for an access outside it, `offset_bytes` from its start.
-  Finding overflow(int64_t offset_bytes, std::string_view verb, LabelledStack stack) const;
+  Finding overflow(int64_t offset_bytes, std::string_view verb, Stack stack) const;
 
   const char* name;
   size_t count;

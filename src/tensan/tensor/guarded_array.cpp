@@ -7,13 +7,14 @@
 #include <array>
 #include <atomic>
 #include <cstring>
-#include <mutex>
 #include <utility>
 
-#include "tensan/diag/asan.h"
+#include "tensan/base/memory.h"
+#include "tensan/base/sanitizers/asan.h"
+#include "tensan/base/sanitizers/tsan.h"
+#include "tensan/base/sync/fork.h"
+#include "tensan/base/sys.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/fork.h"
-#include "tensan/diag/tsan.h"
 #include "tensan/tensor/pool.h"
 
 namespace tensan::internal {
@@ -27,47 +28,41 @@ constexpr size_t kGuardSpanBytes = size_t{16} << 20;
 constexpr size_t kMostSpareMappings = 256;
 constexpr size_t kMostSpareBytes = size_t{64} << 20;
 
-constinit std::mutex guarded_mutex;
-constinit GuardedArray* first_guarded = nullptr;
-constinit std::array<std::span<std::byte>, kMostSpareMappings> spares = {};  // Oldest first.
-constinit size_t spare_mapping_count = 0;
-constinit size_t spare_bytes = 0;
-const ForkRegistration kGuardedForkRegistration =
-    lock_across_fork<guarded_mutex>(ForkStage::kWorkspaces);
+// Take it only while hidden from TSan, which must not take it for an order between a kernel's
+// threads.
+constinit Mutex guarded_mutex(LockRank::kGuardedArrays);
+constinit GuardedArray* first_guarded TENSAN_GUARDED_BY(guarded_mutex) = nullptr;
+constinit std::array<std::span<std::byte>, kMostSpareMappings> spares
+    TENSAN_GUARDED_BY(guarded_mutex) = {};  // Oldest first.
+constinit size_t spare_mapping_count TENSAN_GUARDED_BY(guarded_mutex) = 0;
+constinit size_t spare_bytes TENSAN_GUARDED_BY(guarded_mutex) = 0;
+const ForkRegistration kGuardedForkRegistration = lock_across_fork<guarded_mutex>();
 
 constinit std::atomic<GuardedWorkspaces::Settings> workspace_guarding{{{}, {}, {}, false}};
 
-// TSan must not take the lock for an order between a kernel's threads.
-class GuardedLock {
-  const HiddenFromTsan hidden_;
-  const std::lock_guard<std::mutex> lock_{guarded_mutex};
-};
-
-size_t page_size() { return static_cast<size_t>(getpagesize()); }
-
 std::byte* page_of(const void* address) {
   return static_cast<std::byte*>(const_cast<void*>(address)) -
-         (reinterpret_cast<uintptr_t>(address) % page_size());
+         (reinterpret_cast<uintptr_t>(address) % page_bytes());
 }
 
 std::span<std::byte> map_between_guards(size_t size_bytes) {
   check_allocatable(size_bytes);
   const size_t whole = size_bytes + (2 * kGuardSpanBytes);
-  void* mapping = mmap(nullptr, whole, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* mapping = sys::mmap(nullptr, whole, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping != MAP_FAILED) {
     std::byte* pages = static_cast<std::byte*>(mapping) + kGuardSpanBytes;
-    if (mprotect(pages, size_bytes, PROT_READ | PROT_WRITE) == 0) return {pages, size_bytes};
-    munmap(mapping, whole);
+    if (sys::mprotect(pages, size_bytes, PROT_READ | PROT_WRITE) == 0) return {pages, size_bytes};
+    sys::munmap(mapping, whole);
   }
   fail("out of memory: cannot map {} bytes between guard pages", size_bytes);
 }
 
 void unmap_with_guards(std::span<std::byte> pages) {
   unpoison(pages.data(), pages.size());
-  munmap(pages.data() - kGuardSpanBytes, pages.size() + (2 * kGuardSpanBytes));
+  sys::munmap(pages.data() - kGuardSpanBytes, pages.size() + (2 * kGuardSpanBytes));
 }
 
-std::span<std::byte> remove_spare_locked(size_t index) {
+std::span<std::byte> remove_spare_locked(size_t index) TENSAN_REQUIRES(guarded_mutex) {
   const std::span<std::byte> pages = spares[index];
   std::shift_left(spares.data() + index, spares.data() + spare_mapping_count--, 1);
   spare_bytes -= pages.size();
@@ -76,7 +71,8 @@ std::span<std::byte> remove_spare_locked(size_t index) {
 
 // Empty if none has that size.
 std::span<std::byte> take_spare(size_t size_bytes) {
-  const GuardedLock lock;
+  const HiddenFromTsan hidden;
+  const MutexLock lock(guarded_mutex);
   for (size_t i = spare_mapping_count; i > 0; --i) {
     if (spares[i - 1].size() != size_bytes) continue;
     tsan_acquire(spares[i - 1].data());
@@ -85,7 +81,7 @@ std::span<std::byte> take_spare(size_t size_bytes) {
   return {};
 }
 
-void keep_spare_locked(std::span<std::byte> pages) {
+void keep_spare_locked(std::span<std::byte> pages) TENSAN_REQUIRES(guarded_mutex) {
   if (pages.size() > kMostSpareBytes) return unmap_with_guards(pages);
   while (spare_mapping_count == spares.size() || spare_bytes + pages.size() > kMostSpareBytes)
     unmap_with_guards(remove_spare_locked(0));
@@ -100,9 +96,9 @@ void keep_spare_locked(std::span<std::byte> pages) {
 GuardedArray::GuardedArray(const NamedArray& array, const Placement& placement)
     : array_(array), garbage_(placement.garbage) {
   const size_t used = array.size_bytes() + placement.readable_bytes;
-  const size_t lead = placement.flush == Flush::kNeither ? page_size() : 0;
+  const size_t lead = placement.flush == Flush::kNeither ? page_bytes() : 0;
   const size_t size =
-      lead + ((std::max<size_t>(used, 1) + page_size() - 1) / page_size() * page_size());
+      lead + ((std::max<size_t>(used, 1) + page_bytes() - 1) / page_bytes() * page_bytes());
   pages_ = take_spare(size);
   if (pages_.empty()) pages_ = map_between_guards(size);
   const size_t last_start = (size - used) / placement.alignment_bytes * placement.alignment_bytes;
@@ -113,23 +109,26 @@ GuardedArray::GuardedArray(const NamedArray& array, const Placement& placement)
     write_fence(fence, garbage_);
     poison(fence.data(), fence.size());
   }
-  const GuardedLock lock;
+  const HiddenFromTsan hidden;
+  const MutexLock lock(guarded_mutex);
   next_live_ = std::exchange(first_guarded, this);
 }
 
 GuardedArray::~GuardedArray() {
-  const GuardedLock lock;
+  const HiddenFromTsan hidden;
+  const MutexLock lock(guarded_mutex);
   GuardedArray** link = &first_guarded;
   while (*link != this) link = &(*link)->next_live_;
   *link = next_live_;
-  for (std::byte* page : open_guards_) mprotect(page, page_size(), PROT_NONE);
+  for (std::byte* page : open_guards_) sys::mprotect(page, page_bytes(), PROT_NONE);
   open_guards_ = std::vector<std::byte*>();  // It is freed as it was filled: hidden from TSan.
   keep_spare_locked(pages_);
 }
 
 GuardedArray* GuardedArray::around(const void* address) {
   const auto* byte = static_cast<const std::byte*>(address);
-  const GuardedLock lock;
+  const HiddenFromTsan hidden;
+  const MutexLock lock(guarded_mutex);
   for (GuardedArray* each = first_guarded; each != nullptr; each = each->next_live_) {
     const std::byte* start = each->pages_.data();
     if (byte >= start - kGuardSpanBytes && byte < start + each->pages_.size() + kGuardSpanBytes)
@@ -146,8 +145,7 @@ const std::byte* GuardedArray::damage() const {
   return nullptr;
 }
 
-Finding GuardedArray::overflow(const void* address, std::string_view verb,
-                               LabelledStack stack) const {
+Finding GuardedArray::overflow(const void* address, std::string_view verb, Stack stack) const {
   return array_.overflow(static_cast<const std::byte*>(address) - bytes_.data(), verb,
                          std::move(stack));
 }
@@ -159,19 +157,21 @@ size_t GuardedArray::distance_bytes(const void* address) const {
 
 void GuardedArray::open_guard(const void* address, bool for_writing) {
   std::byte* page = page_of(address);
-  const GuardedLock lock;
+  const HiddenFromTsan hidden;
+  const MutexLock lock(guarded_mutex);
   if (std::ranges::count(open_guards_, page) == 0) {
     open_guards_.push_back(page);
-    mprotect(page, page_size(), PROT_READ | PROT_WRITE);
-    std::memset(page, std::to_integer<int>(garbage_), page_size());
-    if (!for_writing) mprotect(page, page_size(), PROT_READ);
+    sys::mprotect(page, page_bytes(), PROT_READ | PROT_WRITE);
+    std::memset(page, std::to_integer<int>(garbage_), page_bytes());
+    if (!for_writing) sys::mprotect(page, page_bytes(), PROT_READ);
   } else if (for_writing) {
-    mprotect(page, page_size(), PROT_READ | PROT_WRITE);
+    sys::mprotect(page, page_bytes(), PROT_READ | PROT_WRITE);
   }
 }
 
 bool GuardedArray::is_guard_open(const void* address) const {
-  const GuardedLock lock;
+  const HiddenFromTsan hidden;
+  const MutexLock lock(guarded_mutex);
   return std::ranges::count(open_guards_, page_of(address)) > 0;
 }
 

@@ -43,7 +43,7 @@ class GuardedArray {
   // the fences.
   const std::byte* damage() const;
 
-  Finding overflow(const void* address, std::string_view verb, LabelledStack stack) const;
+  Finding overflow(const void* address, std::string_view verb, Stack stack) const;
 
   // How far outside the array `address` is.
   size_t distance_bytes(const void* address) const;

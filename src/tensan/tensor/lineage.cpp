@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <map>
-#include <mutex>
 #include <set>
 #include <utility>
 
-#include "tensan/diag/fork.h"
-#include "tensan/diag/tsan.h"
+#include "tensan/base/sanitizers/tsan.h"
+#include "tensan/base/sync/fork.h"
 #include "tensan/tensor/access.h"
 #include "tensan/tensor/storage.h"
 
@@ -35,9 +34,8 @@ struct Lineage {
 
 namespace {
 
-constinit std::mutex history_mutex;  // Guards every History.
-const ForkRegistration kHistoryForkRegistration =
-    lock_across_fork<history_mutex>(ForkStage::kStorage);
+constinit Mutex history_mutex(LockRank::kHistory);  // Guards every History.
+const ForkRegistration kHistoryForkRegistration = lock_across_fork<history_mutex>();
 
 // The lock and the reference counts would order any two tasks that call operators.
 bool hides_history(const Tensor& tensor) {
@@ -99,7 +97,7 @@ void limit_depth(Lineage& lineage) {
 Snapshot snapshot_of(const Tensor& tensor) {
   const HiddenFromTsan hidden(hides_history(tensor));
   const Storage& storage = TensorAccess::storage(tensor);
-  const std::lock_guard lock(history_mutex);
+  const MutexLock lock(history_mutex);
   return {&storage, TensorAccess::weak_storage(tensor), storage.version(),
           TensorAccess::history(tensor).lineage};
 }
@@ -121,19 +119,19 @@ void note_derived(const Tensor& output, std::span<const Tensor> inputs, Derivati
     for (const Tensor& input : inputs) lineage->parents.push_back(snapshot_of(input));
     if (derivation == Derivation::kGradient) {
       lineage->route = Lineage::Route::kGradient;
-    } else if (const std::lock_guard lock(history_mutex); history.is_parameter) {
+    } else if (const MutexLock lock(history_mutex); history.is_parameter) {
       lineage->route = Lineage::Route::kUpdate;
     }
     limit_depth(*lineage);
     replacement = lineage;
   }
-  const std::lock_guard lock(history_mutex);
+  const MutexLock lock(history_mutex);
   history.lineage.swap(replacement);
 }
 
 void note_parameter(const Tensor& tensor) {
   const HiddenFromTsan hidden(hides_history(tensor));
-  const std::lock_guard lock(history_mutex);
+  const MutexLock lock(history_mutex);
   TensorAccess::history(tensor).is_parameter = true;
 }
 

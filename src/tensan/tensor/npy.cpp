@@ -9,9 +9,10 @@
 #include <numeric>
 #include <string_view>
 
-#include "tensan/diag/atomic_file.h"
+#include "tensan/base/sys.h"
+#include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/text.h"
+#include "tensan/diag/files/atomic_file.h"
 #include "tensan/tensor/npy_header.h"
 
 namespace tensan {
@@ -52,7 +53,7 @@ class InputFile {
   // Refuses a short file before memory is allocated for it. A pipe's length is unknown.
   void expect(size_t size_bytes, std::string_view what) const {
     struct stat status = {};
-    if (fstat(fileno(file_.get()), &status) != 0 || !S_ISREG(status.st_mode)) return;
+    if (internal::sys::fstat(fileno(file_.get()), &status) != 0 || !S_ISREG(status.st_mode)) return;
     const auto length = static_cast<size_t>(status.st_size);
     check_available(length - std::min(length, position_), size_bytes, what);
   }

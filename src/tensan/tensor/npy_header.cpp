@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
+#include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/text.h"
 #include "tensan/tensor/npy_dtype.h"
 #include "tensan/tensor/npy_literal.h"
 

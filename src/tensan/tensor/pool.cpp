@@ -9,14 +9,15 @@
 #include <bit>
 #include <cstdint>
 #include <cstdlib>
-#include <mutex>
 #include <new>
 #include <vector>
 
-#include "tensan/diag/asan.h"
+#include "tensan/base/assert.h"
+#include "tensan/base/sanitizers/asan.h"
+#include "tensan/base/sanitizers/tsan.h"
+#include "tensan/base/sync/fork.h"
+#include "tensan/base/sys.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/fork.h"
-#include "tensan/diag/tsan.h"
 #include "tensan/tensor/probe.h"
 
 namespace tensan::internal {
@@ -47,23 +48,25 @@ struct Cache {
   size_t size_bytes = 0;
 };
 
-constinit std::mutex cache_mutex;
-constinit Cache* cache = nullptr;  // Never freed: static tensors are released during exit.
-const ForkRegistration kForkRegistration = lock_across_fork<cache_mutex>(ForkStage::kStorage);
+constinit Mutex cache_mutex(LockRank::kPool);
+constinit Cache* cache TENSAN_GUARDED_BY(cache_mutex) =
+    nullptr;  // Never freed: static tensors are released during exit.
+const ForkRegistration kForkRegistration = lock_across_fork<cache_mutex>();
 
 // A TSan audit bypasses the cache: its lock, and a reused block, would each link unrelated tasks.
 std::byte* take_cached(SizeClass size_class) {
   if (TsanAudit::active()) return nullptr;
-  const std::lock_guard lock(cache_mutex);
+  const MutexLock lock(cache_mutex);
   if (cache == nullptr || cache->blocks[size_class.index].empty()) return nullptr;
   std::vector<std::byte*>& blocks = cache->blocks[size_class.index];
   std::byte* block = blocks.back();
   blocks.pop_back();
+  TENSAN_DCHECK(cache->size_bytes >= size_class.capacity_bytes);
   cache->size_bytes -= size_class.capacity_bytes;
   return block;
 }
 
-void empty_cache_locked() noexcept {
+void empty_cache_locked() noexcept TENSAN_REQUIRES(cache_mutex) {
   if (cache == nullptr) return;
   for (std::vector<std::byte*>& blocks : cache->blocks) {
     for (std::byte* block : blocks) std::free(block);
@@ -74,7 +77,7 @@ void empty_cache_locked() noexcept {
 
 bool try_to_cache(std::byte* block, SizeClass size_class) noexcept {
   if (size_class.capacity_bytes > kMostCachedBytes || TsanAudit::active()) return false;
-  const std::lock_guard lock(cache_mutex);
+  const MutexLock lock(cache_mutex);
   try {
     if (cache == nullptr) cache = new Cache;
     // Starting afresh keeps sizes that are no longer used from filling the cache for good.
@@ -92,13 +95,13 @@ void prefer_huge_pages(std::byte* block, size_t size_bytes) {
   constexpr size_t kHugePageBytes = size_t{2} << 20;
   if (size_bytes < 2 * kHugePageBytes) return;
   const size_t lead = kHugePageBytes - (reinterpret_cast<uintptr_t>(block) % kHugePageBytes);
-  madvise(block + lead, (size_bytes - lead) / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);
+  sys::madvise(block + lead, (size_bytes - lead) / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);
 }
 
 std::byte* allocate_fresh(size_t capacity_bytes) {
   void* block = std::aligned_alloc(kAlignmentBytes, capacity_bytes);
   if (block == nullptr) {
-    const std::lock_guard lock(cache_mutex);
+    const MutexLock lock(cache_mutex);
     empty_cache_locked();
     block = std::aligned_alloc(kAlignmentBytes, capacity_bytes);
   }
@@ -148,7 +151,8 @@ std::span<std::byte> allocate_pages(size_t size_bytes) {
   const auto page_bytes = static_cast<size_t>(getpagesize());
   // Like a pooled block, it has room behind it: poisoned, and readable for code that reads ahead.
   const size_t capacity = (((size_bytes + kAlignmentBytes) / page_bytes) + 1) * page_bytes;
-  void* pages = mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* pages =
+      sys::mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (pages == MAP_FAILED) fail("out of memory: cannot map {} bytes", capacity);
   poison(pages, capacity);
   unpoison(pages, size_bytes);
@@ -157,11 +161,11 @@ std::span<std::byte> allocate_pages(size_t size_bytes) {
 
 void release_pages(std::span<std::byte> pages) noexcept {
   unpoison(pages.data(), pages.size());
-  munmap(pages.data(), pages.size());
+  sys::munmap(pages.data(), pages.size());
 }
 
 size_t pool_cached_bytes() {
-  const std::lock_guard lock(cache_mutex);
+  const MutexLock lock(cache_mutex);
   return cache != nullptr ? cache->size_bytes : 0;
 }
 

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cstring>
 
-#include "tensan/diag/finding.h"
+#include "tensan/diag/report.h"
 
 namespace tensan::internal {
 
@@ -25,7 +25,7 @@ void Probe::note_tensor(uint64_t maker, size_t size_bytes) const {
           .message = fmt::format("a kernel uses a tensor of {} bytes that is not one of its "
                                  "operands, so the engine cannot order its accesses",
                                  size_bytes),
-          .stacks = {{"", StackTrace::capture()}},
+          .stacks = {stack_at("", StackTrace::capture())},
           .hint = "make that tensor an input, or take scratch memory from a Workspace"});
 }
 

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <utility>
 
+#include "tensan/base/sanitizers/tsan.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/tsan.h"
 #include "tensan/engine/engine.h"
 #include "tensan/tensor/access.h"
 #include "tensan/tensor/convert.h"

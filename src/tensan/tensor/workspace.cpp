@@ -3,16 +3,15 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
-#include <mutex>
 #include <optional>
 #include <utility>
 
-#include "tensan/diag/asan.h"
-#include "tensan/diag/build.h"
+#include "tensan/base/build.h"
+#include "tensan/base/sanitizers/asan.h"
+#include "tensan/base/sync/fork.h"
+#include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/finding.h"
-#include "tensan/diag/fork.h"
-#include "tensan/diag/text.h"
+#include "tensan/diag/report.h"
 #include "tensan/tensor/fence.h"
 #include "tensan/tensor/guarded_array.h"
 #include "tensan/tensor/pool.h"
@@ -47,9 +46,8 @@ size_t advance(size_t offset, const char* name, int64_t count, size_t element_by
 }
 
 // Guards the list of live workspaces, which is kept under ASan only.
-constinit std::mutex live_mutex;
-const internal::ForkRegistration kForkRegistration =
-    internal::lock_across_fork<live_mutex>(internal::ForkStage::kWorkspaces);
+constinit internal::Mutex live_mutex(internal::LockRank::kWorkspaces);
+const internal::ForkRegistration kForkRegistration = internal::lock_across_fork<live_mutex>();
 
 }  // namespace
 
@@ -86,7 +84,7 @@ class Workspace::Impl {
     block_.emplace(layout.size_bytes());
     if (layout.fence_bytes_ > 0) raise_fences();
     if constexpr (kAsan) {
-      const std::lock_guard lock(live_mutex);
+      const internal::MutexLock lock(live_mutex);
       next_live_ = std::exchange(first_live, this);
     }
   }
@@ -96,7 +94,7 @@ class Workspace::Impl {
 
   ~Impl() {
     if (kAsan && block_) {
-      const std::lock_guard lock(live_mutex);
+      const internal::MutexLock lock(live_mutex);
       Impl** link = &first_live;
       while (*link != this) link = &(*link)->next_live_;
       *link = next_live_;
@@ -104,7 +102,8 @@ class Workspace::Impl {
     if (salt_) check_fences();
     for (const auto& slice : guarded_) {
       if (const std::byte* damage = slice->damage())
-        internal::report(slice->overflow(damage, "written", {kEndLabel, StackTrace::capture()}));
+        internal::report(slice->overflow(damage, "written",
+                                         internal::stack_at(kEndLabel, StackTrace::capture())));
     }
   }
 
@@ -158,12 +157,13 @@ class Workspace::Impl {
     if (Probe::current != nullptr && Probe::current->ignores_fences) return;
     for (size_t i = 0; i <= entries_.size(); ++i) {
       if (const std::byte* damage = internal::find_damage(fence(i), *salt_))
-        return internal::report(describe(damage, "written", {kEndLabel, StackTrace::capture()}));
+        return internal::report(
+            describe(damage, "written", internal::stack_at(kEndLabel, StackTrace::capture())));
     }
   }
 
   internal::Finding describe(const std::byte* address, const char* verb,
-                             internal::LabelledStack stack) const {
+                             internal::Stack stack) const {
     if (entries_.empty()) {
       return {.kind = internal::kWorkspaceOverflow,
               .message = fmt::format("an empty workspace was {}", verb),
@@ -185,19 +185,20 @@ class Workspace::Impl {
     if (const GuardedArray* array = GuardedArray::around(address)) {
       byte += internal::accessible_bytes(byte, array->bytes().size() + 1);
       return internal::print_finding(
-          array->overflow(byte, "accessed", {"", StackTrace::capture(1)}));
+          array->overflow(byte, "accessed", internal::stack_at("", StackTrace::capture(1))));
     }
-    const std::lock_guard lock(live_mutex);
+    const internal::MutexLock lock(live_mutex);
     for (const Impl* each = first_live; each != nullptr; each = each->next_live_) {
       const std::byte* start = each->block_->data();
       if (byte < start || byte >= start + each->block_->size_bytes()) continue;
       byte += internal::accessible_bytes(
           byte, each->block_->size_bytes() - static_cast<size_t>(byte - start));
-      internal::print_finding(each->describe(byte, "accessed", {"", StackTrace::capture(1)}));
+      internal::print_finding(
+          each->describe(byte, "accessed", internal::stack_at("", StackTrace::capture(1))));
     }
   }
 
-  static inline Impl* first_live = nullptr;
+  static inline Impl* first_live TENSAN_GUARDED_BY(live_mutex) = nullptr;
   static const bool kExplaining;
 
   const uint64_t layout_id_;

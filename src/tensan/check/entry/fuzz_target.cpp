@@ -3,9 +3,9 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "tensan/base/text/text.h"
 #include "tensan/check/driver.h"
 #include "tensan/diag/fuzzing.h"
-#include "tensan/diag/text.h"
 #include "tensan/ops/registry.h"
 
 namespace {

@@ -1,20 +1,18 @@
 #include "tensan/cli/doctor/workbench.h"
 
-#include <fcntl.h>
 #include <sys/personality.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <cerrno>
-#include <csignal>
 #include <fstream>
 #include <iterator>
 
-#include "tensan/cli/run/descriptor.h"
-#include "tensan/cli/run/environment.h"
+#include "tensan/base/descriptor.h"
+#include "tensan/base/sys.h"
+#include "tensan/base/system/clock.h"
+#include "tensan/base/system/process.h"
+#include "tensan/base/system/process_tree.h"
+#include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/system.h"
-#include "tensan/diag/text.h"
 
 namespace tensan::cli {
 
@@ -30,6 +28,7 @@ std::string Attempt::complaint() const {
 }
 
 Workbench::Workbench() {
+  internal::adopt_orphans();
   std::error_code error;
   std::string name = std::filesystem::temp_directory_path(error) / "tensan-doctor-XXXXXX";
   if (error || mkdtemp(name.data()) == nullptr) {
@@ -59,40 +58,37 @@ Attempt Workbench::build(const std::string& compiler, std::string_view source,
 }
 
 Attempt Workbench::run(const Words& command, const Conditions& conditions) const {
-  Environment environment;
-  environment.set("LC_ALL", "C");
+  internal::ProcessSpec spec = {.command = command};
+  spec.environment.set("LC_ALL", "C");
   for (std::string_view setting : conditions.environment) {
     const std::string name(internal::take_field(setting, '='));
-    environment.set(name, std::string(setting));
+    spec.environment.set(name, std::string(setting));
   }
-  const std::vector<char*> words = as_array(command);
-  const std::vector<char*> variables = as_array(environment.variables());
   const std::string log = write_file("output", "");
-  const Descriptor input(open("/dev/null", O_RDONLY), "cannot open /dev/null");
-  const Descriptor output(open(log.c_str(), O_WRONLY), "cannot write to " + internal::quote(log));
-
-  const pid_t child = fork();
-  if (child == 0) {
-    setpgid(0, 0);
+  const auto output =
+      internal::Descriptor::keep_private(internal::sys::open(log.c_str(), O_WRONLY));
+  if (!output)
+    internal::fail("cannot write to {}: {}", internal::quote(log), internal::errno_text(errno));
+  spec.log_fd = output.get();
+  spec.before_exec = [&] {
     if (!conditions.randomises_addresses) personality(ADDR_NO_RANDOMIZE);
-    dup2(input.get(), STDIN_FILENO);
-    dup2(output.get(), STDOUT_FILENO);
-    dup2(STDOUT_FILENO, STDERR_FILENO);
-    if (chdir(folder_.c_str()) == 0) execvpe(words[0], words.data(), variables.data());
-    _exit(127);
-  }
-  if (child < 0) internal::fail("cannot start a process: {}", internal::errno_text(errno));
+    return internal::sys::chdir(folder_.c_str()) == 0 ? 0 : errno;
+  };
 
-  // The child is reaped last, so that its number still names its group.
-  Attempt attempt;
-  siginfo_t end = {};
-  for (const internal::Deadline deadline(conditions.timeout_s);
-       end.si_pid == 0 && !deadline.passed(); internal::pause_briefly()) {
-    waitid(P_PID, static_cast<id_t>(child), &end, WEXITED | WNOHANG | WNOWAIT);
+  internal::Process process;
+  if (const int error = process.start(spec); error != 0) {
+    return {.status = 127,
+            .output = fmt::format("cannot run {}: {}", command[0], internal::errno_text(error))};
   }
-  kill(-child, SIGKILL);
-  waitpid(child, nullptr, 0);
-  if (end.si_pid != 0) attempt.status = end.si_status + (end.si_code == CLD_EXITED ? 0 : 128);
+  Attempt attempt;
+  const internal::Deadline deadline(conditions.timeout_s);
+  while (!process.poll() && !deadline.passed()) internal::pause_briefly();
+  if (const std::optional<int> status = process.poll())
+    attempt.status = internal::shell_status(*status);
+  constexpr double kKillingSeconds = 5;
+  internal::kill_descendants(internal::Deadline(kKillingSeconds), internal::pause_briefly);
+  process.poll();
+
   std::ifstream file(log);
   attempt.output.assign(std::istreambuf_iterator<char>(file), {});
   return attempt;
@@ -102,7 +98,7 @@ std::optional<std::string> find_on_path(const std::string& name) {
   const char* const folders = std::getenv("PATH");
   for (const std::string_view folder : internal::split(folders != nullptr ? folders : "", ':')) {
     std::string path = std::filesystem::absolute(std::filesystem::path(folder) / name);
-    if (access(path.c_str(), X_OK) == 0) return path;
+    if (internal::sys::access(path.c_str(), X_OK) == 0) return path;
   }
   return std::nullopt;
 }

@@ -1,6 +1,7 @@
-// Usage: contract_generator OUT_FOLDER DECLARATIONS TABLE_FILE...
-// DECLARATIONS is prototype_headers.h after preprocessing.
-
+// Usage: contract_generator OUT_FOLDER TABLE_FILE...
+//        contract_generator --prototypes DECLARATIONS OUT_FOLDER TABLE_FILE...
+// The second form writes only prototypes.def, with which a test compares the table with the
+// system's headers. DECLARATIONS is those headers after preprocessing.
 #include <algorithm>
 #include <cctype>
 #include <fstream>
@@ -45,38 +46,44 @@ void list_routines(Table& table) {
   }
 }
 
-// A C interface is intercepted if the system's headers declare it, or the entry vouches for it.
+std::vector<Interface> c_forms_of(const Entry& entry, std::string_view routine) {
+  const Version& version = *std::ranges::find(entry.versions, routine, &Version::name);
+  if (version.c_forms) return *version.c_forms;
+  if (entry.library == Library::kBlas) return {Interface::kCblas};
+  return {Interface::kLapacke, Interface::kLapackeWork};
+}
+
 void list_entry_points(Table& table) {
   for (uint16_t index = 0; const Routine& routine : table.routines) {
-    const Entry& entry = table.entries[routine.contract_index];
-    for (const Interface interface : kInterfaces) {
-      if (interface == Interface::kFortran || std::ranges::count(entry.interfaces, interface) > 0 ||
-          (interface != Interface::kMkl &&
-           table.declared.contains(symbol_name(routine.name.view(), interface)))) {
-        table.entry_points.push_back({index, interface});
-      }
-    }
+    table.entry_points.push_back({index, Interface::kFortran});
+    for (const Interface form :
+         c_forms_of(table.entries[routine.contract_index], routine.name.view()))
+      table.entry_points.push_back({index, form});
     ++index;
   }
 }
 
-void generate(const std::vector<std::string>& arguments) {
-  if (arguments.size() < 3)
-    throw std::runtime_error("expected OUT_FOLDER DECLARATIONS TABLE_FILE...");
+void generate(std::vector<std::string> arguments) {
   Table table;
-  table.declared = read_identifiers(arguments[1]);
-  table.entries = read_table({arguments.begin() + 2, arguments.end()});
+  const bool wants_prototypes = arguments.size() >= 2 && arguments[0] == "--prototypes";
+  if (wants_prototypes) {
+    table.declared = read_identifiers(arguments[1]);
+    arguments.erase(arguments.begin(), arguments.begin() + 2);
+  }
+  if (arguments.size() < 2) throw std::runtime_error("expected OUT_FOLDER TABLE_FILE...");
+  table.entries = read_table({arguments.begin() + 1, arguments.end()});
   list_routines(table);
   list_entry_points(table);
-  for (const auto& [name, write] : {std::pair("records.cpp", &write_records),
-                                    {"samples.def", &write_samples},
-                                    {"families.def", &write_families},
-                                    {"prototypes.def", &write_prototypes},
-                                    {"entry_points.def", &write_entry_points}}) {
+  const auto save = [&](const char* name, void (*write)(std::ostream&, const Table&)) {
     std::ofstream file(arguments[0] + "/" + name);
     write(file, table);
     if (!file.flush()) throw std::runtime_error("cannot write " + arguments[0] + "/" + name);
-  }
+  };
+  if (wants_prototypes) return save("prototypes.def", write_prototypes);
+  save("records.cpp", write_records);
+  save("samples.def", write_samples);
+  save("families.def", write_families);
+  save("entry_points.def", write_entry_points);
 }
 
 }  // namespace

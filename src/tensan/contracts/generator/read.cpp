@@ -130,7 +130,31 @@ void add_batches(Entry& entry) {
     entry.versions.push_back(
         {version.name + "_batch_strided", version.precision, Batching::kStrided});
   }
-  entry.interfaces.push_back(Interface::kCblas);
+}
+
+// `text` is "FORM... [for ROUTINE...]".
+void set_c_forms(Entry& entry, std::string text) {
+  static const std::map<std::string, Interface> kForms = {
+      {"cblas", Interface::kCblas},
+      {"cblas_sub", Interface::kCblasSub},
+      {"mkl", Interface::kMkl},
+      {"lapacke", Interface::kLapacke},
+      {"lapacke_work", Interface::kLapackeWork}};
+  std::vector<Interface> forms;
+  for (std::string word; !(word = take_word(text)).empty() && word != "for";) {
+    if (word == "none") continue;
+    if (!kForms.contains(word)) throw std::runtime_error("unknown C form '" + word + "'");
+    forms.push_back(kForms.at(word));
+  }
+  if (text.empty()) {
+    for (Version& version : entry.versions) version.c_forms = forms;
+  }
+  for (std::string name; !(name = take_word(text)).empty();) {
+    const auto version = std::ranges::find(entry.versions, name, &Version::name);
+    if (version == entry.versions.end())
+      throw std::runtime_error("'" + name + "' is not a routine of this entry");
+    version->c_forms = forms;
+  }
 }
 
 void continue_entry(Entry& entry, const std::string& text) {
@@ -143,8 +167,7 @@ void continue_entry(Entry& entry, const std::string& text) {
   if (word == "misdeclared") return void(entry.follows_header = false);
   if (word == "wide") return void(entry.has_wide_integers = true);
   if (word == "batched") return add_batches(entry);
-  if (word == "also" && (rest == "cblas" || rest == "mkl"))
-    return entry.interfaces.push_back(rest == "mkl" ? Interface::kMkl : Interface::kCblas);
+  if (word == "c_forms") return set_c_forms(entry, rest);
   if (word == "unchecked") return void(entry.validates = false);
   read_description(text, [&](const std::string& name, const std::string& clauses) {
     const auto found = std::ranges::find(entry.arguments, name,

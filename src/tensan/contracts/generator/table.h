@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "tensan/contracts/signature.h"
 
 namespace tensan::contracts::generator {
@@ -19,6 +20,7 @@ struct Version {
   std::string name;
   Precision precision;
   Batching batching = Batching::kNone;
+  std::optional<std::vector<Interface>> c_forms = {};  // If they are not its library's usual ones.
 };
 
 struct Entry {
@@ -28,8 +30,7 @@ struct Entry {
   Library library = Library::kLapack;
   bool validates = true;
   bool has_wide_integers = false;
-  std::vector<Interface> interfaces;  // C forms that the system's headers need not declare.
-  bool follows_header = true;         // Whether the system's prototypes must agree with it.
+  bool follows_header = true;  // Whether the system's prototypes must agree with it.
   std::string untried = "false";
   std::string query;
   std::string idle = "false";

@@ -24,7 +24,7 @@ std::string typed_parameters(const Signature& signature) {
   return types;
 }
 
-// In the code of prototypes.cpp.
+// In the code of tests/contracts/prototypes.cpp.
 char c_type(const Signature& signature, const Parameter& parameter) {
   if (parameter.argument == kNoArgument) return 'i';
   const Argument& argument = signature.contract().arguments[parameter.argument];

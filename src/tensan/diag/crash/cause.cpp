@@ -8,11 +8,12 @@
 #include <exception>
 #include <typeinfo>
 
+#include "tensan/base/arch/context.h"
+#include "tensan/base/memory.h"
+#include "tensan/base/sanitizers/tsan.h"
+#include "tensan/base/system/thread.h"
+#include "tensan/base/text/text.h"
 #include "tensan/diag/crash/signal_stack.h"
-#include "tensan/diag/system.h"
-#include "tensan/diag/text.h"
-#include "tensan/diag/tsan.h"
-#include "tensan/diag/unwind/machine.h"
 
 namespace tensan::internal {
 namespace {
@@ -82,7 +83,7 @@ bool is_stack_overflow(const SignalEvent& event) {
   }
   const bool out_of_room = !is_readable(sp - kBelowPointerBytes);
   const ThreadStack stack = this_thread_stack();
-  if (stack.size_bytes == 0) return out_of_room && address < sp + (16 * kPageBytes);
+  if (stack.low == 0) return out_of_room && address < sp + (16 * kPageBytes);
   if (address >= stack.low) return out_of_room && address < stack.low + kPageBytes;
   // A frame that is larger than the guard leaves the stack pointer in some other mapping.
   return out_of_room || stack.low - address <= stack.guard_bytes || address < sp + kPageBytes;

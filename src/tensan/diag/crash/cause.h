@@ -1,9 +1,9 @@
 // Says why the process is dying.
 #pragma once
 
+#include "tensan/base/text/writer.h"
 #include "tensan/diag/crash/fatal_signals.h"
 #include "tensan/diag/error.h"
-#include "tensan/diag/writer.h"
 
 namespace tensan::internal {
 

@@ -2,13 +2,12 @@
 
 #include <unistd.h>
 
-#include <utility>
-
+#include "tensan/base/arch/context.h"
+#include "tensan/base/system/thread.h"
 #include "tensan/diag/crash/cause.h"
 #include "tensan/diag/crash/signal_stack.h"
-#include "tensan/diag/thread.h"
-#include "tensan/diag/unwind/machine.h"
 #include "tensan/diag/unwind/unwinder.h"
+#include "tensan/findings/frame_range.h"
 
 namespace tensan::internal {
 
@@ -65,7 +64,8 @@ void CrashReport::read_task() {
   rethrown_ = task.has_value();
   if (!task && !task_) task = current_task();
   if (task) keep_task(*task);
-  if (embedding.find_related_stack != nullptr) embedding.find_related_stack(related_);
+  if (embedding.find_related_stack != nullptr)
+    embedding.find_related_stack(related_, related_script_);
 }
 
 void CrashReport::read_script() { script_.capture(); }
@@ -79,19 +79,18 @@ void CrashReport::keep_task(const TaskContext& task) {
 
 void CrashReport::look_up_names() {
   void* const largest = stack_.largest().address;
-  const Report report = view();
-  const std::array all = {report.stacks[0], report.stacks[1], report.stacks[2],
-                          StackView{.addresses = {&largest, 1}}};
-  symbols_.load(all, report_settings().search_path);
+  list_stacks();
+  stacks_.add({.addresses = {&largest, 1}});
+  symbols_.load(stacks_.all(), report_settings().search_path);
 }
 
 void CrashReport::explain_overflow() {
   if (const FoldedStack::Usage usage = stack_.largest(); usage.bytes > 0) {
     hint_.write("the most was taken by ");
     // The last of the frames at an address is the function; the others are inlined in it.
-    FrameReader reader({.addresses = {&usage.address, 1}}, symbols_);
-    Frame function;
-    while (const std::optional<Frame> frame = reader.next()) function = *frame;
+    const StackView stack = {.addresses = {&usage.address, 1}};
+    FrameView function;
+    for (const FrameView& frame : FrameRange(stack, symbols_)) function = frame;
     write_place(hint_, function);
     hint_.write(": ");
     describe_size(hint_, usage.bytes);
@@ -112,24 +111,28 @@ void CrashReport::save_json() {
   append_json(view(), symbols_);
 }
 
-Report CrashReport::view() {
-  const StackView here = {.addresses = stack_.frames(),
-                          .folds = stack_.folds(),
-                          .omitted = stack_.omitted(),
-                          .script = script_.frames()};
-  views_ = {StackView{.addresses = created_at_.frames(), .skip_machinery = true}, here,
-            task_ ? task_->view() : related_};
+void CrashReport::list_stacks() {
+  const auto add_origin = [&] {
+    task_ ? stacks_.add(task_->view()) : stacks_.add(related_, related_script_.frames());
+  };
   // Where an exception came from says more than where it was last thrown on.
-  if (rethrown_ || !created_at_.empty()) {
-    views_[1].label = "it was not caught here";
-    std::swap(views_[1], views_[2]);
-  }
+  const bool is_uncaught = rethrown_ || !created_at_.empty();
+  stacks_.clear();
+  stacks_.add({.addresses = created_at_.frames(), .skip_machinery = true});
+  if (is_uncaught) add_origin();
+  stacks_.add(stack_.view(is_uncaught ? "it was not caught here" : ""), script_.frames());
+  if (!is_uncaught) add_origin();
+}
+
+FindingView CrashReport::view() {
+  list_stacks();
   return {.kind = kind_,
           .message = message_.view(),
-          .stacks = views_,
+          .stacks = stacks_.all(),
           .task = task_ ? std::optional(task_name_.view()) : std::nullopt,
           .hint = hint_.view(),
-          .note = note_.view()};
+          .note = note_.view(),
+          .process = getpid()};
 }
 
 }  // namespace tensan::internal

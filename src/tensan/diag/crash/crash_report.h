@@ -1,14 +1,16 @@
 #pragma once
 
-#include <array>
 #include <optional>
 
 #include "tensan/diag/crash/fatal_signals.h"
-#include "tensan/diag/report/output.h"
+#include "tensan/diag/output/output.h"
 #include "tensan/diag/stack_trace.h"
 #include "tensan/diag/symbols/addr2line.h"
+#include "tensan/diag/task_context.h"
 #include "tensan/diag/unwind/folded_stack.h"
 #include "tensan/diag/unwind/script_stack.h"
+#include "tensan/findings/kinds.h"
+#include "tensan/findings/stack_list.h"
 
 namespace tensan::internal {
 
@@ -36,7 +38,8 @@ class CrashReport {
  private:
   void keep_task(const TaskContext& task);
   void explain_overflow();
-  Report view();
+  void list_stacks();
+  FindingView view();
   const Log* log() const { return log_ ? &*log_ : nullptr; }
 
   const std::optional<SignalEvent> event_;
@@ -57,7 +60,8 @@ class CrashReport {
   bool rethrown_ = false;  // Whether the task is one that has ended with this exception.
 
   StackView related_;
-  std::array<StackView, 3> views_;
+  ScriptStack related_script_;
+  StackList<6> stacks_;
   Addr2lineSymbols symbols_;
   std::optional<Log> log_;
 };

@@ -7,10 +7,11 @@
 #include <cerrno>
 #include <cstdint>
 
-#include "tensan/diag/build.h"
+#include "tensan/base/build.h"
+#include "tensan/base/sanitizers/tsan.h"
+#include "tensan/base/sys.h"
+#include "tensan/base/system/clock.h"
 #include "tensan/diag/crash/tsan_entry.h"
-#include "tensan/diag/system.h"
-#include "tensan/diag/tsan.h"
 
 namespace tensan::internal {
 namespace {
@@ -115,10 +116,10 @@ TENSAN_UNINSTRUMENTED void die_by(int signal) {
   static constexpr struct sigaction kDefault = {};
   __sigaction(signal, &kDefault, nullptr);
   const uint64_t only_this = uint64_t{1} << (signal - 1);
-  syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &only_this, nullptr, sizeof only_this);
-  syscall(SYS_tgkill, syscall(SYS_getpid), syscall(SYS_gettid), signal);
+  TENSAN_SYSCALL(rt_sigprocmask, SIG_UNBLOCK, &only_this, nullptr, sizeof only_this);
+  TENSAN_SYSCALL(tgkill, TENSAN_SYSCALL(getpid), TENSAN_SYSCALL(gettid), signal);
   // The first process of a container ignores a signal that it sends itself.
-  while (true) syscall(SYS_exit_group, 128 + signal);
+  while (true) TENSAN_SYSCALL(exit_group, 128 + signal);
 }
 
 OwnerLock& crash_lock() {

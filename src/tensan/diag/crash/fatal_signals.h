@@ -6,8 +6,7 @@
 
 #include <array>
 #include <csignal>
-
-#include "tensan/diag/system.h"
+#include "tensan/base/sync/owner_lock.h"
 
 namespace tensan::internal {
 

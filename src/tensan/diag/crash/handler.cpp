@@ -17,7 +17,10 @@
 #include <new>
 #include <optional>
 
-#include "tensan/diag/build.h"
+#include "tensan/base/arch/context.h"
+#include "tensan/base/build.h"
+#include "tensan/base/sanitizers/tsan.h"
+#include "tensan/base/sys.h"
 #include "tensan/diag/crash/crash_report.h"
 #include "tensan/diag/crash/last_words.h"
 #include "tensan/diag/crash/signal_stack.h"
@@ -25,10 +28,7 @@
 #include "tensan/diag/crash_handler.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/options_internal.h"
-#include "tensan/diag/report/output.h"
-#include "tensan/diag/system.h"
-#include "tensan/diag/tsan.h"
-#include "tensan/diag/unwind/machine.h"
+#include "tensan/diag/output/output.h"
 
 namespace tensan::internal {
 namespace {
@@ -103,7 +103,7 @@ void accept_only_faults_and_timeouts() {
   std::ranges::for_each(kFatalSignals, allow);
   allow(StepTimer::signal());
   allow(SIGALRM);
-  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, nullptr, sizeof blocked);
+  TENSAN_SYSCALL(rt_sigprocmask, SIG_SETMASK, &blocked, nullptr, sizeof blocked);
 }
 
 void time_step(const Crash& crash, size_t step) {

@@ -10,8 +10,11 @@
 #include <charconv>
 #include <string_view>
 
-#include "tensan/diag/text.h"
-#include "tensan/diag/tsan.h"
+#include "tensan/base/sanitizers/tsan.h"
+#include "tensan/base/sys.h"
+#include "tensan/base/system/clock.h"
+#include "tensan/base/system/thread.h"
+#include "tensan/base/text/text.h"
 
 namespace tensan::internal {
 namespace {
@@ -66,17 +69,13 @@ bool will_answer(pid_t thread) {
 }  // namespace
 
 ThreadLister::ThreadLister() noexcept
-    : fd_(open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {}
-
-ThreadLister::~ThreadLister() {
-  if (fd_ >= 0) close(fd_);
-}
+    : fd_(sys::open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {}
 
 pid_t ThreadLister::next() noexcept {
   pid_t thread = 0;
   while (thread == 0) {
     if (offset_ == size_) {
-      const long size = syscall(SYS_getdents64, fd_, entries_.data(), entries_.size());
+      const long size = TENSAN_SYSCALL(getdents64, fd_.get(), entries_.data(), entries_.size());
       if (size <= 0) return 0;
       size_ = static_cast<size_t>(size);
       offset_ = 0;
@@ -108,7 +107,7 @@ Interrupter::~Interrupter() { sigaction(SIGURG, &earlier_action, nullptr); }
 bool Interrupter::run_on(pid_t thread, const Deadline& deadline) noexcept {
   pid_t state = 0;
   if (!will_answer(thread) || !request.compare_exchange_strong(state, thread)) return false;
-  const bool sent = syscall(SYS_tgkill, getpid(), thread, SIGURG) == 0;
+  const bool sent = TENSAN_SYSCALL(tgkill, getpid(), thread, SIGURG) == 0;
   while (sent && request == thread && !deadline.passed() && will_answer(thread)) pause_briefly();
   state = thread;
   if (request.compare_exchange_strong(state, 0)) return false;

@@ -8,7 +8,8 @@
 #include <csignal>
 #include <cstddef>
 
-#include "tensan/diag/system.h"
+#include "tensan/base/descriptor.h"
+#include "tensan/base/system/clock.h"
 
 namespace tensan::internal {
 
@@ -16,15 +17,12 @@ namespace tensan::internal {
 class ThreadLister {
  public:
   ThreadLister() noexcept;
-  ThreadLister(const ThreadLister&) = delete;
-  ThreadLister& operator=(const ThreadLister&) = delete;
-  ~ThreadLister();
 
   // 0 at the end.
   pid_t next() noexcept;
 
  private:
-  const int fd_;
+  const Descriptor fd_;
   alignas(8) std::array<char, 1024> entries_;
   size_t size_ = 0;
   size_t offset_ = 0;

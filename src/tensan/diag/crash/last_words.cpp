@@ -11,10 +11,12 @@
 #include <memory>
 #include <string>
 
-#include "tensan/diag/build.h"
+#include "tensan/base/build.h"
+#include "tensan/base/sys.h"
 #include "tensan/diag/crash/fatal_signals.h"
-#include "tensan/diag/report/output.h"
+#include "tensan/diag/output/output.h"
 #include "tensan/diag/symbols/lookup.h"
+#include "tensan/diag/task_context.h"
 
 // Null unless a sanitizer, or TSan in particular, is linked.
 // NOLINTBEGIN(readability-identifier-naming)
@@ -70,7 +72,7 @@ void watch_for_failures() {
 bool has_sanitizer() noexcept { return __sanitizer_set_death_callback != nullptr; }
 
 TENSAN_UNINSTRUMENTED void note_death_explained() noexcept {
-  __atomic_store_n(&explained_process, syscall(SYS_getpid), __ATOMIC_RELAXED);
+  __atomic_store_n(&explained_process, TENSAN_SYSCALL(getpid), __ATOMIC_RELAXED);
 }
 
 bool is_death_explained() noexcept {
@@ -98,7 +100,7 @@ KeepReplay::~KeepReplay() {
 TENSAN_UNINSTRUMENTED void print_replay() noexcept {
   Line* line = __atomic_exchange_n(&pending_line, nullptr, __ATOMIC_ACQ_REL);
   if (line == nullptr) return;
-  syscall(SYS_write, STDERR_FILENO, line->text, line->size);
+  TENSAN_SYSCALL(write, STDERR_FILENO, line->text, line->size);
   __atomic_store_n(&printed_line, line, __ATOMIC_RELEASE);  // A signal handler cannot free it.
 }
 

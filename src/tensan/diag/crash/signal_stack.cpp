@@ -5,8 +5,9 @@
 
 #include <csignal>
 
-#include "tensan/diag/thread.h"
-#include "tensan/diag/tsan.h"
+#include "tensan/base/sanitizers/tsan.h"
+#include "tensan/base/sys.h"
+#include "tensan/base/system/thread.h"
 
 namespace tensan::internal {
 namespace {
@@ -33,23 +34,23 @@ void remove_signal_stack(void* mapping) {
   sigaltstack(nullptr, &current);
   const bool in_use = current.ss_sp == static_cast<char*>(mapping) + kGuardBytes;
   if (in_use && sigaltstack(&earlier_signal_stack, nullptr) != 0) return;
-  munmap(mapping, kMappingBytes);
+  sys::munmap(mapping, kMappingBytes);
 }
 
 void add_signal_stack() {
   constinit static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(
       &once, [] { has_cleanup_key = pthread_key_create(&cleanup_key, remove_signal_stack) == 0; });
-  void* mapping = mmap(nullptr, kMappingBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* mapping = sys::mmap(nullptr, kMappingBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) return;
   const stack_t stack = {.ss_sp = static_cast<char*>(mapping) + kGuardBytes,
                          .ss_flags = 0,
                          .ss_size = kSignalStackBytes};
-  if (has_cleanup_key && mprotect(stack.ss_sp, stack.ss_size, PROT_READ | PROT_WRITE) == 0 &&
+  if (has_cleanup_key && sys::mprotect(stack.ss_sp, stack.ss_size, PROT_READ | PROT_WRITE) == 0 &&
       pthread_setspecific(cleanup_key, mapping) == 0) {
     sigaltstack(&stack, &earlier_signal_stack);
   } else {
-    munmap(mapping, kMappingBytes);
+    sys::munmap(mapping, kMappingBytes);
   }
 }
 

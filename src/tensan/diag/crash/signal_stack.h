@@ -7,7 +7,7 @@
 namespace tensan::internal {
 
 struct ThreadStack {
-  uintptr_t low = 0;
+  uintptr_t low = 0;      // 0 if it is not known.
   size_t size_bytes = 0;  // 0 if the thread was not prepared.
   size_t guard_bytes = 0;
   const char* size_setting = nullptr;  // What the user changes to make it larger.

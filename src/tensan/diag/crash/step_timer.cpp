@@ -6,7 +6,7 @@
 #include <cmath>
 #include <ctime>
 
-#include "tensan/diag/system.h"
+#include "tensan/base/sys.h"
 
 namespace tensan::internal {
 namespace {
@@ -18,14 +18,14 @@ int make_timer(int signal) {
   event.sigev_signo = signal;
   event._sigev_un._tid = gettid();
   int timer = -1;
-  return syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) == 0 ? timer : -1;
+  return TENSAN_SYSCALL(timer_create, CLOCK_MONOTONIC, &event, &timer) == 0 ? timer : -1;
 }
 
 bool set_timer(int timer, double seconds) {
   itimerspec time = {};
   time.it_value.tv_sec = static_cast<time_t>(seconds);
   time.it_value.tv_nsec = static_cast<long>((seconds - std::floor(seconds)) * 1e9);
-  return timer >= 0 && syscall(SYS_timer_settime, timer, 0, &time, nullptr) == 0;
+  return timer >= 0 && TENSAN_SYSCALL(timer_settime, timer, 0, &time, nullptr) == 0;
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include "tensan/diag/crash/thread_stacks.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,15 +8,19 @@
 #include <new>
 #include <optional>
 
+#include "tensan/base/arch/context.h"
+#include "tensan/base/memory.h"
+#include "tensan/base/sanitizers/tsan.h"
+#include "tensan/base/system/clock.h"
 #include "tensan/diag/crash/cause.h"
 #include "tensan/diag/crash/interrupt.h"
 #include "tensan/diag/crash_handler.h"
 #include "tensan/diag/options_internal.h"
-#include "tensan/diag/report/output.h"
+#include "tensan/diag/output/output.h"
 #include "tensan/diag/symbols/addr2line.h"
-#include "tensan/diag/tsan.h"
-#include "tensan/diag/unwind/machine.h"
+#include "tensan/diag/task_context.h"
 #include "tensan/diag/unwind/script_stack.h"
+#include "tensan/findings/stack_list.h"
 
 namespace tensan::internal {
 namespace {
@@ -79,15 +82,10 @@ class Census {
   }
 
   std::span<const StackView> views() {
-    std::ranges::transform(groups(), views_.begin(), [](const Group& group) {
-      return StackView{group.label.view(),
-                       group.stack.frames(),
-                       group.stack.folds(),
-                       group.stack.omitted(),
-                       false,
-                       group.script.frames()};
-    });
-    return std::span(views_).first(size_);
+    views_.clear();
+    for (const Group& group : groups())
+      views_.add(group.stack.view(group.label.view()), group.script.frames());
+    return views_.all();
   }
 
   int missing() const { return missing_; }
@@ -136,7 +134,7 @@ class Census {
   }
 
   std::array<Group, kMostStacks> groups_;
-  std::array<StackView, kMostStacks> views_;
+  StackList<2 * kMostStacks> views_;
   size_t size_ = 0;
   int missing_ = 0;
 };
@@ -160,36 +158,36 @@ void print_listing(Listing& listing, void* caller) {
   if (!listing.symbols.problem().empty()) out.print("note: {}\n", listing.symbols.problem());
 }
 
-void print_report(Listing& listing, Report report, const ucontext_t& context) {
+void print_report(Listing& listing, FindingView finding, const ucontext_t& context) {
   listing.census.take(nullptr, &context);
   FixedText<64> note;
   if (const int missing = listing.census.missing(); missing > 0) {
     note.print("the stacks of {} more threads could not be read", missing);
   }
-  report.stacks = listing.census.views();
-  report.note = note.view();
-  listing.symbols.load(report.stacks, report_settings().search_path);
+  finding.process = getpid();
+  finding.stacks = listing.census.views();
+  finding.note = note.view();
+  listing.symbols.load(finding.stacks, report_settings().search_path);
   const ReportLock lock;
-  tell_launcher(report.kind);
+  tell_launcher(finding.kind);
   {
     const Log log;
     LogWriter out(&log);
-    write_head(out, report, log.colour());
-    write_body(out, report, listing.symbols, log.colour());
+    write_head(out, finding, log.colour());
+    write_body(out, finding, listing.symbols, log.colour());
   }
-  append_json(report, listing.symbols);
+  append_json(finding, listing.symbols);
 }
 
 template <class Use>
 void with_listing(const Use& use) {
   const HiddenFromTsan hidden;
-  void* memory =
-      mmap(nullptr, sizeof(Listing), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) {
+  void* const memory = map_zeros(sizeof(Listing));
+  if (memory == nullptr) {
     return FileWriter(STDERR_FILENO).write("tensan: no memory to list the threads\n");
   }
   use(*new (memory) Listing);
-  munmap(memory, sizeof(Listing));
+  unmap(memory, sizeof(Listing));
 }
 
 }  // namespace
@@ -198,8 +196,8 @@ void list_threads(void* own_caller) noexcept {
   with_listing([&](Listing& listing) { print_listing(listing, own_caller); });
 }
 
-void print_with_all_stacks(const Report& report, const ucontext_t& context) noexcept {
-  with_listing([&](Listing& listing) { print_report(listing, report, context); });
+void print_with_all_stacks(const FindingView& finding, const ucontext_t& context) noexcept {
+  with_listing([&](Listing& listing) { print_report(listing, finding, context); });
 }
 
 }  // namespace tensan::internal

@@ -2,7 +2,7 @@
 
 #include <ucontext.h>
 
-#include "tensan/diag/report/report.h"
+#include "tensan/findings/finding.h"
 
 namespace tensan::internal {
 
@@ -11,6 +11,6 @@ namespace tensan::internal {
 void list_threads(void* own_caller) noexcept;
 
 // For a signal handler: prints a finding whose stacks are those of every thread.
-void print_with_all_stacks(const Report& report, const ucontext_t& context) noexcept;
+void print_with_all_stacks(const FindingView& finding, const ucontext_t& context) noexcept;
 
 }  // namespace tensan::internal

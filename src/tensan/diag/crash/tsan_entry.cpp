@@ -2,7 +2,8 @@
 
 #include "tensan/diag/crash/tsan_entry.h"
 
-#include "tensan/diag/build.h"
+#include "tensan/base/build.h"
+#include "tensan/base/sys.h"
 
 #if TENSAN_TSAN
 
@@ -13,8 +14,8 @@
 #include <cstdint>
 #include <ctime>
 
-#include "tensan/diag/tsan.h"
-#include "tensan/diag/unwind/machine.h"
+#include "tensan/base/arch/context.h"
+#include "tensan/base/sanitizers/tsan.h"
 
 extern "C" void __tsan_func_entry(void* caller);
 extern "C" void __tsan_func_exit();
@@ -30,7 +31,7 @@ TENSAN_UNINSTRUMENTED void give_up(int /*signal*/) {
   die_if_signal_chosen();  // The second time: TSan's own handler can be stuck on that lock too.
   // NOLINTNEXTLINE(modernize-avoid-c-arrays)
   static constexpr char kNote[] = "tensan: a fatal signal arrived while TSan held its own lock\n";
-  syscall(SYS_write, STDERR_FILENO, kNote, sizeof kNote - 1);
+  TENSAN_SYSCALL(write, STDERR_FILENO, kNote, sizeof kNote - 1);
   choose_final_signal(stuck_event->signal);
   if ((stuck_earlier->sa_flags & SA_SIGINFO) != 0 && stuck_earlier->sa_sigaction != nullptr) {
     stuck_earlier->sa_sigaction(stuck_event->signal, stuck_event->info, stuck_event->context);
@@ -51,17 +52,17 @@ TENSAN_UNINSTRUMENTED void try_tsan_lock() {
   timeout.sigev_value.sival_ptr = nullptr;
   timeout._sigev_un._tid = gettid();
   int timer = -1;
-  if (syscall(SYS_timer_create, CLOCK_MONOTONIC, &timeout, &timer) != 0) return;
+  if (TENSAN_SYSCALL(timer_create, CLOCK_MONOTONIC, &timeout, &timer) != 0) return;
   __sigaction(timeout.sigev_signo, &kOnTimeout, nullptr);
   const uint64_t only_timeout = uint64_t{1} << (timeout.sigev_signo - 1);
-  syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &only_timeout, nullptr, sizeof only_timeout);
-  syscall(SYS_timer_settime, timer, 0, &kPatience, nullptr);
+  TENSAN_SYSCALL(rt_sigprocmask, SIG_UNBLOCK, &only_timeout, nullptr, sizeof only_timeout);
+  TENSAN_SYSCALL(timer_settime, timer, 0, &kPatience, nullptr);
 
   __tsan_func_entry(nullptr);
   __tsan_func_exit();
   __tsan_release(&timer);
 
-  syscall(SYS_timer_delete, timer);
+  TENSAN_SYSCALL(timer_delete, timer);
 }
 
 }  // namespace

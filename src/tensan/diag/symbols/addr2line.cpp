@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <charconv>
 
+#include "tensan/base/arch/context.h"
+#include "tensan/base/sys.h"
+#include "tensan/base/system/clock.h"
+#include "tensan/base/system/subprocess.h"
+#include "tensan/base/text/text.h"
 #include "tensan/diag/options_internal.h"
-#include "tensan/diag/symbols/subprocess.h"
-#include "tensan/diag/text.h"
-#include "tensan/diag/unwind/machine.h"
 
 namespace tensan::internal {
 namespace {
@@ -22,14 +24,14 @@ bool search(std::string_view folders, std::string_view name, FixedText<PATH_MAX>
     const std::string_view folder = take_field(folders, ':');
     found.clear();
     found.print("{}/{}", folder, name);
-    if (folder.starts_with('/') && access(found.c_str(), X_OK) == 0) return true;
+    if (folder.starts_with('/') && sys::access(found.c_str(), X_OK) == 0) return true;
   }
   return false;
 }
 
 // `place` is "file:line", with question marks for what is unknown, and perhaps a discriminator.
-SourceFrame parse_frame(std::string_view function, std::string_view place) {
-  SourceFrame frame;
+FrameView parse_frame(std::string_view function, std::string_view place) {
+  FrameView frame;
   if (function != "??") frame.function = function;
   const size_t colon = place.rfind(':');
   if (colon == std::string_view::npos || place.starts_with("??")) return frame;
@@ -86,7 +88,7 @@ bool Addr2lineSymbols::find_program(std::string_view search_path) {
   if (const std::string& chosen = options().symbolizer; !chosen.empty()) {
     if (chosen.find('/') == std::string::npos) return search(search_path, chosen, program_);
     program_.write(chosen);
-    return access(program_.c_str(), X_OK) == 0;
+    return sys::access(program_.c_str(), X_OK) == 0;
   }
   for (int version = kNewestLlvm; version >= kOldestLlvm; --version) {
     FixedText<32> name;
@@ -110,7 +112,7 @@ bool Addr2lineSymbols::find_file(const Entry& entry) {
     problem_.write_quoted(entry.place.path);
     problem_.write(" has been deleted or replaced since it was loaded");
   }
-  return access(file_.c_str(), R_OK) == 0;  // The kernel's own module has no file.
+  return sys::access(file_.c_str(), R_OK) == 0;  // The kernel's own module has no file.
 }
 
 bool Addr2lineSymbols::ask(std::span<Entry> of_one_module, const Deadline& deadline) {
@@ -144,7 +146,7 @@ bool Addr2lineSymbols::parse(std::string_view output, std::span<Entry> asked) {
   return true;
 }
 
-std::span<const SourceFrame> Addr2lineSymbols::at(uintptr_t instruction) const {
+std::span<const FrameView> Addr2lineSymbols::at(uintptr_t instruction) const {
   const std::span known(entries_.data(), entry_count_);
   const auto entry = std::ranges::find(known, instruction, &Entry::instruction);
   if (entry == known.end()) return {};

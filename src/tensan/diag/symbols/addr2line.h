@@ -3,10 +3,10 @@
 #include <array>
 #include <climits>
 
-#include "tensan/diag/symbols/module.h"
-#include "tensan/diag/symbols/symbols.h"
-#include "tensan/diag/system.h"
-#include "tensan/diag/writer.h"
+#include "tensan/base/system/clock.h"
+#include "tensan/base/system/module.h"
+#include "tensan/base/text/writer.h"
+#include "tensan/findings/symbols.h"
 
 namespace tensan::internal {
 
@@ -17,7 +17,7 @@ class Addr2lineSymbols final : public Symbols {
   // Call once. It returns within report_timeout_ms. `search_path` is in the form of PATH.
   void load(std::span<const StackView> stacks, std::string_view search_path) noexcept;
 
-  std::span<const SourceFrame> at(uintptr_t instruction) const override;
+  std::span<const FrameView> at(uintptr_t instruction) const override;
   std::string_view problem() const override { return problem_.view(); }
 
  private:
@@ -38,7 +38,7 @@ class Addr2lineSymbols final : public Symbols {
 
   std::array<Entry, kMostEntries> entries_;
   size_t entry_count_ = 0;
-  std::array<SourceFrame, 4 * kMostEntries> frames_;
+  std::array<FrameView, 4 * kMostEntries> frames_;
   size_t frame_count_ = 0;
   std::array<char, size_t{1} << 20> text_;  // The program's output, to which frames_ refers.
   size_t text_size_ = 0;

@@ -5,20 +5,19 @@
 #include <atomic>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <new>
 #include <set>
 #include <unordered_map>
 #include <utility>
 
-#include "tensan/diag/fork_gate.h"
-#include "tensan/diag/lazy.h"
+#include "tensan/base/arch/context.h"
+#include "tensan/base/sync/fork.h"
+#include "tensan/base/sync/lazy.h"
+#include "tensan/base/system/clock.h"
+#include "tensan/base/system/thread.h"
 #include "tensan/diag/options_internal.h"
 #include "tensan/diag/symbols/libdw.h"
 #include "tensan/diag/symbols/lookup.h"
-#include "tensan/diag/system.h"
-#include "tensan/diag/thread.h"
-#include "tensan/diag/unwind/machine.h"
 
 namespace tensan::internal {
 namespace {
@@ -35,7 +34,7 @@ struct Job {
   }
 
   std::vector<uintptr_t> instructions;
-  std::vector<std::vector<DwarfFrame>> results;
+  std::vector<std::vector<Frame>> results;
   bool out_of_memory = false;
   std::atomic<bool> finished{false};
 };
@@ -73,10 +72,10 @@ uint64_t count_unloaded_modules() {
 
 // Frames and their names are never freed, so views of them need no owner.
 struct Cache {
-  void insert(const Job& job) {
+  void insert(const Job& job) TENSAN_REQUIRES(mutex) {
     for (size_t i = 0; i < job.instructions.size(); ++i) {
-      std::vector<SourceFrame>& frames = storage.emplace_back();
-      for (const DwarfFrame& each : job.results[i]) {
+      std::vector<FrameView>& frames = storage.emplace_back();
+      for (const Frame& each : job.results[i]) {
         frames.push_back(
             {*names.insert(each.function).first, *names.insert(each.file).first, each.line});
       }
@@ -84,17 +83,18 @@ struct Cache {
     }
   }
 
-  std::mutex mutex;
-  std::unordered_map<uintptr_t, std::span<const SourceFrame>> by_instruction;
-  uint64_t unloaded_modules = 0;
-  std::deque<std::vector<SourceFrame>> storage;
-  std::set<std::string> names;
-  std::shared_ptr<Job> overdue;  // While it runs, no other job is started.
+  Mutex mutex{LockRank::kSymbolCache};
+  std::unordered_map<uintptr_t, std::span<const FrameView>> by_instruction TENSAN_GUARDED_BY(mutex);
+  uint64_t unloaded_modules TENSAN_GUARDED_BY(mutex) = 0;
+  std::deque<std::vector<FrameView>> storage TENSAN_GUARDED_BY(mutex);
+  std::set<std::string> names TENSAN_GUARDED_BY(mutex);
+  // While it runs, no other job is started.
+  std::shared_ptr<Job> overdue TENSAN_GUARDED_BY(mutex);
 };
 
 constinit Lazy<Cache> process_cache;
-constinit ForkGate gate;
-const ForkRegistration kForkRegistration = close_across_fork<gate>(ForkStage::kSymbols);
+constinit ForkGate lookup_gate(LockRank::kSymbolLookups);
+const ForkRegistration kForkRegistration = close_across_fork<lookup_gate>();
 
 }  // namespace
 
@@ -108,10 +108,10 @@ CachedSymbols::CachedSymbols(std::span<const StackView> stacks) noexcept {
 
 void CachedSymbols::load(std::span<const StackView> stacks) {
   const HiddenFromTsan hidden;
-  const ForkGate::Pass pass(gate);
+  const ForkGate::Pass pass(lookup_gate);
   Cache& cache = process_cache.get(std::make_unique<Cache>);
   const uint64_t unloaded = count_unloaded_modules();
-  const std::lock_guard lock(cache.mutex);
+  const MutexLock lock(cache.mutex);
   // Another library may have taken the addresses of one that was unloaded.
   if (std::exchange(cache.unloaded_modules, unloaded) != unloaded) cache.by_instruction.clear();
 
@@ -140,9 +140,9 @@ void CachedSymbols::load(std::span<const StackView> stacks) {
   for (const uintptr_t each : job->instructions) frames_[each] = cache.by_instruction[each];
 }
 
-std::span<const SourceFrame> CachedSymbols::at(uintptr_t instruction) const {
+std::span<const FrameView> CachedSymbols::at(uintptr_t instruction) const {
   const auto found = frames_.find(instruction);
-  return found != frames_.end() ? found->second : std::span<const SourceFrame>();
+  return found != frames_.end() ? found->second : std::span<const FrameView>();
 }
 
 void with_symbols(std::span<const StackView> stacks, void (*use)(const Symbols&, const void*),

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "tensan/diag/symbols/symbols.h"
+#include "tensan/findings/symbols.h"
 
 namespace tensan::internal {
 
@@ -12,13 +12,13 @@ class CachedSymbols final : public Symbols {
  public:
   explicit CachedSymbols(std::span<const StackView> stacks) noexcept;
 
-  std::span<const SourceFrame> at(uintptr_t instruction) const override;
+  std::span<const FrameView> at(uintptr_t instruction) const override;
   std::string_view problem() const override { return problem_; }
 
  private:
   void load(std::span<const StackView> stacks);
 
-  std::map<uintptr_t, std::span<const SourceFrame>> frames_;
+  std::map<uintptr_t, std::span<const FrameView>> frames_;
   std::string_view problem_;
 };
 

@@ -81,7 +81,7 @@ std::optional<Dwarf_Word> number(Dwarf_Die& die, unsigned name) {
   return value;
 }
 
-void move_to_call_site(Dwarf_Die& unit, Dwarf_Die& call, DwarfFrame& frame) {
+void move_to_call_site(Dwarf_Die& unit, Dwarf_Die& call, Frame& frame) {
   Dwarf_Files* files = nullptr;
   const std::optional<Dwarf_Word> index = number(call, DW_AT_call_file);
   const char* file = nullptr;
@@ -92,18 +92,20 @@ void move_to_call_site(Dwarf_Die& unit, Dwarf_Die& call, DwarfFrame& frame) {
   frame.line = static_cast<int>(number(call, DW_AT_call_line).value_or(0));
 }
 
-std::vector<DwarfFrame> frames_at(Dwfl* session, Dwarf_Addr pc) {
+std::vector<Frame> frames_at(Dwfl* session, Dwarf_Addr pc) {
   Dwfl_Module* module = session != nullptr ? dwfl_addrmodule(session, pc) : nullptr;
   if (module == nullptr) return {};
 
-  std::vector<DwarfFrame> frames;
-  DwarfFrame frame;
+  std::vector<Frame> frames;
+  Frame frame;
   Dwarf_Addr bias = 0;
   if (Dwarf_Die* unit = find_unit(module, pc, bias)) {
     Dwarf_Line* line = dwarf_getsrc_die(unit, pc - bias);
     if (const char* file = dwarf_linesrc(line, nullptr, nullptr)) {
       frame.file = file;
-      dwarf_lineno(line, &frame.line);
+      int number = 0;
+      dwarf_lineno(line, &number);
+      frame.line = number;
     }
     std::vector<Dwarf_Die> calls;
     find_inlined_calls(*unit, pc - bias, calls);
@@ -122,9 +124,9 @@ std::vector<DwarfFrame> frames_at(Dwfl* session, Dwarf_Addr pc) {
 
 }  // namespace
 
-std::vector<std::vector<DwarfFrame>> read_debug_info(std::span<const uintptr_t> instructions) {
+std::vector<std::vector<Frame>> read_debug_info(std::span<const uintptr_t> instructions) {
   const Session session = open_this_process();
-  std::vector<std::vector<DwarfFrame>> results;
+  std::vector<std::vector<Frame>> results;
   for (const uintptr_t pc : instructions) results.push_back(frames_at(session.get(), pc));
   return results;
 }

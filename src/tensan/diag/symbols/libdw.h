@@ -3,18 +3,12 @@
 
 #include <cstdint>
 #include <span>
-#include <string>
 #include <vector>
+#include "tensan/findings/finding.h"
 
 namespace tensan::internal {
 
-struct DwarfFrame {
-  std::string function;
-  std::string file;
-  int line = 0;
-};
-
 // The frames at each instruction, innermost first.
-std::vector<std::vector<DwarfFrame>> read_debug_info(std::span<const uintptr_t> instructions);
+std::vector<std::vector<Frame>> read_debug_info(std::span<const uintptr_t> instructions);
 
 }  // namespace tensan::internal

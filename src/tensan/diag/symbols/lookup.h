@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tensan/diag/symbols/symbols.h"
+#include "tensan/findings/symbols.h"
 
 namespace tensan::internal {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "tensan/diag/unwind/machine.h"
+#include "tensan/base/arch/context.h"
 
 namespace tensan::internal {
 namespace {

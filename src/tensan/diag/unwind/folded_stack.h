@@ -5,15 +5,9 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include "tensan/findings/finding.h"
 
 namespace tensan::internal {
-
-// The `length` frames before index `end` occur `times` more times in a row.
-struct Fold {
-  size_t end;
-  size_t length;
-  uint64_t times;
-};
 
 // A stack of any depth, kept in a fixed space. It is async-signal-safe, and a walk that is
 // abandoned leaves what it had found.
@@ -41,6 +35,10 @@ class FoldedStack {
   std::span<const Fold> folds() const { return {folds_.data(), fold_count_}; }
   uint64_t omitted() const { return omitted_ + matched_; }
   Usage largest() const;
+
+  StackView view(std::string_view label = {}) const {
+    return {.label = label, .addresses = frames(), .folds = folds(), .omitted = omitted()};
+  }
 
  private:
   void walk_beyond(uintptr_t pc);

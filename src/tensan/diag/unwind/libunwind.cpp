@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "tensan/diag/tsan.h"
+#include "tensan/base/sanitizers/tsan.h"
 #include "tensan/diag/unwind/unwinder.h"
 
 int tensan::internal::unwind(void** frames, int capacity) {

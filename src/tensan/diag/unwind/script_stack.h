@@ -3,34 +3,36 @@
 #include <array>
 #include <span>
 
+#include "tensan/base/text/writer.h"
 #include "tensan/diag/embedding.h"
-#include "tensan/diag/symbols/symbols.h"
-#include "tensan/diag/writer.h"
+#include "tensan/findings/finding.h"
 
 namespace tensan::internal {
 
 // A thread's Python frames, innermost first. It is async-signal-safe, and keeps what fits.
 class ScriptStack {
  public:
+  static constexpr size_t kMaxFrames = 32;
+
   // Of the calling thread. It stays empty outside `tensan run`, and outside Python.
   void capture() {
     clear();
     if (embedding.read_script_stack != nullptr) embedding.read_script_stack(*this);
   }
 
-  void assign(std::span<const SourceFrame> frames) {
+  void assign(std::span<const FrameView> frames) {
     clear();
-    for (const SourceFrame& frame : frames) add(frame);
+    for (const FrameView& frame : frames) add(frame);
   }
 
-  void add(const SourceFrame& frame) {
+  void add(const FrameView& frame) {
     const size_t needed = text_.view().size() + frame.function.size() + frame.file.size();
     if (size_ < frames_.size() && needed <= kTextBytes) {
       frames_[size_++] = {keep(frame.function), keep(frame.file), frame.line};
     }
   }
 
-  std::span<const SourceFrame> frames() const { return {frames_.data(), size_}; }
+  std::span<const FrameView> frames() const { return {frames_.data(), size_}; }
 
  private:
   static constexpr size_t kTextBytes = 4096;
@@ -46,7 +48,7 @@ class ScriptStack {
   }
 
   FixedText<kTextBytes> text_;
-  std::array<SourceFrame, 32> frames_;
+  std::array<FrameView, kMaxFrames> frames_;
   size_t size_ = 0;
 };
 

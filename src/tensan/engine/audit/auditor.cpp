@@ -3,8 +3,8 @@
 #include <utility>
 #include <vector>
 
-#include "tensan/engine/invoke.h"
-#include "tensan/engine/tsan_reports.h"
+#include "tensan/engine/tasks/invoke.h"
+#include "tensan/engine/tasks/tsan_reports.h"
 
 namespace tensan::internal {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "tensan/base/sanitizers/tsan.h"
 #include "tensan/diag/options.h"
-#include "tensan/diag/tsan.h"
 #include "tensan/engine/audit/executors.h"
 #include "tensan/engine/audit/memory_guard.h"
 

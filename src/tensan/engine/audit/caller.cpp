@@ -5,8 +5,8 @@
 #include <chrono>
 #include <utility>
 
-#include "tensan/diag/build.h"
-#include "tensan/diag/thread.h"
+#include "tensan/base/arch/processor.h"
+#include "tensan/base/build.h"
 
 namespace tensan::internal {
 
@@ -22,7 +22,7 @@ void Signal::await() {
   // Under TSan a different thread is next, and needs the CPU. So does a poster that shares it.
   if (!kTsan && poster_cpu_.load(std::memory_order_relaxed) != sched_getcpu()) {
     const Clock::time_point limit = Clock::now() + std::chrono::microseconds(300);
-    for (; Clock::now() < limit; cpu_relax()) {
+    for (; Clock::now() < limit; arch::relax()) {
       if (sem_trywait(&semaphore_) == 0) return;
     }
   }

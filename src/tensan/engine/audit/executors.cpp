@@ -4,9 +4,9 @@
 #include <utility>
 #include <vector>
 
+#include "tensan/base/sanitizers/tsan.h"
+#include "tensan/base/system/thread.h"
 #include "tensan/diag/crash/signal_stack.h"
-#include "tensan/diag/thread.h"
-#include "tensan/diag/tsan.h"
 #include "tensan/engine/audit/fault_handler.h"
 
 namespace tensan::internal {
@@ -34,7 +34,7 @@ void disown_new_threads() {
 }
 
 void Executors::run(const Task& task, std::span<const Turn> predecessors, Job job) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const size_t kind = kind_of(task);
   Executor* executor = disabled_ ? nullptr : choose(task, kind, predecessors);
   if (executor == nullptr) {
@@ -46,11 +46,11 @@ void Executors::run(const Task& task, std::span<const Turn> predecessors, Job jo
   executor->kind = kind;
   executor->busy = true;
   executor->job = &job;
-  lock.unlock();
-
-  executor->has_job.post();
-  executor->caller.serve();
-  lock.lock();
+  {
+    const MutexUnlock unlock(mutex_);
+    executor->has_job.post();
+    executor->caller.serve();
+  }
   executor->busy = false;
 }
 
@@ -120,7 +120,7 @@ void* Executors::serve(void* executor) {
 }
 
 void Executors::stop() {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   std::deque<Executor> ending;
   ending.swap(executors_);
   lock.unlock();  // Their thread-locals' destructors may use the engine.

@@ -4,10 +4,10 @@
 
 #include <cstdint>
 #include <deque>
-#include <mutex>
 #include <span>
 
-#include "tensan/diag/random.h"
+#include "tensan/base/random.h"
+#include "tensan/base/sync/mutex.h"
 #include "tensan/engine/audit/caller.h"
 #include "tensan/engine/audit/records.h"
 
@@ -43,8 +43,11 @@ class Executors {
   // From now on, jobs run on the caller.
   void disable() { disabled_ = true; }
 
-  std::mutex& mutex() { return mutex_; }
-  void reset_in_child() { executors_.clear(); }
+  Mutex& mutex() { return mutex_; }
+  void reset_in_child() {
+    mutex_.assert_held();
+    executors_.clear();
+  }
 
  private:
   struct Executor {
@@ -57,17 +60,18 @@ class Executors {
     size_t kind = 0;  // Of that turn's task: a hash of its name and push site.
   };
 
-  Executor* choose(const Task& task, size_t kind, std::span<const Turn> predecessors);
-  Executor* choose_for_tsan(size_t kind);
-  Executor* add_executor();
+  Executor* choose(const Task& task, size_t kind, std::span<const Turn> predecessors)
+      TENSAN_REQUIRES(mutex_);
+  Executor* choose_for_tsan(size_t kind) TENSAN_REQUIRES(mutex_);
+  Executor* add_executor() TENSAN_REQUIRES(mutex_);
   static void* serve(void* executor);
 
   const size_t stack_bytes_;
   const uint64_t seed_;
-  std::mutex mutex_;
-  std::deque<Executor> executors_;
-  Random random_;
-  uint64_t ticket_ = 0;
+  Mutex mutex_{LockRank::kExecutors};
+  std::deque<Executor> executors_ TENSAN_GUARDED_BY(mutex_);
+  Random random_ TENSAN_GUARDED_BY(mutex_);
+  uint64_t ticket_ TENSAN_GUARDED_BY(mutex_) = 0;
   bool disabled_ = false;
 };
 

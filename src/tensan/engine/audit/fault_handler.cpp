@@ -5,8 +5,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "tensan/base/arch/context.h"
 #include "tensan/diag/crash/fatal_signals.h"
-#include "tensan/diag/unwind/machine.h"
 
 namespace tensan::internal {
 namespace {

@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "tensan/diag/finding.h"
+#include "tensan/diag/report.h"
 #include "tensan/engine/audit/pending_tasks.h"
 
 namespace tensan::internal {

@@ -10,12 +10,14 @@
 #include <thread>
 #include <utility>
 
-#include "tensan/diag/fork.h"
-#include "tensan/diag/thread.h"
-#include "tensan/diag/tsan.h"
+#include "tensan/base/sanitizers/tsan.h"
+#include "tensan/base/sync/fork.h"
+#include "tensan/base/sys.h"
+#include "tensan/base/system/clock.h"
+#include "tensan/base/system/thread.h"
 #include "tensan/engine/audit/executors.h"
 #include "tensan/engine/audit/violation.h"
-#include "tensan/engine/thread_context.h"
+#include "tensan/engine/tasks/thread_context.h"
 
 namespace tensan::internal {
 namespace {
@@ -26,9 +28,8 @@ using namespace std::chrono_literals;
 // task may be waiting for it; and the task is no longer checked against that one variable.
 constexpr auto kOutsiderPatience = 200ms;
 
-constinit std::mutex guard_mutex;
-constinit MemoryGuard* first_guard = nullptr;
-const ForkRegistration kForkRegistration = lock_across_fork<guard_mutex>(ForkStage::kAudit);
+constinit MemoryGuard* first_guard TENSAN_GUARDED_BY(guard_mutex) = nullptr;
+const ForkRegistration kForkRegistration = lock_across_fork<guard_mutex>();
 
 // Set by a wait outside any task: whoever started this thread, it is not working for a task now.
 constinit thread_local bool is_outsider = false;
@@ -40,7 +41,7 @@ void become_outsider() {
 
 bool was_started_by_a_task() {
   std::array<char, 16> name = {};
-  return !is_outsider && prctl(PR_GET_NAME, name.data()) == 0 &&
+  return !is_outsider && sys::prctl(PR_GET_NAME, name.data()) == 0 &&
          std::string_view(name.data()) == kExecutorName;
 }
 
@@ -49,10 +50,9 @@ bool is_in_deletion() {
   return this_thread.frame != nullptr && this_thread.frame->task->kind == TaskKind::kDelete;
 }
 
-void pause_unlocked(std::unique_lock<std::mutex>& lock) {
-  lock.unlock();
-  std::this_thread::sleep_for(50us);
-  lock.lock();
+void pause_unlocked() TENSAN_REQUIRES(guard_mutex) {
+  const MutexUnlock unlock(guard_mutex);
+  pause_briefly();
 }
 
 // Where the system does not say, a write is known by its faulting again once reads are allowed.
@@ -82,25 +82,25 @@ void report_from_new_thread(Finding finding) {
 
 }  // namespace
 
-Permission MemoryGuard::Frame::permission_for(const VarAudit& var) const {
+Permission MemoryGuard::RunningTask::permission_for(const VarAudit& var) const {
   const auto found =
       std::ranges::find(grants, &var, [](const Grant& each) { return each.var.get(); });
   return found != grants.end() ? found->permission : Permission::kNone;
 }
 
-void MemoryGuard::Frame::grant(const std::shared_ptr<VarAudit>& var, Permission permission) {
+void MemoryGuard::RunningTask::grant(const std::shared_ptr<VarAudit>& var, Permission permission) {
   std::erase_if(grants, [&](const Grant& each) { return each.var == var; });
   grants.push_back({var, permission});
 }
 
 MemoryGuard::MemoryGuard() {
   install_fault_handler(resolve);
-  const Lock lock(guard_mutex);
+  const MutexLock lock(guard_mutex);
   next_ = std::exchange(first_guard, this);
 }
 
 MemoryGuard::~MemoryGuard() {
-  const Lock lock(guard_mutex);
+  const MutexLock lock(guard_mutex);
   MemoryGuard** link = &first_guard;
   while (*link != this) link = &(*link)->next_;
   *link = next_;
@@ -108,25 +108,26 @@ MemoryGuard::~MemoryGuard() {
 
 void MemoryGuard::add(const std::shared_ptr<VarAudit>& var, const Task* creator) {
   unblock_faults();
-  const Lock lock(guard_mutex);
+  const MutexLock lock(guard_mutex);
   if (var->owns_pages) pages_.add(*var);
   if (creator == nullptr) var->creator = std::this_thread::get_id();
-  if (Frame* frame = frame_of(creator)) frame->grants.push_back({var, Permission::kWrite});
+  if (RunningTask* running = find_running(creator))
+    running->grants.push_back({var, Permission::kWrite});
 }
 
 void MemoryGuard::remove(VarAudit& var) {
-  const Lock lock(guard_mutex);
+  const MutexLock lock(guard_mutex);
   host_pointers_.waited_for_or_deleted(var);
   pages_.remove(var);
   var.memory = {};
-  for (Frame& frame : frames_) {
-    std::erase_if(frame.grants, [&](const Grant& each) { return each.var.get() == &var; });
-    std::erase_if(frame.watches, [&](const Watch& each) { return each.var.get() == &var; });
+  for (RunningTask& running : running_) {
+    std::erase_if(running.grants, [&](const Grant& each) { return each.var.get() == &var; });
+    std::erase_if(running.watches, [&](const Watch& each) { return each.var.get() == &var; });
   }
 }
 
 void MemoryGuard::admit(Task& task) {
-  const Lock lock(guard_mutex);
+  const MutexLock lock(guard_mutex);
   pending_.add(task);
   if (task.kind == TaskKind::kWait) host_pointers_.wait_begins();
   for (const Access& access : task.accesses()) {
@@ -141,12 +142,12 @@ void MemoryGuard::admit(Task& task) {
 
 void MemoryGuard::begin_host_call() {
   if (errno != EFAULT) return;
-  const Lock lock(guard_mutex);
+  const MutexLock lock(guard_mutex);
   host_pointers_.system_call_failed();
 }
 
 void MemoryGuard::end_host_call() {
-  Lock lock(guard_mutex);
+  MutexLock lock(guard_mutex);
   close_pending();
   const std::vector<Finding> findings = host_pointers_.take_findings();
   lock.unlock();
@@ -158,7 +159,7 @@ Permission MemoryGuard::host_permission(VarAudit& var) {
 }
 
 void MemoryGuard::close_pending() {
-  if (!frames_.empty() || to_close_.empty()) return;
+  if (!running_.empty() || to_close_.empty()) return;
   std::vector<PageTable::Setting> settings;
   for (const auto& var : to_close_) settings.push_back({var.get(), host_permission(*var)});
   pages_.limit(std::move(settings));
@@ -166,46 +167,46 @@ void MemoryGuard::close_pending() {
 }
 
 void MemoryGuard::enter(Task& task, Caller* caller) {
-  Lock lock(guard_mutex);
+  const MutexLock lock(guard_mutex);
   // Dropping a tensor should not close the pages of all the others.
-  if (task.kind == TaskKind::kDelete && frames_.empty()) return;
-  while (outsiders_waiting_ > 0 && frames_.empty()) pause_unlocked(lock);
-  Frame& frame = frames_.emplace_back(Frame{&task, caller});
+  if (task.kind == TaskKind::kDelete && running_.empty()) return;
+  while (outsiders_waiting_ > 0 && running_.empty()) pause_unlocked();
+  RunningTask& running = running_.emplace_back(RunningTask{&task, caller});
   for (const Access& access : task.accesses()) {
-    frame.grants.push_back(
+    running.grants.push_back(
         {access.var->audit, access.writes ? Permission::kWrite : Permission::kRead});
   }
   protect_for_innermost();
 }
 
 void MemoryGuard::leave(const Task& task) {
-  Lock lock(guard_mutex);
-  if (frame_of(&task) == nullptr) return;
-  const Frame& frame = *frame_of(&task);
+  MutexLock lock(guard_mutex);
+  if (find_running(&task) == nullptr) return;
+  const RunningTask& running = *find_running(&task);
   std::vector<Finding> findings;
-  for (const Watch& watch : frame.watches) {
-    const Permission declared = frame.permission_for(*watch.var);
+  for (const Watch& watch : running.watches) {
+    const Permission declared = running.permission_for(*watch.var);
     const bool written = watch.var->async_writers == 0 && checksum(*watch.var) != watch.checksum;
     if (declared < (written ? Permission::kWrite : Permission::kRead)) {
       findings.push_back(describe({task, *watch.var, declared, written, {}, watch.trace}));
     }
   }
-  for (const Grant& grant : frame.grants) to_close_.insert(grant.var);
-  frames_.remove_if([&](const Frame& each) { return each.task == &task; });
-  frames_.empty() ? close_pending() : protect_for_innermost();
+  for (const Grant& grant : running.grants) to_close_.insert(grant.var);
+  running_.remove_if([&](const RunningTask& each) { return each.task == &task; });
+  running_.empty() ? close_pending() : protect_for_innermost();
   lock.unlock();
   for (const Finding& finding : findings) report(finding);
 }
 
 void MemoryGuard::protect_for_innermost() {
   std::vector<PageTable::Setting> settings;
-  for (const Grant& grant : frames_.back().grants)
+  for (const Grant& grant : running_.back().grants)
     settings.push_back({grant.var.get(), grant.permission});
   pages_.allow_only(settings);
 }
 
 void MemoryGuard::hold_for_completion(Task& task, int change) {
-  const Lock lock(guard_mutex);
+  const MutexLock lock(guard_mutex);
   for (const Access& access : task.accesses()) {
     VarAudit& var = *access.var->audit;
     (access.writes ? var.async_writers : var.async_readers) += change;
@@ -220,41 +221,45 @@ void MemoryGuard::hold_for_completion(Task& task, int change) {
 
 void MemoryGuard::waited_for(const std::shared_ptr<VarAudit>& var, const Task& marker,
                              const Task* task) {
-  const Lock lock(guard_mutex);
-  if (Frame* frame = frame_of(task)) {
+  const MutexLock lock(guard_mutex);
+  if (RunningTask* running = find_running(task)) {
     pending_.add_nested_wait(*task, marker);
-    frame->grant(var, Permission::kWrite);
+    running->grant(var, Permission::kWrite);
     pages_.open(*var, Permission::kWrite);
   } else {
     pending_.settle(marker.sequence);
     become_outsider();
-    if (frames_.empty()) pages_.open(*var, host_permission(*var));
+    if (running_.empty()) pages_.open(*var, host_permission(*var));
   }
 }
 
 void MemoryGuard::waited_for_all(uint64_t last_root) {
-  const Lock lock(guard_mutex);
+  const MutexLock lock(guard_mutex);
   pending_.settle_roots_up_to(last_root);
   host_pointers_.waited_for_all();
   become_outsider();
-  if (frames_.empty()) pages_.open_all([&](VarAudit& var) { return host_permission(var); });
+  if (running_.empty())
+    pages_.open_all([&](VarAudit& var) {
+      guard_mutex.assert_held();
+      return host_permission(var);
+    });
 }
 
-void MemoryGuard::note_host_access(Lock& lock, VarAudit& var) {
+void MemoryGuard::note_host_access(VarAudit& var) {
   using enum HostPointers::Evidence;
   const auto is_own = [](const TaskAudit& task) {
     return task.pusher == std::this_thread::get_id();
   };
   // The pages of a task that this thread pushed stay open while another thread runs it.
-  const auto is_in_use_by = [&](const Frame& frame) {
-    return frame.permission_for(var) != Permission::kNone;
+  const auto is_in_use_by = [&](const RunningTask& running) {
+    return running.permission_for(var) != Permission::kNone;
   };
-  const auto user = std::ranges::find_if(frames_, is_in_use_by);
-  if (user != frames_.end()) {
+  const auto user = std::ranges::find_if(running_, is_in_use_by);
+  if (user != running_.end()) {
     if (!is_own(*user->task->audit)) return;  // This thread may be working for the task.
-    await_tasks(lock);
+    await_tasks();
   }
-  if (frames_.empty()) pages_.open(var, host_permission(var));
+  if (running_.empty()) pages_.open(var, host_permission(var));
 
   const PendingTask* const task = pending_.conflict(var, Permission::kWrite);
   if (task == nullptr || var.memory.empty()) return;
@@ -270,74 +275,74 @@ void MemoryGuard::note_host_access(Lock& lock, VarAudit& var) {
 }
 
 void MemoryGuard::note_access(const std::shared_ptr<VarAudit>& var, const Task* task) {
-  Lock lock(guard_mutex);
+  const MutexLock lock(guard_mutex);
   if (task == nullptr) {
-    if (frame_of_this_thread(*var) == nullptr) note_host_access(lock, *var);
+    if (task_of_this_thread(*var) == nullptr) note_host_access(*var);
     return;
   }
-  Frame* frame = frame_of(task);
-  if (frame == nullptr) return pages_.open(*var, host_permission(*var));  // In an on_delete.
+  RunningTask* running = find_running(task);
+  if (running == nullptr) return pages_.open(*var, host_permission(*var));  // In an on_delete.
 
-  const Permission declared = frame->permission_for(*var);
+  const Permission declared = running->permission_for(*var);
   const Permission possible = var->owns_pages ? async_permission(*var) : Permission::kWrite;
-  if (possible <= declared || std::ranges::count(frame->watches, var, &Watch::var) > 0) return;
-  frame->watches.push_back({var, checksum(*var), StackTrace::capture()});
+  if (possible <= declared || std::ranges::count(running->watches, var, &Watch::var) > 0) return;
+  running->watches.push_back({var, checksum(*var), StackTrace::capture()});
 }
 
-MemoryGuard::Frame* MemoryGuard::frame_of(const Task* task) {
-  const auto found = std::ranges::find(frames_, task, &Frame::task);
-  return found != frames_.end() ? &*found : nullptr;
+MemoryGuard::RunningTask* MemoryGuard::find_running(const Task* task) {
+  const auto found = std::ranges::find(running_, task, &RunningTask::task);
+  return found != running_.end() ? &*found : nullptr;
 }
 
 // A thread that a task started, as OpenMP does, is taken to be working for the running task, except
 // on a variable of its own.
-MemoryGuard::Frame* MemoryGuard::frame_of_this_thread(const VarAudit& var) {
+MemoryGuard::RunningTask* MemoryGuard::task_of_this_thread(const VarAudit& var) {
   for (const TaskFrame* each = this_thread.frame; each != nullptr; each = each->outer) {
-    if (Frame* frame = frame_of(each->task)) return frame;
+    if (RunningTask* running = find_running(each->task)) return running;
   }
-  const bool helps = this_thread.frame == nullptr && !frames_.empty() &&
+  const bool helps = this_thread.frame == nullptr && !running_.empty() &&
                      var.creator != std::this_thread::get_id() && was_started_by_a_task();
-  return helps ? &frames_.back() : nullptr;
+  return helps ? &running_.back() : nullptr;
 }
 
 bool MemoryGuard::resolve(const PageFault& fault) {
-  Lock lock(guard_mutex);
+  const MutexLock lock(guard_mutex);
   for (MemoryGuard* guard = first_guard; guard != nullptr; guard = guard->next_) {
     VarAudit* var = guard->pages_.find(fault.address);
     if (var == nullptr) continue;
-    if (Frame* frame = guard->frame_of_this_thread(*var)) {
-      guard->resolve_for_task(*frame, *var, fault);
+    if (RunningTask* running = guard->task_of_this_thread(*var)) {
+      guard->resolve_for_task(*running, *var, fault);
     } else {
-      guard->resolve_for_outsider(lock, *var, fault);
+      guard->resolve_for_outsider(*var, fault);
     }
     return true;
   }
   return false;
 }
 
-void MemoryGuard::resolve_for_task(Frame& frame, VarAudit& var, const PageFault& fault) {
+void MemoryGuard::resolve_for_task(RunningTask& running, VarAudit& var, const PageFault& fault) {
   const Permission needed = needed_for(fault, var);
   if (var.protection >= needed) return;  // Another of the task's threads got there first.
-  if (const Permission declared = frame.permission_for(var); declared < needed) {
+  if (const Permission declared = running.permission_for(var); declared < needed) {
     const Violation violation = {
-        *frame.task,           var,          declared, needed == Permission::kWrite,
+        *running.task,         var,          declared, needed == Permission::kWrite,
         offset_of(fault, var), fault.trace()};
     // Reported before the page opens, so that none of the task's threads gets any further.
     const auto errand = [&] { report(describe(violation)); };
-    frame.caller != nullptr ? frame.caller->run(errand) : errand();
+    running.caller != nullptr ? running.caller->run(errand) : errand();
   }
   pages_.open(var, needed);
 }
 
-void MemoryGuard::await_tasks(Lock& lock) {
+void MemoryGuard::await_tasks() {
   const auto limit = std::chrono::steady_clock::now() + kOutsiderPatience;
   ++outsiders_waiting_;
-  while (!frames_.empty() && std::chrono::steady_clock::now() < limit) pause_unlocked(lock);
+  while (!running_.empty() && std::chrono::steady_clock::now() < limit) pause_unlocked();
   --outsiders_waiting_;
 }
 
 // The variable may be deleted whenever the lock is released.
-void MemoryGuard::resolve_for_outsider(Lock& lock, VarAudit& var, const PageFault& fault) {
+void MemoryGuard::resolve_for_outsider(VarAudit& var, const PageFault& fault) {
   const Permission needed = needed_for(fault, var);
   if (var.protection >= needed) return;  // It has been opened since.
   const PendingTask* task = pending_.conflict(var, needed);
@@ -345,19 +350,20 @@ void MemoryGuard::resolve_for_outsider(Lock& lock, VarAudit& var, const PageFaul
     Finding finding = describe(MissingWait{*task, var.writer == task->sequence, var,
                                            needed == Permission::kWrite ? "writes" : "reads",
                                            offset_of(fault, var), fault.trace()});
-    lock.unlock();
+    const MutexUnlock unlock(guard_mutex);
     report_from_new_thread(std::move(finding));
-    lock.lock();
   }
-  await_tasks(lock);
+  await_tasks();
   if (VarAudit* same = pages_.find(fault.address))
     pages_.open(*same, std::max(needed, host_permission(*same)));
 }
 
 void MemoryGuard::reset_in_child() {
+  guard_mutex.assert_held();
   outsiders_waiting_ = 0;
-  frames_.remove_if([](const Frame& frame) { return !this_thread.is_running(*frame.task); });
-  for (Frame& frame : frames_) frame.caller = nullptr;
+  running_.remove_if(
+      [](const RunningTask& running) { return !this_thread.is_running(*running.task); });
+  for (RunningTask& running : running_) running.caller = nullptr;
 }
 
 }  // namespace tensan::internal

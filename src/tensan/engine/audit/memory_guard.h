@@ -2,10 +2,10 @@
 
 #include <list>
 #include <memory>
-#include <mutex>
 #include <set>
 #include <vector>
 
+#include "tensan/base/sync/mutex.h"
 #include "tensan/engine/audit/caller.h"
 #include "tensan/engine/audit/fault_handler.h"
 #include "tensan/engine/audit/host_pointers.h"
@@ -13,6 +13,9 @@
 #include "tensan/engine/audit/pending_tasks.h"
 
 namespace tensan::internal {
+
+// One for all guards, because a page fault does not say whose page it is.
+inline constinit Mutex guard_mutex(LockRank::kMemoryGuard);
 
 // Holds a running task to its declarations, and the host to its waits. Use it only while hidden
 // from TSan.
@@ -57,8 +60,6 @@ class MemoryGuard {
   void reset_in_child();
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
-
   struct Grant {
     std::shared_ptr<VarAudit> var;
     Permission permission;
@@ -72,7 +73,7 @@ class MemoryGuard {
     StackTrace trace;
   };
 
-  struct Frame {
+  struct RunningTask {
     Permission permission_for(const VarAudit& var) const;
     void grant(const std::shared_ptr<VarAudit>& var, Permission permission);
 
@@ -83,23 +84,25 @@ class MemoryGuard {
   };
 
   static bool resolve(const PageFault& fault);
-  void resolve_for_task(Frame& frame, VarAudit& var, const PageFault& fault);
-  void resolve_for_outsider(Lock& lock, VarAudit& var, const PageFault& fault);
-  void note_host_access(Lock& lock, VarAudit& var);
-  void await_tasks(Lock& lock);
-  Permission host_permission(VarAudit& var);
-  void close_pending();
-  Frame* frame_of(const Task* task);
-  Frame* frame_of_this_thread(const VarAudit& var);
-  void protect_for_innermost();
+  void resolve_for_task(RunningTask& running, VarAudit& var, const PageFault& fault)
+      TENSAN_REQUIRES(guard_mutex);
+  void resolve_for_outsider(VarAudit& var, const PageFault& fault) TENSAN_REQUIRES(guard_mutex);
+  void note_host_access(VarAudit& var) TENSAN_REQUIRES(guard_mutex);
+  void await_tasks() TENSAN_REQUIRES(guard_mutex);
+  Permission host_permission(VarAudit& var) TENSAN_REQUIRES(guard_mutex);
+  void close_pending() TENSAN_REQUIRES(guard_mutex);
+  RunningTask* find_running(const Task* task) TENSAN_REQUIRES(guard_mutex);
+  RunningTask* task_of_this_thread(const VarAudit& var) TENSAN_REQUIRES(guard_mutex);
+  void protect_for_innermost() TENSAN_REQUIRES(guard_mutex);
 
-  PageTable pages_;
-  PendingTasks pending_;
-  HostPointers host_pointers_;
-  std::set<std::shared_ptr<VarAudit>> to_close_;  // Their pages may allow the host too much.
-  std::list<Frame> frames_;                       // Innermost last.
-  int outsiders_waiting_ = 0;
-  MemoryGuard* next_ = nullptr;
+  PageTable pages_ TENSAN_GUARDED_BY(guard_mutex);
+  PendingTasks pending_ TENSAN_GUARDED_BY(guard_mutex);
+  HostPointers host_pointers_ TENSAN_GUARDED_BY(guard_mutex);
+  std::set<std::shared_ptr<VarAudit>> to_close_
+      TENSAN_GUARDED_BY(guard_mutex);  // Their pages may allow the host too much.
+  std::list<RunningTask> running_ TENSAN_GUARDED_BY(guard_mutex);  // Innermost last.
+  int outsiders_waiting_ TENSAN_GUARDED_BY(guard_mutex) = 0;
+  MemoryGuard* next_ TENSAN_GUARDED_BY(guard_mutex) = nullptr;
 };
 
 }  // namespace tensan::internal

@@ -8,7 +8,8 @@
 #include <cstdlib>
 #include <utility>
 
-#include "tensan/diag/text.h"
+#include "tensan/base/sys.h"
+#include "tensan/base/text/text.h"
 
 namespace tensan::internal {
 namespace {
@@ -18,7 +19,7 @@ std::byte* end_of(const VarAudit& var) { return var.memory.data() + var.memory.s
 void protect(std::byte* start, const std::byte* end, Permission permission) {
   const int flags = (permission >= Permission::kRead ? PROT_READ : 0) |
                     (permission == Permission::kWrite ? PROT_WRITE : 0);
-  if (mprotect(start, static_cast<size_t>(end - start), flags) == 0) return;
+  if (sys::mprotect(start, static_cast<size_t>(end - start), flags) == 0) return;
   // Going on would either miss accesses or fault on them for ever.
   std::fprintf(stderr,
                "tensan: engine=audit cannot protect a variable's pages: %s. Either they were "

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "tensan/diag/stack_trace.h"
-#include "tensan/engine/task.h"
+#include "tensan/engine/tasks/task.h"
 
 namespace tensan::internal {
 

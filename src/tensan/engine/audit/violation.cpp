@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "tensan/engine/failures.h"
+#include "tensan/engine/tasks/failures.h"
 
 namespace tensan::internal {
 namespace {
@@ -18,27 +18,31 @@ Finding describe(const Violation& violation) {
   const std::string task = "task " + quote(violation.task.name);
   const std::string& var = violation.var.description;
   const char* verb = violation.is_write ? "writes" : "reads";
-  return {.kind = violation.is_write ? kUndeclaredWrite : kUndeclaredRead,
-          .message = fmt::format("{} {} {}{}, which it {}", task, verb, var,
-                                 at_byte(violation.offset_bytes),
-                                 read_only ? "declared read-only" : "did not declare"),
-          .stacks = {{"", violation.trace}, {var + " was created here", violation.var.created_at}},
-          .task = remember(violation.task),
-          .hint = read_only
-                      ? fmt::format("move {} from .reads to .writes where {} is pushed", var, task)
-                      : fmt::format("add {} to .{} where {} is pushed", var, verb, task)};
+  Finding finding = {
+      .kind = violation.is_write ? kUndeclaredWrite : kUndeclaredRead,
+      .message =
+          fmt::format("{} {} {}{}, which it {}", task, verb, var, at_byte(violation.offset_bytes),
+                      read_only ? "declared read-only" : "did not declare"),
+      .stacks = {stack_at("", violation.trace),
+                 stack_at(var + " was created here", violation.var.created_at)},
+      .hint = read_only
+                  ? fmt::format("move {} from .reads to .writes where {} is pushed", var, task)
+                  : fmt::format("add {} to .{} where {} is pushed", var, verb, task)};
+  return in_task(std::move(finding), remember(violation.task));
 }
 
 Finding describe(const MissingWait& fault) {
   const std::string& var = fault.var.description;
-  return {.kind = kMissingWait,
-          .message = fmt::format("the host {} {}{} without waiting for task {}, which {} it",
-                                 fault.action, var, at_byte(fault.offset_bytes),
-                                 quote(fault.task.name), fault.task_writes ? "writes" : "reads"),
-          .stacks = {{"", fault.trace}, {var + " was created here", fault.var.created_at}},
-          .task = PushedTask{fault.task.name, StackTrace(fault.task.pushed_at)},
-          .hint = fmt::format("wait for {} first, or move the access into a task that declares it",
-                              var)};
+  Finding finding = {
+      .kind = kMissingWait,
+      .message = fmt::format("the host {} {}{} without waiting for task {}, which {} it",
+                             fault.action, var, at_byte(fault.offset_bytes), quote(fault.task.name),
+                             fault.task_writes ? "writes" : "reads"),
+      .stacks = {stack_at("", fault.trace),
+                 stack_at(var + " was created here", fault.var.created_at)},
+      .hint =
+          fmt::format("wait for {} first, or move the access into a task that declares it", var)};
+  return in_task(std::move(finding), {fault.task.name, StackTrace(fault.task.pushed_at)});
 }
 
 }  // namespace tensan::internal

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "tensan/diag/finding.h"
+#include "tensan/diag/report.h"
 #include "tensan/engine/audit/pending_tasks.h"
 
 namespace tensan::internal {

@@ -7,7 +7,7 @@
 #include <functional>
 #include <limits>
 
-#include "tensan/diag/random.h"
+#include "tensan/base/random.h"
 #include "tensan/ops/support/kernel.h"
 
 namespace tensan::internal {

@@ -7,7 +7,7 @@
 
 #include <bit>
 
-#include "tensan/diag/tsan.h"
+#include "tensan/base/sanitizers/tsan.h"
 #include "tensan/ops/support/kernel.h"
 
 namespace tensan::internal {

@@ -4,7 +4,7 @@
 #include <array>
 #include <limits>
 
-#include "tensan/diag/tsan.h"
+#include "tensan/base/sanitizers/tsan.h"
 
 // Each target is compiled in every preset, so only those that pay are kept: scalar, AVX2 and
 // AVX-512.

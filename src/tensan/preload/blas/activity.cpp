@@ -49,13 +49,12 @@ std::string cure_for_blas() {
          "posix_spawn, or set OPENBLAS_NUM_THREADS=1";
 }
 
-void report_fork(std::string_view routine, const std::string& message,
-                 internal::LabelledStack other) {
+void report_fork(std::string_view routine, const std::string& message, Stacks other) {
   internal::Finding finding = {.kind = internal::kForkDuringBlas,
                                .message = message +
                                           "\n  OpenBLAS stops its threads for a fork even while "
                                           "they are computing, and then one side waits for ever",
-                               .stacks = {std::move(other)},
+                               .stacks = std::move(other),
                                .hint = cure_for_blas()};
   if (!routine.empty()) finding.fields = {{"routine", routine}};
   report_here(std::move(finding));
@@ -78,7 +77,7 @@ int64_t threading_threshold(std::string_view routine) {
 
 BlasCall set_blas_call(const BlasCall& call) { return std::exchange(current_call, call); }
 
-[[gnu::noinline]] void begin_using_pool(const Frame* caller, bool can_hang_fork) {
+[[gnu::noinline]] void begin_using_pool(const CallSite& caller, bool can_hang_fork) {
   Activity* const activity = is_using_pool ? nullptr : Activities::own();
   if (activity == nullptr) return;
   is_using_pool = true;
@@ -86,7 +85,7 @@ BlasCall set_blas_call(const BlasCall& call) { return std::exchange(current_call
   activity->can_hang_fork = can_hang_fork;
   const char* const routine =
       is_in_blas_call() ? current_call.routine->signature().routine().name.letters.data() : "";
-  activity->called_at = keep_stack(is_in_blas_call() ? &current_call.saved->frame : caller);
+  activity->called_at = keep_stack(is_in_blas_call() ? current_call.saved->site() : caller);
   activity->python_thread = python_thread();
   activity->threaded_call = routine;
   if (const Origin* const fork = stopping_fork; fork != nullptr && can_hang_fork && !is_in_fork()) {
@@ -121,14 +120,12 @@ void describe_blas_call(internal::Writer& out) {
 }
 
 // The caller is waiting for its pool, so its Python frames stay as they are.
-void find_blas_caller(internal::StackView& stack) {
+void find_blas_caller(internal::StackView& stack, internal::ScriptStack& script) {
   for_each_threaded_call([&](const ThreadRecord& /*thread*/, const Activity& activity) {
     if (is_in_blas_call() || !stack.addresses.empty()) return;
-    auto& script = make_for_good<internal::ScriptStack>();
     read_python_stack_of(activity.python_thread, script);
     stack = {.label = "that call was made here",
-             .addresses = kept_frames(activity.called_at),
-             .script = script.frames()};
+             .addresses = kept_stacks.frames(activity.called_at)};
   });
 }
 
@@ -144,8 +141,8 @@ void before_blas_fork_handler() {
     report_fork(routine,
                 fmt::format("the process forks while thread {} is inside {}", thread.id.load(),
                             name_call(routine)),
-                {"that call was made here", program_frames(kept_frames(activity.called_at)),
-                 script->frames()});
+                program_stacks("that call was made here", kept_stacks.frames(activity.called_at),
+                               script->frames()));
   });
 }
 

@@ -1,9 +1,9 @@
 // Which BLAS call each thread is in, for crash reports and for fork-during-blas.
 #pragma once
 
+#include "tensan/base/text/writer.h"
 #include "tensan/contracts/call.h"
-#include "tensan/diag/symbols/symbols.h"
-#include "tensan/diag/writer.h"
+#include "tensan/diag/unwind/script_stack.h"
 #include "tensan/preload/support/interpose.h"
 
 namespace tensan::preload {
@@ -30,7 +30,7 @@ bool is_in_blas_call();
 // A call counts as multithreaded from its start if it is sure to be, and otherwise from when it
 // first gives the pool work, which not every build of OpenBLAS lets us see. It does until its end,
 // so that one fork finds the fault. `can_hang_fork` is false for a pool of OpenMP's.
-void begin_using_pool(const Frame* caller, bool can_hang_fork);
+void begin_using_pool(const CallSite& caller, bool can_hang_fork);
 inline constinit thread_local bool is_using_pool = false;
 void end_using_pool();
 
@@ -39,7 +39,7 @@ void abandon_blas_call();
 
 // For a crash report, which may come from a thread of the pool. Async-signal-safe.
 void describe_blas_call(internal::Writer& out);
-void find_blas_caller(internal::StackView& stack);
+void find_blas_caller(internal::StackView& stack, internal::ScriptStack& script);
 
 // Fork handlers. OpenBLAS's own stops its pool, and hangs if a call is using that. The first of
 // these must run just before it: a handler of the program's may wait for calls to end.

@@ -1,8 +1,8 @@
 // Holds each problem of a batch to the contract of the single routine.
 #pragma once
 
-#include "tensan/preload/blas/arguments.h"
 #include "tensan/preload/blas/heap_inspector.h"
+#include "tensan/preload/core/arguments.h"
 
 namespace tensan::preload {
 

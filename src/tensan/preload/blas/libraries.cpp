@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "tensan/diag/writer.h"
+#include "tensan/base/text/writer.h"
 #include "tensan/preload/support/loader.h"
 
 namespace tensan::preload {

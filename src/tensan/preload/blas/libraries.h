@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tensan/preload/calls/stubs.h"
-#include "tensan/preload/support/elf.h"
+#include "tensan/preload/core/elf.h"
 
 namespace tensan::preload {
 

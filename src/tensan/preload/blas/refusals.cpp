@@ -70,9 +70,9 @@ void note_refusal(int64_t position) {
       argument = blamed;
   }
   const OwnWork own_work;
-  report_violation(call, {contracts::Fault::kIllegalScalar, argument},
-                   {.remark = std::string(current.suspect->remark),
-                    .caller = current.saved->frame.return_address});
+  report_violation(
+      call, {contracts::Fault::kIllegalScalar, argument},
+      {.remark = std::string(current.suspect->remark), .caller = current.saved->return_address});
 }
 
 }  // namespace tensan::preload

@@ -6,7 +6,7 @@
 
 #include "tensan/contracts/call.h"
 #include "tensan/preload/calls/stubs.h"
-#include "tensan/preload/support/elf.h"
+#include "tensan/preload/core/elf.h"
 
 namespace tensan::preload {
 

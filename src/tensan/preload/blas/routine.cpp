@@ -3,13 +3,16 @@
 #include <array>
 #include <optional>
 
+#include "tensan/base/random.h"
 #include "tensan/contracts/inspection.h"
 #include "tensan/preload/blas/activity.h"
 #include "tensan/preload/blas/batch.h"
 #include "tensan/preload/blas/findings.h"
 #include "tensan/preload/blas/heap_inspector.h"
-#include "tensan/preload/blas/stand_in.h"
-#include "tensan/preload/support/memory.h"
+#include "tensan/preload/core/stand_in.h"
+#include "tensan/preload/heap/allocator.h"
+#include "tensan/preload/support/own_memory.h"
+#include "tensan/preload/support/per_thread.h"
 #include "tensan/preload/support/sanitizers.h"
 #include "tensan/preload/support/session.h"
 
@@ -24,6 +27,20 @@ using contracts::Interface;
   contracts::for_each_access(call, [&](const void* start, size_t size_bytes, bool is_written) {
     (is_written ? __tsan_write_range_pc : __tsan_read_range_pc)(start, size_bytes, caller);
   });
+}
+
+// The one for a place in the program. Null in a thread that is ending.
+Precedent* precedent_for(const void* return_address) {
+  constexpr int kBits = 5;
+  auto* const all = PerThread<std::array<Precedent, 1 << kBits>, Part::kPrecedents>::own();
+  const uint64_t hash = internal::scramble(address_of(return_address));
+  return all != nullptr ? &(*all)[hash >> (64 - kBits)] : nullptr;
+}
+
+contracts::Room measure_small_block_first(const void* start, int64_t wanted_bytes) {
+  const int64_t bytes = heap_blocks.small_block_bytes(address_of(start));
+  return bytes >= wanted_bytes ? contracts::Room{contracts::Room::State::kLive, bytes}
+                               : measure_room(start, wanted_bytes);
 }
 
 // A block of a large matrix, or a thin one, can have a long extent and little work.
@@ -87,14 +104,15 @@ BlasRoutine::BlasRoutine(const BlasStub& stub, const Module& library)
           std::ranges::any_of(signature_.contract().arguments, &Argument::sizes_others)) {}
 
 [[gnu::flatten]] void BlasRoutine::check(void* target, SavedCall& saved) const {
-  Precedent* const precedent = Precedent::for_caller(saved.frame.return_address);
+  Precedent* const precedent = precedent_for(saved.return_address);
   if (precedent == nullptr || precedent->routine() != this)
     return inspect(target, saved, precedent);
   int64_t difference = 0;
   reader_.for_each_scalar(saved, /*group=*/0, [&](size_t position, int64_t value) {
     difference |= value ^ precedent->scalars()[position];
   });
-  const auto unknown_extents = difference == 0 ? precedent->clear(saved) : std::nullopt;
+  const auto unknown_extents =
+      difference == 0 ? precedent->try_to_pass(saved, measure_small_block_first) : std::nullopt;
   if (!unknown_extents) return inspect(target, saved, precedent);
   tally.add(&Tally::calls, 1);
   if (*unknown_extents > 0) tally.add(&Tally::unknown_extents, *unknown_extents);
@@ -117,7 +135,7 @@ BlasRoutine::BlasRoutine(const BlasStub& stub, const Module& library)
   if (inspector.has_doubts()) [[unlikely]] {
     try_call(target, saved, call, inspector, passed);
   } else {
-    if (passed && has_tsan()) tell_tsan(call, saved.frame.return_address);
+    if (passed && has_tsan()) tell_tsan(call, saved.return_address);
     const bool is_large = inspector.largest_extent() >= threading_threshold_;
     const bool needs_more =
         is_large || has_sizing_results_ || signature_.inspected() != 0 || has_tsan();
@@ -128,7 +146,7 @@ BlasRoutine::BlasRoutine(const BlasStub& stub, const Module& library)
 
   if (has_sizing_results_ && passed && !call.is_query() && info_of(saved, call) == 0 &&
       inspector.inspect_results(call) && has_tsan()) {
-    tell_tsan(call, saved.frame.return_address);
+    tell_tsan(call, saved.return_address);
   }
 }
 
@@ -150,6 +168,7 @@ BlasRoutine::BlasRoutine(const BlasStub& stub, const Module& library)
   std::array<std::optional<StandIn>, HeapInspector::kMostDoubtfulArrays> stand_ins;
   for (size_t i = 0; i < arrays.size(); ++i) {
     const size_t index = arrays[i].argument;
+    const OwnWork own_work;
     StandIn stand_in = {};
     if (stand_in.make(const_cast<void*>(call.address(index)),
                       static_cast<size_t>(arrays[i].available_bytes),
@@ -171,6 +190,7 @@ BlasRoutine::BlasRoutine(const BlasStub& stub, const Module& library)
   }
 
   for (size_t i = 0; i < arrays.size(); ++i) {
+    const OwnWork own_work;
     std::optional<StandIn>& stand_in = stand_ins[i];
     saved.set_pointer(reader_.place_of_argument(arrays[i].argument),
                       call.address(arrays[i].argument));
@@ -207,7 +227,7 @@ void BlasRoutine::forward(void* target, SavedCall& saved, bool is_threaded,
                           Suspect* suspect) const {
   const BlasCall outer = set_blas_call({this, &saved, suspect});
   if (is_threaded && pool_size_ != nullptr && pool_size_() > 1)
-    begin_using_pool(&saved.frame, /*can_hang_fork=*/true);
+    begin_using_pool(saved.site(), /*can_hang_fork=*/true);
   tensan_forward(target, saved, reader_.stack_words());
   if (is_using_pool) end_using_pool();
   set_blas_call(outer);

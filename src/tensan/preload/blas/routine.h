@@ -1,13 +1,13 @@
 // An entry point of one library: checks its calls and forwards them.
 #pragma once
 
+#include "tensan/base/text/writer.h"
 #include "tensan/contracts/call.h"
-#include "tensan/diag/writer.h"
-#include "tensan/preload/blas/arguments.h"
 #include "tensan/preload/blas/libraries.h"
-#include "tensan/preload/blas/precedents.h"
 #include "tensan/preload/blas/refusals.h"
 #include "tensan/preload/calls/stubs.h"
+#include "tensan/preload/core/arguments.h"
+#include "tensan/preload/core/precedent.h"
 
 namespace tensan::preload {
 

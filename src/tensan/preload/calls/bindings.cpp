@@ -9,8 +9,8 @@
 #include "tensan/preload/calls/stubs.h"
 #include "tensan/preload/heap/allocator.h"
 #include "tensan/preload/support/loader.h"
-#include "tensan/preload/support/memory.h"
 #include "tensan/preload/support/other_stack.h"
+#include "tensan/preload/support/own_memory.h"
 #include "tensan/preload/support/session.h"
 
 namespace tensan::preload {

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "tensan/contracts/contract.h"
-#include "tensan/preload/support/elf.h"
+#include "tensan/preload/core/elf.h"
 
 namespace tensan::preload {
 

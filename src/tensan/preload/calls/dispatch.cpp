@@ -53,10 +53,9 @@ std::optional<void*> find_for_program(void* handle, const char* name, const Modu
   const char* const name = call.pointer<const char>(1);
   auto* const unchanged = reinterpret_cast<void*>(real_dlsym());
   if (OwnWork::is_under_way()) return unchanged;
-  note_lookup(handle, name, call.frame.return_address);
+  note_lookup(handle, name, call.return_address);
   if (!has_session()) return unchanged;
-  const std::optional<void*> found =
-      find_for_program(handle, name, Module(call.frame.return_address));
+  const std::optional<void*> found = find_for_program(handle, name, Module(call.return_address));
   if (!found) return unchanged;
   // These leave dlerror as the program expects: with an error, or without.
   real_dlsym()(*found == nullptr ? RTLD_NEXT : RTLD_DEFAULT, *found == nullptr ? name : "malloc");
@@ -79,14 +78,14 @@ void* tensan_dispatch(uint32_t stub, SavedCall& call) {
 
   // A region is often its function's tail call, and its body is a surer sign of its module.
   const Binding& binding =
-      binding_for(stub, stub < kPoolStub ? call.pointer<void>(0) : call.frame.return_address);
+      binding_for(stub, stub < kPoolStub ? call.pointer<void>(0) : call.return_address);
   if (binding.shortcut != nullptr) return binding.shortcut;
   if (binding.stub < kUncheckedStub) {
     before_openmp_region(binding.target, static_cast<unsigned>(call.word(2)));
   } else if (binding.stub == kXerblaStub) {
     before_xerbla(call);
   } else if (binding.stub == kPoolStub) {
-    begin_using_pool(&call.frame, /*can_hang_fork=*/binding.callee().has_pool);
+    begin_using_pool(call.site(), /*can_hang_fork=*/binding.callee().has_pool);
     tensan_forward(binding.target, call, /*stack_words=*/0);
     if (!is_in_blas_call()) end_using_pool();
     return nullptr;

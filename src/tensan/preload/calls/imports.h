@@ -1,7 +1,7 @@
 // Points a module's imports at pinned stubs, where exporting a symbol would not do.
 #pragma once
 
-#include "tensan/preload/support/elf.h"
+#include "tensan/preload/core/elf.h"
 
 namespace tensan::preload {
 

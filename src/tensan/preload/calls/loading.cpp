@@ -5,8 +5,8 @@
 #include <atomic>
 
 #include "tensan/preload/calls/stubs.h"
+#include "tensan/preload/core/elf.h"
 #include "tensan/preload/heap/operators.h"
-#include "tensan/preload/support/elf.h"
 #include "tensan/preload/support/loader.h"
 #include "tensan/preload/support/slot_writer.h"
 

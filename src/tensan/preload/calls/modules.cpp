@@ -16,8 +16,8 @@
 #include "tensan/preload/heap/stale_records.h"
 #include "tensan/preload/support/loader.h"
 #include "tensan/preload/support/python.h"
-#include "tensan/preload/support/quick_unwinder.h"
 #include "tensan/preload/support/session.h"
+#include "tensan/preload/support/stacks.h"
 
 namespace tensan::preload {
 namespace {
@@ -42,7 +42,7 @@ void forget_modules() {
   }
   forget_bindings();
   forget_prepared_modules();
-  forget_unwind_rules();
+  quick_unwinder.forget_rules();
 }
 
 // A library that rests on another is taken to be a front for it.

@@ -3,7 +3,7 @@
 // when it makes a call.
 #pragma once
 
-#include "tensan/preload/support/elf.h"
+#include "tensan/preload/core/elf.h"
 
 namespace tensan::preload {
 

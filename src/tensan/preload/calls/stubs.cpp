@@ -1,6 +1,6 @@
 #include "tensan/preload/calls/stubs.h"
 
-#include "tensan/preload/support/elf.h"
+#include "tensan/preload/core/elf.h"
 
 // Every libgomp function that starts a team. Each has the number of threads as its third argument.
 #define TENSAN_OPENMP_ENTRIES(X)                 \

@@ -10,37 +10,10 @@
 #include <string>
 
 #include "tensan/contracts/signature.h"
+#include "tensan/preload/core/saved_call.h"
 #include "tensan/preload/support/interpose.h"
 
 namespace tensan::preload {
-
-// A call, as it lies on the stack. The code in stubs.cpp knows this layout.
-struct SavedCall {
-  // Where arguments are, in words from the start.
-  static constexpr size_t kIntegerRegisters = 6;
-  static constexpr size_t kFloatRegisters = 8;
-  static constexpr size_t kFirstOnStack = 20;
-
-  // The arguments on the stack follow this object.
-  const uint64_t& word(size_t place) const {
-    return reinterpret_cast<const uint64_t*>(this)[place];
-  }
-  template <class T>
-  T* pointer(size_t place) const {
-    return reinterpret_cast<T*>(word(place));  // NOLINT(performance-no-int-to-ptr)
-  }
-  void set_pointer(size_t place, const void* value) {
-    reinterpret_cast<uint64_t*>(this)[place] = reinterpret_cast<uintptr_t>(value);
-  }
-
-  std::array<uint64_t, kIntegerRegisters> integers;
-  std::array<uint64_t, kFloatRegisters> floats;
-  uint64_t integer_result;
-  std::array<uint64_t, 2> float_results;
-  uint64_t padding;
-  Frame frame;
-};
-static_assert(sizeof(SavedCall) == SavedCall::kFirstOnStack * sizeof(uint64_t));
 
 // Returns a function for the stub to jump to, or null if the call has been made.
 extern "C" void* tensan_dispatch(uint32_t stub, SavedCall& call);

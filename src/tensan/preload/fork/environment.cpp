@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <ctime>
 
-#include "tensan/diag/system.h"
-#include "tensan/diag/text.h"
+#include "tensan/base/system/clock.h"
+#include "tensan/base/text/text.h"
 #include "tensan/preload/fork/fork.h"
 #include "tensan/preload/support/per_thread.h"
 #include "tensan/preload/support/python.h"
@@ -46,7 +46,7 @@ int64_t now_ms() {
 bool is_watching() { return checks.env && !OwnWork::is_under_way(); }
 
 // Python's own lock keeps its readers from its writers.
-void note_read(const Frame* frame) {
+void note_read(const CallSite& site) {
   Reader* const reader =
       has_other_threads() && is_watching() && !holds_interpreter_lock() ? Readers::own() : nullptr;
   if (reader == nullptr) return;
@@ -60,7 +60,7 @@ void note_read(const Frame* frame) {
   if (auto asked = Reader::Request::kAsked;
       reader->request.load(kRelaxed) == asked &&
       reader->request.compare_exchange_strong(asked, Reader::Request::kAnswering)) {
-    reader->read_at.capture(frame);
+    reader->read_at.capture(site);
     reader->request = Reader::Request::kAnswered;
   }
 }
@@ -105,7 +105,7 @@ const ThreadRecord* catch_reader(const void* caller) {
 bool is_set(const char* name) { return name != nullptr && TENSAN_NEXT(getenv)(name) != nullptr; }
 
 // In a fork handler even a call that changes nothing is a fault, since it takes the lock.
-void before_write(const Frame* frame, std::string_view function, const char* text,
+void before_write(const CallSite& site, std::string_view function, const char* text,
                   bool changes = true) {
   if (!is_watching() || (!has_other_threads() && !is_in_fork_with_other_threads())) return;
   start_session();
@@ -124,14 +124,14 @@ void before_write(const Frame* frame, std::string_view function, const char* tex
          .hint = "keep the setting in a variable, or set it before starting threads, or pass it to "
                  "exec"});
   } else if (const ThreadRecord* const thread =
-                 changes ? catch_reader(frame->return_address) : nullptr) {
+                 changes ? catch_reader(site.return_address) : nullptr) {
     report_here(
         {.kind = internal::kEnvRace,
          .message =
              fmt::format("{} changes the environment while thread {} is reading it\n  a change can "
                          "free the array that getenv is searching",
                          call, thread->id.load()),
-         .stacks = {Readers::find(*thread)->read_at.labelled("read here")},
+         .stacks = Readers::find(*thread)->read_at.labelled("read here"),
          .hint =
              is_in_python()
                  ? "edit os.environ before starting threads, or give a subprocess its own env="
@@ -145,31 +145,31 @@ void before_write(const Frame* frame, std::string_view function, const char* tex
 using tensan::preload::before_write;
 
 TENSAN_EXPORT char* getenv(const char* name) noexcept {
-  tensan::preload::note_read(TENSAN_FRAME());
+  tensan::preload::note_read(TENSAN_CALL_SITE());
   return TENSAN_NEXT(getenv)(name);
 }
 
 TENSAN_EXPORT char* secure_getenv(const char* name) noexcept {
-  tensan::preload::note_read(TENSAN_FRAME());
+  tensan::preload::note_read(TENSAN_CALL_SITE());
   return TENSAN_NEXT(secure_getenv)(name);
 }
 
 TENSAN_EXPORT int setenv(const char* name, const char* value, int replaces) noexcept {
-  before_write(TENSAN_FRAME(), "setenv", name, replaces != 0 || !tensan::preload::is_set(name));
+  before_write(TENSAN_CALL_SITE(), "setenv", name, replaces != 0 || !tensan::preload::is_set(name));
   return TENSAN_NEXT(setenv)(name, value, replaces);
 }
 
 TENSAN_EXPORT int putenv(char* assignment) noexcept {
-  before_write(TENSAN_FRAME(), "putenv", assignment);
+  before_write(TENSAN_CALL_SITE(), "putenv", assignment);
   return TENSAN_NEXT(putenv)(assignment);
 }
 
 TENSAN_EXPORT int unsetenv(const char* name) noexcept {
-  before_write(TENSAN_FRAME(), "unsetenv", name, tensan::preload::is_set(name));
+  before_write(TENSAN_CALL_SITE(), "unsetenv", name, tensan::preload::is_set(name));
   return TENSAN_NEXT(unsetenv)(name);
 }
 
 TENSAN_EXPORT int clearenv() noexcept {
-  before_write(TENSAN_FRAME(), "clearenv", nullptr);
+  before_write(TENSAN_CALL_SITE(), "clearenv", nullptr);
   return TENSAN_NEXT(clearenv)();
 }

@@ -11,7 +11,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "tensan/diag/writer.h"
+#include "tensan/base/text/writer.h"
 #include "tensan/preload/support/interpose.h"
 #include "tensan/preload/support/launcher.h"
 

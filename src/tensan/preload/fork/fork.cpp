@@ -34,11 +34,11 @@ constinit thread_local const Fork* under_way = nullptr;
 
 constinit std::array<pid_t, 8> survivors_ids = {};
 
-const Origin* record_origin(const Frame* frame) {
+const Origin* record_origin(const CallSite& site) {
   ForkState* const state = ForkStates::own();
   if (state == nullptr) return nullptr;
   if (state->origin == nullptr) state->origin = &make_for_good<Origin>();
-  state->origin->capture(frame);
+  state->origin->capture(site);
   return state->origin;
 }
 
@@ -57,9 +57,9 @@ void in_child() {
 }
 
 template <class Function>
-auto around_fork(const Frame* frame, const Function& function) {
+auto around_fork(const CallSite& site, const Function& function) {
   follow_forks();
-  const Fork fork = {record_origin(frame), has_other_threads()};
+  const Fork fork = {record_origin(site), has_other_threads()};
   const Fork* const outer = std::exchange(under_way, &fork);
   const auto result = function();
   under_way = outer;
@@ -88,12 +88,12 @@ bool was_survivors_id(pid_t thread) {
 
 using tensan::preload::around_fork;
 
-TENSAN_EXPORT pid_t fork() noexcept { return around_fork(TENSAN_FRAME(), TENSAN_NEXT(fork)); }
+TENSAN_EXPORT pid_t fork() noexcept { return around_fork(TENSAN_CALL_SITE(), TENSAN_NEXT(fork)); }
 
 // It runs no handlers, not even ours.
 TENSAN_EXPORT pid_t _Fork() noexcept {
   using namespace tensan::preload;
-  return around_fork(TENSAN_FRAME(), [] {
+  return around_fork(TENSAN_CALL_SITE(), [] {
     stop_module_walks();
     const pid_t child = TENSAN_NEXT(_Fork)();
     child == 0 ? in_child() : resume_module_walks(/*in_child=*/false);
@@ -102,13 +102,13 @@ TENSAN_EXPORT pid_t _Fork() noexcept {
 }
 
 TENSAN_EXPORT int daemon(int keeps_folder, int keeps_files) noexcept {
-  return around_fork(TENSAN_FRAME(),
+  return around_fork(TENSAN_CALL_SITE(),
                      [&] { return TENSAN_NEXT(daemon)(keeps_folder, keeps_files); });
 }
 
 TENSAN_EXPORT int forkpty(int* terminal, char* name, const termios* settings,
                           const winsize* size) noexcept {
-  return around_fork(TENSAN_FRAME(),
+  return around_fork(TENSAN_CALL_SITE(),
                      [&] { return TENSAN_NEXT(forkpty)(terminal, name, settings, size); });
 }
 

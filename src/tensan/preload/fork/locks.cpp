@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <ctime>
 
+#include "tensan/preload/core/lock_holds.h"
 #include "tensan/preload/fork/fork.h"
 #include "tensan/preload/support/per_thread.h"
 #include "tensan/preload/support/python.h"
@@ -34,19 +35,7 @@ timespec soon() {
   return {time.tv_sec + (time.tv_nsec / kSecond), time.tv_nsec % kSecond};
 }
 
-// A live thread may have been given a lost one's ID.
-const ThreadRecord* find_lost_thread(pid_t thread) {
-  const ThreadRecord* found = nullptr;
-  for (const ThreadRecord* record = first_thread_record(); record != nullptr && thread != 0;
-       record = record->next) {
-    if (record->id != thread) continue;
-    if (!record->is_lost) return nullptr;
-    found = record;
-  }
-  return found;
-}
-
-bool is_lost_thread(pid_t thread) { return find_lost_thread(thread) != nullptr; }
+bool is_lost_thread(pid_t thread) { return all_threads.find_lost(thread) != nullptr; }
 
 std::string cure(bool was_own) {
   if (was_own) {
@@ -65,7 +54,7 @@ std::string cure(bool was_own) {
 void report_orphan(std::string_view kind, const void* lock, pid_t owner) {
   const OwnWork own_work;
   const bool was_own = was_survivors_id(owner);
-  const ThreadRecord* const lost = find_lost_thread(owner);
+  const ThreadRecord* const lost = all_threads.find_lost(owner);
   const Origin* const fork =
       lost != nullptr && lost->lost_at != nullptr ? lost->lost_at : inheritance.fork;
   std::string holder = owner == 0 ? "a thread" : fmt::format("thread {}", owner);
@@ -75,7 +64,7 @@ void report_orphan(std::string_view kind, const void* lock, pid_t owner) {
       {.kind = internal::kLockHeldAtFork,
        .message = fmt::format("a forked child would wait for ever for the {} at {}, which {}", kind,
                               lock, holder),
-       .stacks = {fork->labelled("forked here")},
+       .stacks = fork->labelled("forked here"),
        .hint = cure(was_own)});
   if (counts) internal::halt();
 }
@@ -118,39 +107,10 @@ bool may_be_orphaned() {
       [&] { report_orphan("mutex", mutex, owner()); });
 }
 
-// A read-write lock does not name its readers, so each thread lists the ones that it holds or is
-// taking. Past the end of the list they are not followed.
-class Holds {
- public:
-  void add(const void* lock) {
-    if (const size_t size = size_.load(kRelaxed); size < locks_.size()) {
-      locks_[size].store(lock, kRelaxed);
-      size_.store(size + 1, std::memory_order_release);
-    }
-  }
-
-  void remove(const void* lock) {
-    const size_t size = size_.load(kRelaxed);
-    for (size_t place = size; place-- > 0;) {
-      if (locks_[place].load(kRelaxed) != lock) continue;
-      locks_[place].store(locks_[size - 1].load(kRelaxed), kRelaxed);
-      return size_.store(size - 1, std::memory_order_release);
-    }
-  }
-
-  bool has(const void* lock) const {
-    return std::ranges::any_of(std::span(locks_).first(size_),
-                               [&](const auto& each) { return each == lock; });
-  }
-
- private:
-  std::atomic<size_t> size_;
-  std::array<std::atomic<const void*>, 31> locks_;
-};
-using AllHolds = PerThread<Holds, Part::kLocks>;
+using AllHolds = PerThread<LockHolds, Part::kLocks>;
 
 // Saves two loads on every lock. A thread's record is its own until the thread has ended.
-constinit thread_local Holds* own_holds = nullptr;
+constinit thread_local LockHolds* own_holds = nullptr;
 
 void add_hold(const void* lock) {
   if (own_holds == nullptr) [[unlikely]]
@@ -164,9 +124,8 @@ void remove_hold(const void* lock) {
 
 // The ID of one that holds it, or 0.
 pid_t holder_among(const void* lock, bool lost_threads) {
-  for (const ThreadRecord* record = first_thread_record(); record != nullptr;
-       record = record->next) {
-    const Holds* const holds =
+  for (const ThreadRecord* record = all_threads.first(); record != nullptr; record = record->next) {
+    const LockHolds* const holds =
         record->id != 0 && record->is_lost == lost_threads ? AllHolds::find(*record) : nullptr;
     if (holds != nullptr && holds->has(lock)) return record->id;
   }

@@ -7,12 +7,10 @@
 #include <array>
 #include <utility>
 
-#include "tensan/diag/symbols/module.h"
-#include "tensan/diag/text.h"
-#include "tensan/preload/blas/libraries.h"
+#include "tensan/base/system/module.h"
+#include "tensan/base/text/text.h"
 #include "tensan/preload/support/loader.h"
 #include "tensan/preload/support/python.h"
-#include "tensan/preload/support/quick_unwinder.h"
 #include "tensan/preload/support/sanitizers.h"
 #include "tensan/preload/support/session.h"
 
@@ -51,9 +49,9 @@ bool is_runtime(const Module& module) {
 }
 
 // A sanitizer's wrapper may come between.
-Module runtime_that_calls(const Frame* frame) {
+Module runtime_that_calls(const CallSite& site) {
   std::array<void*, 2> callers = {};
-  unwind_quickly(frame, std::span(callers).first(has_sanitizer_heap() ? 2 : 1));
+  quick_unwinder.unwind(site, std::span(callers).first(has_sanitizer_heap() ? 2 : 1));
   for (const void* caller : callers) {
     if (const Module module(caller); is_runtime(module)) return module;
   }
@@ -76,7 +74,7 @@ std::string describe_runtime(const Module& runtime, const Origin& started) {
          (importer ? ", brought by " + name_of(importer) : ", loaded at run time");
 }
 
-void check_mixture(const Module& runtime, const Frame* frame) {
+void check_mixture(const Module& runtime, const CallSite& site) {
   struct Started {
     const void* runtime;
     Origin origin;
@@ -87,7 +85,7 @@ void check_mixture(const Module& runtime, const Frame* frame) {
   };
   if (std::ranges::any_of(started, is_this)) return;
   Started& own = make_for_good<Started>(runtime.begin(), Origin());
-  own.origin.capture(frame);
+  own.origin.capture(site);
   for (std::atomic<const Started*>& slot : started) {
     const Started* other = nullptr;
     if (slot.compare_exchange_strong(other, &own)) break;
@@ -101,7 +99,7 @@ void check_mixture(const Module& runtime, const Frame* frame) {
        .message = fmt::format(
            "a second OpenMP runtime starts a pool of threads\n  this one is {}\n  the first is {}",
            describe_runtime(runtime, own.origin), describe_runtime(earlier, first.origin)),
-       .stacks = {first.origin.labelled("the first started its pool here")},
+       .stacks = first.origin.labelled("the first started its pool here"),
        .hint = fmt::format(
            "the pools compete for the processors, and neither sees the other's settings or locks; "
            "{}",
@@ -109,7 +107,7 @@ void check_mixture(const Module& runtime, const Frame* frame) {
                           : "build these against one runtime")});
 }
 
-Pool* own_pool(const Module& runtime, const Frame* frame) {
+Pool* own_pool(const Module& runtime, const CallSite& site) {
   Membership* const own = Memberships::own();
   if (own == nullptr) return nullptr;
   if (!std::exchange(leads_pools, true)) {
@@ -118,7 +116,7 @@ Pool* own_pool(const Module& runtime, const Frame* frame) {
   for (Pool& pool : own->pools) {
     if (pool.runtime == nullptr) {
       pool.runtime = runtime.begin();
-      pool.started.capture(frame);
+      pool.started.capture(site);
     }
     if (pool.runtime == runtime.begin()) return &pool;
   }
@@ -128,8 +126,9 @@ Pool* own_pool(const Module& runtime, const Frame* frame) {
 // The host's stand-in for a `target` region has a pool of its own.
 bool is_called_back_by(const Module& runtime) {
   std::array<void*, 64> frames;
-  return std::ranges::any_of(std::span(frames).first(unwind_quickly(TENSAN_FRAME(), frames)),
-                             [&](const void* address) { return runtime.contains(address); });
+  return std::ranges::any_of(
+      std::span(frames).first(quick_unwinder.unwind(TENSAN_CALL_SITE(), frames)),
+      [&](const void* address) { return runtime.contains(address); });
 }
 
 // As libgomp decides it. A nested region starts threads of its own.
@@ -158,17 +157,17 @@ std::string cure(unsigned requested) {
 
 }  // namespace
 
-void note_new_thread(ThreadRecord& thread, const Frame* frame) {
+void note_new_thread(ThreadRecord& thread, const CallSite& site) {
   if (Membership* const earlier = Memberships::find(thread)) earlier->pool = nullptr;
-  const Module runtime = checks.openmp ? runtime_that_calls(frame) : Module(nullptr);
+  const Module runtime = checks.openmp ? runtime_that_calls(site) : Module(nullptr);
   if (!runtime || own_thread_record == nullptr) return;
   start_session();
   const OwnWork own_work;
-  check_mixture(runtime, frame);
+  check_mixture(runtime, site);
   if (!is_gnu(runtime) || ask(runtime, "omp_get_level") != 1) return;
   Membership& worker = Memberships::of(thread);
   worker.serves = own_thread_record->id;
-  worker.pool = own_pool(runtime, frame);
+  worker.pool = own_pool(runtime, site);
 }
 
 void note_abandoned_pools(const Origin* fork) {
@@ -189,14 +188,15 @@ void check_openmp_region(const void* entry, unsigned threads) {
   if (pool == own->pools.end() || pool->abandoned_by == nullptr || !needs_pool(runtime, threads))
     return;
   const OwnWork own_work;
+  Stacks stacks = pool->abandoned_by->labelled("forked here");
+  append(stacks, pool->started.labelled("the pool was started here"));
   const bool counts = report_here(
       {.kind = internal::kOpenMpAfterFork,
        .message = fmt::format(
            "a forked child enters a parallel region, and would wait for ever for threads that "
            "stayed in the parent\n  the runtime is {}",
            describe_runtime(runtime, pool->started)),
-       .stacks = {pool->abandoned_by->labelled("forked here"),
-                  pool->started.labelled("the pool was started here")},
+       .stacks = std::move(stacks),
        .hint = cure(threads)});
   if (counts) internal::halt();
 }

@@ -8,7 +8,7 @@
 namespace tensan::preload {
 
 // Called by the thread that is starting `thread`.
-void note_new_thread(ThreadRecord& thread, const Frame* frame);
+void note_new_thread(ThreadRecord& thread, const CallSite& site);
 
 // In a child, while the other threads still count as live.
 void note_abandoned_pools(const Origin* fork);

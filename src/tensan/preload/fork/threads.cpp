@@ -32,10 +32,10 @@ internal::ThreadStack planned_stack(const pthread_attr_t* attributes) {
   return stack;
 }
 
-// glibc keeps a thread's own structure in the top page of its stack.
 void prepare_for_overflow(internal::ThreadStack stack) {
-  constexpr uintptr_t kPageBytes = 4096;
-  stack.low = (pthread_self() / kPageBytes * kPageBytes) + kPageBytes - stack.size_bytes;
+  const uintptr_t page = internal::page_bytes();
+  if (internal::arch::kThreadIsAtTopOfStack)
+    stack.low = (pthread_self() / page * page) + page - stack.size_bytes;
   internal::note_thread_stack(stack);
   add_signal_stack();
 }
@@ -54,14 +54,14 @@ Result run_thread(void* argument) {
 
 // `create(main, argument)` returns 0 for success.
 template <class Result, class Create>
-int start_thread(const Frame* frame, const pthread_attr_t* attributes, Result (*main)(void*),
+int start_thread(const CallSite& site, const pthread_attr_t* attributes, Result (*main)(void*),
                  void* argument, const Create& create) {
   make_own_thread_record();
   ThreadRecord& record = reserve_thread_record();
   Starts::of(record) = {reinterpret_cast<void*>(main), argument, planned_stack(attributes)};
-  note_new_thread(record, frame);
+  note_new_thread(record, site);
   const int status = create(run_thread<Result>, &record);
-  if (status != 0) release_thread_record(record);
+  if (status != 0) all_threads.release(record);
   return status;
 }
 
@@ -71,13 +71,13 @@ int start_thread(const Frame* frame, const pthread_attr_t* attributes, Result (*
 TENSAN_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                                  void* (*main)(void*), void* argument) noexcept {
   return tensan::preload::start_thread(
-      TENSAN_FRAME(), attributes, main, argument, [&](auto wrapper, void* record) {
+      TENSAN_CALL_SITE(), attributes, main, argument, [&](auto wrapper, void* record) {
         return TENSAN_NEXT(pthread_create)(thread, attributes, wrapper, record);
       });
 }
 
 TENSAN_EXPORT int thrd_create(thrd_t* thread, thrd_start_t main, void* argument) {
-  return tensan::preload::start_thread(TENSAN_FRAME(), nullptr, main, argument,
+  return tensan::preload::start_thread(TENSAN_CALL_SITE(), nullptr, main, argument,
                                        [&](auto wrapper, void* record) {
                                          return TENSAN_NEXT(thrd_create)(thread, wrapper, record);
                                        });

@@ -7,10 +7,11 @@
 #include <cstring>
 #include <utility>
 
+#include "tensan/preload/core/elf.h"
 #include "tensan/preload/heap/quarantine.h"
-#include "tensan/preload/support/elf.h"
 #include "tensan/preload/support/sanitizers.h"
 #include "tensan/preload/support/session.h"
+#include "tensan/preload/support/stacks.h"
 
 namespace tensan::preload {
 namespace {
@@ -21,25 +22,24 @@ constinit std::atomic<bool> tracks_fully{false};
 constinit thread_local bool is_in_allocator = false;
 
 bool is_full() { return tracks_fully.load(std::memory_order_relaxed); }
-uintptr_t address_of(const volatile void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
-
 std::optional<Block> record_of(void* pointer) {
-  return pointer != nullptr && records_blocks() ? block_starting_at(address_of(pointer))
+  return pointer != nullptr && records_blocks() ? heap_blocks.starting_at(address_of(pointer))
                                                 : std::nullopt;
 }
 
 // Two frames reach past operator new.
-StackId stack_from(const Frame* frame) {
-  return keep_stack(frame, is_full() ? kMostKeptFrames : 2);
+StackId stack_from(const CallSite& site) {
+  return keep_stack(site, is_full() ? StackStore::kMostFrames : 2);
 }
 
 template <class Allocate>
-void* allocate(const Frame* frame, size_t size_bytes, const Allocate& next) {
+void* allocate(const CallSite& site, size_t size_bytes, const Allocate& next) {
   if (!records_blocks() || is_in_allocator) return next();
   is_in_allocator = true;
   void* block = next();
   if (block == nullptr && empty_quarantine()) block = next();
-  if (block != nullptr) record_block({address_of(block), size_bytes, stack_from(frame), false});
+  if (block != nullptr)
+    heap_blocks.record({address_of(block), size_bytes, stack_from(site), false});
   is_in_allocator = false;
   return block;
 }
@@ -50,15 +50,15 @@ bool has_shrunk(const Block& block, void* pointer) {
 }
 
 // A block that is freed twice goes to the allocator twice, so that it objects as it would have.
-void deallocate(const Frame* frame, void* pointer) {
+void deallocate(const CallSite& site, void* pointer) {
   const std::optional<Block> block = record_of(pointer);
   if (!block) return TENSAN_NEXT(free)(pointer);
   const bool is_nested = std::exchange(is_in_allocator, true);
   if (is_full() && !is_nested && !block->is_freed && !has_shrunk(*block, pointer)) {
-    quarantine(*block, stack_from(frame));
+    quarantine(*block, stack_from(site));
   } else {
     if (block->is_freed && !is_nested) empty_quarantine();
-    if (!block->is_freed) erase_block(*block);
+    if (!block->is_freed) heap_blocks.erase(*block);
     TENSAN_NEXT(free)(pointer);
   }
   is_in_allocator = is_nested;
@@ -72,43 +72,43 @@ bool is_worth_moving(size_t old_bytes, size_t new_bytes) {
   return old_bytes <= kSmallBytes || new_bytes >= old_bytes + (old_bytes / 16);
 }
 
-void* reallocate(const Frame* frame, void* pointer, size_t size_bytes) {
+void* reallocate(const CallSite& site, void* pointer, size_t size_bytes) {
   const std::optional<Block> old = record_of(pointer);
   if (old && !old->is_freed && is_full() && !is_in_allocator && knows_usable_sizes()) {
     // The record may be stale, so only the allocator can say how much there is to copy.
     const size_t usable_bytes = TENSAN_NEXT(malloc_usable_size)(pointer);
     if (usable_bytes >= old->size_bytes && is_worth_moving(usable_bytes, size_bytes)) {
       void* const moved =
-          allocate(frame, size_bytes, [&] { return TENSAN_NEXT(malloc)(size_bytes); });
+          allocate(site, size_bytes, [&] { return TENSAN_NEXT(malloc)(size_bytes); });
       if (moved != nullptr) {
         std::memcpy(moved, pointer, usable_bytes);
-        deallocate(frame, pointer);
+        deallocate(site, pointer);
         return moved;
       }
       // There may still be room to grow it in place.
     }
   }
   if (old && old->is_freed && !is_in_allocator) empty_quarantine();
-  if (old && !old->is_freed) erase_block(*old);
+  if (old && !old->is_freed) heap_blocks.erase(*old);
   if (size_bytes == 0 && pointer != nullptr) return TENSAN_NEXT(realloc)(pointer, 0);
   void* const block =
-      allocate(frame, size_bytes, [&] { return TENSAN_NEXT(realloc)(pointer, size_bytes); });
-  if (block == nullptr && old && !old->is_freed) record_block(*old);
+      allocate(site, size_bytes, [&] { return TENSAN_NEXT(realloc)(pointer, size_bytes); });
+  if (block == nullptr && old && !old->is_freed) heap_blocks.record(*old);
   return block;
 }
 
 }  // namespace
 
-void* allocate_block(const Frame* frame, size_t size_bytes, size_t alignment) {
-  return allocate(frame, size_bytes, [&] {
+void* allocate_block(const CallSite& site, size_t size_bytes, size_t alignment) {
+  return allocate(site, size_bytes, [&] {
     return alignment == 0 ? TENSAN_NEXT(malloc)(size_bytes)
                           : TENSAN_NEXT(memalign)(alignment, size_bytes);
   });
 }
 
-bool free_if_recorded(const Frame* frame, void* block) {
+bool free_if_recorded(const CallSite& site, void* block) {
   if (!record_of(block)) return false;
-  deallocate(frame, block);
+  deallocate(site, block);
   return true;
 }
 
@@ -120,11 +120,11 @@ void follow_sanitizer_heap() {
     return;
   __sanitizer_install_malloc_and_free_hooks(
       [](const volatile void* start, size_t size_bytes) {
-        record_block({address_of(start), size_bytes, stack_from(TENSAN_FRAME()), false});
+        heap_blocks.record({address_of(start), size_bytes, stack_from(TENSAN_CALL_SITE()), false});
       },
       [](const volatile void* start) {
-        if (const std::optional<Block> block = block_starting_at(address_of(start)))
-          erase_block(*block);
+        if (const std::optional<Block> block = heap_blocks.starting_at(address_of(start)))
+          heap_blocks.erase(*block);
       });
 }
 
@@ -150,29 +150,30 @@ bool knows_usable_sizes() {
 using tensan::preload::allocate;
 
 TENSAN_EXPORT void* malloc(size_t size) noexcept {
-  return allocate(TENSAN_FRAME(), size, [&] { return TENSAN_NEXT(malloc)(size); });
+  return allocate(TENSAN_CALL_SITE(), size, [&] { return TENSAN_NEXT(malloc)(size); });
 }
 
 TENSAN_EXPORT void* calloc(size_t count, size_t size) noexcept {
-  return allocate(TENSAN_FRAME(), count * size, [&] { return TENSAN_NEXT(calloc)(count, size); });
+  return allocate(TENSAN_CALL_SITE(), count * size,
+                  [&] { return TENSAN_NEXT(calloc)(count, size); });
 }
 
 TENSAN_EXPORT void* aligned_alloc(size_t alignment, size_t size) noexcept {
-  return allocate(TENSAN_FRAME(), size,
+  return allocate(TENSAN_CALL_SITE(), size,
                   [&] { return TENSAN_NEXT(aligned_alloc)(alignment, size); });
 }
 
 TENSAN_EXPORT void* memalign(size_t alignment, size_t size) noexcept {
-  return allocate(TENSAN_FRAME(), size, [&] { return TENSAN_NEXT(memalign)(alignment, size); });
+  return allocate(TENSAN_CALL_SITE(), size, [&] { return TENSAN_NEXT(memalign)(alignment, size); });
 }
 
 TENSAN_EXPORT void* valloc(size_t size) noexcept {
-  return allocate(TENSAN_FRAME(), size, [&] { return TENSAN_NEXT(valloc)(size); });
+  return allocate(TENSAN_CALL_SITE(), size, [&] { return TENSAN_NEXT(valloc)(size); });
 }
 
 TENSAN_EXPORT int posix_memalign(void** block, size_t alignment, size_t size) noexcept {
   int status = 0;
-  allocate(TENSAN_FRAME(), size, [&] {
+  allocate(TENSAN_CALL_SITE(), size, [&] {
     status = TENSAN_NEXT(posix_memalign)(block, alignment, size);
     return status == 0 ? *block : nullptr;
   });
@@ -180,7 +181,7 @@ TENSAN_EXPORT int posix_memalign(void** block, size_t alignment, size_t size) no
 }
 
 TENSAN_EXPORT void* realloc(void* block, size_t size) noexcept {
-  return tensan::preload::reallocate(TENSAN_FRAME(), block, size);
+  return tensan::preload::reallocate(TENSAN_CALL_SITE(), block, size);
 }
 
 // The C library's own calls realloc, which may be the program's. Another allocator's does not.
@@ -191,11 +192,11 @@ TENSAN_EXPORT void* reallocarray(void* block, size_t count, size_t size) noexcep
       is_c_library(Module(reinterpret_cast<void*>(TENSAN_NEXT(reallocarray))))) {
     return TENSAN_NEXT(reallocarray)(block, count, size);
   }
-  return reallocate(TENSAN_FRAME(), block, total);
+  return reallocate(TENSAN_CALL_SITE(), block, total);
 }
 
 TENSAN_EXPORT void free(void* block) noexcept {
-  tensan::preload::deallocate(TENSAN_FRAME(), block);
+  tensan::preload::deallocate(TENSAN_CALL_SITE(), block);
 }
 
 // A program that asks may use all of it.
@@ -203,9 +204,9 @@ TENSAN_EXPORT size_t malloc_usable_size(void* start) noexcept {
   using namespace tensan::preload;
   const size_t usable_bytes = TENSAN_NEXT(malloc_usable_size)(start);
   if (std::optional<Block> block = record_of(start); block && !block->is_freed) {
-    erase_block(*block);
+    heap_blocks.erase(*block);
     block->size_bytes = usable_bytes;
-    record_block(*block);
+    heap_blocks.record(*block);
   }
   return usable_bytes;
 }

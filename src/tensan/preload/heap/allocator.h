@@ -1,10 +1,13 @@
 // Records the program's heap blocks, as malloc and its relatives give them out.
 #pragma once
 
-#include "tensan/preload/support/elf.h"
+#include "tensan/preload/core/block_map.h"
+#include "tensan/preload/core/elf.h"
 #include "tensan/preload/support/interpose.h"
 
 namespace tensan::preload {
+
+inline constinit BlockMap heap_blocks;
 
 // Until a BLAS library is loaded, blocks get only their innermost frames and no quarantine. That
 // keeps the many processes which have none, such as compilers, near their own speed.
@@ -13,11 +16,11 @@ void track_heap_fully();
 // Under a sanitizer other than ASan, which has its own bounds, has the sanitizer report its blocks.
 void follow_sanitizer_heap();
 
-// As malloc, or with an alignment that is not 0 as memalign, for a caller in `frame`.
-void* allocate_block(const Frame* frame, size_t size_bytes, size_t alignment);
+// As malloc, or with an alignment that is not 0 as memalign, for a call from `site`.
+void* allocate_block(const CallSite& site, size_t size_bytes, size_t alignment);
 
 // Returns false, and does nothing, if the block has no record.
-bool free_if_recorded(const Frame* frame, void* block);
+bool free_if_recorded(const CallSite& site, void* block);
 
 // Whether our malloc records blocks.
 bool records_blocks();

@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <array>
 
-#include "tensan/diag/system.h"
+#include "tensan/base/memory.h"
+#include "tensan/preload/core/elf.h"
 #include "tensan/preload/heap/allocator.h"
 #include "tensan/preload/heap/quarantine.h"
 #include "tensan/preload/heap/stale_records.h"
-#include "tensan/preload/support/elf.h"
 #include "tensan/preload/support/sanitizers.h"
+#include "tensan/preload/support/stacks.h"
 
 namespace tensan::preload {
 namespace {
@@ -72,8 +73,8 @@ bool is_known_to_asan(const void* address) {
 std::optional<Block> block_at(const void* address) {
   constinit static std::atomic<int> has_gaps{-1};
   if (has_gaps.load(std::memory_order_relaxed) < 0) has_gaps = uses_glibc_heap() ? 1 : 0;
-  return block_around(reinterpret_cast<uintptr_t>(address),
-                      has_gaps.load(std::memory_order_relaxed) == 1);
+  return heap_blocks.around(reinterpret_cast<uintptr_t>(address),
+                            has_gaps.load(std::memory_order_relaxed) == 1);
 }
 
 std::string place_in(const void* address, uintptr_t start, size_t size_bytes,
@@ -101,7 +102,7 @@ void describe_with_asan(const void* address, internal::Finding& finding) {
     const std::span found(frames.data(), get(address, frames.data(), frames.size(), &thread));
     // ASan gives addresses inside the calls, and starts in its own allocator.
     for (void*& frame : found) frame = static_cast<char*>(frame) + 1;
-    if (found.size() > 1) finding.stacks.push_back({label, program_frames(found.subspan(1))});
+    if (found.size() > 1) finding.stacks.push_back(program_stack(label, found.subspan(1)));
   }
 }
 
@@ -131,8 +132,9 @@ void describe_memory(const void* address, internal::Finding& finding) {
   }
   if (block->is_freed)
     finding.stacks.push_back(
-        {"freed here", program_frames(kept_frames(where_freed(block->start)))});
-  finding.stacks.push_back({"allocated here", program_frames(kept_frames(block->allocated_at))});
+        program_stack("freed here", kept_stacks.frames(where_freed(block->start))));
+  finding.stacks.push_back(
+      program_stack("allocated here", kept_stacks.frames(block->allocated_at)));
 }
 
 }  // namespace tensan::preload

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tensan/contracts/inspection.h"
-#include "tensan/diag/finding.h"
+#include "tensan/diag/report.h"
 
 namespace tensan::preload {
 

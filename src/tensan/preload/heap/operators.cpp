@@ -47,9 +47,9 @@ void* wrap_operator(uintptr_t first, uintptr_t second, uintptr_t third) {
   constexpr std::string_view kName = kOperators[kIndex];
   if constexpr (kName.starts_with("_Zn")) {
     constexpr bool kIsAligned = kName.find("align_val") != std::string_view::npos;
-    if (void* const block = allocate_block(TENSAN_FRAME(), first, kIsAligned ? second : 0))
+    if (void* const block = allocate_block(TENSAN_CALL_SITE(), first, kIsAligned ? second : 0))
       return block;
-  } else if (free_if_recorded(TENSAN_FRAME(),
+  } else if (free_if_recorded(TENSAN_CALL_SITE(),
                               reinterpret_cast<void*>(first))) {  // NOLINT(*-to-ptr)
     return nullptr;
   }

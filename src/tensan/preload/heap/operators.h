@@ -2,7 +2,7 @@
 // its own, which does not.
 #pragma once
 
-#include "tensan/preload/support/elf.h"
+#include "tensan/preload/core/elf.h"
 
 namespace tensan::preload {
 

@@ -1,8 +1,7 @@
-// Keeps each thread's latest freed blocks from being used again. While a block is here nothing else
-// can have its address, so an array inside it is certainly a freed one.
+// Each thread's Quarantine, joined to the record of blocks and to the real allocator.
 #pragma once
 
-#include "tensan/preload/heap/block_map.h"
+#include "tensan/preload/core/block_map.h"
 
 namespace tensan::preload {
 

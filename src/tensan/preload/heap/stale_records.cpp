@@ -8,7 +8,7 @@
 #include <optional>
 #include <string_view>
 
-#include "tensan/diag/system.h"
+#include "tensan/preload/core/glibc_chunk.h"
 #include "tensan/preload/heap/allocator.h"
 #include "tensan/preload/heap/operators.h"
 #include "tensan/preload/support/loader.h"
@@ -65,44 +65,6 @@ bool has_way_around(const Module& user) {
   return found;
 }
 
-// What glibc keeps in the two words before each block.
-struct Chunk {
-  static std::optional<Chunk> before(uintptr_t block_start) {
-    const uintptr_t address = block_start - sizeof(Chunk);
-    if (address % sizeof(Chunk) != 0 || !internal::is_readable(address)) return std::nullopt;
-    return *reinterpret_cast<const Chunk*>(address);  // NOLINT(*-int-to-ptr)
-  }
-
-  size_t size_bytes() const { return size_and_flags & ~size_t{7}; }
-  bool is_previous_in_use() const { return (size_and_flags & 1) != 0; }
-  bool is_mapped() const { return (size_and_flags & 2) != 0; }
-  size_t usable_bytes() const { return size_bytes() - (is_mapped() ? 16 : 8); }
-
-  size_t previous_bytes;  // Of a free neighbour, or of the padding at the start of a mapping.
-  size_t size_and_flags;
-};
-
-bool matches_record(const Chunk& chunk, const Block& block) {
-  constexpr size_t kMostPaddingBytes = 96;
-  return chunk.size_bytes() > sizeof(Chunk) && chunk.usable_bytes() >= block.size_bytes &&
-         (chunk.is_mapped() || chunk.size_bytes() - block.size_bytes < kMostPaddingBytes);
-}
-
-// A freed chunk's header can outlast it, inside a larger one. Its neighbours then disagree with it.
-bool is_in_use(const Chunk& chunk, uintptr_t start) {
-  constexpr size_t kPageBytes = 4096;
-  if (chunk.is_mapped()) {
-    const uintptr_t header = start - sizeof(Chunk);
-    return (header - chunk.previous_bytes) % kPageBytes == 0 &&
-           (header + chunk.size_bytes()) % kPageBytes == 0;
-  }
-  const std::optional<Chunk> next = Chunk::before(start + chunk.size_bytes());
-  if (!next || !next->is_previous_in_use()) return false;
-  if (chunk.is_previous_in_use()) return true;
-  const std::optional<Chunk> previous = Chunk::before(start - chunk.previous_bytes);
-  return previous && previous->size_bytes() == chunk.previous_bytes;
-}
-
 }  // namespace
 
 void note_lookup(void* handle, const char* name, const void* caller) {
@@ -131,12 +93,12 @@ bool records_may_be_stale() {
 
 bool is_overrun_proven(const Block& block, uintptr_t start, uint64_t size_bytes) {
   // Of two records that overlap, one is stale.
-  const std::optional<Block> longest = longest_block_around(start);
+  const std::optional<Block> longest = heap_blocks.longest_around(start);
   if (longest && longest->start + longest->size_bytes > block.start + block.size_bytes)
     return false;
   if (!uses_glibc_heap()) return !records_may_be_stale();
 
-  const std::optional<Chunk> chunk = Chunk::before(block.start);
+  const std::optional<ChunkHeader> chunk = ChunkHeader::before(block.start);
   if (!chunk || !matches_record(*chunk, block)) return false;
   // Unseen, a block can grow into its padding and leave the header as it was.
   return !records_may_be_stale() || (is_in_use(*chunk, block.start) &&

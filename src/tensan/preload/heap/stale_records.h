@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "tensan/preload/heap/block_map.h"
+#include "tensan/preload/core/block_map.h"
 
 namespace tensan::preload {
 

@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <utility>
 
-#include "tensan/diag/writer.h"
+#include "tensan/base/text/writer.h"
 #include "tensan/preload/support/sanitizers.h"
 
 namespace tensan::preload {
@@ -15,7 +15,7 @@ namespace tensan::preload {
 Dlsym real_dlsym() {
   constinit static std::atomic<void*> cached{nullptr};
   if (cached.load(std::memory_order_relaxed) == nullptr) {
-    cached.store(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"), std::memory_order_relaxed);
+    cached.store(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34"), std::memory_order_relaxed);
   }
   return reinterpret_cast<Dlsym>(cached.load(std::memory_order_relaxed));
 }

@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <string_view>
+#include "tensan/preload/core/call_site.h"
 
 #define TENSAN_EXPORT extern "C" [[gnu::visibility("default")]]
 
@@ -12,15 +13,7 @@
   reinterpret_cast<decltype(&(function))>( \
       ::tensan::preload::next_definition(::tensan::preload::place_in_next(#function)))
 
-// The interposing function's frame, from which stacks are taken.
-#define TENSAN_FRAME() static_cast<const ::tensan::preload::Frame*>(__builtin_frame_address(0))
-
 namespace tensan::preload {
-
-struct Frame {
-  const Frame* caller;
-  void* return_address;
-};
 
 // The C library's dlsym, which this library also stands in front of.
 using Dlsym = void* (*)(void* handle, const char* name);

@@ -14,10 +14,11 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "tensan/base/sys.h"
+#include "tensan/base/system/clock.h"
+#include "tensan/base/text/text.h"
 #include "tensan/diag/crash/last_words.h"
 #include "tensan/diag/embedding.h"
-#include "tensan/diag/system.h"
-#include "tensan/diag/text.h"
 #include "tensan/preload/support/interpose.h"
 #include "tensan/preload/support/session.h"
 
@@ -33,8 +34,8 @@ constinit thread_local bool holds_reports = false;
 int open_by_path(std::string_view path, ino_t inode) {
   const std::string name(path);
   struct stat status = {};
-  return stat(name.c_str(), &status) == 0 && status.st_ino == inode
-             ? open(name.c_str(), O_RDWR | O_CLOEXEC)
+  return internal::sys::stat(name.c_str(), &status) == 0 && status.st_ino == inode
+             ? internal::sys::open(name.c_str(), O_RDWR | O_CLOEXEC)
              : -1;
 }
 
@@ -42,13 +43,13 @@ int receive_descriptor(int socket) {
   constexpr double kPatienceSeconds = 10;  // The launcher may be stopped, or blocked on its output.
   const internal::Deadline deadline(kPatienceSeconds);
   pollfd request = {socket, POLLIN, 0};
-  while (poll(&request, 1, deadline.milliseconds_left()) < 0 && errno == EINTR) {
+  while (internal::sys::poll(&request, 1, deadline.milliseconds_left()) < 0 && errno == EINTR) {
   }
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control = {};
   msghdr message = {};
   message.msg_control = control.data();
   message.msg_controllen = control.size();
-  if (recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0) return -1;
+  if (internal::sys::recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0) return -1;
   const cmsghdr* const header = CMSG_FIRSTHDR(&message);
   int fd = -1;
   if (header != nullptr && header->cmsg_type == SCM_RIGHTS)
@@ -57,7 +58,7 @@ int receive_descriptor(int socket) {
 }
 
 int ask_by_socket(std::string_view name, std::string_view secret) {
-  const int own = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+  const int own = internal::sys::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
   if (own < 0) return -1;
   sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = {}};
   const auto* const generic = reinterpret_cast<const sockaddr*>(&address);
@@ -65,10 +66,11 @@ int ask_by_socket(std::string_view name, std::string_view secret) {
   // Binding without a name has the kernel choose one, for the answer to go to.
   const bool has_asked =
       ::bind(own, generic, sizeof(sa_family_t)) == 0 &&
-      connect(own, generic, static_cast<socklen_t>(sizeof(sa_family_t) + 1 + length)) == 0 &&
-      send(own, secret.data(), secret.size(), MSG_NOSIGNAL) >= 0;
+      internal::sys::connect(own, generic,
+                             static_cast<socklen_t>(sizeof(sa_family_t) + 1 + length)) == 0 &&
+      internal::sys::send(own, secret.data(), secret.size(), MSG_NOSIGNAL) >= 0;
   const int fd = has_asked ? receive_descriptor(own) : -1;
-  close(own);
+  internal::sys::close(own);
   return fd;
 }
 
@@ -83,14 +85,15 @@ Board* map_board(std::string_view address) {
 
   struct stat status = {};
   void* memory = MAP_FAILED;
-  if (fstat(fd, &status) == 0 && status.st_ino == inode && status.st_size > off_t{sizeof(Board)}) {
+  if (internal::sys::fstat(fd, &status) == 0 && status.st_ino == inode &&
+      status.st_size > off_t{sizeof(Board)}) {
     struct flock lock = {};
     lock.l_type = F_RDLCK;
-    fcntl(fd, F_OFD_SETLK, &lock);
-    memory = mmap(nullptr, static_cast<size_t>(status.st_size), PROT_READ | PROT_WRITE, MAP_SHARED,
-                  fd, 0);
+    internal::sys::fcntl(fd, F_OFD_SETLK, &lock);
+    memory = internal::sys::mmap(nullptr, static_cast<size_t>(status.st_size),
+                                 PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
   }
-  close(fd);
+  internal::sys::close(fd);
   return memory != MAP_FAILED ? static_cast<Board*>(memory) : nullptr;
 }
 
@@ -133,7 +136,8 @@ bool remove_own_launch() {
   const auto* const file = reinterpret_cast<const char*>(getauxval(AT_EXECFN));  // NOLINT(*-to-ptr)
   std::array<char, 16> name = {};
   return (file != nullptr && shared_board->launches.remove(file)) ||
-         (prctl(PR_GET_NAME, name.data()) == 0 && shared_board->launches.remove(name.data()));
+         (internal::sys::prctl(PR_GET_NAME, name.data()) == 0 &&
+          shared_board->launches.remove(name.data()));
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "tensan/preload/board.h"
+#include "tensan/preload/core/board.h"
 
 namespace tensan::preload {
 

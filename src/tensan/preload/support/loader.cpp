@@ -8,25 +8,13 @@
 #include <utility>
 #include <vector>
 
-#include "tensan/diag/system.h"
+#include "tensan/base/sync/fork_gate.h"
 #include "tensan/preload/support/interpose.h"
 
 namespace tensan::preload {
 namespace {
 
-// Unlike a ForkGate, these count the forks, of which several can be under way.
-constinit std::atomic<int> walks{0};
-constinit std::atomic<int> forks{0};
-constinit thread_local int own_walks = 0;
-constinit thread_local int own_forks = 0;
-
-void begin_walk() {
-  while (++walks, own_walks + own_forks == 0 && forks > 0) {
-    --walks;
-    internal::pause_briefly();
-  }
-  ++own_walks;
-}
+constinit internal::ForkGate walk_gate(internal::LockRank::kModuleWalks);
 
 constinit std::atomic<const void*> last_startup_module{nullptr};
 
@@ -128,28 +116,14 @@ void for_each_module(void (*visit)(const Module&, const void*), const void* cont
     }
     return 0;
   };
-  begin_walk();
+  const internal::ForkGate::Pass pass(walk_gate);
   dl_iterate_phdr(step, &walk);
-  --own_walks;
-  --walks;
 }
 
 // A walk can itself be waiting, for a thread that needs one of the locks that this one now holds.
-void stop_module_walks() {
-  ++forks;
-  ++own_forks;
-  if (walks == own_walks) return;
-  const internal::Deadline deadline(1);
-  while (walks > own_walks && !deadline.passed()) internal::pause_briefly();
-}
+void stop_module_walks() { walk_gate.close(/*patience_seconds=*/1); }
 
-void resume_module_walks(bool in_child) {
-  --own_forks;
-  --forks;
-  if (!in_child) return;
-  forks = own_forks;
-  walks = own_walks;
-}
+void resume_module_walks(bool in_child) { in_child ? walk_gate.open_in_child() : walk_gate.open(); }
 
 void note_startup_modules() {
   if (last_startup_module != nullptr) return;

@@ -1,7 +1,7 @@
 // Questions for the dynamic loader. They may take its locks, and belong in an OwnWork.
 #pragma once
 
-#include "tensan/preload/support/elf.h"
+#include "tensan/preload/core/elf.h"
 
 namespace tensan::preload {
 

@@ -2,7 +2,8 @@
 
 #include <utility>
 
-#include "tensan/preload/support/memory.h"
+#include "tensan/base/memory.h"
+#include "tensan/preload/core/arena.h"
 #include "tensan/preload/support/sanitizers.h"
 
 asm(R"(
@@ -31,7 +32,7 @@ namespace tensan::preload {
 // A sanitizer keeps track of stacks, and must not find the thread on a strange one.
 void call_on_large_stack(void (*function)(const void*), const void* argument) {
   char* const stack =
-      has_sanitizer_heap() ? nullptr : static_cast<char*>(map_zeros(kReportStackBytes));
+      has_sanitizer_heap() ? nullptr : static_cast<char*>(internal::map_zeros(kReportStackBytes));
   if (stack == nullptr) return function(argument);
   std::pair job(function, argument);
   const auto run = [](void* given) {
@@ -39,7 +40,7 @@ void call_on_large_stack(void (*function)(const void*), const void* argument) {
     callee(its_argument);
   };
   tensan_call_on_stack(&job, run, stack + kReportStackBytes);
-  unmap(stack, kReportStackBytes);
+  internal::unmap(stack, kReportStackBytes);
 }
 
 }  // namespace tensan::preload

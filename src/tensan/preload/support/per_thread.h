@@ -1,17 +1,13 @@
 // State that a thread keeps for a check, and that other threads may look at.
 #pragma once
 
-#include <sys/types.h>
-
-#include <array>
 #include <atomic>
 #include <cstdint>
 
-#include "tensan/preload/support/memory.h"
+#include "tensan/preload/core/thread_registry.h"
+#include "tensan/preload/support/own_memory.h"
 
 namespace tensan::preload {
-
-class Origin;
 
 enum class Part : uint8_t {
   kQuarantine,
@@ -26,23 +22,13 @@ enum class Part : uint8_t {
   kCount
 };
 
-// A thread's place in the list of all threads. Places are used again, and never freed.
-struct ThreadRecord {
-  std::atomic<pid_t> id{0};  // 0 while the place is free, and -1 until its thread has started.
-  bool is_lost = false;      // In a child: its thread was left behind, so it is not used again.
-  const Origin* lost_at = nullptr;  // By that fork.
-  ThreadRecord* next = nullptr;
-  std::array<std::atomic<void*>, static_cast<size_t>(Part::kCount)> parts = {};
+static_assert(static_cast<size_t>(Part::kCount) <= ThreadRecord::kMostParts);
 
-  bool is_live() const { return id.load(std::memory_order_acquire) != 0 && !is_lost; }
-};
-
-ThreadRecord* first_thread_record();
+inline constinit ThreadRegistry all_threads;
 
 // For a thread that is about to be started, which then adopts it.
 ThreadRecord& reserve_thread_record();
 void adopt_thread_record(ThreadRecord& record);
-void release_thread_record(ThreadRecord& record);
 
 // Null until this thread has one, and once it has begun to end.
 inline constinit thread_local ThreadRecord* own_thread_record = nullptr;
@@ -82,7 +68,7 @@ class PerThread {
   // Calls `visit(record, part)` for every other thread that has the part, lost or live.
   template <class Visit>
   static void for_each_other(const Visit& visit) {
-    for (ThreadRecord* record = first_thread_record(); record != nullptr; record = record->next) {
+    for (ThreadRecord* record = all_threads.first(); record != nullptr; record = record->next) {
       T* const part = find(*record);
       if (part != nullptr && record != own_thread_record && record->id != 0) visit(*record, *part);
     }

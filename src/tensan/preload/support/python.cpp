@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "tensan/preload/support/python_frames.h"
+#include "tensan/preload/core/python_frames.h"
 
 namespace tensan::preload {
 namespace {
@@ -32,7 +32,7 @@ void look_for_python(const Module& module) {
       !module.find("PyEval_RestoreThread", found.take_lock)) {
     return;
   }
-  found.frames = PythonFrames(module);
+  found.frames = PythonFrames([&](std::string_view name) { return module.find(name); });
   interpreter = found;
   has_interpreter = true;
 }

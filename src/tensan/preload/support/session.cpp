@@ -6,13 +6,13 @@
 #include <functional>
 
 #include "tensan/diag/embedding.h"
-#include "tensan/diag/fork.h"
 #include "tensan/diag/options.h"
-#include "tensan/diag/report/output.h"
+#include "tensan/diag/output/output.h"
 #include "tensan/diag/symbols/addr2line.h"
 #include "tensan/diag/symbols/lookup.h"
+#include "tensan/diag/unwind/unwinder.h"
+#include "tensan/preload/core/arena.h"
 #include "tensan/preload/support/interpose.h"
-#include "tensan/preload/support/memory.h"
 #include "tensan/preload/support/python.h"
 
 namespace tensan::preload {
@@ -58,21 +58,25 @@ void note_unchecked_routine(std::string_view name) {
 
 }  // namespace tensan::preload
 
-// The two parts of diag that this library has its own way of doing.
+// The two parts of diag that this library does its own way.
 namespace tensan::internal {
 
-// It uses nothing that needs a lock across a fork, and taking one could hang the program.
-ForkRegistration::ForkRegistration(ForkStage /*stage*/, ForkHooks /*hooks*/) noexcept {}
+// It is never closed: libgcc's unwinder takes no lock, and holding up a fork could hang the
+// program.
+ForkGate& unwinder_gate() {
+  constinit static ForkGate gate(LockRank::kUnwinder);
+  return gate;
+}
 
 void with_symbols(std::span<const StackView> stacks, void (*use)(const Symbols&, const void*),
                   const void* context) noexcept {
-  void* const memory = preload::map_zeros(sizeof(Addr2lineSymbols));
+  void* const memory = map_zeros(sizeof(Addr2lineSymbols));
   if (memory == nullptr)
     return FileWriter(STDERR_FILENO).write("tensan: no memory for the rest of the report\n");
   auto* const symbols = new (memory) Addr2lineSymbols;
   symbols->load(stacks, report_settings().search_path);
   use(*symbols, context);
-  preload::unmap(memory, sizeof(Addr2lineSymbols));
+  unmap(memory, sizeof(Addr2lineSymbols));
 }
 
 }  // namespace tensan::internal

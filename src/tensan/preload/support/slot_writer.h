@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include "tensan/base/sys.h"
 
 namespace tensan::preload {
 
@@ -15,13 +16,13 @@ class SlotWriter {
   SlotWriter(const SlotWriter&) = delete;
   SlotWriter& operator=(const SlotWriter&) = delete;
   ~SlotWriter() {
-    if (fd_ >= 0) syscall(SYS_close, fd_);
+    if (fd_ >= 0) TENSAN_SYSCALL(close, fd_);
   }
 
   // Leaves the slot as it is if /proc cannot be opened.
   void write(void** slot, void* value) {
-    if (fd_ < 0) fd_ = syscall(SYS_openat, AT_FDCWD, "/proc/self/mem", O_WRONLY | O_CLOEXEC);
-    if (fd_ >= 0) syscall(SYS_pwrite64, fd_, &value, sizeof value, slot);
+    if (fd_ < 0) fd_ = TENSAN_SYSCALL(openat, AT_FDCWD, "/proc/self/mem", O_WRONLY | O_CLOEXEC);
+    if (fd_ >= 0) TENSAN_SYSCALL(pwrite64, fd_, &value, sizeof value, slot);
   }
 
  private:

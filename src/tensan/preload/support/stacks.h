@@ -5,31 +5,36 @@
 #include <span>
 #include <string>
 
-#include "tensan/diag/finding.h"
+#include "tensan/diag/report.h"
 #include "tensan/diag/unwind/script_stack.h"
+#include "tensan/preload/core/quick_unwinder.h"
+#include "tensan/preload/core/stack_store.h"
 #include "tensan/preload/support/interpose.h"
 
 namespace tensan::preload {
 
-// Equal stacks are kept once. 0 is for none, which is also what a full store gives.
-using StackId = uint32_t;
-inline constexpr int kStackIdBits = 18;
-inline constexpr size_t kMostKeptFrames = 16;
+inline constinit QuickUnwinder quick_unwinder;
+inline constinit StackStore kept_stacks;
 
 // Takes no lock, and does not call malloc.
-StackId keep_stack(const Frame* frame, size_t depth = kMostKeptFrames);
-std::span<void* const> kept_frames(StackId id);
+StackId keep_stack(const CallSite& site, size_t depth = StackStore::kMostFrames);
 
 // Without this library's own frames, and no more than stack_trace_depth.
-StackTrace program_frames(std::span<void* const> addresses);
+internal::Stack program_stack(std::string label, std::span<void* const> addresses);
+
+// That stack, and then the Python frames if there are any.
+using Stacks = std::vector<internal::Stack>;
+Stacks program_stacks(std::string label, std::span<void* const> addresses,
+                      std::span<const internal::FrameView> script);
+void append(Stacks& stacks, const Stacks& more);
 
 // Where a thread was, in native code and in Python.
 class Origin {
  public:
-  void capture(const Frame* frame);
+  void capture(const CallSite& site);
 
-  std::span<void* const> frames() const { return kept_frames(native_); }
-  internal::LabelledStack labelled(std::string label) const;
+  std::span<void* const> frames() const { return kept_stacks.frames(native_); }
+  Stacks labelled(std::string label) const;
 
  private:
   StackId native_ = 0;

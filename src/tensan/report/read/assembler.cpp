@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "tensan/diag/text.h"
+#include "tensan/base/text/text.h"
+#include "tensan/report/finding.h"
 #include "tensan/report/operators.h"
 #include "tensan/report/read/frame_line.h"
-#include "tensan/report/read/scan.h"
 
 namespace tensan::reporting {
 namespace {
@@ -13,13 +13,13 @@ namespace {
 constexpr std::string_view kPythonLabel = "in Python";
 
 bool is_signal(const Finding& finding) {
-  return is_any(finding.kind, {"deadly-signal", "fuzz-target-exited", "stack-overflow", "SEGV",
-                               "BUS", "FPE", "ILL", "ABRT"});
+  return is_any(finding.kind.name, {"deadly-signal", "fuzz-target-exited", "stack-overflow", "SEGV",
+                                    "BUS", "FPE", "ILL", "ABRT"});
 }
 
 // Whether this is what a notice with the role kBeforeSignal leads up to.
 bool is_death(const Finding& finding) {
-  return is_signal(finding) || finding.kind == internal::kCrash.name ||
+  return is_signal(finding) || finding.kind.name == internal::kCrash.name ||
          has(finding.message, " on unknown address");
 }
 
@@ -30,13 +30,14 @@ constexpr int64_t kLinesBeforeDeath = 50;
 
 bool is_echo(const Finding& first, const Finding& second) {
   if (first.tool != kTensan || second.tool == kTensan || !is_signal(second)) return false;
-  const bool was_halted = second.tool == kLibFuzzer || second.kind == "ABRT";
-  return was_halted ? first.severity == Severity::kError
-                    : is_any(first.kind, {internal::kCrash.name, internal::kStackOverflow.name});
+  const bool was_halted = second.tool == kLibFuzzer || second.kind.name == "ABRT";
+  return was_halted
+             ? first.kind.severity == Severity::kError
+             : is_any(first.kind.name, {internal::kCrash.name, internal::kStackOverflow.name});
 }
 
 bool is_explanation(const Finding& first, const Finding& second) {
-  return first.tool == "AddressSanitizer" && second.kind == internal::kWorkspaceOverflow.name;
+  return first.tool == "AddressSanitizer" && second.kind.name == internal::kWorkspaceOverflow.name;
 }
 
 bool is_detail(std::string_view text) {
@@ -60,7 +61,7 @@ void Assembler::add(Line line, bool may_concern) {
   if (lines_left_for_stack_ && --*lines_left_for_stack_ < 0) flush();
 
   if (may_concern && add_if_telling(line)) return;
-  if (is_in_report() && finding_.kind == kMemoryLeak && has(line.text, "irect leak of "))
+  if (is_in_report() && finding_.kind.name == kMemoryLeak && has(line.text, "irect leak of "))
     return begin_leak(line);
   if (state_ == State::kOpen) add_to_report(line);
 }
@@ -177,7 +178,7 @@ bool Assembler::add_postscript(std::string_view text) {
   if (const auto command = after(text, "tensan: to replay this run: "); !command.empty()) {
     // Half a command is of no use. The later one is from the outer program, and needs less set up.
     constexpr size_t kMostCommands = 2;
-    if (command.size() <= Finding::kLongestTextBytes && finding_.replay.size() < kMostCommands)
+    if (command.size() <= kLongestTextBytes && finding_.replay.size() < kMostCommands)
       finding_.replay.emplace(finding_.replay.begin(), command);
   } else if (const auto check = after(text, "tensan: check '"); !check.empty()) {
     finding_.call = clipped(after(check, "' failed for "));
@@ -194,13 +195,14 @@ bool Assembler::add_postscript(std::string_view text) {
 bool Assembler::add_summary(Finding summary, Line line) {
   // LeakSanitizer's may be under ASan's name.
   const bool ends_report = state_ == State::kIgnoring || summary.tool == finding_.tool ||
-                           (summary.kind == kMemoryLeak && finding_.kind == kMemoryLeak);
+                           (summary.kind.name == kMemoryLeak && finding_.kind.name == kMemoryLeak);
   if (is_in_report() && ends_report) {
     state_ = State::kClosed;
     return true;
   }
   // The log starts in the middle of a report, or kept only this line of it.
-  if (!line.text.starts_with("SUMMARY") || !line.is_whole || line.is_quoted || summary.kind.empty())
+  if (!line.text.starts_with("SUMMARY") || !line.is_whole || line.is_quoted ||
+      summary.kind.name.empty())
     return false;
   flush();
   state_ = State::kClosed;
@@ -243,12 +245,12 @@ void Assembler::add_frame(int64_t number, Frame frame) {
     return;
   }
   last_frame_ = number;
-  if (takes_frames_ && finding_.stacks.back().frames.size() < Stack::kMostFrames)
+  if (takes_frames_ && finding_.stacks.back().frames.size() < kMostFrames)
     finding_.stacks.back().frames.push_back(std::move(frame));
 }
 
 void Assembler::add_stack() {
-  takes_frames_ = finding_.stacks.size() < Finding::kMostStacks;
+  takes_frames_ = finding_.stacks.size() < kMostStacks;
   if (!takes_frames_) return;
   Stack& stack = finding_.stacks.emplace_back();
   stack.is_python = label_ == kPythonLabel;
@@ -258,7 +260,7 @@ void Assembler::add_stack() {
     stack.label = finding_.stacks.end()[-2].label;
   }
   label_.clear();
-  stack.frames.reserve(Stack::kMostFrames / 4);
+  stack.frames.reserve(kMostFrames / 4);
 }
 
 // "... #3 repeats 90 more times", or "... #3 to #5 repeat 90 more times".
@@ -267,7 +269,7 @@ void Assembler::fold_frames(std::string_view text) {
   const std::optional<int64_t> first = internal::parse_integer(take_while(rest, is_digit));
   if (!first || !takes_frames_) return;
   std::vector<Frame>& frames = finding_.stacks.back().frames;
-  for (auto i = static_cast<size_t>(*first); i < frames.size(); ++i) frames[i].repeats = true;
+  for (auto i = static_cast<size_t>(*first); i < frames.size(); ++i) frames[i].repeated_frames = 1;
 }
 
 // Each place that leaks is a finding. What only leaked blocks point to is not, unless that is all.
@@ -279,7 +281,7 @@ void Assembler::begin_leak(Line line) {
   }
   has_direct_leak_ = is_direct;
   if (!finding_.stacks.empty()) {
-    Finding next = {.tool = finding_.tool, .kind = finding_.kind, .call = finding_.call};
+    Finding next = {.kind = {finding_.kind.name}, .tool = finding_.tool, .call = finding_.call};
     state_ = State::kClosed;
     flush();
     finding_ = std::move(next);
@@ -292,9 +294,9 @@ void Assembler::begin_leak(Line line) {
 
 void Assembler::add_to_message(std::string_view text) {
   std::string& message = finding_.message;
-  if (message.size() >= Finding::kLongestTextBytes) return;
+  if (message.size() >= kLongestTextBytes) return;
   if (!message.empty()) message += "\n  ";
-  message += text.substr(0, Finding::kLongestTextBytes);
+  message += text.substr(0, kLongestTextBytes);
 }
 
 }  // namespace tensan::reporting

@@ -2,8 +2,8 @@
 
 #include <charconv>
 
-#include "tensan/diag/text_file.h"
-#include "tensan/report/read/scan.h"
+#include "tensan/base/text/unicode.h"
+#include "tensan/report/finding.h"
 
 namespace tensan::reporting {
 namespace {
@@ -67,11 +67,9 @@ std::string unescaped(std::string_view text) {
 }
 
 void append_codes(std::u32string_view codes, std::string& text) {
-  std::string bytes;
-  for (const uint32_t code : codes) {
-    for (const int shift : {24, 16, 8, 0}) bytes += static_cast<char>((code >> shift) & 0xff);
-  }
-  internal::append_as_utf8(bytes, {.unit_bytes = 4, .big_endian = true}, text);
+  StringWriter out;
+  for (const uint32_t code : codes) write_utf8(out, code <= 0x10ffff ? code : 0);
+  text += out.take();
 }
 
 std::vector<Literal> literals_in(std::string_view line) {

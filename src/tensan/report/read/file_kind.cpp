@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "tensan/diag/text_file.h"
-#include "tensan/report/read/scan.h"
+#include "tensan/base/text/unicode.h"
+#include "tensan/report/finding.h"
 
 namespace tensan::reporting {
 namespace {
@@ -66,7 +66,7 @@ bool is_binary(std::string_view start) {
     controls += (byte > 0 && byte < '\a') || (byte >= 0x10 && byte < ' ' && byte != 0x1b) ? 1 : 0;
     high += byte >= 0x80 ? 1 : 0;
   }
-  const bool is_wide = internal::detect_encoding(start).unit_bytes > 1 &&
+  const bool is_wide = internal::encoding_of(start).is_wide() &&
                        (nuls * 4 >= start.size() || static_cast<uint8_t>(start[0]) >= 0xfe);
   const size_t others = start.size() - nuls;
   if (is_wide || start.empty()) return false;

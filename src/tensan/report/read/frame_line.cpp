@@ -1,7 +1,7 @@
 #include "tensan/report/read/frame_line.h"
 
-#include "tensan/diag/text.h"
-#include "tensan/report/read/scan.h"
+#include "tensan/base/text/text.h"
+#include "tensan/report/finding.h"
 
 namespace tensan::reporting {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "tensan/report/finding.h"
 #include "tensan/report/read/frame_line.h"
 #include "tensan/report/read/notices.h"
-#include "tensan/report/read/scan.h"
 
 namespace tensan::reporting {
 namespace {
@@ -24,9 +24,9 @@ void GoRaceReader::add(const Line& line) {
   constexpr std::string_view kHead = "WARNING: DATA RACE";
   if (line.text.ends_with(kHead)) {
     finish();
-    finding_ = {.tool = std::string(kGoRaceDetector),
-                .kind = "data-race",
+    finding_ = {.kind = {"data-race"},
                 .message = "data race",
+                .tool = std::string(kGoRaceDetector),
                 .is_cut_short = true};
     first_line_ = line.number;
     needs_stack_ = line.is_quoted || line.text != kHead;
@@ -42,13 +42,13 @@ void GoRaceReader::add(const Line& line) {
 void GoRaceReader::add_to_report(std::string_view text) {
   std::vector<Stack>& stacks = finding_->stacks;
   if (text.ends_with(':') && has(text, "oroutine")) {
-    takes_frames_ = stacks.size() < Finding::kMostStacks;
+    takes_frames_ = stacks.size() < kMostStacks;
     if (takes_frames_) stacks.push_back({.label = clipped(text.substr(0, text.size() - 1))});
   } else if (text.ends_with("()")) {
     function_ = with_scope_operators(text);
   } else if (takes_frames_ && !function_.empty()) {
     std::optional<Frame> frame = parse_place(before(text, " +0x"));
-    if (!frame || stacks.back().frames.size() == Stack::kMostFrames) return;
+    if (!frame || stacks.back().frames.size() == kMostFrames) return;
     frame->function = std::exchange(function_, {});
     stacks.back().frames.push_back(*std::move(frame));
   }

@@ -3,9 +3,9 @@
 #include <array>
 #include <span>
 
+#include "tensan/report/finding.h"
 #include "tensan/report/read/frame_line.h"
 #include "tensan/report/read/notices.h"
-#include "tensan/report/read/scan.h"
 
 namespace tensan::reporting {
 namespace {
@@ -116,14 +116,14 @@ std::optional<Head> parse_tool_head(std::string_view line, std::string_view mark
   if (process.empty() && (!margin.empty() || *tool == kTensan)) return std::nullopt;
   if (is_quotation(margin)) return std::nullopt;
 
-  Head head = {.finding = {.tool = clipped(*tool), .kind = kind_of(description)},
+  Head head = {.finding = {.kind = {kind_of(description)}, .tool = clipped(*tool)},
                .process = clipped(process),
                .margin = margin};
-  if (head.finding.kind.empty()) return std::nullopt;
+  if (head.finding.kind.name.empty()) return std::nullopt;
   if (*tool != kTensan) {
     head.finding.message = clipped(description);
   } else if (mark.starts_with("WARNING")) {  // TSan calls its errors warnings.
-    head.finding.severity = Severity::kWarning;
+    head.finding.kind.severity = Severity::kWarning;
   }
   return head;
 }
@@ -163,9 +163,9 @@ std::optional<Head> parse_undefined_behaviour(std::string_view line) {
   if (!place && kind && where.ends_with("<unknown>")) place.emplace();
   if (!place || (!kind && place->column == 0) || has(place->file, "\"")) return std::nullopt;
   if (starts_with_any(line, {"// ", "+ "})) return std::nullopt;  // A comment, or a traced command.
-  return Head{.finding = {.tool = std::string(kUbsan),
-                          .kind = std::move(kind).value_or("undefined-behavior"),
+  return Head{.finding = {.kind = {std::move(kind).value_or("undefined-behavior")},
                           .message = clipped(message),
+                          .tool = std::string(kUbsan),
                           .place = *std::move(place)},
               .margin = line.substr(0, start)};
 }
@@ -182,7 +182,7 @@ std::optional<Finding> parse_summary(std::string_view line) {
   std::string_view rest = after(line, "SUMMARY: ");
   const std::optional<std::string_view> tool = take_tool(rest);
   if (!tool) return std::nullopt;
-  Finding finding = {.tool = clipped(*tool), .message = clipped(rest), .is_cut_short = true};
+  Finding finding = {.message = clipped(rest), .tool = clipped(*tool), .is_cut_short = true};
 
   // It is "KIND PLACE in FUNCTION", and some kinds are several words.
   std::string_view words = before(rest, " in ");
@@ -195,11 +195,9 @@ std::optional<Finding> parse_summary(std::string_view line) {
     finding.stacks.push_back({.frames = {*std::move(place)}});
     rest = words.substr(0, start - 1);
   }
-  finding.kind = kind_of(rest);
-  const auto known =
-      std::ranges::find(internal::kSurvivableKinds, finding.kind, &internal::FindingKind::name);
-  if (*tool == kTensan && known != internal::kSurvivableKinds.end())
-    finding.severity = known->severity;
+  finding.kind.name = kind_of(rest);
+  const KindInfo* const known = *tool == kTensan ? find_kind(finding.kind.name) : nullptr;
+  if (known != nullptr) finding.kind = known->kind;
   return finding;
 }
 

@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "tensan/report/finding.h"
 #include "tensan/report/json.h"
-#include "tensan/report/read/scan.h"
 
 namespace tensan::reporting {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <utility>
 
-#include "tensan/diag/text.h"
+#include "tensan/base/text/text.h"
+#include "tensan/report/finding.h"
 #include "tensan/report/json.h"
-#include "tensan/report/read/scan.h"
 
 namespace tensan::reporting {
 namespace {
@@ -155,9 +155,9 @@ void JsonScanner::end_object(Found& found) {
 void JsonScanner::salvage(const Object& object, Found& found) {
   if (!object.is_error || object.kind.empty()) return;
   if (!object.has_version && !object.has_stacks && !object.is_sarif_result) return;
-  const Finding finding = {.tool = std::string(kTensan),
-                           .kind = object.kind,
+  const Finding finding = {.kind = {object.kind},
                            .message = "only the kind of this finding could be read",
+                           .tool = std::string(kTensan),
                            .is_cut_short = true};
   found.findings.push_back({{finding}, object.line});
   strings_.resize(std::min(strings_.size(), object.first_string));

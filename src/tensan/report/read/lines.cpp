@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "tensan/report/read/scan.h"
+#include "tensan/base/text/text.h"
+#include "tensan/diag/fail.h"
+#include "tensan/report/finding.h"
 
 namespace tensan::reporting {
 namespace {
@@ -40,23 +42,25 @@ void LineSplitter::feed(std::string_view bytes) {
   if (encoding_) return decode(bytes);
   undecoded_ += bytes;
   if (undecoded_.size() < internal::kBytesThatShowEncoding) return;
-  encoding_ = internal::detect_encoding(undecoded_);
+  encoding_ = internal::encoding_of(undecoded_);
   decode(std::exchange(undecoded_, {}));
 }
 
 void LineSplitter::finish() {
   if (!encoding_) {
-    encoding_ = internal::detect_encoding(undecoded_);
+    encoding_ = internal::encoding_of(undecoded_);
     decode(std::exchange(undecoded_, {}));
   }
   if (!pending_.empty()) emit(std::exchange(pending_, {}), /*is_whole=*/false);
 }
 
 void LineSplitter::decode(std::string_view bytes) {
-  if (encoding_->unit_bytes == 1) return split(bytes);
-  undecoded_ += bytes;
+  if (!encoding_->is_wide()) return split(bytes);
+  std::string_view rest = undecoded_ += bytes;
   decoded_.clear();
-  undecoded_.erase(0, internal::append_as_utf8(undecoded_, *encoding_, decoded_));
+  if (const int error = append_as_utf8(rest, *encoding_, decoded_); error != 0)
+    fail("this system cannot convert {}: {}", encoding_->name, errno_text(error));
+  undecoded_ = std::string(rest);
   split(decoded_);
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "tensan/diag/text_file.h"
+#include "tensan/base/text/unicode.h"
 
 namespace tensan::reporting {
 

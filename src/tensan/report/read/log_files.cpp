@@ -9,8 +9,9 @@
 #include <memory>
 #include <set>
 
+#include "tensan/base/sys.h"
+#include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
-#include "tensan/diag/text.h"
 #include "tensan/report/read/file_kind.h"
 #include "tensan/report/read/log_reader.h"
 
@@ -38,7 +39,7 @@ void add_folder(const std::string& top, LogFiles& logs) {
     const std::string path = std::move(paths.front());
     paths.pop_front();
     struct stat status = {};
-    if (stat(path.c_str(), &status) != 0)
+    if (internal::sys::stat(path.c_str(), &status) != 0)
       internal::fail("{}: {}", cannot_read(path), internal::errno_text(errno));
     if (!seen.emplace(status.st_dev, status.st_ino).second) continue;
     if (S_ISREG(status.st_mode)) files.insert(path);

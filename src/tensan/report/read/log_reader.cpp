@@ -1,12 +1,12 @@
 #include "tensan/report/read/log_reader.h"
 
 #include "tensan/diag/fail.h"
+#include "tensan/report/finding.h"
 #include "tensan/report/read/escapes.h"
 #include "tensan/report/read/file_kind.h"
 #include "tensan/report/read/frame_line.h"
 #include "tensan/report/read/notices.h"
 #include "tensan/report/read/prefix.h"
-#include "tensan/report/read/scan.h"
 
 namespace tensan::reporting {
 namespace {

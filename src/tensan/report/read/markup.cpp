@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "tensan/diag/fail.h"
+#include "tensan/report/finding.h"
 #include "tensan/report/read/escapes.h"
 #include "tensan/report/read/notices.h"
-#include "tensan/report/read/scan.h"
 
 namespace tensan::reporting {
 namespace {

@@ -2,9 +2,10 @@
 
 #include <array>
 
-#include "tensan/diag/text.h"
+#include "tensan/base/text/text.h"
+#include "tensan/report/finding.h"
 #include "tensan/report/read/pattern.h"
-#include "tensan/report/read/scan.h"
+#include "tensan/report/read/process_mark.h"
 
 namespace tensan::reporting {
 namespace {
@@ -292,7 +293,8 @@ std::optional<Notice> parse_notice(std::string_view line) {
 
 Finding finding_from_message(std::string_view tool, std::string_view kind,
                              std::string_view message) {
-  Finding finding = {.tool = clipped(tool), .kind = std::string(kind), .message = clipped(message)};
+  Finding finding = {
+      .kind = {std::string(kind)}, .message = clipped(message), .tool = clipped(tool)};
   // Addresses, sizes and process ids differ from run to run. Digits inside a name do not.
   for (std::string_view rest = finding.message; !rest.empty();) {
     finding.subject += take_while(rest, [](char letter) { return !is_word_part(letter); });

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "tensan/report/read/scan.h"
+#include "tensan/report/finding.h"
 
 namespace tensan::reporting {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "tensan/diag/atomic_file.h"
+#include "tensan/diag/files/atomic_file.h"
 #include "tensan/report/write/text.h"
 
 namespace tensan::reporting {

@@ -6,9 +6,8 @@
 #include <array>
 #include <span>
 
-#include "tensan/diag/text.h"
-#include "tensan/report/frames.h"
-#include "tensan/report/read/scan.h"
+#include "tensan/base/text/text.h"
+#include "tensan/report/finding.h"
 #include "tensan/report/signature.h"
 #include "tensan/report/write/style.h"
 
@@ -25,7 +24,7 @@ std::string heading_of(const Group& group) {
   std::string html = "<h3>";
   if (group.status != Status::kUncompared)
     html += badge(to_string(group.status), kTones[static_cast<size_t>(group.status)]);
-  if (group.example.severity == Severity::kWarning) html += badge("warning", Tone::kMiddling);
+  if (group.example.kind.severity == Severity::kWarning) html += badge("warning", Tone::kMiddling);
   return html + escape(title_of(group.example)) + "</h3>\n";
 }
 
@@ -58,7 +57,8 @@ std::string frames_of(std::span<const Frame> frames, size_t first_number) {
   std::string html = R"(<pre class="stack">)";
   for (size_t number = first_number; const Frame& frame : frames) {
     html += fmt::format("<span{}>#{} {}{}</span>\n", is_runtime(frame) ? R"( class="quiet")" : "",
-                        number++, escape(to_string(frame)), frame.repeats ? " (repeats)" : "");
+                        number++, escape(place_of(frame)),
+                        frame.repeated_frames > 0 ? " (repeats)" : "");
   }
   return html + "</pre>";
 }

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "tensan/report/read/scan.h"
+#include "tensan/report/finding.h"
 
 namespace tensan::reporting {
 namespace {

@@ -5,8 +5,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "tensan/report/finding.h"
 #include "tensan/report/json.h"
-#include "tensan/report/read/scan.h"
 #include "tensan/report/signature.h"
 
 namespace tensan::reporting {
@@ -67,12 +67,12 @@ Frame place_for_scanning(const Group& group) {
 
 Json sarif_result(const Group& group, size_t rule_index) {
   const Finding& finding = group.example;
-  std::string message = finding.message.empty() ? finding.kind : finding.message;
+  std::string message = finding.message.empty() ? finding.kind.name : finding.message;
   if (!finding.call.empty()) message += "\nCall: " + finding.call;
   if (!finding.replay.empty()) message += "\nReplay: " + finding.replay[0];
-  Json result = {{"ruleId", finding.kind},
+  Json result = {{"ruleId", finding.kind.name},
                  {"ruleIndex", rule_index},
-                 {"level", to_string(finding.severity)},
+                 {"level", to_string(finding.kind.severity)},
                  {"message", plain_message(message)},
                  {"locations", Json::array({sarif_location(place_for_scanning(group))})},
                  {"partialFingerprints", {{"tensanStack/v1", group.fingerprint}}}};
@@ -97,12 +97,12 @@ void write_sarif(const GroupList& groups, const Output& out) {
   for (const Group& group : groups) {
     const Finding& finding = group.example;
     if (group.status == Status::kFixed ||
-        !rule_indices.emplace(finding.kind, rule_indices.size()).second)
+        !rule_indices.emplace(finding.kind.name, rule_indices.size()).second)
       continue;
     driver["rules"].push_back(
-        {{"id", finding.kind},
-         {"shortDescription", plain_message(finding.tool + ": " + finding.kind)},
-         {"defaultConfiguration", {{"level", to_string(finding.severity)}}}});
+        {{"id", finding.kind.name},
+         {"shortDescription", plain_message(finding.tool + ": " + finding.kind.name)},
+         {"defaultConfiguration", {{"level", to_string(finding.kind.severity)}}}});
   }
   out(R"({"$schema":"https://json.schemastore.org/sarif-2.1.0.json","version":"2.1.0",)"
       R"("runs":[{"tool":{"driver":)" +
@@ -110,7 +110,7 @@ void write_sarif(const GroupList& groups, const Output& out) {
   std::string separator = "\n";
   for (const Group& group : groups) {
     if (group.status == Status::kFixed) continue;
-    out(separator + dump(sarif_result(group, rule_indices[group.example.kind])));
+    out(separator + dump(sarif_result(group, rule_indices[group.example.kind.name])));
     separator = ",\n";
   }
   out("\n]}]}\n");

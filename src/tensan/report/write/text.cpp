@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "tensan/diag/text.h"
-#include "tensan/diag/text_file.h"
-#include "tensan/report/frames.h"
-#include "tensan/report/read/scan.h"
+#include "tensan/base/text/text.h"
+#include "tensan/base/text/unicode.h"
+#include "tensan/diag/files/text_file.h"
+#include "tensan/report/finding.h"
 #include "tensan/report/signature.h"
 
 namespace tensan::reporting {
@@ -23,14 +23,14 @@ bool is_control(std::string_view character) {
 
 std::string briefly(Frame frame) {
   frame.function = std::string(base_name(frame.function));
-  return to_string(frame);
+  return place_of(frame);
 }
 
 std::string overview_of(const Group& group) {
   const Finding& finding = group.example;
   std::string text = group.is_present() ? fmt::format("{:>6}x ", group.count) : "        ";
   if (group.status != Status::kUncompared) text += fmt::format("[{}] ", to_string(group.status));
-  text += fmt::format("{}: {}\n", to_string(finding.severity), title_of(finding));
+  text += fmt::format("{}: {}\n", to_string(finding.kind.severity), title_of(finding));
   if (!group.is_present()) return text;
   const auto add = [&](std::string_view label, std::string_view line) {
     if (!line.empty()) text += fmt::format("        {}{}\n", label, before(line, "\n"));
@@ -78,7 +78,7 @@ std::string escape(std::string_view text) {
 }
 
 std::string title_of(const Finding& finding) {
-  std::string title = finding.kind;
+  std::string title = finding.kind.name;
   if (!finding.subject.empty()) return title + " " + finding.subject;
   if (const Frame* culprit = culprit_of(finding)) {
     if (const std::string place = briefly(*culprit); !place.empty()) title += " " + place;
@@ -95,7 +95,7 @@ std::string describe(const Finding& finding) {
     if (stack.is_python || !stack.label.empty())
       text += stack.is_python ? "in Python:\n" : stack.label + ":\n";
     for (size_t i = 0; i < stack.frames.size(); ++i)
-      text += fmt::format("    #{} {}\n", i, to_string(stack.frames[i]));
+      text += fmt::format("    #{} {}\n", i, place_of(stack.frames[i]));
   }
   if (!finding.hint.empty()) text += "hint: " + finding.hint + "\n";
   for (const std::string& command : finding.replay) text += "replay: " + command + "\n";

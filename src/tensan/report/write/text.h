@@ -1,16 +1,13 @@
 // Findings as plain text.
 #pragma once
 
-#include <functional>
 #include <string>
 #include <string_view>
 
 #include "tensan/report/groups.h"
+#include "tensan/report/output.h"
 
 namespace tensan::reporting {
-
-// Is given a file piece by piece, so that none has to fit in memory.
-using Output = std::function<void(std::string_view)>;
 
 // Valid UTF-8 with no control characters but line ends and tabs: safe on a terminal, and in XML.
 std::string printable(std::string_view text);

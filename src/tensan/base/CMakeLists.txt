@@ -1,0 +1,16 @@
+# Both lists become part of tensan::diag.
+
+tensan_add_shared_sources(base
+  arch/${TENSAN_PROCESSOR}/context.cpp
+  assert.cpp descriptor.cpp memory.cpp
+  sanitizers/asan.cpp sanitizers/tsan.cpp
+  sync/fork_gate.cpp sync/owner_lock.cpp
+  system/clock.cpp system/module.cpp system/subprocess.cpp system/thread.cpp
+  text/json_writer.cpp text/text.cpp text/unicode.cpp text/writer.cpp)
+
+# Compiled apart, so that a test can see from the symbols that nothing else makes a system call.
+tensan_add_shared_sources(sys sys.cpp)
+
+# The checker must not hold up a fork, and starts no process but the symbolizer.
+tensan_add_shared_sources(base_for_libraries
+  sync/fork.cpp sync/mutex.cpp system/process.cpp system/process_tree.cpp)

@@ -1,0 +1,60 @@
+#include "tensan/base/sync/fork.h"
+
+#include <pthread.h>
+
+#include <array>
+#include <atomic>
+
+#include "tensan/base/assert.h"
+#include "tensan/base/sys.h"
+
+namespace tensan::internal {
+namespace {
+
+// Held from prepare until after the fork: glibc runs the handlers of two forks concurrently.
+constinit Mutex fork_mutex(LockRank::kForkHandlers);
+constinit std::array<ForkHooks, kLockRankCount> hooks_by_rank TENSAN_GUARDED_BY(fork_mutex);
+
+void prepare_for_fork() {
+  fork_mutex.lock_for_fork();
+  fork_mutex.assert_held();
+  for (const ForkHooks& hooks : hooks_by_rank) {
+    if (hooks.prepare != nullptr) hooks.prepare();
+  }
+}
+
+template <void (*ForkHooks::*kSide)()>
+void finish_fork() {
+  fork_mutex.assert_held();
+  for (auto hooks = hooks_by_rank.rbegin(); hooks != hooks_by_rank.rend(); ++hooks) {
+    if ((*hooks).*kSide != nullptr) ((*hooks).*kSide)();
+  }
+  fork_mutex.unlock_after_fork();
+}
+
+constinit std::atomic<bool> lost_by_tsan{false};
+
+// TSan's own fork handler has run by now. It restarts its background thread in exactly those
+// children that it follows. The folder has a link for each thread, and two more.
+void ask_whether_tsan_follows() {
+  struct stat tasks;
+  lost_by_tsan.store(kTsan && sys::stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 3,
+                     std::memory_order_relaxed);
+}
+
+const ForkRegistration kTsanRegistration(LockRank::kLast, {.child = ask_whether_tsan_follows});
+
+}  // namespace
+
+ForkRegistration::ForkRegistration(LockRank rank, ForkHooks hooks) noexcept {
+  [[maybe_unused]] static const int kInstalled = pthread_atfork(
+      prepare_for_fork, finish_fork<&ForkHooks::parent>, finish_fork<&ForkHooks::child>);
+  const MutexLock lock(fork_mutex);
+  ForkHooks& registered = hooks_by_rank[static_cast<size_t>(rank)];
+  TENSAN_DCHECK(registered.child == nullptr);
+  registered = hooks;
+}
+
+bool tsan_lost_this_child() { return lost_by_tsan.load(std::memory_order_relaxed); }
+
+}  // namespace tensan::internal

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <new>
+
+#include "tensan/base/sanitizers/tsan.h"
+
+namespace tensan::internal {
+
+// A process-wide object that is made on first use and never destroyed. A function-local static
+// would hang a child that was forked while another thread was initialising it. This takes no lock:
+// threads that race each make an object, and all but one discard theirs.
+template <class T>
+class Lazy {
+ public:
+  // `make` returns a std::unique_ptr<T>.
+  template <class Make>
+  T& get(const Make& make) {
+    T* current = instance_.load(std::memory_order_acquire);
+    if (current != nullptr) return *current;
+    // Or every task that used it would seem to follow the one that happened to be first.
+    const HiddenFromTsan hidden(TsanAudit::active());
+    std::unique_ptr<T> fresh = make();
+    const bool won =
+        instance_.compare_exchange_strong(current, fresh.get(), std::memory_order_acq_rel);
+    return won ? *fresh.release() : *current;
+  }
+
+  // While there is no memory to make the object, this gives a default one, which must need none.
+  template <class Make>
+  const T& get_or_default(const Make& make) noexcept {
+    try {
+      return get(make);
+    } catch (const std::bad_alloc&) {
+      alignas(T) static std::array<std::byte, sizeof(T)> storage;
+      static const T* const kDefault = new (storage.data()) T();
+      return *kDefault;
+    }
+  }
+
+  // Null if it has not been made.
+  T* peek() const { return instance_.load(std::memory_order_acquire); }
+
+ private:
+  std::atomic<T*> instance_{nullptr};
+};
+
+}  // namespace tensan::internal

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+namespace tensan::internal {
+
+// The environment for a new process. It starts as a copy of this process's.
+class Environment {
+ public:
+  Environment() {
+    for (char** variable = environ; *variable != nullptr; ++variable)
+      variables_.emplace_back(*variable);
+  }
+
+  void set(const std::string& name, const std::string& value) {
+    std::erase_if(variables_,
+                  [&](const std::string& each) { return each.starts_with(name + "="); });
+    variables_.push_back(name + "=" + value);
+  }
+
+  // For a list that is separated by colons.
+  void prepend(const std::string& name, const std::string& item) {
+    const char* const earlier = std::getenv(name.c_str());
+    set(name, earlier != nullptr && *earlier != '\0' ? item + ":" + earlier : item);
+  }
+
+  const std::vector<std::string>& variables() const { return variables_; }
+
+ private:
+  std::vector<std::string> variables_;
+};
+
+}  // namespace tensan::internal

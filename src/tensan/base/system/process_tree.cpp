@@ -1,0 +1,71 @@
+#include "tensan/base/system/process_tree.h"
+
+#include <fmt/format.h>
+#include <sys/prctl.h>
+
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+
+#include "tensan/base/sys.h"
+#include "tensan/base/system/clock.h"
+#include "tensan/base/text/text.h"
+
+namespace tensan::internal {
+namespace {
+
+// The processes or threads that have a folder in `parent`. One that has just gone has no fields.
+std::vector<Descendant> read_numbered_folders(const std::filesystem::path& parent) {
+  std::vector<Descendant> found;
+  std::error_code error;
+  for (std::filesystem::directory_iterator next(parent, error), end; !error && next != end;
+       next.increment(error)) {
+    const std::optional<int64_t> id = parse_integer(next->path().filename().string());
+    if (!id) continue;
+    ProcessStatus& status = found.emplace_back(Descendant{static_cast<pid_t>(*id), {}}).status;
+    std::ifstream file(next->path() / "status");
+    for (std::string line; std::getline(file, line);) {
+      std::string_view value = line;
+      const std::string_view key = take_field(value, ':');
+      status.emplace(key, trim(value));
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+void adopt_orphans() { sys::prctl(PR_SET_CHILD_SUBREAPER, 1); }
+
+std::vector<Descendant> descendants(pid_t spared) {
+  std::multimap<std::string, Descendant> by_parent;
+  for (Descendant& process : read_numbered_folders("/proc")) {
+    const bool has_ended =
+        process.status["State"].starts_with('Z') && process.status["Threads"] == "1";
+    const std::string parent = process.status["PPid"];
+    if (!has_ended && process.id != spared) by_parent.emplace(parent, std::move(process));
+  }
+  std::vector<Descendant> found = {{getpid(), {}}};
+  for (size_t i = 0; i < found.size(); ++i) {
+    const auto [first, end] = by_parent.equal_range(std::to_string(found[i].id));
+    for (auto child = first; child != end; ++child) found.push_back(child->second);
+  }
+  found.erase(found.begin());
+  return found;
+}
+
+std::vector<ProcessStatus> threads_of(pid_t process) {
+  std::vector<ProcessStatus> threads;
+  for (Descendant& thread : read_numbered_folders(fmt::format("/proc/{}/task", process)))
+    threads.push_back(std::move(thread.status));
+  return threads;
+}
+
+void kill_descendants(const Deadline& deadline, const std::function<void()>& pause, pid_t spared) {
+  for (std::vector<Descendant> left; !(left = descendants(spared)).empty() && !deadline.passed();
+       pause()) {
+    for (const Descendant& process : left) sys::kill(process.id, SIGKILL);
+  }
+}
+
+}  // namespace tensan::internal

@@ -1,0 +1,59 @@
+#include "tensan/base/system/thread.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "tensan/base/descriptor.h"
+#include "tensan/base/sys.h"
+#include "tensan/base/text/writer.h"
+
+namespace tensan::internal {
+namespace {
+
+constinit pthread_key_t thread_locals_key = {};
+constinit bool has_key = false;
+
+[[gnu::constructor(101)]] void make_key() {
+  has_key = pthread_key_create(&thread_locals_key, nullptr) == 0;
+}
+
+}  // namespace
+
+void note_thread_locals() noexcept {
+  constinit thread_local bool noted = false;
+  if (!noted && has_key) noted = pthread_setspecific(thread_locals_key, &noted) == 0;
+}
+
+bool has_thread_locals() noexcept {
+  return !has_key || pthread_getspecific(thread_locals_key) != nullptr;
+}
+
+int start_thread(pthread_t& thread, size_t stack_bytes, void* (*main)(void*), void* argument) {
+  pthread_attr_t attributes;
+  int status = pthread_attr_init(&attributes);
+  if (status != 0) return status;
+  status = pthread_attr_setstacksize(&attributes, stack_bytes);
+  if (status == 0) status = pthread_attr_setguardsize(&attributes, kStackGuardBytes);
+  if (status == 0) status = sys::pthread_create(&thread, &attributes, main, argument);
+  pthread_attr_destroy(&attributes);
+  return status;
+}
+
+void name_this_thread(const char* name) { pthread_setname_np(pthread_self(), name); }
+
+int available_cpus() {
+  cpu_set_t cpus;
+  if (sched_getaffinity(0, sizeof cpus, &cpus) == 0) return CPU_COUNT(&cpus);
+  return static_cast<int>(std::max(1L, sysconf(_SC_NPROCESSORS_ONLN)));
+}
+
+// NOLINTNEXTLINE(bugprone-exception-escape): {fmt} throws only for formats that do not compile.
+std::string_view read_thread_file(pid_t thread, const char* file, std::span<char> buffer) noexcept {
+  FixedText<64> path;
+  path.print("/proc/self/task/{}/{}", thread, file);
+  return read_start_of_file(path.c_str(), buffer);
+}
+
+}  // namespace tensan::internal

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+
+namespace tensan::internal {
+
+// Enough for reading debug information.
+inline constexpr size_t kReporterStackBytes = size_t{4} << 20;
+
+// A large frame would step over the default guard page into another mapping.
+inline constexpr size_t kStackGuardBytes = size_t{16} << 20;
+
+// Starts a joinable thread with a stack of the given size, which std::thread cannot set.
+// Returns 0 or an errno value.
+int start_thread(pthread_t& thread, size_t stack_bytes, void* (*main)(void*), void* argument);
+
+// In a library that was loaded with dlopen, a thread's first use of any thread-local allocates. So
+// whoever sets one for a signal handler notes that, and the handler reads none unless it was noted.
+void note_thread_locals() noexcept;
+bool has_thread_locals() noexcept;
+
+// At most 15 characters.
+void name_this_thread(const char* name);
+
+// How many CPUs this process may run on.
+int available_cpus();
+
+// The start of /proc/self/task/<thread>/<file>, or nothing. Async-signal-safe.
+std::string_view read_thread_file(pid_t thread, const char* file, std::span<char> buffer) noexcept;
+
+}  // namespace tensan::internal

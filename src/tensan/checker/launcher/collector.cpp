@@ -1,0 +1,145 @@
+#include "tensan/checker/launcher/collector.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <utility>
+
+#include "tensan/base/sys.h"
+#include "tensan/base/system/clock.h"
+#include "tensan/base/text/text.h"
+#include "tensan/checker/launcher/closing_line.h"
+#include "tensan/diag/fail.h"
+#include "tensan/diag/options_internal.h"
+#include "tensan/diag/output/output.h"
+#include "tensan/findings/json.h"
+
+namespace tensan::preload {
+namespace {
+
+// One call cannot wait for both the mailbox and a descriptor, so descriptors are polled.
+constexpr int kPollingMs = 20;
+
+}  // namespace
+
+Collector::Collector(const std::optional<std::string>& json_path,
+                     const std::string& suppressions_path, double timeout_s)
+    : json_path_(json_path.value_or("")), file_(suppressions_path) {
+  if (json_path) {
+    const std::string doing = "cannot write to " + internal::quote(*json_path);
+    json_file_ = keep_or_fail(
+        internal::sys::open(json_path->c_str(), O_WRONLY | O_CREAT | O_APPEND, 0666), doing);
+  }
+  board().timeout_s = timeout_s;
+  board().launcher_id = getpid();
+  board().launchers_parent = getppid();
+}
+
+// A device or a pipe cannot be truncated, and need not be. Nor may what a shell has opened for us.
+void Collector::begin() {
+  const bool is_stream = json_path_.starts_with("/dev/std") || json_path_.starts_with("/dev/fd/");
+  if (json_file_ && !is_stream) internal::sys::ftruncate(json_file_.get(), 0);
+}
+
+void Collector::write_json(std::string_view text) {
+  if (json_file_.get() >= 0 && json_error_ == 0)
+    json_error_ = internal::write_all(json_file_.get(), text);
+  internal::append_json(text);
+}
+
+void Collector::take(const Mailbox::Piece& piece) {
+  // Long enough for the sender's symbolizer to give up.
+  const internal::Deadline deadline(1.5 * internal::report_timeout_seconds());
+  const auto place = unfinished_.try_emplace(piece.message, Message{piece.channel, deadline}).first;
+  Message& message = place->second;
+  message.text += piece.text();
+  message.deadline = deadline;
+  if (piece.is_last == 0) return;
+  Mailbox::is_held(piece.message) ? held_.push_back(message) : publish(message);
+  unfinished_.erase(place);
+}
+
+void Collector::publish(const Message& message) {
+  message.channel == internal::Channel::kJson
+      ? write_json(message.text)
+      : void(internal::write_all(STDERR_FILENO, message.text));
+}
+
+void Collector::release_held_reports() {
+  relay(0);
+  for (const Message& message : std::exchange(held_, {})) publish(message);
+  board().errors += board().held_errors.exchange(0);
+  board().warnings += board().held_warnings.exchange(0);
+}
+
+// The sender has been killed or stopped, or is stuck. Half a line of JSON would be of no use.
+void Collector::show_unfinished(bool only_overdue) {
+  std::erase_if(unfinished_, [&](const auto& entry) {
+    const Message& message = entry.second;
+    if (message.channel != internal::Channel::kText || (only_overdue && !message.deadline.passed()))
+      return false;
+    internal::write_all(STDERR_FILENO, message.text + (message.text.ends_with('\n') ? "" : "\n"));
+    return true;
+  });
+}
+
+void Collector::relay(int wait_ms, int other_fd) {
+  std::array<pollfd, 2> requests = {{{file_.request_fd(), POLLIN, 0}, {other_fd, POLLIN, 0}}};
+  if (internal::sys::poll(requests.data(), requests.size(), 0) == 0)
+    board().mailbox.wait(wait_ms < 0 ? kPollingMs : std::min(wait_ms, kPollingMs));
+  board().launchers_parent = getppid();
+  if (requests[0].revents != 0) file_.answer_requests();
+  board().mailbox.deliver([&](const Mailbox::Piece& piece) { take(piece); });
+  show_unfinished(/*only_overdue=*/true);
+}
+
+// A process has no board between exec and the start of the new program. One that can never have it
+// looks the same, so the patience for that is short.
+void Collector::await_descendants() {
+  constexpr double kPatienceSeconds = 2;
+  constexpr double kPatienceForExecSeconds = 0.25;
+  const internal::Deadline deadline(kPatienceSeconds);
+  for (internal::Deadline for_exec(kPatienceForExecSeconds); !deadline.passed(); relay(2)) {
+    const uint32_t programs = board().programs;
+    if (file_.is_in_use()) {
+      for_exec = internal::Deadline(kPatienceForExecSeconds);
+    } else if ((board().launches.names().empty() || for_exec.passed()) &&
+               board().programs == programs) {
+      return;
+    }
+  }
+}
+
+void Collector::report(internal::FindingKind kind, std::string_view message,
+                       std::string_view hint) {
+  relay(0);
+  const internal::FindingView finding = {
+      .kind = kind, .message = message, .hint = hint, .process = getpid()};
+  const internal::Symbols symbols;
+  {
+    const internal::Log log;
+    internal::LogWriter out(&log);
+    write_head(out, finding, log.colour());
+    write_body(out, finding, symbols, log.colour());
+  }
+  internal::StringWriter line;
+  internal::write_json_line(line, finding, symbols);
+  write_json(line.take());
+  ++board().errors;
+}
+
+bool Collector::finish(bool checks_blas) {
+  file_.stop_listening();
+  relay(0);
+  show_unfinished(/*only_overdue=*/false);
+  const bool has_errors = board().errors > 0;
+  internal::write_all(STDERR_FILENO,
+                      "tensan: " + closing_line(board(), checks_blas, file_.is_in_use()) + "\n");
+  if (json_error_ != 0)
+    internal::fail("cannot write to {}: {}", internal::quote(json_path_),
+                   internal::errno_text(json_error_));
+  return has_errors;
+}
+
+}  // namespace tensan::preload

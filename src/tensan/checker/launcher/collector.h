@@ -1,0 +1,67 @@
+// Takes the reports and the counts of every process under `tensan run`. Reports come here, and not
+// by each process's standard error, which a test runner or a parent may have captured.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tensan/base/system/clock.h"
+#include "tensan/checker/launcher/board_file.h"
+#include "tensan/checker/launcher/files.h"
+#include "tensan/findings/kinds.h"
+#include "tensan/preload/core/board.h"
+
+namespace tensan::preload {
+
+class Collector {
+ public:
+  // Throws Error if the JSON file cannot be written. It is left as it is until begin().
+  Collector(const std::optional<std::string>& json_path, const std::string& suppressions_path,
+            double timeout_s);
+
+  Board& board() const { return file_.board(); }
+
+  // The value of kLauncherVariable.
+  std::string address() const { return file_.address(); }
+
+  void begin();
+
+  // Passes on what has come, after a short wait that `wait_ms` or `other_fd` can cut shorter.
+  void relay(int wait_ms, int other_fd = -1);
+
+  // Gives the processes that outlive the program a moment to end, and relays their reports.
+  void await_descendants();
+
+  // For a finding that no process could make for itself.
+  void report(internal::FindingKind kind, std::string_view message, std::string_view hint);
+
+  // For a program that has failed. Its children's aborts may be why.
+  void release_held_reports();
+
+  // Prints the closing line, and returns whether there was an error finding. Throws Error if some
+  // JSON could not be written.
+  bool finish(bool checks_blas);
+
+ private:
+  struct Message {
+    internal::Channel channel;
+    internal::Deadline deadline;
+    std::string text = {};
+  };
+
+  void take(const Mailbox::Piece& piece);
+  void show_unfinished(bool only_overdue);
+  void publish(const Message& message);
+  void write_json(std::string_view text);
+
+  std::string json_path_;
+  Descriptor json_file_;
+  int json_error_ = 0;
+  BoardFile file_;
+  std::map<uint32_t, Message> unfinished_;
+  std::vector<Message> held_;
+};
+
+}  // namespace tensan::preload

@@ -1,0 +1,47 @@
+// The program that `tensan run` starts. There is one in a process.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tensan/base/system/process.h"
+#include "tensan/checker/launcher/files.h"
+#include "tensan/checker/launcher/witness.h"
+
+namespace tensan::preload {
+
+class Program {
+ public:
+  // Throws Error if it cannot be started. From then on, signals for this process are passed to it.
+  // `shared_id`, in shared memory, has the program's id before the program starts.
+  Program(const std::vector<std::string>& command, const internal::Environment& environment,
+          std::atomic<pid_t>& shared_id);
+
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  ~Program();
+
+  // Becomes readable when a child may have ended.
+  int news_fd() const { return news_.reader.get(); }
+
+  // As from waitpid, once it has ended.
+  std::optional<int> status();
+
+  // If status() found the program stopped, stops this process too, so that a shell sees it. Returns
+  // when either is continued, or after `patience_ms` if that is not negative.
+  void follow_stop(int patience_ms);
+
+ private:
+  internal::Pipe news_;
+  std::optional<Witness> witness_;
+  internal::Process process_;
+};
+
+// Ends this process by the signal, without a core dump of its own.
+[[noreturn]] void die_as_program_did(int signal);
+
+}  // namespace tensan::preload

@@ -1,0 +1,31 @@
+// tensan run: starts a program with the checker's library in it, and collects what that finds.
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tensan::preload {
+
+// Each has an option, check_<group>.
+inline constexpr std::array<std::string_view, 5> kCheckGroups = {"blas", "fork", "openmp", "env",
+                                                                 "crashes"};
+
+struct RunArguments {
+  std::vector<std::string> command;
+  std::optional<std::string> json_path;
+  double timeout_s = 0;  // 0 is for none.
+  std::vector<std::string> skip;
+};
+
+// Call it before changing how any signal is handled. The program gets them as they were then.
+void remember_signals();
+
+// `library` is libtensan_checker.so. Returns the exit status, unless the program dies by a signal
+// that is no finding. Throws Error for bad usage.
+int run_program(const RunArguments& arguments, const std::filesystem::path& library);
+
+}  // namespace tensan::preload

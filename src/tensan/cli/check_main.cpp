@@ -1,5 +1,0 @@
-// `tensan check` around the operators that a program registers.
-
-#include "tensan/cli/commands.h"
-
-int main(int argc, char** argv) { return tensan::cli::run_own_check(argc, argv); }

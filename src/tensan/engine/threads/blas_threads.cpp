@@ -1,0 +1,22 @@
+#include "tensan/engine/threads/blas_threads.h"
+
+extern "C" {
+[[gnu::weak]] int openblas_get_num_threads();
+[[gnu::weak]] int openblas_get_parallel();
+[[gnu::weak]] void openblas_set_num_threads(int threads);
+}
+
+namespace tensan::internal {
+
+void limit_blas_threads(int threads) {
+  if (threads == 0 || openblas_set_num_threads == nullptr || blas_uses_openmp()) return;
+  // Setting it restarts the pool if a fork has ended that, so it is done only when needed.
+  if (openblas_get_num_threads() != threads) openblas_set_num_threads(threads);
+}
+
+bool blas_uses_openmp() {
+  constexpr int kOpenMp = 2;
+  return openblas_get_parallel != nullptr && openblas_get_parallel() == kOpenMp;
+}
+
+}  // namespace tensan::internal

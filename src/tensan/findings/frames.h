@@ -1,0 +1,70 @@
+// Whose code a frame is, and which frame of a stack is at fault. A report's summary line and
+// `tensan report` both go by these rules, and fingerprints depend on them. Nothing here allocates.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "tensan/findings/finding.h"
+
+namespace tensan::internal {
+
+// The part that one of tensan's own source files plays in a stack. layout.def assigns them.
+enum class SourceRole : uint8_t {
+  kOrdinary,     // Treated as the user's code is. So is every file that is not tensan's.
+  kGlue,         // Only passes calls on, and is never at fault.
+  kMachinery,    // Notices faults in other code. Reports leave it off the top of a stack.
+  kRunsTasks,    // Machinery that calls the body of a task or of a loop.
+  kRunsKernels,  // Calls an operator's functions.
+};
+SourceRole role_of(std::string_view path);
+
+// Whether it is in a sanitizer, the C or C++ library, or tensan's glue.
+bool is_runtime(const FrameView& frame);
+
+bool is_in_libc(const FrameView& frame);
+
+// Whether it is part of what noticed a fault, and not of the code at fault.
+bool is_machinery(const FrameView& frame);
+
+// Whether its file, or without one its module, belongs to Python or an installed package.
+bool is_installed(const FrameView& frame);
+
+// The same for its module alone. Such a module's sources are on the machine that built it.
+bool is_in_installed_module(const FrameView& frame);
+
+// Whether it has a line that the user can edit.
+bool has_own_source(const FrameView& frame);
+
+// Whether its callers are a driver's, and say nothing about a fault.
+bool is_entry_point(const FrameView& frame);
+
+// "sort" for "void ns::sort<int>(int*)". Compilers and symbolizers agree on that much. Every
+// lambda is an "operator()".
+std::string_view base_name(std::string_view function);
+
+// The frame to blame, or the end: the innermost of the user's own lines, or else the innermost
+// frame that is not a runtime's.
+template <class Frames>
+auto find_culprit(const Frames& frames) {
+  const auto own = std::ranges::find_if(frames, has_own_source);
+  return own != frames.end() ? own : std::ranges::find_if_not(frames, is_runtime);
+}
+
+// Whether a native stack is in a library that Python called, so that the Python stack says more.
+template <class Frames>
+bool defers_to_python(const Frames& frames) {
+  const auto first = std::ranges::find_if_not(frames, is_runtime);
+  return first == frames.end() || !has_own_source(*first);
+}
+
+// A Python stack from the user's own code outwards, or all of it if none is the user's.
+template <class AnyFrame>
+std::span<const AnyFrame> from_own_code(std::span<const AnyFrame> script) {
+  const auto own = std::ranges::find_if_not(script, is_installed);
+  return own == script.end() ? script : std::span(own, script.end());
+}
+
+}  // namespace tensan::internal

@@ -1,0 +1,25 @@
+// A finding as text, in the shape of a sanitizer's report. Nothing here allocates.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "tensan/base/text/writer.h"
+#include "tensan/findings/finding.h"
+#include "tensan/findings/symbols.h"
+
+namespace tensan::internal {
+
+// A report is the head and then the body. The head needs no symbols.
+void write_head(Writer& out, const FindingView& finding, bool colour);
+void write_body(Writer& out, const FindingView& finding, const Symbols& symbols, bool colour);
+
+// The parts of a report.
+void write_message(Writer& out, std::string_view message);
+void write_stack(Writer& out, const StackView& stack, const Symbols& symbols);
+void write_place(Writer& out, const FrameView& frame);  // "file:line in function"
+
+// Modules and offsets only, several to a line.
+void write_raw_frames(Writer& out, std::span<void* const> return_addresses);
+
+}  // namespace tensan::internal

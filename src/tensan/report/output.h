@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "tensan/base/text/writer.h"
+
+namespace tensan::reporting {
+
+// Is given a file piece by piece, so that none has to fit in memory. It may throw.
+using Output = std::function<void(std::string_view)>;
+
+// Call flush() after the last write.
+class OutputWriter final : internal::WriterStorage<16384>, public internal::Writer {
+ public:
+  explicit OutputWriter(const Output& out) : Writer(all()), out_(out) {}
+
+  void flush() override {
+    out_(buffered());
+    clear();
+  }
+
+ private:
+  const Output& out_;
+};
+
+}  // namespace tensan::reporting

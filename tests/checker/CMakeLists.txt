@@ -1,0 +1,29 @@
+# The checker's core, built with this preset's sanitizers, which the injected library never has.
+add_library(tensan_sanitized_core STATIC)
+tensan_own_target(tensan_sanitized_core)
+tensan_compile_sources(tensan_sanitized_core checker_core)
+target_link_libraries(tensan_sanitized_core PUBLIC tensan_internal_contracts PRIVATE fmt::fmt)
+# The unwinder calls a function that only the static libgcc has.
+target_link_options(tensan_sanitized_core INTERFACE -static-libgcc)
+
+# The ELF reader has a path for each kind of hash table.
+foreach(style gnu sysv)
+  add_library(symbols_${style} MODULE symbols.cpp)
+  target_link_options(symbols_${style} PRIVATE LINKER:--hash-style=${style},-z,now)
+endforeach()
+
+# The unwinder has a path for frames with a frame pointer, and one for those without.
+set_source_files_properties(frames_with_pointer.cpp PROPERTIES
+  COMPILE_OPTIONS "-O2;-fno-omit-frame-pointer" SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(frames_without_pointer.cpp PROPERTIES
+  COMPILE_OPTIONS "-O2;-fomit-frame-pointer" SKIP_UNITY_BUILD_INCLUSION ON)
+
+tensan_add_suite(checker OPTIMISED
+  SOURCES arena_test.cpp arguments_test.cpp block_map_test.cpp elf_test.cpp
+    finding_memory_test.cpp frames_with_pointer.cpp frames_without_pointer.cpp mailbox_test.cpp
+    python_frames_test.cpp quarantine_test.cpp quick_unwinder_test.cpp stack_store_test.cpp
+    stand_in_test.cpp threads_test.cpp
+  LIBRARIES tensan_sanitized_core ${CMAKE_DL_LIBS})
+add_dependencies(checker_test symbols_gnu symbols_sysv)
+target_compile_definitions(checker_test PRIVATE
+  "GNU_SYMBOLS=\"$<TARGET_FILE:symbols_gnu>\"" "SYSV_SYMBOLS=\"$<TARGET_FILE:symbols_sysv>\"")

@@ -1,0 +1,41 @@
+#include "tensan/preload/core/arena.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <span>
+
+#include "tests/support/failing_calls.h"
+#include "tests/support/seeds.h"
+
+namespace tensan::preload {
+namespace {
+
+TEST(Arena, ThreadsGetAlignedZerosThatNobodyElseHas) {
+  Arena arena;
+  test::on_threads(4, [&](size_t thread) {
+    test::Random random(thread);
+    const auto mark = static_cast<char>(thread + 1);
+    std::vector<std::span<char>> pieces;
+    for (int i = 0; i < 200; ++i) {
+      const size_t size = i % 50 == 0 ? Arena::kLargestBytes : 1 + random.below(3000);
+      const std::span piece(static_cast<char*>(arena.allocate(size)), size);
+      ASSERT_EQ(address_of(piece.data()) % Arena::kAlignmentBytes, 0);
+      ASSERT_EQ(std::ranges::count(piece, 0), std::ssize(piece));
+      std::ranges::fill(piece, mark);
+      pieces.push_back(piece);
+    }
+    for (const std::span<char> piece : pieces)
+      ASSERT_EQ(std::ranges::count(piece, mark), std::ssize(piece));
+  });
+}
+
+TEST(Arena, GivesNullWithoutMemory) {
+  Arena arena;
+  const test::FailingCalls failing("mmap", {.error = ENOMEM});
+  EXPECT_EQ(arena.allocate(8), nullptr);
+}
+
+}  // namespace
+}  // namespace tensan::preload

@@ -1,0 +1,150 @@
+#include "tensan/preload/core/block_map.h"
+
+#include <gtest/gtest.h>
+
+#include <cerrno>
+#include <map>
+
+#include "tensan/preload/core/arena.h"
+#include "tests/support/failing_calls.h"
+#include "tests/support/seeds.h"
+
+namespace tensan::preload {
+namespace {
+
+// The map never reads the memory that it describes, so any addresses will do. This one is just
+// below a boundary between two of its regions.
+constexpr uintptr_t kHeapStart = (uintptr_t{0x5555} << 32) - 3000;
+
+// Most are near a power of two, where a block changes its level.
+size_t any_size(test::Random& random) {
+  const size_t power = size_t{1} << random.below(26);
+  return random.below(3) == 0 ? random.below(power) : power - 1 + random.below(3);
+}
+
+// Blocks in order, with at least 8 bytes between them, as glibc leaves.
+std::vector<Block> lay_out_blocks(test::Random& random, size_t count) {
+  std::vector<Block> blocks;
+  uintptr_t start = kHeapStart;
+  while (blocks.size() < count) {
+    if (random.below(4) == 0) start = (start + 511) / 512 * 512;
+    const size_t size = random.below(2) == 0 ? random.below(600) : any_size(random);
+    blocks.push_back({start, size, static_cast<StackId>(random.below(StackStore::kCapacity + 1)),
+                      random.below(4) == 0});
+    start += std::max((size + 15) / 8 * 8, BlockMap::kLeastSpacingBytes);
+  }
+  return blocks;
+}
+
+class BlockModel {
+ public:
+  std::optional<Block> around(uintptr_t address, bool or_just_past) const {
+    const auto next = blocks.upper_bound(address);
+    if (next == blocks.begin()) return std::nullopt;
+    const Block& block = std::prev(next)->second;
+    const bool holds = address == block.start || address < block.end() + (or_just_past ? 1 : 0);
+    return holds ? std::optional(block) : std::nullopt;
+  }
+
+  std::map<uintptr_t, Block> blocks;
+};
+
+void expect_same_answers(const BlockMap& map, const BlockModel& model, uintptr_t address) {
+  SCOPED_TRACE(testing::Message() << "at " << std::hex << address);
+  const std::optional<Block> inside = model.around(address, /*or_just_past=*/false);
+  const bool starts = inside && inside->start == address;
+  EXPECT_EQ(map.around(address, /*or_just_past=*/false), inside);
+  EXPECT_EQ(map.around(address, /*or_just_past=*/true), model.around(address, true));
+  EXPECT_EQ(map.longest_around(address), model.around(address, true));
+  EXPECT_EQ(map.starting_at(address), starts ? inside : std::nullopt);
+  const bool is_small_and_live = starts && !inside->is_freed && inside->size_bytes < 512;
+  EXPECT_EQ(map.small_block_bytes(address), is_small_and_live ? inside->size_bytes : 0);
+}
+
+TEST(BlockMap, AnswersAsAnOrderedMapDoes) {
+  BlockMap map;
+  test::for_each_seed(20, [&](test::Random& random) {
+    BlockModel model;
+    const std::vector<Block> blocks = lay_out_blocks(random, 60);
+    for (int step = 0; step < 300 && !HasFailure(); ++step) {
+      const Block& block = blocks[random.below(blocks.size())];
+      if (model.blocks.erase(block.start) > 0) {
+        map.erase(block);
+      } else {
+        map.record(block);
+        model.blocks[block.start] = block;
+      }
+      const Block& probed = blocks[random.below(blocks.size())];
+      for (const uintptr_t address :
+           {probed.start - 1, probed.start, probed.start + random.below(probed.size_bytes + 1),
+            probed.end() - 1, probed.end(), probed.end() + 1}) {
+        expect_same_answers(map, model, address);
+      }
+    }
+    for (const auto& [start, block] : model.blocks) map.erase(block);
+  });
+}
+
+TEST(BlockMap, FindsASmallBlockThatCrossesARegion) {
+  BlockMap map;
+  const Block block = {(uintptr_t{0x5555} << 32) - 32, 200, 1, false};
+  map.record(block);
+  EXPECT_EQ(map.around(block.start + 100, /*or_just_past=*/false), block);
+}
+
+TEST(BlockMap, ErasingAStaleRecordKeepsTheBlockThatReplacedIt) {
+  BlockMap map;
+  const Block stale = {kHeapStart, 4000, 1, false};
+  const Block fresh = {kHeapStart + 64, 9000, 2, false};
+  map.record(stale);
+  map.record(fresh);
+  map.erase(stale);
+  EXPECT_EQ(map.around(kHeapStart + 2000, /*or_just_past=*/false), fresh);
+}
+
+TEST(BlockMap, GivesTheLongestOfRecordsThatOverlap) {
+  BlockMap map;
+  const Block large = {kHeapStart, 100000, 1, false};
+  map.record(large);
+  map.record({kHeapStart + 640, 100, 2, false});
+  EXPECT_EQ(map.longest_around(kHeapStart + 650), large);
+}
+
+TEST(BlockMap, KnowsNothingOfAddressesThatNoBlockCanHave) {
+  BlockMap map;
+  map.record({kHeapStart, 100, 1, false});
+  for (const uintptr_t address : {uintptr_t{0}, uintptr_t{8}, uintptr_t{1} << 60, UINTPTR_MAX})
+    expect_same_answers(map, {}, address);
+}
+
+TEST(BlockMap, WithoutMemoryABlockIsUnknown) {
+  for (const int64_t mappings : {0, 1}) {
+    BlockMap map;
+    const test::FailingCalls failing("mmap", {.error = ENOMEM}, /*spared=*/mappings);
+    errno = 0;
+    map.record({kHeapStart, 100, 1, false});
+    EXPECT_TRUE(failing.has_struck());
+    EXPECT_EQ(errno, 0);
+    EXPECT_EQ(map.starting_at(kHeapStart), std::nullopt);
+  }
+}
+
+TEST(BlockMap, ThreadsWithNeighbouringBlocksNeedNoLock) {
+  constexpr size_t kThreads = 4;
+  BlockMap map;
+  test::Random layout(1);
+  const std::vector<Block> blocks = lay_out_blocks(layout, 200);
+  test::on_threads(kThreads, [&](size_t thread) {
+    for (int round = 0; round < 20; ++round) {
+      for (size_t i = thread; i < blocks.size(); i += kThreads) {
+        map.record(blocks[i]);
+        ASSERT_EQ(map.around(blocks[i].start + (blocks[i].size_bytes / 2), false), blocks[i]);
+        map.erase(blocks[i]);
+        ASSERT_EQ(map.starting_at(blocks[i].start), std::nullopt);
+      }
+    }
+  });
+}
+
+}  // namespace
+}  // namespace tensan::preload

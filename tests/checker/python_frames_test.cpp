@@ -1,0 +1,199 @@
+#include "tensan/preload/core/python_frames.h"
+
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "tests/support/seeds.h"
+
+namespace tensan::preload {
+namespace {
+
+struct ModelFrame {
+  std::u32string file;
+  std::u32string function;
+  int line;
+};
+using ModelStack = std::vector<ModelFrame>;  // Innermost first.
+
+struct Letter {
+  char32_t code;
+  const char* utf8;
+  const char* in_dump;
+};
+constexpr std::array<Letter, 7> kLetters = {{{U'a', "a", "a"},
+                                             {U'/', "/", "/"},
+                                             {U' ', " ", " "},
+                                             {U'"', "\"", "\""},
+                                             {0xe9, "\xc3\xa9", "\\xe9"},
+                                             {0x4e2d, "\xe4\xb8\xad", "\\u4e2d"},
+                                             {0x1f600, "\xf0\x9f\x98\x80", "\\U0001f600"}}};
+
+std::string spell(const std::u32string& text, const char* Letter::* form) {
+  std::string result;
+  for (const char32_t code : text)
+    result += *std::ranges::find(kLetters, code, &Letter::code).*form;
+  return result;
+}
+
+ModelStack any_script(test::Random& random) {
+  const auto any_text = [&] {
+    std::u32string text(1 + random.below(6), 0);
+    for (char32_t& code : text) code = kLetters[random.below(kLetters.size())].code;
+    return text;
+  };
+  ModelStack stack(random.below(internal::ScriptStack::kMaxFrames + 8));
+  for (ModelFrame& frame : stack)
+    frame = {any_text(), any_text(), static_cast<int>(random.below(9999))};
+  return stack;
+}
+
+// Stands in for CPython: what it exports, and the objects that it keeps for a thread.
+class FakePython {
+ public:
+  using Object = std::array<const void*, 16>;
+  static constexpr size_t kLineWord = 15;
+
+  // faulthandler's function, to which the thread is the model itself.
+  void* with_dump(ModelStack& stack) {
+    exports_ = {{"_Py_DumpTraceback", function(+[](int fd, void* thread) {
+                   std::string text = "Stack (most recent call first):\n";
+                   for (const ModelFrame& frame : *static_cast<ModelStack*>(thread)) {
+                     text += fmt::format("  File \"{}\", line {} in {}\n",
+                                         spell(frame.file, &Letter::in_dump), frame.line,
+                                         spell(frame.function, &Letter::in_dump));
+                   }
+                   internal::write_to_file(fd, text);
+                 })}};
+    return &stack;
+  }
+
+  // CPython 3.8 to 3.10.
+  void* with_frame_objects(const ModelStack& stack) {
+    export_strings("PyFrame_GetLineNumber");
+    exports_["PyCode_NewWithPosOnlyArgs"] = this;
+    return link(stack,
+                {.current = 3, .previous = 3, .code = 4, .file = 13, .function = 14, .type = 1});
+  }
+
+  // From 3.13. `places` says where _Py_DebugOffsets has each member of Words.
+  void* with_debug_offsets(const ModelStack& stack, unsigned long version,
+                           std::array<size_t, 6> places) {
+    export_strings("PyUnstable_InterpreterFrame_GetLine");
+    version_ = version;
+    exports_.insert(
+        {{"Py_Version", &version_}, {"_PyRuntime", &offsets_}, {"PyCode_Type", &code_type_}});
+    for (size_t i = 0; i < places.size(); ++i) offsets_[places[i]] = (i + 1) * sizeof(void*);
+    return link(stack, {1, 2, 3, 4, 5, 6}, /*has_entry_frames=*/true);
+  }
+
+  PythonFrames reader() const {
+    return PythonFrames([&](std::string_view name) {
+      const auto found = exports_.find(name);
+      return found != exports_.end() ? found->second : nullptr;
+    });
+  }
+
+ private:
+  struct Words {
+    size_t current, previous, code, file, function, type;
+  };
+
+  template <class Function>
+  static void* function(Function* pointer) {
+    return reinterpret_cast<void*>(pointer);
+  }
+
+  void export_strings(std::string_view line_function) {
+    exports_ = {{"PyUnicode_GetLength", function(+[](void* text) -> ssize_t {
+                   return std::ssize(*static_cast<std::u32string*>(text));
+                 })},
+                {"PyUnicode_ReadChar", function(+[](void* text, ssize_t index) -> uint32_t {
+                   return static_cast<std::u32string*>(text)->at(static_cast<size_t>(index));
+                 })},
+                {line_function, function(+[](void* frame) {
+                   return *static_cast<const int*>((*static_cast<Object*>(frame))[kLineWord]);
+                 })}};
+  }
+
+  // Where native code calls Python, newer versions have a frame whose "code" is another object.
+  // They also tag the references to code.
+  void* link(const ModelStack& stack, const Words& words, bool has_entry_frames = false) {
+    Object& thread = objects_.emplace_back();
+    const void** next = &thread[words.current];
+    const auto add_frame = [&](const void* code) -> Object& {
+      Object& frame = objects_.emplace_back();
+      frame[words.code] = code;
+      *std::exchange(next, &frame[words.previous]) = &frame;
+      return frame;
+    };
+    for (const ModelFrame& each : stack) {
+      if (has_entry_frames && each.line % 3 == 0) add_frame(&objects_.emplace_back());
+      Object& code = objects_.emplace_back();
+      code[words.file] = &each.file;
+      code[words.function] = &each.function;
+      code[words.type] = &code_type_;
+      const int tag = has_entry_frames ? each.line % 2 : 0;
+      add_frame(reinterpret_cast<const char*>(&code) + tag)[kLineWord] = &each.line;
+    }
+    return &thread;
+  }
+
+  std::map<std::string_view, void*> exports_;
+  std::deque<Object> objects_;
+  std::array<uint64_t, 64> offsets_ = {};
+  unsigned long version_ = 0;
+  uint64_t code_type_ = 0;
+};
+
+template <class Install>
+void expect_to_read_any_stack(const Install& install) {
+  test::for_each_seed(100, [&](test::Random& random) {
+    ModelStack model = any_script(random);
+    FakePython python;
+    void* const thread = install(python, model);
+    const auto read = std::make_unique<internal::ScriptStack>();
+    python.reader().read(thread, *read);
+    ASSERT_EQ(read->frames().size(), std::min(model.size(), internal::ScriptStack::kMaxFrames));
+    for (size_t i = 0; const internal::FrameView& frame : read->frames()) {
+      EXPECT_EQ(frame.file, spell(model[i].file, &Letter::utf8));
+      EXPECT_EQ(frame.function, spell(model[i].function, &Letter::utf8));
+      EXPECT_EQ(frame.line, model[i++].line);
+    }
+  });
+}
+
+TEST(PythonFrames, ReadsTheInterpretersOwnDump) {
+  expect_to_read_any_stack(
+      [](FakePython& python, ModelStack& stack) { return python.with_dump(stack); });
+}
+
+TEST(PythonFrames, WalksFrameObjects) {
+  expect_to_read_any_stack(
+      [](FakePython& python, ModelStack& stack) { return python.with_frame_objects(stack); });
+}
+
+TEST(PythonFrames, WalksByTheOffsetsForDebuggers) {
+  expect_to_read_any_stack([](FakePython& python, ModelStack& stack) {
+    return python.with_debug_offsets(stack, 0x030d02f0, {23, 29, 30, 35, 36, 45});
+  });
+  expect_to_read_any_stack([](FakePython& python, ModelStack& stack) {
+    return python.with_debug_offsets(stack, 0x030e00f0, {26, 32, 33, 40, 41, 51});
+  });
+}
+
+TEST(PythonFrames, DoesNotGuessAtAnUnknownVersion) {
+  const ModelStack model = {{U"a", U"a", 1}};
+  FakePython python;
+  void* const thread = python.with_debug_offsets(model, 0x036300f0, {23, 29, 30, 35, 36, 45});
+  const auto read = std::make_unique<internal::ScriptStack>();
+  python.reader().read(thread, *read);
+  EXPECT_TRUE(read->frames().empty());
+}
+
+}  // namespace
+}  // namespace tensan::preload

@@ -1,0 +1,88 @@
+#include "tensan/preload/core/quick_unwinder.h"
+
+#include <gtest/gtest.h>
+#include <unwind.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "tensan/preload/core/arena.h"
+#include "tests/checker/frames.h"
+#include "tests/support/seeds.h"
+
+namespace tensan::preload {
+namespace {
+
+constinit QuickUnwinder unwinder;
+constinit thread_local size_t frames_wanted = 0;
+
+// The model: libgcc's own walk, from the same return address.
+std::vector<void*> walk_with_libgcc(void* first) {
+  std::vector<void*> all;
+  _Unwind_Backtrace(
+      [](_Unwind_Context* frame, void* list) {
+        static_cast<std::vector<void*>*>(list)->push_back(pointer_to(_Unwind_GetIP(frame)));
+        return _URC_NO_REASON;
+      },
+      &all);
+  return {std::ranges::find(all, first), all.end()};
+}
+
+[[gnu::noinline]] void compare_walks(const test::Link* /*next*/) {
+  const CallSite site = TENSAN_CALL_SITE();
+  std::vector<void*> expected = walk_with_libgcc(site.return_address);
+  ASSERT_GE(expected.size(), frames_wanted);
+  expected.resize(frames_wanted);
+  std::vector<void*> found(frames_wanted);
+  found.resize(unwinder.unwind(site, found));
+  EXPECT_EQ(found, expected);
+}
+
+void compare_under_any_frames(test::Random& random) {
+  std::vector<test::Link> chain(1 + random.below(20));
+  for (test::Link& link : chain) {
+    const auto& shapes =
+        random.below(2) == 0 ? test::kFramesWithPointer : test::kFramesWithoutPointer;
+    link = shapes[random.below(shapes.size())];
+  }
+  frames_wanted = random.below(chain.size() + 2);
+  chain.push_back({compare_walks});
+  if (random.below(8) == 0) unwinder.forget_rules();
+  chain[0].call(&chain[1]);
+}
+
+TEST(QuickUnwinder, FindsTheFramesThatLibgccFinds) {
+  test::for_each_seed(500, compare_under_any_frames);
+}
+
+TEST(QuickUnwinder, ThreadsShareItsRules) {
+  test::on_threads(4, [](size_t thread) {
+    test::Random random(thread);
+    for (int i = 0; i < 100; ++i) compare_under_any_frames(random);
+  });
+}
+
+[[gnu::noinline]] void walk_to_the_end() {
+  const CallSite site = TENSAN_CALL_SITE();
+  std::vector<void*> found(200);
+  found.resize(unwinder.unwind(site, found));
+  std::vector<void*> expected = walk_with_libgcc(site.return_address);
+  std::erase(expected, nullptr);
+  EXPECT_EQ(found, expected);
+}
+
+TEST(QuickUnwinder, StopsAtTheStartOfAThread) {
+  test::on_threads(1, [](size_t) { walk_to_the_end(); });
+}
+
+TEST(QuickUnwinder, StopsAtCodeThatHasNoTable) {
+  const auto generated_code = std::make_unique<std::array<char, 64>>();
+  void* const address = generated_code->data() + 32;
+  std::array<void*, 4> found = {};
+  // Reading this stack would crash.
+  ASSERT_EQ(unwinder.unwind({address, /*stack_pointer=*/8, /*frame_pointer=*/8}, found), 1);
+  EXPECT_EQ(found[0], address);
+}
+
+}  // namespace
+}  // namespace tensan::preload
