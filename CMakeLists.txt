@@ -52,6 +52,10 @@ endif()
 
 tensan_find_diag_dependencies(${TENSAN_USE_LIBUNWIND})
 if("checker" IN_LIST TENSAN_PARTS)
+  if(NOT CMAKE_ASM_COMPILER)
+    set(CMAKE_ASM_COMPILER "${CMAKE_CXX_COMPILER}")  # It assembles for the same processor.
+  endif()
+  enable_language(ASM)
   tensan_require_package(CLI11 libcli11-dev)
   tensan_require_package(nlohmann_json nlohmann-json3-dev)
 endif()

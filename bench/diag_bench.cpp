@@ -4,7 +4,7 @@
 #define BACKWARD_HAS_DW 1
 #define UNW_LOCAL_ONLY
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <libunwind.h>
 #include <sys/wait.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 // Measures the engine against its targets. Each figure is the median of kRounds, and the rounds of
 // things that are compared alternate.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

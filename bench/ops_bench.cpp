@@ -1,7 +1,7 @@
 // Measures operators against libtorch. The two libraries' processes alternate, and each figure is
 // the median of its rounds.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -1,7 +1,7 @@
 // How fast `tensan report` reads logs of 1 GB, and in how much memory. Its peer is a grep for the
 // reports' first lines, which groups nothing.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <array>

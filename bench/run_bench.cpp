@@ -4,7 +4,7 @@
 // A shared machine's speed changes from second to second. So both sides stay running and take short
 // rounds in turn, and each figure is the median over pairs of neighbouring rounds.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>

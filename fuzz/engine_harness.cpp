@@ -1,6 +1,6 @@
 #include "fuzz/engine_harness.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

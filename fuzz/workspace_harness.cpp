@@ -1,6 +1,6 @@
 #include "fuzz/workspace_harness.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cstring>

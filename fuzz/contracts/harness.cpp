@@ -1,6 +1,6 @@
 #include "fuzz/contracts/harness.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 #include <vector>

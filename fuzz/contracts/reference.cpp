@@ -1,7 +1,7 @@
 #include "fuzz/contracts/reference.h"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 
 #include <csetjmp>

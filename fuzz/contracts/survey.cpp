@@ -1,6 +1,6 @@
 // Tries the contracts against reference LAPACK, or against other libraries.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "tensan/preload/core/arena.h"
+#include "tensan/checker/core/arena.h"
 
 #include <gtest/gtest.h>
 
@@ -9,7 +9,7 @@
 #include "tests/support/failing_calls.h"
 #include "tests/support/seeds.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 namespace {
 
 TEST(Arena, ThreadsGetAlignedZerosThatNobodyElseHas) {
@@ -38,4 +38,4 @@ TEST(Arena, GivesNullWithoutMemory) {
 }
 
 }  // namespace
-}  // namespace tensan::preload
+}  // namespace tensan::checker

@@ -1,14 +1,14 @@
-#include "tensan/preload/core/arguments.h"
+#include "tensan/checker/core/arguments.h"
 
 #include <gtest/gtest.h>
 
 #include <bit>
 
+#include "tensan/checker/core/precedent.h"
+#include "tensan/checker/core/routine_names.h"
 #include "tensan/contracts/contract.h"
-#include "tensan/preload/core/precedent.h"
-#include "tensan/preload/core/routine_names.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 namespace {
 
 using contracts::Interface;
@@ -101,4 +101,4 @@ TEST(RoutineNames, DropEveryDecoration) {
 }
 
 }  // namespace
-}  // namespace tensan::preload
+}  // namespace tensan::checker

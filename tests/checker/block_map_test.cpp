@@ -1,15 +1,15 @@
-#include "tensan/preload/core/block_map.h"
+#include "tensan/checker/core/block_map.h"
 
 #include <gtest/gtest.h>
 
 #include <cerrno>
 #include <map>
 
-#include "tensan/preload/core/arena.h"
+#include "tensan/checker/core/arena.h"
 #include "tests/support/failing_calls.h"
 #include "tests/support/seeds.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 namespace {
 
 // The map never reads the memory that it describes, so any addresses will do. This one is just
@@ -147,4 +147,4 @@ TEST(BlockMap, ThreadsWithNeighbouringBlocksNeedNoLock) {
 }
 
 }  // namespace
-}  // namespace tensan::preload
+}  // namespace tensan::checker

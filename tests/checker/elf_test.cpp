@@ -1,4 +1,4 @@
-#include "tensan/preload/core/elf.h"
+#include "tensan/checker/core/elf.h"
 
 #include <dlfcn.h>
 #include <gtest/gtest.h>
@@ -8,7 +8,7 @@
 
 #include "tests/support/seeds.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 namespace {
 
 // The model is the loader itself.
@@ -82,4 +82,4 @@ TEST(Module, OfAnAddressOutsideEveryModuleIsEmpty) {
 }
 
 }  // namespace
-}  // namespace tensan::preload
+}  // namespace tensan::checker

@@ -1,14 +1,14 @@
-#include "tensan/preload/core/mailbox.h"
+#include "tensan/checker/core/mailbox.h"
 
 #include <gtest/gtest.h>
 
 #include <map>
 #include <memory>
 
-#include "tensan/preload/core/launches.h"
+#include "tensan/checker/core/launches.h"
 #include "tests/support/seeds.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 namespace {
 
 TEST(Mailbox, DeliversEachSendersPiecesOnceAndInOrder) {
@@ -56,4 +56,4 @@ TEST(Launches, NamesTheProgramsThatNeverJoined) {
 }
 
 }  // namespace
-}  // namespace tensan::preload
+}  // namespace tensan::checker

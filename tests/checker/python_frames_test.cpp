@@ -1,4 +1,4 @@
-#include "tensan/preload/core/python_frames.h"
+#include "tensan/checker/core/python_frames.h"
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>
@@ -10,7 +10,7 @@
 
 #include "tests/support/seeds.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 namespace {
 
 struct ModelFrame {
@@ -196,4 +196,4 @@ TEST(PythonFrames, DoesNotGuessAtAnUnknownVersion) {
 }
 
 }  // namespace
-}  // namespace tensan::preload
+}  // namespace tensan::checker

@@ -1,4 +1,4 @@
-#include "tensan/preload/core/quarantine.h"
+#include "tensan/checker/core/quarantine.h"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 
 #include "tests/support/seeds.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 namespace {
 
 // One queue, as the header describes it.
@@ -83,4 +83,4 @@ TEST(Quarantine, AnotherThreadMayAskWhereABlockWasFreed) {
 }
 
 }  // namespace
-}  // namespace tensan::preload
+}  // namespace tensan::checker

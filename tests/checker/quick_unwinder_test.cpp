@@ -1,4 +1,4 @@
-#include "tensan/preload/core/quick_unwinder.h"
+#include "tensan/checker/core/quick_unwinder.h"
 
 #include <gtest/gtest.h>
 #include <unwind.h>
@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <memory>
 
-#include "tensan/preload/core/arena.h"
+#include "tensan/checker/core/arena.h"
 #include "tests/checker/frames.h"
 #include "tests/support/seeds.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 namespace {
 
 constinit QuickUnwinder unwinder;
@@ -85,4 +85,4 @@ TEST(QuickUnwinder, StopsAtCodeThatHasNoTable) {
 }
 
 }  // namespace
-}  // namespace tensan::preload
+}  // namespace tensan::checker

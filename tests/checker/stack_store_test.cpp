@@ -1,4 +1,4 @@
-#include "tensan/preload/core/stack_store.h"
+#include "tensan/checker/core/stack_store.h"
 
 #include <gtest/gtest.h>
 
@@ -6,11 +6,11 @@
 #include <map>
 #include <memory>
 
-#include "tensan/preload/core/arena.h"
+#include "tensan/checker/core/arena.h"
 #include "tests/support/failing_calls.h"
 #include "tests/support/seeds.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 namespace {
 
 using Addresses = std::vector<void*>;
@@ -71,4 +71,4 @@ TEST(StackStore, ThreadsThatAddTheSameStacksReadThemBackWhole) {
 }
 
 }  // namespace
-}  // namespace tensan::preload
+}  // namespace tensan::checker

@@ -1,14 +1,14 @@
-#include "tensan/preload/core/stand_in.h"
+#include "tensan/checker/core/stand_in.h"
 
 #include <gtest/gtest.h>
 
 #include <cerrno>
 
-#include "tensan/preload/core/arena.h"
+#include "tensan/checker/core/arena.h"
 #include "tests/support/failing_calls.h"
 #include "tests/support/seeds.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 namespace {
 
 TEST(StandIn, PassesOnWritesAndSeesThoseBeyondTheEnd) {
@@ -38,4 +38,4 @@ TEST(StandIn, IsNotMadeWithoutMemory) {
 }
 
 }  // namespace
-}  // namespace tensan::preload
+}  // namespace tensan::checker

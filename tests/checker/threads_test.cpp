@@ -1,13 +1,13 @@
-#include "tensan/preload/core/thread_registry.h"
+#include "tensan/checker/core/thread_registry.h"
 
 #include <gtest/gtest.h>
 
 #include <set>
 
-#include "tensan/preload/core/lock_holds.h"
+#include "tensan/checker/core/lock_holds.h"
 #include "tests/support/seeds.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 namespace {
 
 TEST(ThreadRegistry, NeverGivesOnePlaceToTwoThreads) {
@@ -68,4 +68,4 @@ TEST(LockHolds, AgreesWithAMultiset) {
 }
 
 }  // namespace
-}  // namespace tensan::preload
+}  // namespace tensan::checker

@@ -1,7 +1,7 @@
 # Both lists become part of tensan::diag.
 
 tensan_add_shared_sources(base
-  arch/${TENSAN_PROCESSOR}/context.cpp
+  arch/aarch64.cpp arch/x86_64.cpp
   assert.cpp descriptor.cpp memory.cpp
   sanitizers/asan.cpp sanitizers/tsan.cpp
   sync/fork_gate.cpp sync/owner_lock.cpp

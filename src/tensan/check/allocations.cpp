@@ -1,6 +1,6 @@
 // The check that fails the Nth allocation of a call, for every N: once, and from then on.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 // The check that invalid arguments give a clear error. It changes valid ones, one thing at a time.
 // A change may be valid too, so one that is accepted need only run without a fault.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

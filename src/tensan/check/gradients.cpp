@@ -1,6 +1,6 @@
 // The check of gradients: against finite differences, and under each request.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

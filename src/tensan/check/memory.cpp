@@ -1,6 +1,6 @@
 // The checks of what a kernel reads and writes.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tensan/check/checks.h"
 #include "tensan/engine/engine.h"

@@ -1,6 +1,6 @@
 #include "tensan/check/reach.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <vector>

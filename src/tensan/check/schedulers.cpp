@@ -1,6 +1,6 @@
 // The check that results do not depend on the scheduler or the number of threads.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 #include <cstring>

@@ -1,6 +1,6 @@
 #include "tensan/check/subject.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 // The check that a kernel holds up with more threads than this machine would give it.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 // The checks of a kernel's results: against the reference, and in place.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cfloat>

@@ -1,6 +1,6 @@
 // tensan doctor
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

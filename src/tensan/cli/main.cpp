@@ -13,7 +13,7 @@
 namespace tensan::cli {
 namespace {
 
-using preload::RunArguments;
+using checker::RunArguments;
 
 void add_report(CLI::App& app, ReportArguments& arguments, int& status) {
   CLI::App* report =
@@ -53,7 +53,7 @@ void add_run(CLI::App& app, RunArguments& arguments, int& status) {
       run->add_option("--timeout", arguments.timeout_s,
                       "After this many seconds, show every stack and end the program");
   run->add_option("--skip", arguments.skip,
-                  "Leave out a group of checks: " + internal::join(preload::kCheckGroups))
+                  "Leave out a group of checks: " + internal::join(checker::kCheckGroups))
       ->delimiter(',')
       ->allow_extra_args(false);
   run->footer(
@@ -142,6 +142,6 @@ int main(int argc, char** argv) {
   };
   if (std::ranges::any_of(kOperatorCommands, is_named))
     return report_errors(become_operator_program, argc, argv);
-  tensan::preload::remember_signals();
+  tensan::checker::remember_signals();
   return as_main(tensan_program, argc, argv);
 }

@@ -1,6 +1,6 @@
 #include "tensan/contracts/call.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 

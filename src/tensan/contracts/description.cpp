@@ -1,6 +1,6 @@
 // Puts violations into words.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -1,7 +1,7 @@
 // Throwing a formatted Error. Not public, because it would expose {fmt}.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tensan/diag/error.h"
 

@@ -1,6 +1,6 @@
 #include "tensan/diag/options.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cstdio>

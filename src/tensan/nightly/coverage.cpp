@@ -1,6 +1,6 @@
 // Reads llvm-cov's figures, and holds them to the project's floor.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 

@@ -1,6 +1,6 @@
 // Reads libFuzzer's progress.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <optional>
 

@@ -1,6 +1,6 @@
 // index.html.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,6 @@
 #include "tensan/nightly/plot.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 // Runs the stages in order, and rewrites the report after each.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

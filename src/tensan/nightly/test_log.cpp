@@ -1,7 +1,7 @@
 // Reads CTest's progress, which unlike its XML is there when a stage is cut short. The output of a
 // test follows its line only if it has failed.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>

@@ -1,6 +1,6 @@
 // tensan ops: lists the operators.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

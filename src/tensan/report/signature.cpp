@@ -3,7 +3,7 @@
 
 #include "tensan/report/signature.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

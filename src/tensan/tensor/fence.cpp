@@ -1,6 +1,6 @@
 #include "tensan/tensor/fence.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

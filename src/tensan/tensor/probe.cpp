@@ -1,6 +1,6 @@
 #include "tensan/tensor/probe.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <cstring>

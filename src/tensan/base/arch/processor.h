@@ -3,9 +3,9 @@
 #pragma once
 
 #if defined(__x86_64__)
-#include "tensan/base/arch/x86_64/processor.h"
+#include "tensan/base/arch/x86_64.h"
 #elif defined(__aarch64__)
-#include "tensan/base/arch/aarch64/processor.h"
+#include "tensan/base/arch/aarch64.h"
 #else
 #error "tensan supports x86-64 and aarch64."
 #endif

@@ -1,6 +1,6 @@
 #include "tensan/base/text/text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

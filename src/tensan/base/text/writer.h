@@ -1,7 +1,7 @@
 // Formatted output through a fixed buffer. All but StringWriter is async-signal-safe.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <span>

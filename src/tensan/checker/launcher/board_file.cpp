@@ -16,7 +16,7 @@
 #include "tensan/diag/fail.h"
 #include "tensan/diag/output/output.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 namespace {
 
 constexpr std::string_view kSharing = "cannot share memory with the program";
@@ -136,4 +136,4 @@ void BoardFile::stop_listening() {
   socket_ = Descriptor();
 }
 
-}  // namespace tensan::preload
+}  // namespace tensan::checker

@@ -3,10 +3,10 @@
 
 #include <string>
 
+#include "tensan/checker/core/board.h"
 #include "tensan/checker/launcher/files.h"
-#include "tensan/preload/core/board.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 
 class BoardFile {
  public:
@@ -40,4 +40,4 @@ class BoardFile {
   std::string secret_;
 };
 
-}  // namespace tensan::preload
+}  // namespace tensan::checker

@@ -6,7 +6,7 @@
 #include "tensan/base/text/text.h"
 #include "tensan/base/text/writer.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 namespace {
 
 using internal::counted;
@@ -78,4 +78,4 @@ std::string closing_line(const Board& board, bool checks_blas, bool has_survivor
   return line;
 }
 
-}  // namespace tensan::preload
+}  // namespace tensan::checker

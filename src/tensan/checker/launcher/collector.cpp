@@ -15,7 +15,7 @@
 #include "tensan/diag/output/output.h"
 #include "tensan/findings/json.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 namespace {
 
 // One call cannot wait for both the mailbox and a descriptor, so descriptors are polled.
@@ -142,4 +142,4 @@ bool Collector::finish(bool checks_blas) {
   return has_errors;
 }
 
-}  // namespace tensan::preload
+}  // namespace tensan::checker

@@ -8,12 +8,12 @@
 #include <vector>
 
 #include "tensan/base/system/clock.h"
+#include "tensan/checker/core/board.h"
 #include "tensan/checker/launcher/board_file.h"
 #include "tensan/checker/launcher/files.h"
 #include "tensan/findings/kinds.h"
-#include "tensan/preload/core/board.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 
 class Collector {
  public:
@@ -64,4 +64,4 @@ class Collector {
   std::vector<Message> held_;
 };
 
-}  // namespace tensan::preload
+}  // namespace tensan::checker

@@ -6,7 +6,7 @@
 #include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 
 Descriptor keep_or_fail(int fd, std::string_view doing) {
   Descriptor file = Descriptor::keep_private(fd);
@@ -22,4 +22,4 @@ std::string path_for_others(const Descriptor& file) {
   return fmt::format("/proc/{}/fd/{}", process, file.get());
 }
 
-}  // namespace tensan::preload
+}  // namespace tensan::checker

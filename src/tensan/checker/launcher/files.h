@@ -6,7 +6,7 @@
 
 #include "tensan/base/descriptor.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 
 using internal::Descriptor;
 
@@ -17,4 +17,4 @@ Descriptor keep_or_fail(int fd, std::string_view doing);
 // The path by which another process can open the file while this one lives.
 std::string path_for_others(const Descriptor& file);
 
-}  // namespace tensan::preload
+}  // namespace tensan::checker

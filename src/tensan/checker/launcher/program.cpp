@@ -21,7 +21,7 @@
 #include "tensan/diag/fail.h"
 #include "tensan/diag/options.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 namespace {
 
 sigset_t ignored_at_start;
@@ -182,4 +182,4 @@ void die_as_program_did(int signal) {
   internal::die_by(signal);
 }
 
-}  // namespace tensan::preload
+}  // namespace tensan::checker

@@ -12,7 +12,7 @@
 #include "tensan/checker/launcher/files.h"
 #include "tensan/checker/launcher/witness.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 
 class Program {
  public:
@@ -44,4 +44,4 @@ class Program {
 // Ends this process by the signal, without a core dump of its own.
 [[noreturn]] void die_as_program_did(int signal);
 
-}  // namespace tensan::preload
+}  // namespace tensan::checker

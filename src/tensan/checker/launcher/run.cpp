@@ -20,7 +20,7 @@
 #include "tensan/diag/fail.h"
 #include "tensan/diag/options_internal.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 namespace {
 
 namespace fs = std::filesystem;
@@ -112,4 +112,4 @@ int run_program(const RunArguments& arguments, const fs::path& library) {
   return WEXITSTATUS(*status);
 }
 
-}  // namespace tensan::preload
+}  // namespace tensan::checker

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tensan::preload {
+namespace tensan::checker {
 
 // Each has an option, check_<group>.
 inline constexpr std::array<std::string_view, 5> kCheckGroups = {"blas", "fork", "openmp", "env",
@@ -28,4 +28,4 @@ void remember_signals();
 // that is no finding. Throws Error for bad usage.
 int run_program(const RunArguments& arguments, const std::filesystem::path& library);
 
-}  // namespace tensan::preload
+}  // namespace tensan::checker

@@ -1,6 +1,6 @@
 #include "tensan/checker/launcher/timeout.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <vector>
@@ -12,7 +12,7 @@
 #include "tensan/checker/launcher/witness.h"
 #include "tensan/diag/options_internal.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 namespace {
 
 bool has_timeout_signal(const std::string& mask) {
@@ -56,4 +56,4 @@ void end_hung_processes(Collector& collector) {
                    "started without our environment");
 }
 
-}  // namespace tensan::preload
+}  // namespace tensan::checker

@@ -2,9 +2,9 @@
 
 #include "tensan/checker/launcher/collector.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 
 // Has every descendant of this process report where it is, and then kills them all.
 void end_hung_processes(Collector& collector);
 
-}  // namespace tensan::preload
+}  // namespace tensan::checker

@@ -15,7 +15,7 @@
 #include "tensan/base/system/clock.h"
 #include "tensan/base/text/writer.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 namespace {
 
 constinit std::atomic<pid_t> witness_id{0};
@@ -119,4 +119,4 @@ bool Witness::also_received(int signal) {
   return false;
 }
 
-}  // namespace tensan::preload
+}  // namespace tensan::checker

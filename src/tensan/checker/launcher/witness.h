@@ -4,7 +4,7 @@
 
 #include "tensan/checker/launcher/files.h"
 
-namespace tensan::preload {
+namespace tensan::checker {
 
 // A signal does not say whether it was sent to this process or to its whole group, and in the
 // second case the program has it already. So an idle child stands in the group, and can be asked.
@@ -31,4 +31,4 @@ class Witness {
   Descriptor line_;
 };
 
-}  // namespace tensan::preload
+}  // namespace tensan::checker

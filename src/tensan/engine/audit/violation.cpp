@@ -1,6 +1,6 @@
 #include "tensan/engine/audit/violation.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tensan/engine/tasks/failures.h"
 

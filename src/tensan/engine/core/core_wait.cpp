@@ -1,6 +1,6 @@
 // Everything that blocks a caller: waits, holding back a fast pusher, and the final drain.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>

@@ -1,6 +1,6 @@
 #include "tensan/engine/tasks/failures.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "tensan/engine/tasks/stall_report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

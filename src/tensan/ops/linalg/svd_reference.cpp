@@ -1,6 +1,6 @@
 #include "tensan/ops/linalg/svd_reference.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

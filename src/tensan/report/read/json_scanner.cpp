@@ -1,6 +1,6 @@
 #include "tensan/report/read/json_scanner.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 #include "tensan/report/read/markup.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <charconv>

@@ -1,6 +1,6 @@
 #include "tensan/report/write/sarif.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <nlohmann/json.hpp>

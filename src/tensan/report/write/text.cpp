@@ -1,6 +1,6 @@
 #include "tensan/report/write/text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

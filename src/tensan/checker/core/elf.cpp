@@ -1,0 +1,124 @@
+#include "tensan/checker/core/elf.h"
+
+#include <dlfcn.h>
+
+#include <array>
+#include "tensan/base/text/scan.h"
+
+namespace tensan::checker {
+namespace {
+
+uint32_t gnu_hash(std::string_view name) {
+  uint32_t hash = 5381;
+  for (const char letter : name)
+    hash = static_cast<uint32_t>((uint64_t{hash} * 33) + static_cast<unsigned char>(letter));
+  return hash;
+}
+
+// A loop, since strcmp may be a sanitizer's, and this runs before that is ready.
+bool equal(const char* text, std::string_view name) {
+  for (const char letter : name) {
+    if (*text++ != letter) return false;
+  }
+  return *text == '\0';
+}
+
+}  // namespace
+
+Module::Module(const void* address) {
+  dl_find_object found;
+  if (_dl_find_object(const_cast<void*>(address), &found) != 0) return;
+  map_ = found.dlfo_link_map;
+  begin_ = found.dlfo_map_start;
+  end_ = found.dlfo_map_end;
+}
+
+Module Module::own() { return Module(reinterpret_cast<const void*>(&gnu_hash)); }
+
+bool Module::was_loaded_before(const Module& other) const {
+  for (const link_map* map = other.map_->l_prev; map != nullptr; map = map->l_prev) {
+    if (map == map_) return true;
+  }
+  return false;
+}
+
+Module::Tables Module::read_tables() const {
+  std::array<uintptr_t, DT_JMPREL + 1> values = {};
+  uintptr_t hash = 0;
+  size_t relative_count = 0;
+  for (const Elf64_Dyn* entry = map_->l_ld; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag < std::ssize(values))
+      values[static_cast<size_t>(entry->d_tag)] = entry->d_un.d_val;
+    if (entry->d_tag == DT_GNU_HASH) hash = entry->d_un.d_ptr;
+    if (entry->d_tag == DT_RELACOUNT) relative_count = entry->d_un.d_val;
+  }
+  // The loader adds the base to these, unless the section is read-only.
+  const auto loaded = [&](uintptr_t value) {
+    return value != 0 && value < map_->l_addr ? value + map_->l_addr : value;
+  };
+  const auto relocations = [&](size_t start, size_t size) {
+    return std::span(internal::pointer_to<const Elf64_Rela>(loaded(values[start])),
+                     values[size] / sizeof(Elf64_Rela));
+  };
+  const auto* const strings = internal::pointer_to<const char>(loaded(values[DT_STRTAB]));
+  return {.strings = strings,
+          .symbols = internal::pointer_to<const Elf64_Sym>(loaded(values[DT_SYMTAB])),
+          .gnu_hash = internal::pointer_to<const uint32_t>(loaded(hash)),
+          .old_hash = internal::pointer_to<const uint32_t>(loaded(values[DT_HASH])),
+          .soname = strings + values[DT_SONAME],
+          .relocations = relocations(DT_RELA, DT_RELASZ).subspan(relative_count),
+          .call_relocations = relocations(DT_JMPREL, DT_PLTRELSZ)};
+}
+
+void* Module::find(std::string_view name) const {
+  const Elf64_Sym* const symbol = find_symbol(name);
+  return symbol != nullptr ? internal::pointer_to<void>(map_->l_addr + symbol->st_value) : nullptr;
+}
+
+bool Module::defines_function(std::string_view name) const {
+  const Elf64_Sym* const symbol = find_symbol(name);
+  return symbol != nullptr && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC;
+}
+
+const Elf64_Sym* Module::find_symbol(std::string_view name) const {
+  if (map_ == nullptr) return nullptr;
+  const Tables tables = read_tables();
+  const auto symbol_if_match = [&](uint32_t index) {
+    const Elf64_Sym& symbol = tables.symbols[index];
+    const bool matches =
+        symbol.st_shndx != SHN_UNDEF && equal(tables.strings + symbol.st_name, name);
+    return matches ? &symbol : nullptr;
+  };
+  if (tables.gnu_hash == nullptr) {
+    for (uint32_t index = 0; tables.old_hash != nullptr && index < tables.old_hash[1]; ++index) {
+      if (const Elf64_Sym* symbol = symbol_if_match(index)) return symbol;
+    }
+    return nullptr;
+  }
+  // The header has the number of buckets, the first hashed symbol, and the size of a filter.
+  const uint32_t* const header = tables.gnu_hash;
+  const uint32_t* const buckets = header + 4 + (2 * header[2]);
+  const uint32_t hash = gnu_hash(name);
+  for (uint32_t index = buckets[hash % header[0]]; index != 0; ++index) {
+    const uint32_t link = buckets[header[0] + index - header[1]];
+    if (const Elf64_Sym* symbol = (link | 1) == (hash | 1) ? symbol_if_match(index) : nullptr)
+      return symbol;
+    if ((link & 1) != 0) break;
+  }
+  return nullptr;
+}
+
+std::string_view Module::soname() const {
+  const std::string_view own = read_tables().soname;
+  const std::string_view file = path();
+  return !own.empty() ? own : internal::file_name(file);
+}
+
+bool Module::needs(const Module& library) const {
+  const std::string_view wanted = library.soname();
+  bool found = false;
+  for_each_needed([&](const char* name) { found = found || equal(name, wanted); });
+  return found;
+}
+
+}  // namespace tensan::checker

@@ -1,0 +1,111 @@
+// A loaded executable or library, read from memory. Nothing here takes a lock or allocates.
+#pragma once
+
+#include <link.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include "tensan/base/arch/processor.h"
+#include "tensan/base/memory.h"
+
+namespace tensan::checker {
+
+class Module {
+ public:
+  // The one that holds the address. It converts to false if none does.
+  explicit Module(const void* address);
+
+  // The one that this code is in.
+  static Module own();
+
+  explicit operator bool() const { return map_ != nullptr; }
+  bool operator==(const Module& other) const { return map_ == other.map_; }
+
+  bool contains(const void* address) const { return address >= begin_ && address < end_; }
+  const void* begin() const { return begin_; }
+  const void* end() const { return end_; }
+
+  // As it was loaded. The program's is empty.
+  const char* path() const { return map_->l_name; }
+  bool is_program() const { return path()[0] == '\0'; }
+  bool was_loaded_before(const Module& other) const;
+
+  // What it exports under this name, or null.
+  void* find(std::string_view name) const;
+  bool defines_function(std::string_view name) const;
+
+  template <class Function>
+  bool find(std::string_view name, Function*& function) const {
+    function = reinterpret_cast<Function*>(find(name));
+    return function != nullptr;
+  }
+
+  // The name by which other modules ask for it.
+  std::string_view soname() const;
+
+  // Calls `visit(soname)` for each library that it lists among its dependencies.
+  template <class Visit>
+  void for_each_needed(const Visit& visit) const {
+    if (map_ == nullptr || map_->l_ld == nullptr) return;
+    const char* const strings = read_tables().strings;
+    for (const Elf64_Dyn* entry = map_->l_ld; entry->d_tag != DT_NULL; ++entry) {
+      if (entry->d_tag == DT_NEEDED) visit(strings + entry->d_un.d_val);
+    }
+  }
+  bool needs(const Module& library) const;
+
+  // A place where the module holds the address of a symbol.
+  struct Reference {
+    const char* name;
+    void** slot;
+    bool is_import;  // Otherwise the module has a definition, which another's may come before.
+    bool is_weak;
+  };
+
+  template <class Visit>
+  void for_each_reference(const Visit& visit) const {
+    const Tables tables = read_tables();
+    for (const std::span<const Elf64_Rela> relocations :
+         {tables.relocations, tables.call_relocations}) {
+      for (const Elf64_Rela& relocation : relocations) {
+        const Elf64_Sym& symbol = tables.symbols[ELF64_R_SYM(relocation.r_info)];
+        const bool holds_address = std::ranges::count(internal::arch::kAddressRelocations,
+                                                      ELF64_R_TYPE(relocation.r_info)) > 0;
+        if (!holds_address || symbol.st_name == 0 || relocation.r_addend != 0) continue;
+        visit(Reference{tables.strings + symbol.st_name,
+                        internal::pointer_to<void*>(map_->l_addr + relocation.r_offset),
+                        symbol.st_shndx == SHN_UNDEF, ELF64_ST_BIND(symbol.st_info) == STB_WEAK});
+      }
+    }
+  }
+
+  // Calls `visit(name, slot)` for each place where it holds another module's address.
+  template <class Visit>
+  void for_each_import(const Visit& visit) const {
+    for_each_reference([&](const Reference& reference) {
+      if (reference.is_import) visit(reference.name, reference.slot);
+    });
+  }
+
+ private:
+  struct Tables {
+    const char* strings = nullptr;
+    const Elf64_Sym* symbols = nullptr;
+    const uint32_t* gnu_hash = nullptr;
+    const uint32_t* old_hash = nullptr;
+    const char* soname = nullptr;
+    std::span<const Elf64_Rela> relocations;  // Without those that name no symbol.
+    std::span<const Elf64_Rela> call_relocations;
+  };
+
+  Tables read_tables() const;
+  const Elf64_Sym* find_symbol(std::string_view name) const;
+
+  const link_map* map_ = nullptr;
+  const void* begin_ = nullptr;
+  const void* end_ = nullptr;
+};
+
+}  // namespace tensan::checker

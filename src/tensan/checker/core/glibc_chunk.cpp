@@ -1,0 +1,33 @@
+#include "tensan/checker/core/glibc_chunk.h"
+
+#include "tensan/base/memory.h"
+
+namespace tensan::checker {
+
+std::optional<ChunkHeader> ChunkHeader::before(uintptr_t block_start) {
+  const uintptr_t address = block_start - sizeof(ChunkHeader);
+  if (address % sizeof(ChunkHeader) != 0 || !internal::is_readable(address)) return std::nullopt;
+  return *internal::pointer_to<const ChunkHeader>(address);
+}
+
+bool matches_record(const ChunkHeader& chunk, const Block& block) {
+  constexpr size_t kMostPaddingBytes = 96;
+  return chunk.size_bytes() > sizeof(ChunkHeader) && chunk.usable_bytes() >= block.size_bytes &&
+         (chunk.is_mapped() || chunk.size_bytes() - block.size_bytes < kMostPaddingBytes);
+}
+
+// A freed chunk's header can outlast it, inside a larger one. Its neighbours then disagree with it.
+bool is_in_use(const ChunkHeader& chunk, uintptr_t start) {
+  if (chunk.is_mapped()) {
+    const uintptr_t header = start - sizeof(ChunkHeader);
+    return (header - chunk.previous_bytes) % internal::page_bytes() == 0 &&
+           (header + chunk.size_bytes()) % internal::page_bytes() == 0;
+  }
+  const std::optional<ChunkHeader> next = ChunkHeader::before(start + chunk.size_bytes());
+  if (!next || !next->is_previous_in_use()) return false;
+  if (chunk.is_previous_in_use()) return true;
+  const std::optional<ChunkHeader> previous = ChunkHeader::before(start - chunk.previous_bytes);
+  return previous && previous->size_bytes() == chunk.previous_bytes;
+}
+
+}  // namespace tensan::checker

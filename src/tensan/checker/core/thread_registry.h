@@ -1,0 +1,52 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+
+#include "tensan/checker/core/arena.h"
+
+namespace tensan::checker {
+
+class Origin;
+
+// A thread's place in the list of all threads. Places are used again, and never freed.
+struct ThreadRecord {
+  static constexpr size_t kMostParts = 12;
+
+  bool is_live() const { return id.load(std::memory_order_acquire) != 0 && !is_lost; }
+
+  std::atomic<pid_t> id{0};  // 0 while the place is free, and -1 until its thread has started.
+  bool is_lost = false;      // In a child: its thread was left behind, so it is not used again.
+  const Origin* lost_at = nullptr;  // The fork that left it behind.
+  ThreadRecord* next = nullptr;
+  std::array<std::atomic<void*>, kMostParts> parts = {};  // What each check keeps for the thread.
+};
+
+// The threads of the process, and in a forked child those that stayed in the parent. It takes no
+// lock.
+class ThreadRegistry {
+ public:
+  ThreadRecord* first() const { return first_.load(std::memory_order_acquire); }
+
+  // For a thread that is about to start. Null if there is no memory.
+  ThreadRecord* reserve(Arena& arena);
+  void release(ThreadRecord& record);
+
+  // How many threads have started, or are about to, and have not ended.
+  int live_count() const { return live_count_.load(kRelaxed); }
+
+  // In a child, before anything else. `survivor` may be null.
+  void lose_all_but(const ThreadRecord* survivor, const Origin* fork);
+
+  // The lost thread that had this ID. Null if there is none, or a live thread has the ID now.
+  const ThreadRecord* find_lost(pid_t id) const;
+
+ private:
+  std::atomic<ThreadRecord*> first_{nullptr};
+  std::atomic<int> live_count_{0};
+};
+
+}  // namespace tensan::checker

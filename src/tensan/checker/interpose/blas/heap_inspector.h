@@ -1,0 +1,79 @@
+// Holds an intercepted call to its contract. It reports what the contract proves, and keeps as
+// doubts what only the library can settle.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <span>
+
+#include "tensan/checker/interpose/blas/findings.h"
+#include "tensan/checker/interpose/blas/refusals.h"
+#include "tensan/checker/interpose/heap/bounds.h"
+#include "tensan/contracts/inspection.h"
+
+namespace tensan::checker {
+
+class HeapInspector : public contracts::Inspector {
+ public:
+  static constexpr size_t kMostDoubtfulArrays = 8;
+
+  explicit HeapInspector(const RefusalWatch& refusals)
+      : Inspector(/*reads_numbers=*/true), refusals_(refusals) {}
+  virtual ~HeapInspector() = default;
+
+  uint64_t unknown_extents() const { return unknown_extents_; }
+  bool has_reported() const { return has_reported_; }
+
+  bool has_doubts() const { return doubtful_scalar_ != contracts::kNoArgument || array_count_ > 0; }
+  size_t doubtful_scalar() const { return doubtful_scalar_; }  // Or kNoArgument.
+  std::span<const contracts::Violation> doubtful_arrays() const {
+    return arrays_ ? std::span(*arrays_).first(array_count_)
+                   : std::span<const contracts::Violation>();
+  }
+
+ protected:
+  contracts::Room measure(const contracts::Call& call, size_t argument,
+                          int64_t wanted_bytes) override {
+    const contracts::Room room = measure_room(call.address(argument), wanted_bytes);
+    if (room.state == contracts::Room::State::kUnknown && call.argument(argument).is_array())
+      ++unknown_extents_;
+    return room;
+  }
+
+  void on_violation(const contracts::Call& call, const contracts::Violation& violation) override {
+    has_reported_ = true;
+    report_violation(call, violation, circumstances());
+  }
+
+  virtual Circumstances circumstances() const { return {}; }
+
+ private:
+  [[gnu::cold, gnu::noinline]] bool defer(const contracts::Call& call,
+                                          const contracts::Violation& violation) override {
+    if (violation.fault == contracts::Fault::kIllegalScalar) {
+      if (!refusals_.can_see_refusal()) return false;
+      if (doubtful_scalar_ == contracts::kNoArgument) doubtful_scalar_ = violation.argument;
+      return true;
+    }
+    // The problems of a batch cannot each be given a stand-in.
+    if (call.signature().routine().batching != contracts::Batching::kNone) return true;
+    if (!arrays_) arrays_.emplace();
+    for (contracts::Violation& earlier : std::span(*arrays_).first(array_count_)) {
+      if (earlier.argument != violation.argument) continue;
+      if (violation.available_bytes < earlier.available_bytes) earlier = violation;
+      return true;
+    }
+    if (array_count_ < kMostDoubtfulArrays) (*arrays_)[array_count_++] = violation;
+    return true;
+  }
+
+  const RefusalWatch& refusals_;
+  uint64_t unknown_extents_ = 0;
+  bool has_reported_ = false;
+  size_t doubtful_scalar_ = contracts::kNoArgument;
+  size_t array_count_ = 0;
+  std::optional<std::array<contracts::Violation, kMostDoubtfulArrays>> arrays_;
+};
+
+}  // namespace tensan::checker

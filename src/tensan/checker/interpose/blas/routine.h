@@ -1,0 +1,54 @@
+// An entry point of one library: checks its calls and forwards them.
+#pragma once
+
+#include "tensan/base/text/writer.h"
+#include "tensan/checker/core/arguments.h"
+#include "tensan/checker/core/precedent.h"
+#include "tensan/checker/interpose/blas/libraries.h"
+#include "tensan/checker/interpose/blas/refusals.h"
+#include "tensan/checker/interpose/stubs/stubs.h"
+#include "tensan/contracts/call.h"
+
+namespace tensan::checker {
+
+class HeapInspector;
+
+class BlasRoutine {
+ public:
+  // Null if the function is passed its arguments in another way than the contract's.
+  static const BlasRoutine* make(const BlasStub& stub, const Module& library);
+
+  BlasRoutine(const BlasStub& stub, const Module& library);
+
+  const contracts::Signature& signature() const { return signature_; }
+
+  void check(void* target, SavedCall& saved) const;
+
+  // Forwards a call unchecked, but so that a crash or a fork can tell that it is under way.
+  void watch(void* target, SavedCall& saved) const;
+
+  // "dgemm with m=4 ...". Async-signal-safe.
+  void describe(const SavedCall& saved, internal::Writer& out) const;
+
+ private:
+  void inspect(void* target, SavedCall& saved, Precedent* precedent) const;
+  void inspect_batch(void* target, SavedCall& saved) const;
+  void keep_precedent(const contracts::Call& call, Precedent& precedent,
+                      const Scalars& scalars) const;
+
+  // Lets the library settle the inspector's doubts. `is_whole` is whether all else was checked.
+  void try_call(void* target, SavedCall& saved, const contracts::Call& call,
+                const HeapInspector& inspector, bool is_whole, std::string_view remark = {}) const;
+
+  void forward(void* target, SavedCall& saved, bool is_threaded, Suspect* suspect = nullptr) const;
+  int64_t info_of(const SavedCall& saved, const contracts::Call& call) const;
+
+  const contracts::Signature signature_;
+  const ArgumentReader reader_;
+  const RefusalWatch refusals_;
+  const ThreadCount pool_size_;
+  const int64_t threading_threshold_;
+  const bool has_sizing_results_;
+};
+
+}  // namespace tensan::checker

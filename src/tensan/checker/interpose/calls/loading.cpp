@@ -1,0 +1,80 @@
+#include "tensan/checker/interpose/calls/loading.h"
+
+#include <dlfcn.h>
+
+#include <atomic>
+
+#include "tensan/checker/core/elf.h"
+#include "tensan/checker/interpose/heap/operators.h"
+#include "tensan/checker/interpose/runtime/loader.h"
+#include "tensan/checker/interpose/runtime/slot_writer.h"
+#include "tensan/checker/interpose/stubs/stubs.h"
+
+namespace tensan::checker {
+namespace {
+
+constinit std::atomic<const link_map*> last_prepared{nullptr};
+
+// A module's scope is the global one, and what the library that it was loaded with depends on.
+bool would_be_found(const char* name, const link_map* first_new) {
+  const OwnWork own_work;
+  if (real_dlsym()(RTLD_NEXT, name) != nullptr) return true;
+  constexpr int kMostDepth = 4;
+  const auto reaches = [](const auto& self, const Module& user, const Module& library,
+                          int depth) -> bool {
+    if (user == library) return true;
+    for (const link_map* map = _r_debug.r_map; map != nullptr && depth > 0; map = map->l_next) {
+      const Module next(map->l_ld);
+      if (next && user.needs(next) && self(self, next, library, depth - 1)) return true;
+    }
+    return false;
+  };
+  for (const link_map* map = _r_debug.r_map; map != nullptr; map = map->l_next) {
+    const Module library(map->l_ld);
+    if (library == Module::own() || library.find(name) == nullptr) continue;
+    for (const link_map* fresh = first_new; fresh != nullptr; fresh = fresh->l_next) {
+      if (reaches(reaches, Module(fresh->l_ld), library, kMostDepth)) return true;
+    }
+  }
+  return false;
+}
+
+// A program may test a weak symbol to learn whether it has BLAS, and must not find our stub there.
+void clear_weak_references(const Module& module, const link_map* first_new) {
+  SlotWriter writer;
+  module.for_each_reference([&](const Module::Reference& reference) {
+    if (reference.is_weak && reference.is_import && is_stub(*reference.slot) &&
+        !would_be_found(reference.name, first_new)) {
+      writer.write(reference.slot, nullptr);
+    }
+  });
+}
+
+}  // namespace
+
+void prepare_loaded_modules() {
+  note_startup_modules();
+  const link_map* first_new = _r_debug.r_map;
+  for (const link_map* map = first_new; map != nullptr; map = map->l_next) {
+    if (map == last_prepared) first_new = map->l_next;
+  }
+  for (const link_map* map = first_new; map != nullptr; map = map->l_next) {
+    const Module module(map->l_ld);
+    if (module && module != Module::own()) {
+      clear_weak_references(module, first_new);
+      follow_allocator_operators(module);
+    }
+    last_prepared = map;
+  }
+}
+
+void forget_prepared_modules() { last_prepared = nullptr; }
+
+}  // namespace tensan::checker
+
+// The start-up code that compilers put in every module calls this, if anything defines it, after
+// relocation and before constructors. It is meant for profilers. dlopen itself cannot be wrapped,
+// since it searches on behalf of its caller.
+TENSAN_EXPORT void __gmon_start__() {  // NOLINT(readability-identifier-naming)
+  tensan::checker::prepare_loaded_modules();
+}

@@ -1,0 +1,101 @@
+#include "tensan/checker/interpose/calls/modules.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <utility>
+#include <vector>
+
+#include "tensan/checker/interpose/blas/libraries.h"
+#include "tensan/checker/interpose/calls/imports.h"
+#include "tensan/checker/interpose/calls/loading.h"
+#include "tensan/checker/interpose/heap/allocator.h"
+#include "tensan/checker/interpose/heap/stale_records.h"
+#include "tensan/checker/interpose/runtime/loader.h"
+#include "tensan/checker/interpose/runtime/python.h"
+#include "tensan/checker/interpose/runtime/session.h"
+#include "tensan/checker/interpose/runtime/stacks.h"
+#include "tensan/checker/interpose/stubs/bindings.h"
+
+namespace tensan::checker {
+namespace {
+
+// The modules that have been looked at, by address. A collision only means a second look.
+struct Seen {
+  std::atomic<const void*> begin;
+  bool is_blas;
+  bool is_pinned;
+  bool is_caught;
+};
+constinit std::array<Seen, 4093> seen = {};
+
+Seen& place_of(const Module& module) {
+  return seen[(reinterpret_cast<uintptr_t>(module.begin()) >> 12) % seen.size()];
+}
+bool is_new(const Module& module) { return place_of(module).begin != module.begin(); }
+
+void forget_modules() {
+  for (Seen& each : seen) {
+    if (each.begin.load(std::memory_order_relaxed) != nullptr) each.begin = nullptr;
+  }
+  forget_bindings();
+  forget_prepared_modules();
+  quick_unwinder.forget_rules();
+}
+
+// A library that rests on another is taken to be a front for it.
+bool have_rivals(const std::vector<Module>& libraries) {
+  const auto is_independent = [&](const Module& library) {
+    return (library.find("dgemm_") != nullptr || library.find("cblas_dgemm") != nullptr) &&
+           std::ranges::none_of(libraries,
+                                [&](const Module& other) { return library.needs(other); });
+  };
+  return std::ranges::count_if(libraries, is_independent) > 1;
+}
+
+void look_at_new_modules() {
+  std::vector<Module> libraries;
+  std::vector<Module> users;
+  bool has_looked = false;
+  // The outer walk keeps every module loaded, and other threads out.
+  for_each_module([&](const Module& /*first*/) {
+    if (std::exchange(has_looked, true)) return;
+    for_each_module([&](const Module& module) {
+      if (module == Module::own()) return;
+      Seen& place = place_of(module);
+      if (is_new(module)) {
+        look_for_python(module);
+        place.is_blas = is_blas_library(module);
+        place.is_pinned = place.is_caught = false;
+        place.begin = module.begin();
+      }
+      (place.is_blas ? libraries : users).push_back(module);
+    });
+  });
+  if (libraries.empty()) return;
+  track_heap_fully();
+  // Outside the walk, as these ask the loader, which takes its locks in the other order.
+  const bool has_rivals = have_rivals(libraries);
+  for (const Module& module : users) {
+    if (!std::exchange(place_of(module).is_caught, true)) catch_unexported_imports(module);
+    if (has_rivals && !std::exchange(place_of(module).is_pinned, true)) pin_imports(module);
+  }
+}
+
+}  // namespace
+
+void notice_module(const Module& module) {
+  if (module && module != Module::own() && is_new(module)) look_at_new_modules();
+}
+
+}  // namespace tensan::checker
+
+TENSAN_EXPORT int dlclose(void* handle) noexcept {
+  const void* const inside = static_cast<const link_map*>(handle)->l_ld;
+  tensan::checker::records_may_be_stale();  // The answer outlasts the module.
+  const int status = TENSAN_NEXT(dlclose)(handle);
+  if (!tensan::checker::Module(inside)) tensan::checker::forget_modules();
+  return status;
+}

@@ -1,0 +1,107 @@
+#include "tensan/checker/interpose/fork/fork.h"
+
+#include <pty.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "tensan/checker/interpose/fork/openmp.h"
+#include "tensan/checker/interpose/runtime/loader.h"
+#include "tensan/checker/interpose/runtime/per_thread.h"
+#include "tensan/checker/interpose/runtime/session.h"
+
+namespace tensan::checker {
+namespace {
+
+struct ForkState {
+  Origin* origin;  // A child keeps it, and then the thread needs another.
+};
+using ForkStates = PerThread<ForkState, Part::kFork>;
+
+struct Fork {
+  const Origin* origin;
+  bool has_other_threads;
+};
+constinit thread_local const Fork* under_way = nullptr;
+
+constinit std::array<pid_t, 8> survivors_ids = {};
+
+const Origin* record_origin(const CallSite& site) {
+  ForkState* const state = ForkStates::own();
+  if (state == nullptr) return nullptr;
+  if (state->origin == nullptr) state->origin = &make_for_good<Origin>();
+  state->origin->capture(site);
+  return state->origin;
+}
+
+void in_child() {
+  resume_module_walks(/*in_child=*/true);
+  tally = {};
+  if (own_thread_record == nullptr) return lose_other_threads(nullptr);
+  const Origin* const origin = fork_under_way();
+  const bool loses_threads = has_other_threads();
+  if (loses_threads || !inheritance.has_lost_threads) inheritance = {origin, loses_threads};
+  ForkStates::of(*own_thread_record).origin = nullptr;
+  std::shift_right(survivors_ids.begin(), survivors_ids.end(), 1);
+  survivors_ids[0] = own_thread_record->id;
+  note_abandoned_pools(origin);
+  lose_other_threads(origin);
+}
+
+template <class Function>
+auto around_fork(const CallSite& site, const Function& function) {
+  follow_forks();
+  const Fork fork = {record_origin(site), has_other_threads()};
+  const Fork* const outer = std::exchange(under_way, &fork);
+  const auto result = function();
+  under_way = outer;
+  return result;
+}
+
+}  // namespace
+
+void follow_forks() {
+  constinit static std::atomic<bool> follows{false};
+  if (follows.load(std::memory_order_relaxed) || follows.exchange(true)) return;
+  TENSAN_NEXT(__register_atfork)(
+      stop_module_walks, [] { resume_module_walks(/*in_child=*/false); }, in_child, nullptr);
+}
+
+bool is_in_fork() { return under_way != nullptr; }
+bool is_in_fork_with_other_threads() {
+  return under_way != nullptr && under_way->has_other_threads;
+}
+const Origin* fork_under_way() { return under_way != nullptr ? under_way->origin : nullptr; }
+bool was_survivors_id(pid_t thread) {
+  return thread != 0 && std::ranges::count(survivors_ids, thread) > 0;
+}
+
+}  // namespace tensan::checker
+
+using tensan::checker::around_fork;
+
+TENSAN_EXPORT pid_t fork() noexcept { return around_fork(TENSAN_CALL_SITE(), TENSAN_NEXT(fork)); }
+
+// It runs no handlers, not even ours.
+TENSAN_EXPORT pid_t _Fork() noexcept {
+  using namespace tensan::checker;
+  return around_fork(TENSAN_CALL_SITE(), [] {
+    stop_module_walks();
+    const pid_t child = TENSAN_NEXT(_Fork)();
+    child == 0 ? in_child() : resume_module_walks(/*in_child=*/false);
+    return child;
+  });
+}
+
+TENSAN_EXPORT int daemon(int keeps_folder, int keeps_files) noexcept {
+  return around_fork(TENSAN_CALL_SITE(),
+                     [&] { return TENSAN_NEXT(daemon)(keeps_folder, keeps_files); });
+}
+
+TENSAN_EXPORT int forkpty(int* terminal, char* name, const termios* settings,
+                          const winsize* size) noexcept {
+  return around_fork(TENSAN_CALL_SITE(),
+                     [&] { return TENSAN_NEXT(forkpty)(terminal, name, settings, size); });
+}

@@ -1,0 +1,230 @@
+// lock-held-at-fork. It reads glibc's layout of locks, in which a mutex names its owner.
+
+#include <fmt/format.h>
+#include <pthread.h>
+#include <threads.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <ctime>
+
+#include "tensan/checker/core/lock_holds.h"
+#include "tensan/checker/interpose/fork/fork.h"
+#include "tensan/checker/interpose/runtime/per_thread.h"
+#include "tensan/checker/interpose/runtime/python.h"
+#include "tensan/checker/interpose/runtime/session.h"
+
+namespace tensan::checker {
+namespace {
+
+// Where the child has other threads, a lock must seem orphaned this many times in a row, a tenth of
+// a second apart. One of them may be about to record itself as the owner, or to reset the lock.
+constexpr int kPatience = 5;
+
+template <class T>
+T peek(const T& field) {
+  return __atomic_load_n(&field, __ATOMIC_RELAXED);
+}
+
+timespec soon() {
+  constexpr long kSecond = 1000000000;
+  timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  time.tv_nsec += has_other_threads() ? kSecond / 10 : 0;
+  return {time.tv_sec + (time.tv_nsec / kSecond), time.tv_nsec % kSecond};
+}
+
+bool is_lost_thread(pid_t thread) { return all_threads.find_lost(thread) != nullptr; }
+
+std::string cure(bool was_own) {
+  if (was_own) {
+    return "this kind of lock knows its owner by an ID that the fork has changed, so the child "
+           "cannot "
+           "unlock it; initialise it again in the child's fork handler";
+  }
+  if (is_in_python())
+    return "start workers with multiprocessing's 'spawn' or 'forkserver' method, or fork before "
+           "starting threads";
+  return "take the lock in a pthread_atfork handler and release it on both sides, or fork before "
+         "starting threads, or only exec in the child";
+}
+
+// The child is ended whatever halt_on_error says, as it could only hang.
+void report_orphan(std::string_view kind, const void* lock, pid_t owner) {
+  const OwnWork own_work;
+  const bool was_own = was_survivors_id(owner);
+  const ThreadRecord* const lost = all_threads.find_lost(owner);
+  const Origin* const fork =
+      lost != nullptr && lost->lost_at != nullptr ? lost->lost_at : inheritance.fork;
+  std::string holder = owner == 0 ? "a thread" : fmt::format("thread {}", owner);
+  holder += was_own ? " held at the fork, under the ID that it had in the parent"
+                    : " held at the fork, and that thread stayed in the parent";
+  const bool counts = report_here(
+      {.kind = internal::kLockHeldAtFork,
+       .message = fmt::format("a forked child would wait for ever for the {} at {}, which {}", kind,
+                              lock, holder),
+       .stacks = fork->labelled("forked here"),
+       .hint = cure(was_own)});
+  if (counts) internal::halt();
+}
+
+// Waits in steps while `is_orphaned`. Returns the last step's status, or EBUSY if the caller is to
+// wait as usual.
+template <class Wait, class IsOrphaned, class Report>
+int wait_while_orphaned(const Wait& wait_until, const IsOrphaned& is_orphaned,
+                        const Report& report) {
+  for (int round = 0; round < kPatience; ++round) {
+    if (!is_orphaned()) return EBUSY;
+    if (const int status = wait_until(soon()); status != ETIMEDOUT) return status;
+  }
+  if (is_orphaned()) report();
+  return EBUSY;
+}
+
+bool may_be_orphaned() {
+  return inheritance.fork != nullptr && checks.fork && !OwnWork::is_under_way();
+}
+
+[[gnu::noinline]] int lock_in_child(pthread_mutex_t* mutex) {
+  constexpr int kType = 3;
+  constexpr int kRobustOrShared = 16 | 128;
+  const int kind = peek(mutex->__data.__kind);
+  if ((kind & kRobustOrShared) != 0) return EBUSY;
+  const bool checks_owner =
+      (kind & kType) == PTHREAD_MUTEX_RECURSIVE || (kind & kType) == PTHREAD_MUTEX_ERRORCHECK;
+  const auto owner = [&] { return peek(mutex->__data.__owner); };
+  return wait_while_orphaned(
+      [&](const timespec& time) {
+        return TENSAN_NEXT(pthread_mutex_clocklock)(mutex, CLOCK_MONOTONIC, &time);
+      },
+      [&] {
+        // The fork may have come between taking the lock and recording its owner.
+        const pid_t thread = owner();
+        return thread == 0 ? inheritance.has_lost_threads
+                           : is_lost_thread(thread) || (checks_owner && was_survivors_id(thread));
+      },
+      [&] { report_orphan("mutex", mutex, owner()); });
+}
+
+using AllHolds = PerThread<LockHolds, Part::kLocks>;
+
+// Saves two loads on every lock. A thread's record is its own until the thread has ended.
+constinit thread_local LockHolds* own_holds = nullptr;
+
+void add_hold(const void* lock) {
+  if (own_holds == nullptr) [[unlikely]]
+    own_holds = AllHolds::own();
+  if (own_thread_record != nullptr) own_holds->add(lock);
+}
+
+void remove_hold(const void* lock) {
+  if (own_holds != nullptr && own_thread_record != nullptr) own_holds->remove(lock);
+}
+
+// The ID of one that holds it, or 0.
+pid_t holder_among(const void* lock, bool lost_threads) {
+  for (const ThreadRecord* record = all_threads.first(); record != nullptr; record = record->next) {
+    const LockHolds* const holds =
+        record->id != 0 && record->is_lost == lost_threads ? AllHolds::find(*record) : nullptr;
+    if (holds != nullptr && holds->has(lock)) return record->id;
+  }
+  return 0;
+}
+
+bool is_held_by(const void* lock, bool lost_threads) {
+  return holder_among(lock, lost_threads) != 0;
+}
+
+using TimedLock = int (*)(pthread_rwlock_t*, clockid_t, const timespec*);
+
+[[gnu::noinline]] int lock_in_child(pthread_rwlock_t* lock, TimedLock wait_until) {
+  const auto writer = [&] { return peek(lock->__data.__cur_writer); };
+  const auto is_orphaned = [&] {
+    if (was_survivors_id(writer())) return !has_other_threads();
+    return is_lost_thread(writer()) ||
+           (is_held_by(lock, /*lost_threads=*/true) && !is_held_by(lock, /*lost_threads=*/false));
+  };
+  const auto wait = [&](const timespec& time) { return wait_until(lock, CLOCK_MONOTONIC, &time); };
+  if (peek(lock->__data.__shared) != 0) return EBUSY;
+  // A lost reader can be hidden behind live ones.
+  while (is_held_by(lock, /*lost_threads=*/true) && !is_orphaned() && has_other_threads()) {
+    if (const int status = wait(soon()); status != ETIMEDOUT) return status;
+  }
+  return wait_while_orphaned(wait, is_orphaned, [&] {
+    report_orphan("read-write lock", lock,
+                  writer() != 0 ? writer() : holder_among(lock, /*lost_threads=*/true));
+  });
+}
+
+template <class Take>
+int hold(pthread_rwlock_t* lock, const Take& take) {
+  add_hold(lock);
+  const int status = take();
+  if (status != 0) remove_hold(lock);
+  return status;
+}
+
+int lock_or_report(pthread_rwlock_t* lock, int (*wait)(pthread_rwlock_t*), TimedLock wait_until) {
+  if (may_be_orphaned() && peek(lock->__data.__readers) != 0) {
+    const int status = lock_in_child(lock, wait_until);
+    if (status == 0) add_hold(lock);
+    if (status != EBUSY) return status;
+  }
+  add_hold(lock);  // It stays if this fails, which only a misuse of the lock makes it do.
+  return wait(lock);
+}
+
+}  // namespace
+}  // namespace tensan::checker
+
+using namespace tensan::checker;
+
+TENSAN_EXPORT int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
+  if (inheritance.fork != nullptr && peek(mutex->__data.__lock) != 0 && may_be_orphaned())
+      [[unlikely]] {
+    if (const int status = lock_in_child(mutex); status != EBUSY) return status;
+  }
+  return TENSAN_NEXT(pthread_mutex_lock)(mutex);
+}
+
+TENSAN_EXPORT int mtx_lock(mtx_t* mutex) {
+  auto* const posix = reinterpret_cast<pthread_mutex_t*>(mutex);
+  if (may_be_orphaned() && peek(posix->__data.__lock) != 0 && lock_in_child(posix) == 0)
+    return thrd_success;
+  return TENSAN_NEXT(mtx_lock)(mutex);
+}
+
+TENSAN_EXPORT int pthread_rwlock_rdlock(pthread_rwlock_t* lock) noexcept {
+  return lock_or_report(lock, TENSAN_NEXT(pthread_rwlock_rdlock),
+                        TENSAN_NEXT(pthread_rwlock_clockrdlock));
+}
+
+TENSAN_EXPORT int pthread_rwlock_wrlock(pthread_rwlock_t* lock) noexcept {
+  return lock_or_report(lock, TENSAN_NEXT(pthread_rwlock_wrlock),
+                        TENSAN_NEXT(pthread_rwlock_clockwrlock));
+}
+
+TENSAN_EXPORT int pthread_rwlock_unlock(pthread_rwlock_t* lock) noexcept {
+  const int status = TENSAN_NEXT(pthread_rwlock_unlock)(lock);
+  remove_hold(lock);
+  return status;
+}
+
+// These do not wait for ever, and are only counted.
+#define TENSAN_COUNT_HOLD(function, parameters, ...)                       \
+  TENSAN_EXPORT int function parameters noexcept {                         \
+    return hold(lock, [&] { return TENSAN_NEXT(function)(__VA_ARGS__); }); \
+  }
+TENSAN_COUNT_HOLD(pthread_rwlock_tryrdlock, (pthread_rwlock_t * lock), lock)
+TENSAN_COUNT_HOLD(pthread_rwlock_trywrlock, (pthread_rwlock_t * lock), lock)
+TENSAN_COUNT_HOLD(pthread_rwlock_timedrdlock, (pthread_rwlock_t * lock, const timespec* time), lock,
+                  time)
+TENSAN_COUNT_HOLD(pthread_rwlock_timedwrlock, (pthread_rwlock_t * lock, const timespec* time), lock,
+                  time)
+TENSAN_COUNT_HOLD(pthread_rwlock_clockrdlock,
+                  (pthread_rwlock_t * lock, clockid_t clock, const timespec* time), lock, clock,
+                  time)
+TENSAN_COUNT_HOLD(pthread_rwlock_clockwrlock,
+                  (pthread_rwlock_t * lock, clockid_t clock, const timespec* time), lock, clock,
+                  time)

@@ -1,0 +1,56 @@
+#include "tensan/checker/interpose/heap/quarantine.h"
+
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "tensan/base/sys.h"
+#include "tensan/checker/core/quarantine.h"
+#include "tensan/checker/interpose/heap/allocator.h"
+#include "tensan/checker/interpose/runtime/per_thread.h"
+
+namespace tensan::checker {
+namespace {
+
+using Quarantines = PerThread<Quarantine, Part::kQuarantine>;
+
+void release(const Block& block) {
+  heap_blocks.erase(block);
+  TENSAN_NEXT(free)(pointer_to(block.start));
+}
+
+void drop_pages(const Block& block) {
+  const uintptr_t page = internal::page_bytes();
+  const uintptr_t first = (block.start + page - 1) / page * page;
+  const int saved_errno = errno;
+  internal::sys::madvise(pointer_to(first), (block.end() - first) / page * page, MADV_DONTNEED);
+  errno = saved_errno;
+}
+
+}  // namespace
+
+void quarantine(Block block, StackId freed_at) {
+  Quarantine* const own = Quarantines::own();
+  if (own == nullptr) return release(block);
+  block.is_freed = true;
+  heap_blocks.record(block);
+  if (block.size_bytes >= Quarantine::kHugeBytes && knows_usable_sizes()) drop_pages(block);
+  own->add(block, freed_at, release);
+}
+
+bool empty_quarantine() {
+  Quarantine* const own =
+      own_thread_record != nullptr ? Quarantines::find(*own_thread_record) : nullptr;
+  return own != nullptr && own->clear(release);
+}
+
+StackId where_freed(uintptr_t start) {
+  for (const ThreadRecord* record = all_threads.first(); record != nullptr; record = record->next) {
+    const Quarantine* const each = Quarantines::find(*record);
+    if (const StackId id = each != nullptr ? each->where_freed(start) : 0; id != 0) return id;
+  }
+  return 0;
+}
+
+}  // namespace tensan::checker

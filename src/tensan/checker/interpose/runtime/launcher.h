@@ -1,0 +1,29 @@
+// This process's side of the board.
+#pragma once
+
+#include <string_view>
+
+#include "tensan/checker/core/board.h"
+
+namespace tensan::checker {
+
+// Maps the board, and sends this library's reports there. Does nothing without a launcher.
+void join_launcher();
+
+// For a script without `#!`, which the C library hands to a shell that we never saw it start.
+void join_as_script(const char* path);
+
+// Null without a launcher.
+Board* board();
+
+// Whether the launcher started this very process.
+bool is_first_process();
+
+// While this is on, the thread's reports count only if the program as a whole fails.
+void hold_reports(bool hold);
+bool are_reports_held();
+
+// Whether a value of kLauncherVariable is the one that this process joined by.
+bool is_own_launcher(std::string_view address);
+
+}  // namespace tensan::checker

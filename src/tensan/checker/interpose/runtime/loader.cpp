@@ -1,0 +1,168 @@
+#include "tensan/checker/interpose/runtime/loader.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <atomic>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "tensan/base/sync/fork_gate.h"
+#include "tensan/checker/interpose/runtime/interpose.h"
+
+namespace tensan::checker {
+namespace {
+
+constinit internal::ForkGate walk_gate(internal::LockRank::kModuleWalks);
+
+constinit std::atomic<const void*> last_startup_module{nullptr};
+
+bool was_loaded_at_startup(const Module& module) {
+  const Module last(last_startup_module);
+  return last && (module == last || module.was_loaded_before(last));
+}
+
+// Answers from the modules' own tables where they settle the matter. dlsym and dlopen take a lock
+// that a thread holds while it runs a library's constructors, and those may be waiting for this
+// one.
+class Search {
+ public:
+  explicit Search(const char* name) : name_(name) {
+    for_each_module([&](const Module& module) {
+      modules_.emplace_back(module.soname(), module);
+      if (module.is_program() || module == Module::own() || module.find(name) == nullptr) return;
+      definers_.push_back(module);
+      are_plain_ = are_plain_ && module.defines_function(name);
+    });
+  }
+
+  std::optional<void*> anywhere() const {
+    if (definers_.empty()) return nullptr;
+    return are_plain_ && definers_.size() == 1 ? std::optional(definers_[0].find(name_))
+                                               : std::nullopt;
+  }
+
+  std::optional<void*> among_dependencies(const Module& module) const {
+    if (definers_.empty()) return nullptr;
+    const Closure closure = closure_of(module);
+    const auto first = std::ranges::find_first_of(closure.modules, definers_);
+    if (!are_plain_ ||
+        (!closure.is_complete && (first == closure.modules.end() || definers_.size() > 1)))
+      return std::nullopt;
+    return first != closure.modules.end() ? first->find(name_) : nullptr;
+  }
+
+  // Which later libraries are in the global scope cannot be seen, so it must not matter.
+  std::optional<void*> in_scope(const Module& caller) const {
+    if (definers_.empty()) return nullptr;
+    if (!are_plain_) return std::nullopt;
+    if (was_loaded_at_startup(definers_[0])) return definers_[0].find(name_);
+    const std::vector<Module> closure = closure_of(caller).modules;
+    const auto first = std::ranges::find_first_of(closure, definers_);
+    const auto is_no_rival = [&](const Module& definer) {
+      return std::ranges::count(closure, definer) > 0 || caller.was_loaded_before(definer);
+    };
+    if (first == closure.end() || *first != definers_[0] ||
+        !std::ranges::all_of(definers_, is_no_rival))
+      return std::nullopt;
+    return first->find(name_);
+  }
+
+ private:
+  struct Closure {
+    std::vector<Module> modules;  // In the loader's order of search.
+    bool is_complete = true;      // False if a library was loaded under another name than its own.
+  };
+
+  Closure closure_of(const Module& root) const {
+    Closure closure = {{root}};
+    for (size_t i = 0; i < closure.modules.size(); ++i) {
+      Module(closure.modules[i]).for_each_needed([&](std::string_view needed) {
+        needed.remove_prefix(needed.rfind('/') + 1);
+        const auto found = std::ranges::find(modules_, needed, &NamedModule::first);
+        if (found == modules_.end()) {
+          closure.is_complete = false;
+        } else if (std::ranges::count(closure.modules, found->second) == 0) {
+          closure.modules.push_back(found->second);
+        }
+      });
+    }
+    return closure;
+  }
+
+  using NamedModule = std::pair<std::string_view, Module>;
+
+  const char* const name_;
+  std::vector<NamedModule> modules_;
+  std::vector<Module> definers_;  // In the order of loading.
+  bool are_plain_ = true;         // Whether none is an indirect function.
+};
+
+}  // namespace
+
+void for_each_module(void (*visit)(const Module&, const void*), const void* context) {
+  struct Walk {
+    decltype(visit) function;
+    const void* context;
+  } walk = {visit, context};
+  const auto step = [](dl_phdr_info* info, size_t /*size*/, void* state) {
+    for (const Elf64_Phdr& header : std::span(info->dlpi_phdr, info->dlpi_phnum)) {
+      if (header.p_type != PT_DYNAMIC) continue;
+      const Module module(
+          reinterpret_cast<void*>(info->dlpi_addr + header.p_vaddr));  // NOLINT(*-int-to-ptr)
+      const auto& [function, argument] = *static_cast<Walk*>(state);
+      if (module) function(module, argument);
+    }
+    return 0;
+  };
+  const internal::ForkGate::Pass pass(walk_gate);
+  dl_iterate_phdr(step, &walk);
+}
+
+// A walk can itself be waiting, for a thread that needs one of the locks that this one now holds.
+void stop_module_walks() { walk_gate.close(/*patience_seconds=*/1); }
+
+void resume_module_walks(bool in_child) { in_child ? walk_gate.open_in_child() : walk_gate.open(); }
+
+void note_startup_modules() {
+  if (last_startup_module != nullptr) return;
+  const link_map* last = _r_debug.r_map;
+  while (last->l_next != nullptr) last = last->l_next;
+  last_startup_module = last->l_ld;
+}
+
+void* find_among_dependencies(const Module& module, const char* name) {
+  if (!module || module.is_program()) return nullptr;
+  if (const std::optional<void*> found = Search(name).among_dependencies(module)) return *found;
+  void* const handle = dlopen(module.path(), RTLD_LAZY | RTLD_NOLOAD);
+  if (handle == nullptr) return nullptr;
+  void* const found = real_dlsym()(handle, name);
+  TENSAN_NEXT(dlclose)(handle);
+  return Module::own().contains(found) ? nullptr : found;
+}
+
+// The global scope comes first, but it may have grown since the caller was bound.
+void* find_in_scope(const Module& caller, const char* name) {
+  if (const std::optional<void*> found = Search(name).in_scope(caller)) return *found;
+  void* const global = real_dlsym()(RTLD_NEXT, name);
+  void* found = global;
+  if (global == nullptr || (caller && !Module(global).was_loaded_before(caller))) {
+    void* const local = find_among_dependencies(caller, name);
+    if (local != nullptr && (global == nullptr || Module(local).was_loaded_before(Module(global))))
+      found = local;
+  }
+  return found;
+}
+
+void* find_definition(const Module& caller, const char* name) {
+  if (const std::optional<void*> only = Search(name).anywhere()) return *only;
+  void* found = find_in_scope(caller, name);
+  if (found != nullptr) return found;
+  for_each_module([&](const Module& module) {
+    if (found == nullptr && module != Module::own()) found = module.find(name);
+  });
+  return found;
+}
+
+}  // namespace tensan::checker

@@ -1,0 +1,78 @@
+// State that a thread keeps for a check, and that other threads may look at.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "tensan/checker/core/thread_registry.h"
+#include "tensan/checker/interpose/runtime/own_memory.h"
+
+namespace tensan::checker {
+
+enum class Part : uint8_t {
+  kQuarantine,
+  kBlas,
+  kPrecedents,
+  kEnvironment,
+  kLocks,
+  kPools,
+  kFork,
+  kStart,
+  kSignalStack,
+  kCount
+};
+
+static_assert(static_cast<size_t>(Part::kCount) <= ThreadRecord::kMostParts);
+
+inline constinit ThreadRegistry all_threads;
+
+// For a thread that is about to be started, which then adopts it.
+ThreadRecord& reserve_thread_record();
+void adopt_thread_record(ThreadRecord& record);
+
+// Null until this thread has one, and once it has begun to end.
+inline constinit thread_local ThreadRecord* own_thread_record = nullptr;
+ThreadRecord* make_own_thread_record();
+
+// Threads other than this one that have started, or are about to.
+bool has_other_threads();
+
+// In a child, before anything else.
+void lose_other_threads(const Origin* fork);
+
+// One T for each thread, made when it is first asked for. It passes to the place's next thread as
+// it is, so T must say itself whether it is current.
+template <class T, Part kPart>
+class PerThread {
+ public:
+  static T* find(const ThreadRecord& record) {
+    return static_cast<T*>(
+        record.parts[static_cast<size_t>(kPart)].load(std::memory_order_acquire));
+  }
+
+  static T& of(ThreadRecord& record) {
+    if (T* part = find(record)) [[likely]]
+      return *part;
+    T& part = make_for_good<T>();
+    record.parts[static_cast<size_t>(kPart)].store(&part, std::memory_order_release);
+    return part;
+  }
+
+  // Null in a thread that is ending.
+  static T* own() {
+    ThreadRecord* const record =
+        own_thread_record != nullptr ? own_thread_record : make_own_thread_record();
+    return record != nullptr ? &of(*record) : nullptr;
+  }
+
+  // Calls `visit(record, part)` for every other thread that has the part, lost or live.
+  template <class Visit>
+  static void for_each_other(const Visit& visit) {
+    for (ThreadRecord* record = all_threads.first(); record != nullptr; record = record->next) {
+      T* const part = find(*record);
+      if (part != nullptr && record != own_thread_record && record->id != 0) visit(*record, *part);
+    }
+  }
+};
+
+}  // namespace tensan::checker

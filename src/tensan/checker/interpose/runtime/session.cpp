@@ -1,0 +1,82 @@
+#include "tensan/checker/interpose/runtime/session.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "tensan/checker/core/arena.h"
+#include "tensan/checker/interpose/runtime/interpose.h"
+#include "tensan/checker/interpose/runtime/python.h"
+#include "tensan/diag/embedding.h"
+#include "tensan/diag/options.h"
+#include "tensan/diag/output/output.h"
+#include "tensan/diag/symbols/addr2line.h"
+#include "tensan/diag/symbols/lookup.h"
+#include "tensan/diag/unwind/unwinder.h"
+
+namespace tensan::checker {
+namespace {
+
+constinit std::atomic<bool> started{false};
+
+}  // namespace
+
+void start_session() {
+  if (started.load(std::memory_order_relaxed) || started.exchange(true)) return;
+  const OwnWork own_work;
+  const Options& given = options();
+  checks = {given.check_blas, given.check_fork, given.check_openmp, given.check_env,
+            given.check_crashes};
+  internal::embedding.read_script_stack = read_python_stack;
+  join_launcher();
+  internal::report_settings();
+}
+
+bool has_session() { return started.load(std::memory_order_relaxed); }
+
+void TallyKeeper::take() {
+  constinit thread_local Tally unread = {};
+  const size_t place = board() != nullptr ? board()->tallies_taken++ : 0;
+  const size_t last = std::tuple_size_v<decltype(Board::tallies)> - 1;
+  is_shared_ = place >= last;
+  tally_ = board() != nullptr ? &board()->tallies[std::min(place, last)] : &unread;
+}
+
+void note_unchecked_routine(std::string_view name) {
+  if (board() == nullptr) return;
+  auto& routines = board()->unchecked_routines;
+  const uint64_t hash = std::hash<std::string_view>()(name) | 1;
+  for (size_t probe = 0; probe < routines.size(); ++probe) {
+    Board::Routine& routine = routines[((hash >> 1) + probe) % routines.size()];
+    uint64_t held = 0;
+    if (routine.hash.compare_exchange_strong(held, hash))
+      name.copy(routine.name.data(), routine.name.size() - 1);
+    if (held == 0 || held == hash) return;
+  }
+}
+
+}  // namespace tensan::checker
+
+// The two parts of diag that this library does its own way.
+namespace tensan::internal {
+
+// It is never closed: libgcc's unwinder takes no lock, and holding up a fork could hang the
+// program.
+ForkGate& unwinder_gate() {
+  constinit static ForkGate gate(LockRank::kUnwinder);
+  return gate;
+}
+
+void with_symbols(std::span<const StackView> stacks, void (*use)(const Symbols&, const void*),
+                  const void* context) noexcept {
+  void* const memory = map_zeros(sizeof(Addr2lineSymbols));
+  if (memory == nullptr)
+    return FileWriter(STDERR_FILENO).write("tensan: no memory for the rest of the report\n");
+  auto* const symbols = new (memory) Addr2lineSymbols;
+  symbols->load(stacks, report_settings().search_path);
+  use(*symbols, context);
+  unmap(memory, sizeof(Addr2lineSymbols));
+}
+
+}  // namespace tensan::internal

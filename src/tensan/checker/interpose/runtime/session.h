@@ -1,0 +1,48 @@
+// The options, and what this process adds to the closing line.
+#pragma once
+
+#include <string_view>
+
+#include "tensan/checker/interpose/runtime/launcher.h"
+
+namespace tensan::checker {
+
+// Everything is on until the options have been read.
+struct Checks {
+  bool blas = true;
+  bool fork = true;
+  bool openmp = true;
+  bool env = true;
+  bool crashes = true;
+};
+inline constinit Checks checks;
+
+// Reads the options and joins the launcher, once. Other libraries' constructors run before this
+// one's, so whatever may report calls it first.
+void start_session();
+bool has_session();
+
+// A thread's way to add to the closing line. A child must start afresh.
+class TallyKeeper {
+ public:
+  void add(std::atomic<uint64_t> Tally::* counter, uint64_t count) {
+    if (tally_ == nullptr) [[unlikely]]
+      take();
+    std::atomic<uint64_t>& total = tally_->*counter;
+    is_shared_
+        ? void(total += count)
+        : total.store(total.load(std::memory_order_relaxed) + count, std::memory_order_relaxed);
+  }
+
+ private:
+  [[gnu::noinline]] void take();
+
+  Tally* tally_ = nullptr;
+  bool is_shared_ = false;
+};
+inline constinit thread_local TallyKeeper tally;
+
+// For the closing line, which names the routines whose calls it counts as unchecked.
+void note_unchecked_routine(std::string_view name);
+
+}  // namespace tensan::checker

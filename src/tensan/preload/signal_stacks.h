@@ -1,9 +1,0 @@
-// The stack on which a thread takes the signal for its own stack overflow.
-#pragma once
-
-namespace tensan::preload {
-
-// Gives the calling thread one. The program does not see it, and may replace it with its own.
-void add_signal_stack();
-
-}  // namespace tensan::preload
