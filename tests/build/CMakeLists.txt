@@ -14,6 +14,13 @@ add_test(NAME build.no_clang_says_what_to_install
     "${CMAKE_COMMAND}" -E env PATH=/nonexistent
     "${CMAKE_COMMAND}" -P "${PROJECT_SOURCE_DIR}/cmake/ClangToolchain.cmake")
 
+set(libraries diag engine tensan check internal_contracts internal_launcher internal_report internal_commands)
+list(TRANSFORM libraries REPLACE ".+" "$<TARGET_FILE:tensan_\\0>")
+add_test(NAME build.system_calls_go_through_one_layer
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/system_calls_test" "${CMAKE_NM}"
+    "${PROJECT_SOURCE_DIR}/src/tensan/base/sys.def" ${libraries})
+tensan_add_python_suites(build layout)
+
 foreach(sanitizer address undefined integer thread fuzzer)
   if(sanitizer IN_LIST TENSAN_DETECTORS AND CMAKE_EXPORT_COMPILE_COMMANDS)
     add_test(NAME build.every_source_has_${sanitizer}

@@ -1,1 +1,1 @@
-tensan_add_python_suites(cli bad_input check files headers results)
+tensan_add_python_suites(cli bad_input check files headers manual results)

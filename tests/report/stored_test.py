@@ -1,16 +1,36 @@
-"""What tensan 0.1.0 stored still matches. It wrote the two JSON files in stored/ from the log."""
+"""What tensan 0.1.0 stored still matches. It wrote the JSON files in stored/ from the logs there."""
 
 import json
 import pathlib
+import re
 
 from harness import ReportTest
 
 STORED = pathlib.Path(__file__).with_name("stored").resolve()
+SOURCES = STORED.parents[2] / "src/tensan"
 LOG = (STORED / "faults.log").read_text()
 GROUPS = [json.loads(line) for line in (STORED / "groups.json").read_text().splitlines()]
 
 
+def as_today(match):
+    """Where a source file of 0.1.0 is now."""
+    folder = SOURCES / {"preload": "checker"}.get(match[1], match[1])
+    (path,) = folder.rglob(match[2])
+    return f"src/tensan/{path.relative_to(SOURCES)}"
+
+
 class StoredTest(ReportTest):
+    def test_fingerprints_survive_the_moves_of_our_own_files(self):
+        released = (STORED / "own_frames.log").read_text()
+        moved = re.sub(r"src/tensan/(\w+)/(?:\w+/)*([\w.]+)", as_today, released)
+        self.assertNotEqual(moved, released)
+        stored = map(json.loads, (STORED / "own_frames.json").read_text().splitlines())
+        expected = {group["fingerprint"]: group["location"]["line"] for group in stored}
+        self.assertEqual(len(expected), 5)
+        for log in (released, moved):
+            found = {group["fingerprint"]: group["location"]["line"] for group in self.groups(log)}
+            self.assertEqual(found, expected)
+
     def test_each_fault_has_its_fingerprint(self):
         now = {g["fingerprint"]: (g["kind"], g["message"]) for g in self.groups(LOG)}
         for old in GROUPS:

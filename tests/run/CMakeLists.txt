@@ -27,7 +27,7 @@ list(TRANSFORM linked REPLACE ".+" "$<TARGET_FILE:specimen_\\0>")
 list(JOIN linked ":" linked)
 list(APPEND environment "LINKED_PROGRAMS=${linked}:$<TARGET_FILE:specimen_operators_check>")
 foreach(suite aborts descendants doctor_cures extensions first_call interposed linked operator_new
-    proof queued_reports rival_libraries stale_records unseen)
+    proof queued_reports rival_libraries stale_records standalone unseen)
   tensan_add_run_test(${suite} -m unittest ${suite}_test)
 endforeach()
 

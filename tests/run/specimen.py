@@ -11,12 +11,15 @@ top say how:
   plugin NAME: COMPILER [FLAG...] [, VARIANT]           Also built, as NAME.so.
   libs: FLAG...
   env: NAME=VALUE...
+For another processor, $TENSAN_EMULATOR is the command that runs its programs, and $TENSAN_CROSS_CXX
+the one that builds them. Only the plain builds are tried there.
 """
 
 import json
 import os
 import pathlib
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -29,6 +32,8 @@ LIBRARY_FOLDERS = {
     "with OpenBLAS's OpenMP build": ["openblas-openmp"],
 }
 LINKED = "linked with the checker"
+EMULATOR = shlex.split(os.environ.get("TENSAN_EMULATOR", ""))
+CROSS_CXX = shlex.split(os.environ.get("TENSAN_CROSS_CXX", ""))
 
 
 def directives(source, key):
@@ -43,8 +48,10 @@ def words(source, key):
 
 def compile_with(recipe, source, output, *more):
     compiler, *flags = recipe.partition(",")[0].split()
-    command = [CLANG if compiler == "clang" else compiler, "-g", "-O1", source, "-o", output]
-    subprocess.run([*command, *flags, *more], check=True)
+    command = [CLANG if compiler == "clang" else compiler]
+    if EMULATOR:
+        command = [*CROSS_CXX, "-xc" if compiler == "gcc" else "-xc++"]
+    subprocess.run([*command, "-g", "-O1", source, "-o", output, *flags, *more], check=True)
 
 
 def rename_libgomp(plugin):
@@ -73,7 +80,7 @@ def build(source, recipe, folder):
         *(checker if recipe.endswith(LINKED) else []),
         *words(source, "libs"),
     )
-    return [folder / "program"]
+    return [*EMULATOR, folder / "program"]
 
 
 def execute(command, source, recipe, folder, fixed):
@@ -92,7 +99,7 @@ def execute(command, source, recipe, folder, fixed):
     else:
         # A warning lets the call go ahead, and one specimen's never returns.
         limit = "5" if source.stem == "numpy_svd_infinite" and not fixed else "60"
-        command = [TENSAN, "run", "--json", log, "--timeout", limit, "--", *command]
+        command = [*EMULATOR, TENSAN, "run", "--json", log, "--timeout", limit, "--", *command]
     result = subprocess.run(
         command,
         cwd=folder,
@@ -148,6 +155,8 @@ def main(source):
     recipes = [text for _, text in directives(source, "build")] or [
         COMPILERS.get(source.suffix, "")
     ]
+    if EMULATOR:
+        recipes = [recipe for recipe in recipes if recipe in COMPILERS.values()]
     outcomes = []
     for recipe in recipes:
         with tempfile.TemporaryDirectory() as folder:

@@ -26,11 +26,13 @@ const Enumeration& enumeration_of(char initial) {
 }
 
 uint8_t size_of(Element element, Precision precision, uint8_t integer_bytes) {
-  const uint8_t parts = is_complex(precision) ? 2 : 1;
+  const auto scalar_bytes = [&](int part_bytes) {
+    return static_cast<uint8_t>(is_complex(precision) ? 2 * part_bytes : part_bytes);
+  };
   switch (element) {
-    case Element::kScalar: return parts * (is_single(precision) ? 4 : 8);
+    case Element::kScalar: return scalar_bytes(is_single(precision) ? 4 : 8);
     case Element::kReal: return is_single(precision) ? 4 : 8;
-    case Element::kOther: return parts * (is_single(precision) ? 8 : 4);
+    case Element::kOther: return scalar_bytes(is_single(precision) ? 8 : 4);
     case Element::kHalf: return 2;
     case Element::kInteger:
     case Element::kLogical: break;

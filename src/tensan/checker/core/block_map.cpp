@@ -35,11 +35,6 @@ struct Details {
   uint64_t is_freed : 1;
   uint64_t allocated_at : kStackIdBits;
 };
-struct LargeEntry {
-  std::atomic<uintptr_t> start;
-  std::atomic<uint64_t> details;
-};
-
 constexpr size_t entries_before(size_t level) {
   size_t count = 0;
   for (size_t i = 0; i < level; ++i) count += size_t{1} << (kRegionBits - kSpacingBits[i]);
@@ -69,6 +64,11 @@ bool can_be_in_a_block(uintptr_t address) { return address != 0 && address >> kA
 }  // namespace
 
 struct BlockMap::Region {
+  struct LargeEntry {
+    std::atomic<uintptr_t> start;
+    std::atomic<uint64_t> details;
+  };
+
   std::atomic<uint32_t>& small_entry(uintptr_t address) {
     return small[(address >> kCellBits) % small.size()];
   }
@@ -113,7 +113,7 @@ inline std::optional<Block> BlockMap::read_small(uintptr_t address) const {
 inline std::optional<Block> BlockMap::read_large(size_t level, uintptr_t address) const {
   Region* const region = find_region(address);
   if (region == nullptr) return std::nullopt;
-  const LargeEntry& entry = region->large_entry(level, address);
+  const Region::LargeEntry& entry = region->large_entry(level, address);
   const uint64_t word = entry.details.load(std::memory_order_acquire);
   if (word == 0) return std::nullopt;
   const uintptr_t start = entry.start.load(std::memory_order_acquire);
@@ -131,7 +131,7 @@ void BlockMap::write_large(const Block& block, uint64_t details) {
        address += spacing_of(level)) {
     Region* const region = make_region(address);
     if (region == nullptr) continue;
-    LargeEntry& entry = region->large_entry(level, address);
+    Region::LargeEntry& entry = region->large_entry(level, address);
     if (details != 0) {
       entry.start.store(block.start, std::memory_order_release);
     } else if (entry.start.load(kRelaxed) != block.start) {

@@ -26,9 +26,9 @@ bool was_loaded_at_startup(const Module& module) {
 // Answers from the modules' own tables where they settle the matter. dlsym and dlopen take a lock
 // that a thread holds while it runs a library's constructors, and those may be waiting for this
 // one.
-class Search {
+class SymbolSearch {
  public:
-  explicit Search(const char* name) : name_(name) {
+  explicit SymbolSearch(const char* name) : name_(name) {
     for_each_module([&](const Module& module) {
       modules_.emplace_back(module.soname(), module);
       if (module.is_program() || module == Module::own() || module.find(name) == nullptr) return;
@@ -134,7 +134,8 @@ void note_startup_modules() {
 
 void* find_among_dependencies(const Module& module, const char* name) {
   if (!module || module.is_program()) return nullptr;
-  if (const std::optional<void*> found = Search(name).among_dependencies(module)) return *found;
+  if (const std::optional<void*> found = SymbolSearch(name).among_dependencies(module))
+    return *found;
   void* const handle = dlopen(module.path(), RTLD_LAZY | RTLD_NOLOAD);
   if (handle == nullptr) return nullptr;
   void* const found = real_dlsym()(handle, name);
@@ -144,7 +145,7 @@ void* find_among_dependencies(const Module& module, const char* name) {
 
 // The global scope comes first, but it may have grown since the caller was bound.
 void* find_in_scope(const Module& caller, const char* name) {
-  if (const std::optional<void*> found = Search(name).in_scope(caller)) return *found;
+  if (const std::optional<void*> found = SymbolSearch(name).in_scope(caller)) return *found;
   void* const global = real_dlsym()(RTLD_NEXT, name);
   void* found = global;
   if (global == nullptr || (caller && !Module(global).was_loaded_before(caller))) {
@@ -156,7 +157,7 @@ void* find_in_scope(const Module& caller, const char* name) {
 }
 
 void* find_definition(const Module& caller, const char* name) {
-  if (const std::optional<void*> only = Search(name).anywhere()) return *only;
+  if (const std::optional<void*> only = SymbolSearch(name).anywhere()) return *only;
   void* found = find_in_scope(caller, name);
   if (found != nullptr) return found;
   for_each_module([&](const Module& module) {
