@@ -1,4 +1,4 @@
-"""Usage: specimen.py SOURCE
+"""Usage: specimen.py SOURCE [CASE_TO_LEAVE_OUT...]
 
 Builds one of sanitizers/specimens/programs and checks what $TENSAN run makes of it. Comments at its
 top say how:
@@ -131,11 +131,11 @@ def is_as_expected(expectation, result, findings):
     )
 
 
-def try_build(source, recipe, folder):
+def try_build(source, recipe, folder, left_out):
     """Yields whether each run went as expected."""
     program = build(source, recipe, folder)
     for cases, expectation in directives(source, "expect"):
-        for case in cases or [""]:
+        for case in (case for case in cases or [""] if case not in left_out):
             for fixed in (False,) if expectation == "nothing" else (False, True):
                 result, findings = execute([*program, case], source, recipe, folder, fixed)
                 wanted = "nothing" if fixed else expectation
@@ -148,7 +148,7 @@ def try_build(source, recipe, folder):
                 yield passed
 
 
-def main(source):
+def main(source, left_out):
     expected = {case for cases, _ in directives(source, "expect") for case in cases}
     if untried := set(re.findall(r"CASE\((?!name|kind)(\w+)\)", source.read_text())) - expected:
         return f"nothing is expected of {untried}"
@@ -160,10 +160,10 @@ def main(source):
     outcomes = []
     for recipe in recipes:
         with tempfile.TemporaryDirectory() as folder:
-            outcomes += try_build(source, recipe, pathlib.Path(folder))
+            outcomes += try_build(source, recipe, pathlib.Path(folder), left_out)
     print(f"{sum(outcomes)} of {len(outcomes)} runs went as expected")
     return 0 if outcomes and all(outcomes) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main(pathlib.Path(sys.argv[1]).resolve()) if len(sys.argv) == 2 else __doc__)
+    sys.exit(main(pathlib.Path(sys.argv[1]).resolve(), sys.argv[2:]) if sys.argv[1:] else __doc__)

@@ -85,8 +85,9 @@ const Elf64_Sym* Module::find_symbol(std::string_view name) const {
   const Tables tables = read_tables();
   const auto symbol_if_match = [&](uint32_t index) {
     const Elf64_Sym& symbol = tables.symbols[index];
-    const bool matches =
-        symbol.st_shndx != SHN_UNDEF && equal(tables.strings + symbol.st_name, name);
+    const bool matches = symbol.st_shndx != SHN_UNDEF &&
+                         ELF64_ST_BIND(symbol.st_info) != STB_LOCAL &&
+                         equal(tables.strings + symbol.st_name, name);
     return matches ? &symbol : nullptr;
   };
   if (tables.gnu_hash == nullptr) {
