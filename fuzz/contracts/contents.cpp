@@ -50,7 +50,12 @@ class Filler {
   }
 
   Cell cell(int64_t i, int64_t j, Number usual) const {
-    return {i, j, usual, noise(i, j), static_cast<int64_t>(random(i, j).below(1024)), seed_};
+    return {i,
+            j,
+            usual,
+            noise(i, j),
+            static_cast<int64_t>(random(i, j).below(1024)),
+            static_cast<int64_t>(seed_)};
   }
   Number sampled(int64_t i, int64_t j, Number usual) const {
     return sample(call_, index_, cell(i, j, usual)).value_or(usual);
@@ -80,7 +85,9 @@ class Filler {
     if (!argument_.has_values) return any % 3 == 0 ? 1 : 0;
     // A symmetric factorisation's 2x2 block has the same negative pivot twice.
     if (argument_.excludes_zero)
-      return starts_block(seed_, i - (i % 2), shape_.rows) ? -(i - (i % 2) + 1) : i + 1;
+      return starts_block(static_cast<int64_t>(seed_), i - (i % 2), shape_.rows)
+                 ? -(i - (i % 2) + 1)
+                 : i + 1;
     const bool may_swap = i + 1 < scalar("n") && (!family_.starts_with("gb") || scalar("kl") > 0);
     return i + 1 + (may_swap ? any % 2 : 0);
   }

@@ -83,9 +83,9 @@ bool is_untried(const contracts::Call& call) {
   return is_trivial_in_c(call) || evaluate(sampling_of(call).is_untried, call);
 }
 
-bool starts_block(uint64_t seed, int64_t i, int64_t n) {
+bool starts_block(int64_t seed, int64_t i, int64_t n) {
   return i >= 0 && i % 2 == 0 && i + 1 < n &&
-         internal::Random(seed + static_cast<uint64_t>(i)).below(3) == 0;
+         internal::Random(static_cast<uint64_t>(seed + i)).below(3) == 0;
 }
 
 Number schur_element(const Cell& cell, int64_t n, bool is_complex, bool is_second_of_pair) {

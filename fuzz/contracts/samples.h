@@ -15,10 +15,10 @@ using Number = std::complex<double>;
 struct Cell {
   int64_t i = 0;  // The row of a matrix, or the place in a vector, from 0.
   int64_t j = 0;
-  Number usual = 0;   // What it would hold without the clause.
-  Number noise = 0;   // Each part is between -1 and 1.
-  int64_t any = 0;    // From 0 to 1023.
-  uint64_t seed = 0;  // The same for all arguments of a trial.
+  Number usual = 0;  // What it would hold without the clause.
+  Number noise = 0;  // Each part is between -1 and 1.
+  int64_t any = 0;   // From 0 to 1023.
+  int64_t seed = 0;  // Not negative, and the same for all arguments of a trial.
 };
 
 // Nothing if the argument has no `sample` clause.
@@ -28,7 +28,7 @@ std::optional<Number> sample(const contracts::Call& call, size_t argument, const
 bool is_untried(const contracts::Call& call);
 
 // Whether rows i and i + 1 of n form a 2x2 block, in the pivots and the Schur forms of a trial.
-bool starts_block(uint64_t seed, int64_t i, int64_t n);
+bool starts_block(int64_t seed, int64_t i, int64_t n);
 
 // An element of a Schur form of order n, or of the triangular matrix that is paired with one.
 Number schur_element(const Cell& cell, int64_t n, bool is_complex, bool is_second_of_pair);

@@ -110,7 +110,7 @@ void Trial::choose_scalars(Choices& choices, int64_t largest) {
 void Trial::follow_sample(size_t index) {
   const Cell cell = {.usual = static_cast<double>(call_.value(index)),
                      .any = static_cast<int64_t>(internal::Random(seed_ + index).below(1024)),
-                     .seed = seed_};
+                     .seed = static_cast<int64_t>(seed_)};
   const std::optional<Number> given = sample(call_, index, cell);
   if (!given) return;
   const bool is_other_number =

@@ -21,6 +21,9 @@ constexpr char code() {
   if (std::is_same_v<Bare, char>) return 'l';
   if (std::is_same_v<Bare, int> || std::is_enum_v<Bare>) return 'i';
   if (std::is_same_v<Bare, uint16_t>) return 'h';
+#ifdef __FLT16_MAX__  // OpenBLAS declares half precision with this type, if the compiler has it.
+  if (std::is_same_v<Bare, _Float16>) return 'h';
+#endif
   if (std::is_same_v<Bare, size_t>) return '#';
   if (std::is_same_v<Bare, float>) return 's';
   if (std::is_same_v<Bare, double>) return 'd';

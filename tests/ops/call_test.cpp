@@ -35,9 +35,9 @@ TEST(Registry, TakesOnlyCompleteRecordsWithNewNames) {
                "needs a name of letters");
   EXPECT_ERROR(register_op(find_op("exp")), "'exp' is built in");
   EXPECT_TRUE(registered_ops().empty());
-  const OpRecord& record = register_op(variant([](OpRecord&) {}));
-  EXPECT_EQ(&find_op("own_exp"), &record);
-  EXPECT_ERROR(register_op(record), "registered already");
+  const OpRecord* const record = &register_op(variant([](OpRecord&) {}));
+  EXPECT_EQ(&find_op("own_exp"), record);
+  EXPECT_ERROR(register_op(*record), "registered already");
 }
 
 TEST(Params, ReadListsWordsAndNoneAsTheyAreWritten) {

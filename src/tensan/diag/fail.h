@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "tensan/base/text/format.h"
 #include "tensan/diag/error.h"
 
 namespace tensan::internal {
@@ -11,7 +12,7 @@ namespace tensan::internal {
 
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<const Args&...> format, const Args&... args) {
-  throw_formatted(format, fmt::make_format_args(args...));
+  throw_formatted(format_text(format), fmt::make_format_args(args...));
 }
 
 }  // namespace tensan::internal

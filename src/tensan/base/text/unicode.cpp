@@ -1,10 +1,16 @@
 #include "tensan/base/text/unicode.h"
 
-#include <iconv.h>
-
 #include <array>
 #include <cerrno>
 #include <memory>
+
+// These are glibc's. <iconv.h> may be GNU libiconv's, as it is in a conda environment, and that
+// would make every program that loads the checker need libiconv too.
+extern "C" {
+void* iconv_open(const char* to, const char* from);
+size_t iconv(void* converter, char** in, size_t* in_left, char** out, size_t* out_left);
+int iconv_close(void* converter);
+}
 
 namespace tensan::internal {
 
@@ -31,9 +37,9 @@ Encoding encoding_of(std::string_view start) {
 }
 
 int append_as_utf8(std::string_view& bytes, Encoding encoding, std::string& text) {
-  const iconv_t converter = iconv_open("UTF-8", encoding.name);
+  void* const converter = iconv_open("UTF-8", encoding.name);
   if (reinterpret_cast<intptr_t>(converter) == -1) return errno;
-  const std::unique_ptr<void, int (*)(iconv_t)> closer(converter, iconv_close);
+  const std::unique_ptr<void, int (*)(void*)> closer(converter, iconv_close);
   for (int error = E2BIG; error == E2BIG || error == EILSEQ;) {
     std::array<char, 16384> block;
     char* in = const_cast<char*>(std::to_address(bytes.begin()));

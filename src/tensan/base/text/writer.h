@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "tensan/base/text/format.h"
+
 namespace tensan::internal {
 
 class Writer {
@@ -22,7 +24,7 @@ class Writer {
 
   template <class... Args>
   void print(fmt::format_string<const Args&...> format, const Args&... args) {
-    vprint(format, fmt::make_format_args(args...));
+    vprint(format_text(format), fmt::make_format_args(args...));
   }
   void vprint(fmt::string_view format, fmt::format_args args);
 
