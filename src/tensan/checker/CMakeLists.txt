@@ -46,6 +46,7 @@ target_compile_options(tensan_checker PRIVATE -O3 -fno-builtin-malloc -fno-built
 target_link_libraries(tensan_checker PRIVATE tensan_internal_contract_records)
 target_link_options(tensan_checker PRIVATE -static-libstdc++ -static-libgcc
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/interpose/exports.map"
+  LINKER:--wrap=_Unwind_Find_FDE  # interpose/runtime/frame_tables.cpp says why.
   LINKER:--exclude-libs=ALL,--gc-sections,--as-needed,--no-undefined,-z,now)
 
 # It has every BLAS symbol, so the linker would otherwise take the real library to be unused.

@@ -13,21 +13,21 @@
 #include "tensan/base/descriptor.h"
 #include "tensan/base/sanitizers/tsan.h"
 #include "tensan/base/sys.h"
+#include "tensan/base/system/find_object.h"
 #include "tensan/base/text/text.h"
 
 namespace tensan::internal {
 namespace {
 
 const link_map* find_link_map(void* address) {
-#if __GLIBC_PREREQ(2, 35)
-  dl_find_object found;
-  return _dl_find_object(address, &found) == 0 ? found.dlfo_link_map : nullptr;
-#else
+  if (has_dl_find_object()) {
+    dl_find_object found;
+    return _dl_find_object(address, &found) == 0 ? found.dlfo_link_map : nullptr;
+  }
   Dl_info info;
   void* map = nullptr;
   dladdr1(address, &info, &map, RTLD_DL_LINKMAP);
   return static_cast<const link_map*>(map);
-#endif
 }
 
 // The loader has no name for it. Threads that race here store the same bytes.

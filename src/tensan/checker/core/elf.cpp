@@ -1,9 +1,12 @@
 #include "tensan/checker/core/elf.h"
 
-#include <dlfcn.h>
+#include <unistd.h>
 
 #include <array>
+
+#include "tensan/base/system/find_object.h"
 #include "tensan/base/text/scan.h"
+#include "tensan/base/text/writer.h"
 
 namespace tensan::checker {
 namespace {
@@ -23,9 +26,16 @@ bool equal(const char* text, std::string_view name) {
   return *text == '\0';
 }
 
+// Not inlined, since the writer's buffer would enlarge a frame on the program's own stack.
+[[noreturn, gnu::noinline]] void refuse_old_glibc() {
+  internal::FileWriter(STDERR_FILENO).write("tensan: the checker needs glibc 2.35 or later\n");
+  _exit(2);
+}
+
 }  // namespace
 
 Module::Module(const void* address) {
+  if (!internal::has_dl_find_object()) refuse_old_glibc();
   dl_find_object found;
   if (_dl_find_object(const_cast<void*>(address), &found) != 0) return;
   map_ = found.dlfo_link_map;

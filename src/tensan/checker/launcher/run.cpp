@@ -11,6 +11,7 @@
 #include "tensan/base/sys.h"
 #include "tensan/base/system/clock.h"
 #include "tensan/base/system/environment.h"
+#include "tensan/base/system/find_object.h"
 #include "tensan/base/system/process_tree.h"
 #include "tensan/base/text/text.h"
 #include "tensan/checker/launcher/collector.h"
@@ -76,6 +77,7 @@ void report_unexplained_crash(Collector& collector, const std::string& name, int
 }  // namespace
 
 int run_program(const RunArguments& arguments, const fs::path& library) {
+  if (!internal::has_dl_find_object()) internal::fail("tensan run needs glibc 2.35 or later");
   const Options chosen = options_for_program(arguments);
   internal::Environment environment;
   if (const std::string text = internal::format_options(chosen);
