@@ -1,5 +1,6 @@
 #include "tensan/base/system/thread.h"
 
+#include <link.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -19,6 +20,21 @@ constinit bool has_key = false;
   has_key = pthread_key_create(&thread_locals_key, nullptr) == 0;
 }
 
+// glibc puts the thread-locals of the program and its libraries on each thread's stack. Those of
+// OpenBLAS alone can take 140 KiB. They are counted at start-up, before a fork can hold the loader.
+constinit size_t thread_local_bytes = 0;
+constexpr size_t kLeastFreeStackBytes = size_t{64} << 10;
+
+[[gnu::constructor(101)]] void count_thread_locals() {
+  const auto add = [](dl_phdr_info* module, size_t /*size*/, void* /*state*/) {
+    for (const Elf64_Phdr& header : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
+      if (header.p_type == PT_TLS) thread_local_bytes += header.p_memsz;
+    }
+    return 0;
+  };
+  dl_iterate_phdr(add, nullptr);
+}
+
 }  // namespace
 
 void note_thread_locals() noexcept {
@@ -34,7 +50,8 @@ int start_thread(pthread_t& thread, size_t stack_bytes, void* (*main)(void*), vo
   pthread_attr_t attributes;
   int status = pthread_attr_init(&attributes);
   if (status != 0) return status;
-  status = pthread_attr_setstacksize(&attributes, stack_bytes);
+  status = pthread_attr_setstacksize(
+      &attributes, std::max(stack_bytes, thread_local_bytes + kLeastFreeStackBytes));
   if (status == 0) status = pthread_attr_setguardsize(&attributes, kStackGuardBytes);
   if (status == 0) status = sys::pthread_create(&thread, &attributes, main, argument);
   pthread_attr_destroy(&attributes);

@@ -15,6 +15,7 @@ inline constexpr size_t kReporterStackBytes = size_t{4} << 20;
 inline constexpr size_t kStackGuardBytes = size_t{16} << 20;
 
 // Starts a joinable thread with a stack of the given size, which std::thread cannot set.
+// The stack is made larger if thread-locals would leave less than 64 KiB of it.
 // Returns 0 or an errno value.
 int start_thread(pthread_t& thread, size_t stack_bytes, void* (*main)(void*), void* argument);
 
