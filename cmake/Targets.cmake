@@ -87,13 +87,3 @@ function(tensan_add_executable target)
   tensan_own_target(${target})
   target_link_libraries(${target} PRIVATE ${arg_LIBRARIES} fmt::fmt)
 endfunction()
-
-# Sets TENSAN_BLAS_BUILD_<name> to a library in one of the folders where Debian keeps its several
-# builds of BLAS and LAPACK.
-function(tensan_find_blas_build name folder file package)
-  find_file(TENSAN_BLAS_BUILD_${name} ${file}
-    PATHS "/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/${folder}" NO_DEFAULT_PATH)
-  if(NOT TENSAN_BLAS_BUILD_${name})
-    message(FATAL_ERROR "The tests need ${folder}/${file}. On Debian: apt-get install ${package}")
-  endif()
-endfunction()

@@ -33,9 +33,18 @@ target_link_libraries(tensan_parser_harnesses PUBLIC tensan_internal_report PRIV
 
 file(GLOB sources CONFIGURE_DEPENDS *_fuzzer.cpp)
 if(TENSAN_BUILD_TESTS)
+  set(TENSAN_CONTRACT_NEEDS ffi reference_blas reference_cblas reference_lapack reference_lapacke
+    CACHE INTERNAL "The optional packages that it takes to try the contracts")
   add_subdirectory(contracts)
-else()
-  list(FILTER sources EXCLUDE REGEX /contract_fuzzer)  # It needs the tests' reference libraries.
+  tensan_list_missing(missing ${TENSAN_CONTRACT_NEEDS})
+  file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/contract_fuzzer.missing" "${missing}")  # For ci/fuzz.
+  if(missing)
+    tensan_add_optional_test(corpus.contract_fuzzer NEEDS ${TENSAN_CONTRACT_NEEDS})
+    set_tests_properties(corpus.contract_fuzzer PROPERTIES LABELS corpus)
+  endif()
+endif()
+if(NOT TARGET tensan_contract_reference)
+  list(FILTER sources EXCLUDE REGEX /contract_fuzzer)
 endif()
 
 # Sets `out` to the library that has a fuzzer's harness.

@@ -24,6 +24,9 @@ function(tensan_add_suite name)
     DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS ${name})
 endfunction()
 
+set(TENSAN_PYTHON_ENVIRONMENT
+  "TENSAN=$<TARGET_FILE:tensan_cli>" "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/support")
+
 add_subdirectory(base)
 add_subdirectory(diag)
 if(TARGET tensan_checker)
@@ -81,36 +84,40 @@ tensan_add_suite(fork
   LIBRARIES tensan_test_engines tensan_tensan tensan::dep::openblas OpenMP::OpenMP_CXX)
 
 # The cases that call BLAS, again on OpenBLAS's OpenMP build.
-find_file(TENSAN_OPENMP_OPENBLAS libopenblas.so.0
-  PATHS "/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openblas-openmp" NO_DEFAULT_PATH)
-add_test(NAME fork.on_openmp_openblas COMMAND fork_test --gtest_filter=ForkInLibraries*:ForkUnderLoad*:Blas*)
-cmake_path(GET TENSAN_OPENMP_OPENBLAS PARENT_PATH folder)
+set(command fork_test --gtest_filter=ForkInLibraries*:ForkUnderLoad*:Blas*)
+file(REAL_PATH "${TENSAN_openblas_LIBRARY}" openblas)
+file(REAL_PATH "${TENSAN_lapacke_LIBRARY}" lapacke)
+if(TENSAN_FOUND_openblas_openmp AND openblas STREQUAL lapacke)
+  # LAPACKE is inside the linked OpenBLAS, so the library that replaces it must have LAPACKE too.
+  file(STRINGS "${TENSAN_FOUND_openblas_openmp}" has_lapacke REGEX "^LAPACKE_" LIMIT_COUNT 1)
+  if(NOT has_lapacke)
+    set(command "${TENSAN_SKIP}" --always "an OpenMP build of OpenBLAS that includes LAPACKE")
+  endif()
+endif()
+tensan_add_optional_test(fork.on_openmp_openblas NEEDS openblas_openmp COMMAND ${command})
+target_link_options(fork_test PRIVATE LINKER:--enable-new-dtags)  # Let LD_LIBRARY_PATH come first.
+cmake_path(GET TENSAN_FOUND_openblas_openmp PARENT_PATH folder)
 set_tests_properties(fork.on_openmp_openblas PROPERTIES LABELS fork
   ENVIRONMENT "LD_LIBRARY_PATH=${folder};TENSAN_TEST_BLAS=openmp")
-if(NOT TENSAN_OPENMP_OPENBLAS)
-  message(WARNING "fork.on_openmp_openblas is disabled. On Debian: apt-get install libopenblas0-openmp")
-  set_tests_properties(fork.on_openmp_openblas PROPERTIES DISABLED ON)
-endif()
 
-# The first python3 on PATH may not be the one that the system's NumPy was installed for.
-function(tensan_has_numpy result python)
-  execute_process(COMMAND "${python}" -c "import numpy" RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
-  if(NOT status EQUAL 0)
-    set(${result} FALSE PARENT_SCOPE)
-  endif()
-endfunction()
-find_program(TENSAN_PYTHON python3 HINTS /usr/bin VALIDATOR tensan_has_numpy)
+find_program(TENSAN_PYTHON python3 HINTS /usr/bin)
 if(NOT TENSAN_PYTHON)
-  message(FATAL_ERROR "The tests need Python with NumPy. On Debian: apt-get install python3-numpy")
+  message(FATAL_ERROR "The tests need Python 3. On Debian: apt-get install python3")
 endif()
 
-# Adds <suite>_test.py in this folder as the test <label>.<suite>, for each suite.
+# Adds <suite>_test.py in this folder as the test <label>.<suite>, for each suite. With MODULE, they
+# run in the Python that has that optional package.
 function(tensan_add_python_suites label)
-  foreach(suite IN LISTS ARGN)
-    add_test(NAME ${label}.${suite} COMMAND "${TENSAN_PYTHON}" -B -m unittest ${suite}_test
-      WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" MODULE "")
+  set(python "${TENSAN_PYTHON}")
+  if(arg_MODULE)
+    set(python "${TENSAN_FOUND_${arg_MODULE}}")
+  endif()
+  foreach(suite IN LISTS arg_UNPARSED_ARGUMENTS)
+    tensan_add_optional_test(${label}.${suite} NEEDS ${arg_MODULE}
+      COMMAND "${python}" -B -m suite ${suite}_test WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
     set_tests_properties(${label}.${suite} PROPERTIES
-      LABELS ${label} ENVIRONMENT "TENSAN=$<TARGET_FILE:tensan_cli>")
+      LABELS ${label} ENVIRONMENT "${TENSAN_PYTHON_ENVIRONMENT}")
   endforeach()
 endfunction()
 

@@ -15,7 +15,12 @@ all_fuzzers=("${all_fuzzers[@]%.cpp}")
 build() { cmake --preset "$1" && cmake --build --preset "$@" --parallel "$(nproc)"; }
 
 # run_tests PRESET [CTEST ARGUMENT...]
-run_tests() { ctest --preset "$@" --parallel "$(nproc)"; }
+run_tests() {
+  local status=0
+  ctest --preset "$@" --parallel "$(nproc)" || status=$?
+  ci/lib/list_skipped "build/$1"
+  return $status
+}
 
 # checked COMMAND...: fails if the command does, or if tensan run finds an error in it.
 checked() { build/release/bin/tensan run --timeout 3000 -- "$@"; }

@@ -37,7 +37,11 @@ show_progress() {
 # The gist of a CTest or libFuzzer log.
 summarize_log() {
   awk '
-    /tests failed out of/ { note = ($NF - $4) " of " $NF " tests passed" }
+    /^ *[0-9]+\/[0-9]+ Test .*\*\*\*Skipped / { skipped++ }
+    /^[0-9]+% tests passed.* out of [0-9]+$/ {
+      failed = $5 == "tests" ? $4 : 0  # Later versions of CTest leave out "0 tests failed".
+      note = ($NF - failed - skipped) " of " $NF " tests passed" (skipped ? ", " skipped " skipped" : "")
+    }
     /^stat::number_of_executed_units:/ { inputs = $2 }
     /^stat::average_exec_per_sec:/ { note = inputs " inputs, " $2 " a second" }
     END { print note }' "$1"

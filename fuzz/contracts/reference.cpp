@@ -47,27 +47,36 @@ void* against_guard(size_t argument, size_t size_bytes) {
   return arena() + (((2 * argument) + 1) * kRoomBytes) - size_bytes;
 }
 
+using Libraries = std::vector<void*>;
+
 // In this order each finds the ones before it, and not the system's default.
-void* load(const std::vector<std::string>& paths) {
-  void* last = nullptr;
+Libraries load(const std::vector<std::string>& paths) {
+  Libraries libraries;
   for (const std::string& path : paths) {
-    last = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (last == nullptr) internal::fail("cannot load {}", dlerror());
+    libraries.push_back(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL));
+    if (libraries.back() == nullptr) internal::fail("cannot load {}", dlerror());
   }
-  return last;
+  return libraries;
 }
 
-void* system_reference() {
-  static void* const kLibraries =
-      load({TENSAN_REFERENCE_BLAS, TENSAN_REFERENCE_LAPACK, TENSAN_LAPACKE});
+void* find_symbol(const Libraries& libraries, const std::string& name) {
+  for (void* const library : libraries) {
+    if (void* const symbol = dlsym(library, name.c_str())) return symbol;
+  }
+  return nullptr;
+}
+
+const Libraries& system_reference() {
+  static const Libraries kLibraries = load({TENSAN_REFERENCE_BLAS, TENSAN_REFERENCE_CBLAS,
+                                            TENSAN_REFERENCE_LAPACK, TENSAN_REFERENCE_LAPACKE});
   return kLibraries;
 }
 
-void* chosen_libraries = nullptr;
+Libraries chosen_libraries;
 
 void* find_in_reference(const contracts::Routine& routine, Interface interface) {
-  return dlsym(chosen_libraries != nullptr ? chosen_libraries : system_reference(),
-               symbol_name(routine.name.view(), interface).c_str());
+  return find_symbol(chosen_libraries.empty() ? system_reference() : chosen_libraries,
+                     symbol_name(routine.name.view(), interface));
 }
 
 struct Outcome {
@@ -219,7 +228,7 @@ void use_libraries(const std::vector<std::string>& paths) { chosen_libraries = l
 
 bool is_extension(const contracts::Routine& routine) {
   const std::string symbol = symbol_name(routine.name.view(), Interface::kFortran);
-  return dlsym(system_reference(), symbol.c_str()) == nullptr;
+  return find_symbol(system_reference(), symbol) == nullptr;
 }
 
 uint64_t find_tight_workspaces(Trial& trial) {
@@ -243,7 +252,7 @@ Verdict verify(Trial& trial, Choices& choices, bool checks_tightness) {
     return {};
   // Other libraries may report a refusal only by printing, unless the routine has `info`.
   const bool shows_refusal =
-      call.index_of("info") != contracts::kNoArgument || chosen_libraries == nullptr;
+      call.index_of("info") != contracts::kNoArgument || chosen_libraries.empty();
   const bool tests_rules = call.signature().contract().validates && shows_refusal &&
                            call.signature().interface() == Interface::kFortran && choices.one_in(3);
   if (tests_rules) trial.disturb(choices);

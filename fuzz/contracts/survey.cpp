@@ -101,12 +101,14 @@ int main(int argc, char** argv) try {
   bool lists_slack = false;
   bool only_fortran = false;
   bool only_extensions = false;
+  bool omits_batches = false;
   std::vector<std::string> libraries;
   int trials = 0;
   std::vector<std::string> names;
   app.add_flag("--slack", lists_slack, "List the workspaces whose end no trial of a job reached");
   app.add_flag("--fortran", only_fortran, "Leave out the C interfaces");
   app.add_flag("--extensions", only_extensions, "Only the routines that reference LAPACK lacks");
+  app.add_flag("--no-batches", omits_batches, "Leave out the batched routines");
   app.add_option("--against", libraries, "Other libraries, each after those that it needs")
       ->delimiter(':')
       ->allow_extra_args(false);
@@ -124,6 +126,9 @@ int main(int argc, char** argv) try {
     if ((!names.empty() && std::ranges::count(names, name) == 0) || !fuzz::can_verify(point))
       continue;
     if (only_extensions && !fuzz::is_extension(contracts::routines()[point.routine])) continue;
+    if (omits_batches &&
+        contracts::routines()[point.routine].batching != contracts::Batching::kNone)
+      continue;
     if (only_fortran && point.interface != contracts::Interface::kFortran) continue;
     ++(fuzz::survey_in_child(point, trials, lists_slack) ? passed : failed);
     std::fflush(stdout);

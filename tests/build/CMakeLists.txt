@@ -1,8 +1,9 @@
 # Tests of the build itself.
 
-add_test(NAME build.install
+tensan_list_missing(missing pkg_config)
+tensan_add_optional_test(build.install
   COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/install_test" "${CMAKE_COMMAND}" "${PROJECT_BINARY_DIR}"
-    "${CMAKE_CXX_COMPILER}")
+    "${CMAKE_CXX_COMPILER}" "--missing=${missing}")
 
 list(JOIN TENSAN_SANITIZERS , sanitizers)
 add_test(NAME build.own_operator
@@ -19,7 +20,7 @@ list(TRANSFORM libraries REPLACE ".+" "$<TARGET_FILE:tensan_\\0>")
 add_test(NAME build.system_calls_go_through_one_layer
   COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/system_calls_test" "${CMAKE_NM}"
     "${PROJECT_SOURCE_DIR}/src/tensan/base/sys.def" ${libraries})
-tensan_add_python_suites(build layout)
+tensan_add_python_suites(build layout optional)
 
 foreach(sanitizer address undefined integer thread fuzzer)
   if(sanitizer IN_LIST TENSAN_DETECTORS AND CMAKE_EXPORT_COMPILE_COMMANDS)
@@ -32,4 +33,6 @@ endforeach()
 get_directory_property(tests TESTS)
 # A profile is named after the sizes of what is counted, so a consumer, which adds no counters to
 # those it links, would take the name of one of our programs and spoil its profile.
-set_tests_properties(${tests} PROPERTIES LABELS build ENVIRONMENT LLVM_PROFILE_FILE=/dev/null)
+set_tests_properties(${tests} PROPERTIES LABELS build)
+set_property(TEST ${tests} APPEND PROPERTY ENVIRONMENT LLVM_PROFILE_FILE=/dev/null)
+set_property(TEST build.optional APPEND PROPERTY ENVIRONMENT "CMAKE=${CMAKE_COMMAND}")

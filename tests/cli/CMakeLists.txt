@@ -1,1 +1,2 @@
-tensan_add_python_suites(cli bad_input check files headers manual results)
+tensan_add_python_suites(cli manual)
+tensan_add_python_suites(cli bad_input check files headers results MODULE numpy)

@@ -75,7 +75,7 @@ class BadInput(CliTest):
         self.refuse("op index_copy a.npy index.npy a.npy -o kept.npy", "index[2] is 3")
 
     def test_usage(self):
-        self.refuse("", "Usage")
+        self.refuse("", "tensan [OPTIONS]")
         self.refuse("opp", "unknown command 'opp'")
         self.refuse("op", "name is required")
         self.refuse("op svdd a.npy -o out.npy", "did you mean 'svd'?")

@@ -54,7 +54,9 @@ class Generator(unittest.TestCase):
         declared = set(re.findall(r"LAPACK_GLOBAL\w*\( *(\w+), *[A-Z]", header)) - {"lcname"}
         self.assertGreater(len(declared), 1300)
         recorded = re.findall(r'"(\w+)"}, Precision', self.written("records.cpp"))
-        self.assertEqual(declared - set(recorded), set())
+        # docs/contracts.md names these as the only exceptions.
+        unchecked = {precision + name for precision in "sdcz" for name in ("gedmd", "gedmdq")}
+        self.assertEqual(declared - set(recorded) - unchecked, set())
 
     def test_a_batched_routine_has_both_forms_in_both_interfaces(self):
         table = "library blas\n" + SCALE.replace("sd", "d") + "  batched\n"

@@ -3,13 +3,12 @@
 import os
 import pathlib
 import re
-import shutil
 import subprocess
 
 from harness import ReportTest
+from optional import require
 
 SOURCE = pathlib.Path(__file__).with_name("faults.c").resolve()
-CLANG = shutil.which("clang-19") or "clang"
 LINES = {
     mark: number
     for number, line in enumerate(SOURCE.read_text().splitlines(), 1)
@@ -21,7 +20,10 @@ FIXED_ADDRESSES = ["setarch", "-R"] * (subprocess.call(["setarch", "-R", "true"]
 
 class FaultsTest(ReportTest):
     def build(self, compiler, *flags):
-        subprocess.run([compiler, "-g", *flags, SOURCE, "-o", self.folder / "app"], check=True)
+        if compiler == "gcc" and any(flag.startswith("-fsanitize=") for flag in flags):
+            require("gcc_sanitizers")
+        command = [require(compiler), "-g", *flags, SOURCE, "-o", self.folder / "app"]
+        subprocess.run(command, check=True)
 
     def output(self, *runs, options="", before=()):
         environment = {**os.environ, **{f"{t}SAN_OPTIONS": options for t in ("A", "T", "UB")}}

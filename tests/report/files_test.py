@@ -2,6 +2,7 @@
 
 import base64
 import bz2
+import ctypes
 import gzip
 import io
 import json
@@ -9,7 +10,6 @@ import lzma
 import os
 import random
 import tarfile
-import unittest
 import zipfile
 import zlib
 
@@ -33,6 +33,13 @@ def zipped():
     with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("log", LOG)
     return data.getvalue()
+
+
+def obey_modes():
+    """Takes away root's right to read any file. Other users never had it."""
+    drop_capability, override_modes, read_and_search = 24, 1, 2
+    for capability in (override_modes, read_and_search):
+        ctypes.CDLL(None).prctl(drop_capability, capability, 0, 0, 0)
 
 
 class FilesTest(ReportTest):
@@ -118,9 +125,8 @@ class FilesTest(ReportTest):
         self.assert_refused("'pipe/log': it is a pipe", "pipe")
         self.assert_refused("'empty': the folder has no files", "empty")
 
-    @unittest.skipIf(os.geteuid() == 0, "root can read anything")
     def test_what_may_not_be_read_is_refused(self):
         self.write("logs/inner/log", LOG)
         for name in ("logs/inner/log", "logs/inner"):
             (self.folder / name).chmod(0)
-            self.assert_refused(f"'{name}': Permission denied", "logs")
+            self.assert_refused(f"'{name}': Permission denied", "logs", preexec_fn=obey_modes)

@@ -87,7 +87,7 @@ class ReportTest(unittest.TestCase):
         self.assertEqual((result.returncode, result.stderr), (66 if has_error else 0, b""))
         return groups
 
-    def assert_refused(self, pattern, *arguments):
-        result = self.report(*arguments)
+    def assert_refused(self, pattern, *arguments, **options):
+        result = self.report(*arguments, **options)
         self.assertEqual(result.returncode, 2)
         self.assertRegex(result.stderr.decode(), pattern)

@@ -3,7 +3,7 @@
 import json
 import os
 
-from faults import CLANG, FIXED_ADDRESSES, LINES, FaultsTest
+from faults import FIXED_ADDRESSES, LINES, FaultsTest
 from harness import outline
 from variants import VARIANTS
 
@@ -12,7 +12,7 @@ class SanitizersTest(FaultsTest):
     def check(self, sanitizer, runs, expected, options="", before=()):
         """Each fault is one group, whichever compiler built it. Without symbols it still is."""
         log = ""
-        for compiler in (CLANG, "gcc"):
+        for compiler in ("clang", "gcc"):
             self.build(compiler, *sanitizer.split())
             log += self.output(*runs, options=options, before=before)
             raw = self.output(
@@ -61,7 +61,7 @@ class SanitizersTest(FaultsTest):
         self.assertEqual([group["count"] for group in self.groups(log)], [2])
 
     def test_libfuzzer(self):
-        self.build(CLANG, "-DFUZZER", "-fsanitize=fuzzer,address")
+        self.build("clang", "-DFUZZER", "-fsanitize=fuzzer,address")
         runs = [self.write(name, name) for name in ("abort", "memory", "overflow")]
         runs.append("-timeout=1 " + self.write("timeout", "t"))
         expected = {

@@ -1,7 +1,8 @@
 """What Valgrind, glibc and a sanitizer that cannot run really print."""
 
-from faults import CLANG, FIXED_ADDRESSES, LINES, FaultsTest
+from faults import FIXED_ADDRESSES, LINES, FaultsTest
 from harness import outline
+from optional import require
 from variants import VARIANTS
 
 
@@ -10,7 +11,7 @@ class ToolsTest(FaultsTest):
         return [group["kind"] for group in self.groups(log)]
 
     def valgrind(self, options, *runs):
-        return self.output(*runs, before=["valgrind", *options.split()])
+        return self.output(*runs, before=[require("valgrind"), *options.split()])
 
     def test_memcheck(self):
         self.build("gcc", "-gdwarf-4")
@@ -61,12 +62,12 @@ class ToolsTest(FaultsTest):
         self.assertEqual(self.kinds(self.output("smash")), ["stack-smashing"])
 
     def test_ubsans_minimal_runtime(self):
-        self.build(CLANG, "-fsanitize=undefined", "-fsanitize-minimal-runtime")
+        self.build("clang", "-fsanitize=undefined", "-fsanitize-minimal-runtime")
         log = self.output("arithmetic", "arithmetic")
         self.assertEqual(outline(self.groups(log)), [("undefined-behavior", 2, 0)] * 2)
 
     def test_sanitizers_that_cannot_start_and_those_that_only_chatter(self):
-        for compiler in (CLANG, "gcc"):
+        for compiler in ("clang", "gcc"):
             for sanitizer in ("address", "thread"):
                 self.build(compiler, f"-fsanitize={sanitizer}")
                 for options, limit in [

@@ -1,34 +1,36 @@
-set(environment "TENSAN=$<TARGET_FILE:tensan_cli>")
+set(environment ${TENSAN_PYTHON_ENVIRONMENT})
+# The arguments after the name are Python's, and may end with NEEDS and optional packages.
 function(tensan_add_run_test name)
-  add_test(NAME run.${name} COMMAND "${TENSAN_PYTHON}" -B ${ARGN} WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+  tensan_add_optional_test(run.${name} WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
+    COMMAND "${TENSAN_PYTHON}" -B ${ARGN})
   set_tests_properties(run.${name} PROPERTIES LABELS run ENVIRONMENT "${environment}")
 endfunction()
 
-tensan_add_run_test(launcher -m unittest launcher_test)
+tensan_add_run_test(launcher -m suite launcher_test)
 
-add_library(empty_library MODULE empty_library.cpp)
-tensan_uninstrumented_target(empty_library)
-target_link_libraries(empty_library PRIVATE tensan_internal_contract_records)
-tensan_add_executable(short_arrays SOURCES short_arrays.cpp LIBRARIES tensan_contract_trials)
-tensan_favour_build_time(short_arrays)
-list(APPEND environment
-  "SHORT_ARRAYS=$<TARGET_FILE:short_arrays>" "EMPTY_LIBRARY=$<TARGET_FILE:empty_library>")
-tensan_add_run_test(short_arrays -m unittest short_arrays_test)
+if(TENSAN_FOUND_ffi)
+  add_library(empty_library MODULE empty_library.cpp)
+  tensan_uninstrumented_target(empty_library)
+  target_link_libraries(empty_library PRIVATE tensan_internal_contract_records)
+  tensan_add_executable(short_arrays SOURCES short_arrays.cpp LIBRARIES tensan_contract_trials)
+  tensan_favour_build_time(short_arrays)
+  list(APPEND environment
+    "SHORT_ARRAYS=$<TARGET_FILE:short_arrays>" "EMPTY_LIBRARY=$<TARGET_FILE:empty_library>")
+endif()
+tensan_add_run_test(short_arrays -m suite short_arrays_test NEEDS ffi)
 
 # What follows builds its own programs, and the checker is the same in every preset.
 if(TENSAN_SANITIZERS)
   return()
 endif()
-find_program(TENSAN_CLANG NAMES clang-19 clang REQUIRED)
-list(APPEND environment "TENSAN_CLANG=${TENSAN_CLANG}")
-tensan_add_run_test(doctor -m unittest doctor_test)
+tensan_add_run_test(doctor -m suite doctor_test)
 set(linked wait_in_task lost_error unmapped_input)
 list(TRANSFORM linked REPLACE ".+" "$<TARGET_FILE:specimen_\\0>")
 list(JOIN linked ":" linked)
 list(APPEND environment "LINKED_PROGRAMS=${linked}:$<TARGET_FILE:specimen_operators_check>")
 foreach(suite aborts descendants doctor_cures extensions first_call interposed linked operator_new
     proof queued_reports rival_libraries stale_records standalone unseen)
-  tensan_add_run_test(${suite} -m unittest ${suite}_test)
+  tensan_add_run_test(${suite} -m suite ${suite}_test)
 endforeach()
 
 set(programs "${PROJECT_SOURCE_DIR}/sanitizers/specimens/programs")

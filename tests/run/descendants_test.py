@@ -31,7 +31,7 @@ int main(int argc, char **argv) {
 }
 """
 NOBODY = "MUST(setgid(65534)); MUST(setuid(65534));"
-as_root = unittest.skipUnless(os.geteuid() == 0, "only root can become another user")
+as_root = unittest.skipUnless(os.geteuid() == 0, "root, to become another user")
 
 
 class Findings(RunTest):

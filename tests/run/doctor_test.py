@@ -1,9 +1,7 @@
 """`tensan doctor` passes a working machine, and names the cure for each thing that is broken."""
 
-import pathlib
-import shutil
-
-from harness import LIBRARIES, RunTest
+from harness import RunTest
+from optional import require
 
 
 class Doctor(RunTest):
@@ -14,15 +12,16 @@ class Doctor(RunTest):
 
     def with_clang(self, script):
         """Puts a compiler first that runs the script, and then the real one."""
-        real = next(
-            path for version in range(40, 17, -1) if (path := shutil.which(f"clang++-{version}"))
-        )
+        clang = require("clang")
+        real = clang.with_name(clang.name.replace("clang", "clang++"))
         fake = self.folder / "clang++-40"
         fake.write_text(f'#!/bin/sh\n{script}\nexec {real} "$@"\n')
         fake.chmod(0o755)
-        return f"{self.folder}:{pathlib.Path(real).parent}"
+        return f"{self.folder}:{real.parent}"
 
     def test_a_working_machine_passes(self):
+        for package in ("clang", "gxx", "system_blas", "openblas_pthread"):
+            require(package)
         report = self.examine()
         self.assertRegex(report, r"ok +BLAS +OpenBLAS .*POSIX threads.*32-bit integers")
         self.assertRegex(report, r"note +fork, libgomp .*it hung\n +cure: ")
@@ -44,7 +43,7 @@ esac"""
         )
         report = self.examine(
             PATH=path,
-            LD_LIBRARY_PATH=str(LIBRARIES / "openblas-openmp"),
+            LD_LIBRARY_PATH=str(require("openblas_openmp").parent),
             OMP_NUM_THREADS="2",
             TENSAN_OPTIONS="symbolizer=none",
         )

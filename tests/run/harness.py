@@ -4,14 +4,13 @@ import json
 import os
 import pathlib
 import subprocess
-import sysconfig
 import tempfile
 import unittest
 
+from optional import require
+
 TENSAN = os.path.abspath(os.environ["TENSAN"])
 CHECKER = pathlib.Path(TENSAN).parent.parent / "lib/libtensan_checker.so"
-CLANG = os.environ.get("TENSAN_CLANG", "clang")
-LIBRARIES = pathlib.Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"))
 SPECIMENS = pathlib.Path(__file__).parents[2] / "sanitizers/specimens/programs"
 
 # Its call is short by as many elements as it has arguments.
@@ -19,6 +18,34 @@ SCALE = """#include <stdlib.h>
 double cblas_dasum(int, const double *, int);
 int main(int argc, char **argv) { return cblas_dasum(3 + argc, calloc(4, 8), 1) > 1e9; }
 """
+
+# The optional package that each of these flags needs.
+PACKAGE_OF_FLAG = {
+    "-larmadillo": "armadillo",
+    "-lblas": "system_blas",
+    "-lblas64": "blas64",
+    "-llapack": "system_blas",
+    "-llapack64": "blas64",
+    "-llapacke": "system_blas",
+}
+
+
+def compiler_for(name, flags):
+    """Returns the path of gcc, g++, gfortran or clang. Skips if it, or a library, is missing."""
+    for flag in map(str, flags):
+        if flag in PACKAGE_OF_FLAG:
+            require(PACKAGE_OF_FLAG[flag])
+        elif flag.startswith("-fsanitize=") and name != "clang":
+            require("gcc_sanitizers")
+    return require(name.replace("+", "x"))
+
+
+def reference_blas():
+    """Returns the reference BLAS, for a program that takes CBLAS from the same file."""
+    library = require("reference_blas")
+    if not library.samefile(require("reference_cblas")):
+        raise unittest.SkipTest("a reference BLAS that has CBLAS in the same file")
+    return library
 
 
 class RunTest(unittest.TestCase):
@@ -32,7 +59,8 @@ class RunTest(unittest.TestCase):
     def build(self, name, source, *flags, language="c"):
         compiler, file = ("gcc", f"{name}.c") if language == "c" else ("g++", f"{name}.cpp")
         (self.folder / file).write_text(source)
-        subprocess.run([compiler, "-g", file, "-o", name, *flags], cwd=self.folder, check=True)
+        command = [compiler_for(compiler, flags), "-g", file, "-o", name, *flags]
+        subprocess.run(command, cwd=self.folder, check=True)
         return f"./{name}"
 
     def tensan(self, *arguments, env=None, **options):

@@ -1,6 +1,6 @@
 """The C library's less common functions keep their meaning under the checker, and are followed."""
 
-from harness import LIBRARIES, RunTest
+from harness import RunTest, reference_blas
 
 PRELUDE = """#define _GNU_SOURCE
 #include <dlfcn.h>
@@ -49,7 +49,8 @@ class InterposedTest(RunTest):
     def run_main(self, body, *arguments):
         """On the reference BLAS, since OpenBLAS's threads map memory at times of their own."""
         source = f"int main(int argc, char **argv) {{\n{body}\n}}\n"
-        flags = [f"-Wl,--no-as-needed,-rpath,{LIBRARIES}/blas", LIBRARIES / "blas/libblas.so.3"]
+        blas = reference_blas()
+        flags = [f"-Wl,--no-as-needed,-rpath,{blas.parent}", blas]
         return self.run_source(source, *flags, arguments=arguments)
 
     def assert_clean(self, result):

@@ -1,6 +1,7 @@
 """Arrays from a preloaded allocator's own operator new have bounds too."""
 
-from harness import LIBRARIES, RunTest
+from harness import RunTest
+from optional import require
 
 PROGRAM = """#include <cstdlib>
 #include <new>
@@ -34,10 +35,10 @@ int main(int argc, char **argv) {
 class OperatorNew(RunTest):
     def test_under_each_allocator(self):
         program = self.build("program", PROGRAM, "-w", "-lblas", language="c++")
-        for allocator in "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2":
-            preload = {"LD_PRELOAD": str(LIBRARIES / allocator)}
+        for allocator in "jemalloc", "tcmalloc", "mimalloc":
             for way in "vector", "nothrow", "aligned", "deleted":
                 with self.subTest(allocator, way=way):
+                    preload = {"LD_PRELOAD": str(require(allocator))}
                     kind = "blas-freed-array" if way == "deleted" else "blas-short-array"
                     self.assertEqual(self.check(program, way, env=preload).kinds, [kind])
                     twin = self.check(program, way, env={**preload, "FIXED": "1"})
@@ -45,6 +46,6 @@ class OperatorNew(RunTest):
 
     def test_a_lack_of_memory_still_reaches_the_handler(self):
         program = self.build("program", PROGRAM, "-w", "-lblas", language="c++")
-        preload = {"LD_PRELOAD": str(LIBRARIES / "libjemalloc.so.2")}
+        preload = {"LD_PRELOAD": str(require("jemalloc"))}
         result = self.check(program, "-", "exhaust", env=preload)
         self.assertEqual((result.returncode, result.kinds), (0, []))

@@ -1,6 +1,7 @@
 """An error is proven against the library that is loaded."""
 
-from harness import LIBRARIES, RunTest
+from harness import RunTest, reference_blas
+from optional import require
 
 # Its dsyev needs as much workspace as $NEEDS says, and it touches $REACH elements of dgecon's.
 LIBRARY = """#include <stdio.h>
@@ -101,7 +102,7 @@ class Proof(RunTest):
             '  dgemm_("N", "N", &none, &one, &one, &x, &x, &none, &x, &one, &x, &x, &one); }',
             "-lblas",
         )
-        _, verdict = self.verdict(program, LD_LIBRARY_PATH=str(LIBRARIES / "openblas-pthread"))
+        _, verdict = self.verdict(program, LD_LIBRARY_PATH=str(require("openblas_pthread").parent))
         self.assertEqual(verdict, (0, []))
-        _, verdict = self.verdict(program, LD_LIBRARY_PATH=str(LIBRARIES / "blas"))
+        _, verdict = self.verdict(program, LD_LIBRARY_PATH=str(reference_blas().parent))
         self.assertEqual(verdict, (66, [("error", "blas-bad-argument", "lda")]))

@@ -23,13 +23,15 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import unittest
 
-from harness import CHECKER, CLANG, LIBRARIES, TENSAN
+from harness import CHECKER, TENSAN, compiler_for, reference_blas
+from optional import exit_status, require
 
 COMPILERS = {".c": "gcc", ".cpp": "g++", ".f90": "gfortran"}
-LIBRARY_FOLDERS = {
-    "with the reference libraries": ["blas", "lapack"],
-    "with OpenBLAS's OpenMP build": ["openblas-openmp"],
+LIBRARIES = {
+    "with the reference libraries": lambda: [reference_blas(), require("reference_lapack")],
+    "with OpenBLAS's OpenMP build": lambda: [require("openblas_openmp")],
 }
 LINKED = "linked with the checker"
 EMULATOR = shlex.split(os.environ.get("TENSAN_EMULATOR", ""))
@@ -48,24 +50,34 @@ def words(source, key):
 
 def compile_with(recipe, source, output, *more):
     compiler, *flags = recipe.partition(",")[0].split()
-    command = [CLANG if compiler == "clang" else compiler]
     if EMULATOR:
         command = [*CROSS_CXX, "-xc" if compiler == "gcc" else "-xc++"]
+    else:
+        command = [compiler_for(compiler, [*flags, *more])]
     subprocess.run([*command, "-g", "-O1", source, "-o", output, *flags, *more], check=True)
 
 
 def rename_libgomp(plugin):
     """As a wheel does, with a name of the same length."""
+    libgomp = subprocess.check_output([require("gcc"), "-print-file-name=libgomp.so.1"], text=True)
     for source, copy in [
         (plugin, plugin),
-        (LIBRARIES / "libgomp.so.1", plugin.with_name("libgomp-x.1")),
+        (pathlib.Path(libgomp.strip()), plugin.with_name("libgomp-x.1")),
     ]:
         copy.write_bytes(source.read_bytes().replace(b"libgomp.so.1\0", b"libgomp-x.1\0\0"))
 
 
+def python_for(source):
+    """Returns the interpreter that has the largest package that the specimen imports."""
+    for module in ("torch", "scipy", "numpy"):
+        if re.search(rf"(?m)^ *(import|from) {module}\b", source.read_text()):
+            return require(module)
+    return sys.executable
+
+
 def build(source, recipe, folder):
     if source.suffix == ".py":
-        return [sys.executable, "-B", source]
+        return [python_for(source), "-B", source]
     for (name,), plugin_recipe in directives(source, "plugin"):
         compile_with(
             plugin_recipe, source, folder / f"{name}.so", "-shared", "-fPIC", f"-Wl,-rpath,{folder}"
@@ -88,17 +100,17 @@ def execute(command, source, recipe, folder, fixed):
     log.write_text("")
     environment = {name: value for name, value in os.environ.items() if name != "FIXED"}
     environment.update(setting.split("=") for setting in words(source, "env") + ["FIXED=1"] * fixed)
-    if folders := LIBRARY_FOLDERS.get(recipe.partition(", ")[2]):
+    if libraries := LIBRARIES.get(recipe.partition(", ")[2]):
         command = [
             "env",
-            "LD_LIBRARY_PATH=" + ":".join(str(LIBRARIES / each) for each in folders),
+            "LD_LIBRARY_PATH=" + ":".join(str(each.parent) for each in libraries()),
             *command,
         ]
     if recipe.endswith(LINKED):
         environment["TENSAN_OPTIONS"] = f"json_path={log}"
     else:
         # A warning lets the call go ahead, and one specimen's never returns.
-        limit = "5" if source.stem == "numpy_svd_infinite" and not fixed else "60"
+        limit = "5" if source.stem == "scipy_svd_infinite" and not fixed else "60"
         command = [*EMULATOR, TENSAN, "run", "--json", log, "--timeout", limit, "--", *command]
     result = subprocess.run(
         command,
@@ -157,12 +169,15 @@ def main(source, left_out):
     ]
     if EMULATOR:
         recipes = [recipe for recipe in recipes if recipe in COMPILERS.values()]
-    outcomes = []
+    outcomes, skip_reasons = [], []
     for recipe in recipes:
         with tempfile.TemporaryDirectory() as folder:
-            outcomes += try_build(source, recipe, pathlib.Path(folder), left_out)
+            try:
+                outcomes += try_build(source, recipe, pathlib.Path(folder), left_out)
+            except unittest.SkipTest as reason:
+                skip_reasons.append(str(reason))
     print(f"{sum(outcomes)} of {len(outcomes)} runs went as expected")
-    return 0 if outcomes and all(outcomes) else 1
+    return exit_status(all(outcomes) and bool(outcomes or skip_reasons), skip_reasons)
 
 
 if __name__ == "__main__":

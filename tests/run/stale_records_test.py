@@ -1,6 +1,7 @@
 """A block that changes behind the checker's back costs no data, and proves no error."""
 
-from harness import LIBRARIES, RunTest
+from harness import RunTest, reference_blas
+from optional import require
 
 PRELUDE = """#define _GNU_SOURCE
 #include <dlfcn.h>
@@ -48,10 +49,6 @@ GROWTH = """
   }
 """
 
-JEMALLOC = LIBRARIES / "libjemalloc.so.2"
-MIMALLOC = LIBRARIES / "libmimalloc.so.2"
-TCMALLOC = LIBRARIES / "libtcmalloc_minimal.so.4"
-
 
 class StaleRecords(RunTest):
     def setUp(self):
@@ -59,9 +56,9 @@ class StaleRecords(RunTest):
         self.build("plugin.so", PLUGIN, "-shared", "-fPIC")
 
     def run_main(self, body, *libraries, binding="RTLD_NOW"):
-        flags = ["-w", f"-DBINDING={binding}", f"-Wl,--no-as-needed,-rpath,{LIBRARIES}/blas"]
+        blas = reference_blas()
+        flags = ["-w", f"-DBINDING={binding}", f"-Wl,--no-as-needed,-rpath,{blas.parent}"]
         source = f"{PRELUDE}int main(void) {{\n{body}\n}}\n"
-        blas = LIBRARIES / "blas/libblas.so.3"
         return self.check(self.build("program", source, *flags, *libraries, blas))
 
     def assert_clean(self, result):
@@ -72,24 +69,24 @@ class StaleRecords(RunTest):
 
     def test_a_block_may_grow_in_any_way(self):
         load = "DEEP(realloc); FROM_LIBC(puts);"  # Loading allocates, so do that first.
-        for change, *libraries in [
+        for change, *allocators in [
             ["x = DEEP(realloc)(x, to)"],
             ["to = (size_t)DEEP(usable)(x)"],
             ["DEEP(free)(x); x = DEEP(malloc)(to)"],
             ["x = FROM_LIBC(realloc)(x, to)"],
             ["x = __libc_realloc(x, to)"],
             ["x = reallocarray(x, to, 1)"],
-            ["x = reallocarray(x, to, 1)", MIMALLOC],
-            ["x = mi_realloc(x, to)", MIMALLOC],
-            ["to = mi_usable_size(x)", MIMALLOC],
-            ["x = rallocx(x, to, 0)", JEMALLOC],
-            ["to = xallocx(x, to, 0, 0)", JEMALLOC],
-            ['to = ((size_t (*)())dlsym(RTLD_DEFAULT, "sallocx"))(x, 0)', JEMALLOC],
-            ["x = tc_realloc(x, to)", TCMALLOC],
+            ["x = reallocarray(x, to, 1)", "mimalloc"],
+            ["x = mi_realloc(x, to)", "mimalloc"],
+            ["to = mi_usable_size(x)", "mimalloc"],
+            ["x = rallocx(x, to, 0)", "jemalloc"],
+            ["to = xallocx(x, to, 0, 0)", "jemalloc"],
+            ['to = ((size_t (*)())dlsym(RTLD_DEFAULT, "sallocx"))(x, 0)', "jemalloc"],
+            ["x = tc_realloc(x, to)", "tcmalloc"],
         ]:
-            with self.subTest(change, libraries=libraries):
+            with self.subTest(change, allocators=allocators):
                 body = GROWTH % (load if "DEEP" in change else "", change)
-                self.assert_clean(self.run_main(body, *libraries))
+                self.assert_clean(self.run_main(body, *map(require, allocators)))
 
     def test_a_plugin_may_be_bound_late_or_be_gone(self):
         body = """double *x = ones(DEEP(realloc)(malloc(32), 40), 5);
@@ -144,10 +141,11 @@ void free(void *block) {}"""
 
     def test_another_allocators_blocks_still_have_exact_sizes(self):
         body = "cblas_dasum(901, ones(reallocarray(malloc(80), 900, 8), 900), 1);"
-        for library in (JEMALLOC, MIMALLOC, TCMALLOC):
-            with self.subTest(library.name):
-                self.assert_short(self.run_main(body, library))
+        for allocator in ("jemalloc", "mimalloc", "tcmalloc"):
+            with self.subTest(allocator):
+                self.assert_short(self.run_main(body, require(allocator)))
 
     def test_what_cannot_be_proven_is_counted(self):
-        result = self.run_main("cblas_dasum(1000, rallocx(malloc(7200), 8000, 0), 1);", JEMALLOC)
+        body = "cblas_dasum(1000, rallocx(malloc(7200), 8000, 0), 1);"
+        result = self.run_main(body, require("jemalloc"))
         self.assertIn("1 array of unknown extent", result.stderr)

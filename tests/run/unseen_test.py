@@ -8,7 +8,8 @@ import subprocess
 import sys
 import time
 
-from harness import LIBRARIES, TENSAN, RunTest
+from harness import TENSAN, RunTest, reference_blas
+from optional import require
 
 PRELUDE = """#define _GNU_SOURCE
 #include <dlfcn.h>
@@ -142,13 +143,13 @@ int main(void) {
         plugin = SUMMING + "__attribute__((constructor)) void start() { sum_on(1 << 20); }"
         self.compile(plugin, "-shared", "-fPIC", "-lblas", name="plugin.so")
         host = self.compile('int main(void) { return !dlopen("./plugin.so", RTLD_NOW); }')
-        for build in "blas", "openblas-pthread":
-            env = {"LD_LIBRARY_PATH": str(LIBRARIES / build)}
+        for blas in reference_blas(), require("openblas_pthread"):
+            env = {"LD_LIBRARY_PATH": str(blas.parent)}
             self.assertEqual(self.assert_same(host, env=env).stdout, "3\n")
 
     def test_the_smallest_thread_may_call_blas(self):
         program = self.compile(SUMMING + "int main(void) { sum_on(16384); }", "-lblas")
-        env = {"LD_LIBRARY_PATH": str(LIBRARIES / "blas")}
+        env = {"LD_LIBRARY_PATH": str(reference_blas().parent)}
         self.assertEqual(self.assert_same(program, env=env).stdout, "3\n")
 
     def test_threads_have_no_signal_stack_until_they_set_one(self):

@@ -21,5 +21,5 @@ foreach(file blas_arguments.c blas_arrays.c cblas_leading_dimension.c crashes.c 
     COMMAND "${TENSAN_HOST_PYTHON}" -B specimen.py
       "${PROJECT_SOURCE_DIR}/sanitizers/specimens/programs/${file}" ${left_out_of_${name}})
   set_tests_properties(run.specimen.${name} PROPERTIES LABELS "run;specimen;run_specimen" ENVIRONMENT
-    "TENSAN=$<TARGET_FILE:tensan_cli>;TENSAN_EMULATOR='${emulator}';TENSAN_CROSS_CXX='${compiler}'")
+    "${TENSAN_PYTHON_ENVIRONMENT};TENSAN_EMULATOR='${emulator}';TENSAN_CROSS_CXX='${compiler}'")
 endforeach()
