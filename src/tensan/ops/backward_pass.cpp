@@ -197,6 +197,7 @@ void check_backward(const Tensor& result, std::span<const GradSource> sources,
     check_real(tensor, &result.engine(), name);
     check_operand(target.tensor, tensor.spec(), "the target of " + name);
     check_real(target.tensor, &result.engine(), "the target of " + name);
+    if (target.tensor.is_read_only()) fail("the target of {} is read-only", name);
     if (repeats_elements(tensor) || repeats_elements(target.tensor)) {
       fail("{} or its target is a broadcast view", name);
     }

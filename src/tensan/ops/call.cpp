@@ -97,6 +97,7 @@ void check_output(const OpCall& call, std::span<const Tensor> outputs, size_t in
   const Tensor& output = outputs[index];
   const std::string name = internal::output_name(record, index, outputs.size());
   internal::check_operand(output, call.output_specs()[index], name);
+  if (output.is_read_only()) fail("{} is read-only", name);
   if (internal::repeats_elements(output)) fail("{} is a broadcast view", name);
   for (const Tensor& earlier : outputs.first(index)) {
     if (earlier.var() == output.var()) fail("{} shares its storage with another output", name);

@@ -66,6 +66,7 @@ struct GradientTask {
       }
       if (!internal::input_spec(record, i).differentiable) fail("{} has no gradient", name);
       check(tensor, spec, "the gradient of " + name);
+      if (tensor.is_read_only()) fail("the gradient of {} is read-only", name);
       if (internal::repeats_elements(tensor)) fail("the gradient of {} is a broadcast view", name);
       if (std::ranges::count(task.reads.span(), tensor.var()) > 0 ||
           std::ranges::count(task.writes.span(), tensor.var()) > 0) {

@@ -26,6 +26,8 @@ struct TensorAccess {
   // Any view of the storage of `base`. The caller sees to it that it stays inside.
   static Tensor view(const Tensor& base, const Shape& shape, const Strides& strides,
                      int64_t offset);
+
+  static Tensor read_only_view(const Tensor& tensor);
 };
 
 // Whether two indices may name one element, as in a broadcast view.

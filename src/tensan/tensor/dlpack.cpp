@@ -1,17 +1,19 @@
 #include "tensan/tensor/dlpack.h"
 
-#include <dlpack/dlpack.h>
-
 #include <algorithm>
 #include <memory>
 
 #include "tensan/diag/fail.h"
 #include "tensan/tensor/access.h"
+#include "tensan/tensor/dlpack_abi.h"
 
 namespace tensan {
 namespace {
 
 using internal::fail;
+
+// Later minor versions add dtypes, devices and flags that tensan's exports do not use.
+constexpr DLPackVersion kDlpackVersion = {.major = 1, .minor = 0};
 
 DLDataType dlpack_type(DType dtype) {
   constexpr uint8_t kBoolCode = 6;  // kDLBool, from DLPack 0.8.
@@ -34,21 +36,45 @@ DType dtype_from(DLDataType type) {
   fail("no dtype has DLPack's code {} with {} bits and {} lanes", type.code, type.bits, type.lanes);
 }
 
+// `Managed` is DLManagedTensor or DLManagedTensorVersioned.
+template <class Managed>
 struct Export {
+  static Export* of(Managed* lent) { return static_cast<Export*>(lent->manager_ctx); }
+  static void destroy(Managed* lent) { delete of(lent); }
+
   Tensor tensor;
   Strides extents = {};
   Strides strides = tensor.strides();
-  DLManagedTensor managed = {};
+  Managed managed = {};
 };
 
-void delete_export(DLManagedTensor* managed) { delete static_cast<Export*>(managed->manager_ctx); }
+// DLPack wants no data pointer for an empty tensor, and from 1.2 on it wants strides for every one.
+template <class Managed>
+Managed* lend(const Tensor& tensor) {
+  tensor.wait();
+  auto lent = std::make_unique<Export<Managed>>(Export<Managed>{tensor});
+  std::ranges::copy(tensor.shape().extents(), lent->extents.begin());
+  lent->managed.dl_tensor = {
+      .data = tensor.shape().element_count() > 0 ? tensor.raw_data() : nullptr,
+      .device = {kDLCPU, 0},
+      .ndim = tensor.shape().rank(),
+      .dtype = dlpack_type(tensor.dtype()),
+      .shape = lent->extents.data(),
+      .strides = lent->strides.data(),
+      .byte_offset = 0};
+  lent->managed.manager_ctx = lent.get();
+  lent->managed.deleter = Export<Managed>::destroy;
+  return &lent.release()->managed;
+}
 
 struct CallDeleter {
-  void operator()(DLManagedTensor* managed) const {
+  template <class Managed>
+  void operator()(Managed* managed) const {
     if (managed->deleter != nullptr) managed->deleter(managed);
   }
 };
-using Import = std::unique_ptr<DLManagedTensor, CallDeleter>;
+template <class Managed>
+using Import = std::unique_ptr<Managed, CallDeleter>;
 
 Shape shape_of(const DLTensor& source) {
   if (source.ndim < 0 || (source.ndim > 0 && source.shape == nullptr)) {
@@ -57,7 +83,8 @@ Shape shape_of(const DLTensor& source) {
   return Shape(std::span(source.shape, static_cast<size_t>(source.ndim)));
 }
 
-Tensor import_memory(Import managed) {
+template <class Managed>
+Tensor import_memory(Import<Managed> managed) {
   const DLTensor& source = managed->dl_tensor;
   if (source.device.device_type != kDLCPU) {
     fail("expected the CPU's memory, got device type {}",
@@ -67,6 +94,7 @@ Tensor import_memory(Import managed) {
   if (spec.size_bytes() == 0) return Tensor::empty(spec.dtype, spec.shape);
   if (source.data == nullptr) fail("expected data for {}, got a null pointer", to_string(spec));
 
+  // Null strides mean row-major order. DLPack 1.2 forbids them, but gives them no other meaning.
   // The elements lie from `lowest` to `highest`, counted from the one at index (0, 0, ...).
   Strides strides = spec.shape.dense_strides();
   int64_t lowest = 0;
@@ -87,34 +115,52 @@ Tensor import_memory(Import managed) {
   return internal::TensorAccess::view(whole, spec.shape, strides, -lowest);
 }
 
-}  // namespace
-
-DLManagedTensor* to_dlpack(const Tensor& tensor) {
-  tensor.wait();
-  auto lent = std::make_unique<Export>(Export{tensor});
-  std::ranges::copy(tensor.shape().extents(), lent->extents.begin());
-  lent->managed = {.dl_tensor = {.data = tensor.raw_data(),
-                                 .device = {kDLCPU, 0},
-                                 .ndim = tensor.shape().rank(),
-                                 .dtype = dlpack_type(tensor.dtype()),
-                                 .shape = lent->extents.data(),
-                                 .strides = lent->strides.data(),
-                                 .byte_offset = 0},
-                   .manager_ctx = lent.get(),
-                   .deleter = delete_export};
-  return &lent.release()->managed;
+template <class Managed>
+Import<Managed> take_over(Managed* managed) {
+  if (managed == nullptr) fail("from_dlpack: expected a tensor, got a null pointer");
+  return Import<Managed>(managed);
 }
 
-Tensor from_dlpack(DLManagedTensor* managed) {
-  if (managed == nullptr) fail("from_dlpack: expected a tensor, got a null pointer");
-  Import owner(managed);
+template <class Managed>
+Tensor import_tensor(Import<Managed> managed) {
   // Our own tensor comes back with its variable, so that its tasks stay in order.
-  if (managed->deleter == delete_export) return static_cast<Export*>(managed->manager_ctx)->tensor;
+  if (managed->deleter == Export<Managed>::destroy)
+    return Export<Managed>::of(managed.get())->tensor;
   try {
-    return import_memory(std::move(owner));
+    return import_memory(std::move(managed));
   } catch (const Error& error) {
     throw error.in_context("from_dlpack");
   }
+}
+
+}  // namespace
+
+DLManagedTensorVersioned* to_dlpack_versioned(const Tensor& tensor) {
+  auto* managed = lend<DLManagedTensorVersioned>(tensor);
+  managed->version = kDlpackVersion;
+  managed->flags = tensor.is_read_only() ? DLPACK_FLAG_BITMASK_READ_ONLY : 0;
+  return managed;
+}
+
+DLManagedTensor* to_dlpack(const Tensor& tensor) {
+  if (tensor.is_read_only())
+    fail(
+        "to_dlpack: the tensor is read-only, which only to_dlpack_versioned can tell the borrower");
+  return lend<DLManagedTensor>(tensor);
+}
+
+Tensor from_dlpack(DLManagedTensor* managed) { return import_tensor(take_over(managed)); }
+
+Tensor from_dlpack(DLManagedTensorVersioned* managed) {
+  Import<DLManagedTensorVersioned> owner = take_over(managed);
+  // In another major version, only the version and the deleter are safe to read.
+  if (const DLPackVersion version = managed->version; version.major != kDlpackVersion.major) {
+    fail("from_dlpack: expected DLPack {}.x, got {}.{}", kDlpackVersion.major, version.major,
+         version.minor);
+  }
+  const bool is_read_only = (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
+  const Tensor tensor = import_tensor(std::move(owner));
+  return is_read_only ? internal::TensorAccess::read_only_view(tensor) : tensor;
 }
 
 }  // namespace tensan

@@ -31,6 +31,7 @@ struct Tensor::Impl {
   Strides strides;
   int64_t offset;  // In elements.
   std::shared_ptr<internal::StorageWithHistory> storage;
+  bool is_read_only = false;
 };
 
 namespace {
@@ -145,6 +146,7 @@ Tensor Tensor::wrap(DType dtype, const Shape& shape, std::span<std::byte> bytes,
 
 const TensorSpec& Tensor::spec() const { return impl().spec; }
 const Strides& Tensor::strides() const { return impl().strides; }
+bool Tensor::is_read_only() const { return impl().is_read_only; }
 Engine& Tensor::engine() const { return impl().storage->engine(); }
 Var Tensor::var() const { return impl().storage->var(); }
 
@@ -279,7 +281,14 @@ Shape TensorAccess::storage_shape(const Tensor& tensor) {
 Tensor TensorAccess::view(const Tensor& base, const Shape& shape, const Strides& strides,
                           int64_t offset) {
   const CountingScope scope(base.impl_);
-  return Tensor({{base.dtype(), shape}, strides, offset, base.impl().storage});
+  return Tensor({{base.dtype(), shape}, strides, offset, base.impl().storage, base.is_read_only()});
+}
+
+Tensor TensorAccess::read_only_view(const Tensor& tensor) {
+  const CountingScope scope(tensor.impl_);
+  Tensor::Impl view = tensor.impl();
+  view.is_read_only = true;
+  return Tensor(view);
 }
 
 bool covers_storage(const Tensor& tensor) {

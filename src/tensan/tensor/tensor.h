@@ -62,6 +62,10 @@ class Tensor {
   const Strides& strides() const;
   bool is_contiguous() const;
 
+  // True of memory that its owner lent through DLPack for reading only, and of views of it.
+  // Operators refuse to write to such a tensor. Do not write through its data() either.
+  bool is_read_only() const;
+
   Engine& engine() const;
   Var var() const;
 
