@@ -115,7 +115,10 @@ void check_outputs(GroupList& groups) {
     if (reporting::has(page, kMarkup) || reporting::printable(page) != page)
       report_wrong("a log's text is not escaped");
   }
-  written(groups, reporting::write_sarif);
+  const auto sarif = [](const GroupList& all, const reporting::Output& out) {
+    reporting::write_sarif(all, reporting::SourceTree("."), out);
+  };
+  written(groups, sarif);
   written(groups, reporting::write_overview);
 
   std::set<std::string> fingerprints;

@@ -1,5 +1,5 @@
 tensan_add_python_suites(report
-  failures files formats grouping logs operators sources stored wrappings)
+  failures files formats grouping logs operators sarif sources stored wrappings)
 
 tensan_add_executable(shared_adapter_check
   SOURCES shared_adapter.cpp LIBRARIES tensan::internal_check_main)

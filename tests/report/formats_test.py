@@ -73,6 +73,21 @@ class FormatsTest(ReportTest):
         self.assertEqual([result["baselineState"] for result in run["results"]], ["new", "new"])
         self.assertIn("1 error and 1 warning in 2 reports: 2 new, 1 fixed", page.text)
 
+    def test_junit_names_are_unique_and_outlast_an_edit(self):
+        def names(shift, folder):
+            log = "".join(asan(f"ns::f<int>(int) {folder}/a.c:{n + shift}") for n in (3, 5))
+            log += ubsan(f"{folder}/u.c:{7 + shift}:1")
+            return sorted(case.get("name") for case in self.write_all(log)[2])
+
+        before = names(0, "/p")
+        self.assertEqual(names(40, "/elsewhere"), before)
+        self.assertEqual(len(set(before)), 3)
+        self.assertEqual(
+            [name.split(" [")[0] for name in before],
+            ["heap-buffer-overflow a.c in f"] * 2 + ["signed-integer-overflow u.c"],
+        )
+        self.assertIn("/p/u.c:7", self.write_all(ubsan("/p/u.c:7:1"))[2].find("*/failure").text)
+
     def test_a_clean_log_gives_valid_files(self):
         page, run, suite = self.write_all("all is well\n")
         self.assertIn("No findings", page.text)

@@ -14,6 +14,7 @@
 #include "tensan/report/json.h"
 #include "tensan/report/read/log_files.h"
 #include "tensan/report/sources.h"
+#include "tensan/report/write/alerts.h"
 #include "tensan/report/write/file.h"
 #include "tensan/report/write/html.h"
 #include "tensan/report/write/junit.h"
@@ -24,18 +25,27 @@ namespace {
 
 using reporting::GroupList;
 using reporting::Output;
+using reporting::SourceTree;
 
 struct ReportFormat {
   std::optional<std::string> ReportArguments::* path;
-  void (*write)(const GroupList&, const Output&);
+  void (*write)(const GroupList&, const SourceTree&, const Output&);
 };
 
+template <auto Write>
+void without_sources(const GroupList& groups, const SourceTree& /*sources*/, const Output& out) {
+  Write(groups, out);
+}
+
+void write_junit_alone(const GroupList& groups, const Output& out) {
+  reporting::write_junit(groups, {}, out);
+}
+
 constexpr auto kReportFormats = std::to_array<ReportFormat>({
-    {&ReportArguments::json_path, reporting::write_json_lines},
-    {&ReportArguments::html_path, reporting::write_html},
+    {&ReportArguments::json_path, without_sources<reporting::write_json_lines>},
+    {&ReportArguments::html_path, without_sources<reporting::write_html>},
     {&ReportArguments::sarif_path, reporting::write_sarif},
-    {&ReportArguments::junit_path,
-     [](const GroupList& groups, const Output& out) { reporting::write_junit(groups, {}, out); }},
+    {&ReportArguments::junit_path, without_sources<write_junit_alone>},
 });
 
 // A folder of logs would have it among them on the next run.
@@ -76,9 +86,10 @@ class ReportFiles {
 
   bool takes_stdout() const { return takes_stdout_; }
 
-  void write(const GroupList& groups) {
+  void write(const GroupList& groups, const SourceTree& sources) {
     for (size_t i = 0; i < files_.size(); ++i)
-      reporting::fill(files_[i], [&](const Output& out) { formats_[i]->write(groups, out); });
+      reporting::fill(files_[i],
+                      [&](const Output& out) { formats_[i]->write(groups, sources, out); });
     for (internal::AtomicFile& file : files_) file.commit();
   }
 
@@ -91,7 +102,7 @@ class ReportFiles {
 }  // namespace
 
 int run_report(const ReportArguments& arguments) {
-  const reporting::SourceTree sources(arguments.source_root);
+  const SourceTree sources(arguments.source_root);
   std::optional<GroupList> baseline;
   if (arguments.baseline_path) baseline = reporting::read_baseline(*arguments.baseline_path);
   const reporting::LogFiles logs = reporting::find_logs(arguments.logs);
@@ -110,7 +121,11 @@ int run_report(const ReportArguments& arguments) {
   sources.annotate(groups);
   if (baseline) reporting::compare_with_baseline(groups, *std::move(baseline));
 
-  files.write(groups);
+  files.write(groups, sources);
+  if (const std::string note = reporting::describe_omitted_alerts(groups);
+      arguments.sarif_path && !note.empty()) {
+    std::fprintf(stderr, "tensan: %s\n", note.c_str());
+  }
   std::FILE* const terminal = files.takes_stdout() ? stderr : stdout;
   reporting::write_overview(
       groups, [&](std::string_view text) { std::fwrite(text.data(), 1, text.size(), terminal); });

@@ -83,7 +83,9 @@ void publish(const Summary& summary, const std::filesystem::path& out) {
   };
   write("summary.json", [&](const auto& to) { to(to_json_text(summary)); });
   write("index.html", [&](const auto& to) { write_page(summary, to); });
-  write("findings.sarif", [&](const auto& to) { reporting::write_sarif(summary.findings, to); });
+  write("findings.sarif", [&](const auto& to) {
+    reporting::write_sarif(summary.findings, reporting::SourceTree("."), to);
+  });
   write("junit.xml", [&](const auto& to) {
     reporting::write_junit(summary.findings, stages_as_cases(summary), to);
   });

@@ -146,12 +146,14 @@ void Checkout::relocate(Group& group) {
   });
 }
 
-std::string_view Checkout::source_of(const Frame& frame) {
+bool Checkout::contains(const Frame& frame) {
   const std::optional<Match>& match = match_of(frame);
-  if (!match || match->relative != frame.file) return {};
-  const bool is_ours =
-      relocated_.contains(frame.file) || fit_of(frame, *match) != Fit::kContradicts;
-  return is_ours ? text_of(frame.file) : std::string_view();
+  if (!match || match->relative != frame.file) return false;
+  return relocated_.contains(frame.file) || fit_of(frame, *match) != Fit::kContradicts;
+}
+
+std::string_view Checkout::source_of(const Frame& frame) {
+  return contains(frame) ? text_of(frame.file) : std::string_view();
 }
 
 const std::optional<Checkout::Match>& Checkout::match_of(const Frame& frame) {

@@ -23,6 +23,9 @@ class Checkout {
   // Makes the project's paths relative to the root.
   void relocate(Group& group);
 
+  // Whether a relocated frame is in one of the project's files.
+  bool contains(const Frame& frame);
+
   // The text of a relocated frame's file. Empty unless it is the project's source code.
   std::string_view source_of(const Frame& frame);
 

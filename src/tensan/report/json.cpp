@@ -205,10 +205,6 @@ Json parse_json(std::string_view text) {
   return Json::parse(text, /*cb=*/nullptr, /*allow_exceptions=*/false);
 }
 
-std::string dump(const Json& value, int indent) {
-  return value.dump(indent, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
-}
-
 GroupList read_baseline(const std::string& path) {
   constexpr size_t kMostBytes = size_t{256} << 20;
   try {

@@ -29,9 +29,6 @@ std::optional<Group> parse_group(std::string_view text);
 // A discarded value if the text is not JSON, or is nested too deeply to be ours.
 Json parse_json(std::string_view text);
 
-// Bytes that are not UTF-8 become U+FFFD.
-std::string dump(const Json& value, int indent = -1);
-
 // Reads what `tensan report --json` wrote, or a nightly's summary.json. Throws Error.
 GroupList read_baseline(const std::string& path);
 

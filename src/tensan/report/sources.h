@@ -15,6 +15,8 @@ class SourceTree {
   // around each fault.
   void annotate(GroupList& groups) const;
 
+  const std::filesystem::path& root() const { return root_; }
+
  private:
   std::filesystem::path root_;
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tensan/report/finding.h"
+#include "tensan/report/signature.h"
 
 namespace tensan::reporting {
 namespace {
@@ -16,13 +17,30 @@ Result result_of(const Group& group) {
   return group.is_present_error() ? Result::kFailed : Result::kPassed;
 }
 
+// CI systems keep a test's history by its name. So the name has no line, offset or folder, which
+// change from one build to the next, and the fingerprint makes it unique.
+std::string case_name(const Group& group) {
+  const Finding& finding = group.example;
+  std::string name = finding.kind.name;
+  if (!finding.subject.empty()) {
+    name += " " + finding.subject;
+  } else if (const Frame* culprit = culprit_of(finding)) {
+    const std::string_view file =
+        file_name(culprit->file.empty() ? culprit->module : culprit->file);
+    if (!file.empty()) name += fmt::format(" {}", file);
+    if (!culprit->function.empty()) name += fmt::format(" in {}", base_name(culprit->function));
+  }
+  return fmt::format("{} [{}]", name, group.fingerprint);
+}
+
 TestCase case_for(const Group& group) {
   const Finding& finding = group.example;
+  const std::string title = title_of(finding);
   return {.class_name = finding.tool,
-          .name = fmt::format("{} [{}]", title_of(finding), group.fingerprint),
+          .name = case_name(group),
           .result = result_of(group),
           .message = std::string(before(finding.message, "\n")),
-          .details = group.is_present() ? describe(finding) : ""};
+          .details = group.is_present() ? title + "\n" + describe(finding) : ""};
 }
 
 std::string to_xml(const TestCase& test) {
