@@ -74,7 +74,7 @@ jobs:
     container: debian:12
     permissions:
       contents: read
-      actions: read
+      actions: read # In a private repository, the SARIF upload needs it to look up this run.
       security-events: write
     steps:
       - uses: actions/checkout@v4
@@ -106,8 +106,14 @@ jobs:
           name: report
           path: build/nightly
           overwrite: true
+      # GitHub refuses the upload where code scanning is not enabled, and may refuse it for a pull
+      # request from a fork. Neither says anything about the code, so the job goes on.
       - if: always() && hashFiles('build/nightly/findings.sarif') != ''
+        id: sarif
+        continue-on-error: true
         uses: github/codeql-action/upload-sarif@v4
         with:
           sarif_file: build/nightly/findings.sarif
           category: tensan-nightly
+      - if: always() && steps.sarif.outcome == 'failure'
+        run: echo "::warning::The SARIF upload failed; see its step. The report artifact has the findings."
