@@ -15,6 +15,10 @@ def stage(name, command, kind="check", needs="", seconds=30):
     return f"{name}\t{kind}\t{needs}\t{seconds}\tone-test\t{command}\n"
 
 
+def setup_for(stages, command):
+    return f"@setup\t{stages}\t{command}\n"
+
+
 def report(function, pid=7):
     return (
         f"=={pid}==ERROR: AddressSanitizer: heap-use-after-free on address 0x1\n"
@@ -50,7 +54,7 @@ class NightlyTest(unittest.TestCase):
         return subprocess.Popen(
             [
                 PROGRAMS / "nightly",
-                command,
+                *([] if command == "run" else [f"--{command}"]),
                 "--plan=plan",
                 "--out=out",
                 "--corpus=corpus",

@@ -79,6 +79,7 @@ class ShardsTest(NightlyTest):
         for folders, message in [
             (["one", "one"], "given twice"),
             (["one", "later"], "another run"),
+            (["one", "--out=one"], "a folder of its own"),
             (["whole"], "not a shard"),
             (["absent"], "No such file"),
             ([], "no shard's report"),

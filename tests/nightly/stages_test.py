@@ -4,7 +4,7 @@ import signal
 import time
 import xml.etree.ElementTree as xml
 
-from harness import NightlyTest, is_running, printing, stage
+from harness import NightlyTest, is_running, printing, setup_for, stage
 
 # It ignores SIGTERM, and leaves its process group.
 STUBBORN = "setsid bash -c 'trap \"\" TERM; echo $$ >pid.new; mv pid.new pid; exec sleep 600' &"
@@ -95,6 +95,14 @@ class StagesTest(NightlyTest):
         self.drive(0, stages, "--only=*-tests", "--skip=y-*")
         self.assertEqual(list(self.outcomes().values()), ["passed", "passed", "not selected"])
 
+    def test_the_page_folds_what_was_not_selected(self):
+        stages = [stage(f"left-{kind}", "false", kind) for kind in ("tests", "fuzz", "coverage")]
+        self.drive(0, [stage("chosen", "true"), *stages], "--only=chosen")
+        page = self.read("out/index.html")
+        (line,) = (line for line in page.splitlines() if "left-" in line or "not selected" in line)
+        self.assertRegex(line, "3 stages not selected.*left-tests.*left-fuzz.*left-coverage")
+        self.assertIn(">chosen<", page)
+
     def test_bad_usage(self):
         good = [stage("tests", "true")]
         for stages, option, message in [
@@ -105,6 +113,12 @@ class StagesTest(NightlyTest):
             (good, "--baseline=absent", "cannot read the baseline"),
             (good, "--out=plan/out", "cannot create"),
             (good, "--quickly", "unknown option"),
+            (good, "--out=", "--out takes a value"),
+            (good, "--quick=no", "--quick takes no value"),
+            (good, "--budget", "--budget"),
+            (good, "folder", "unknown argument 'folder'"),
+            (good + [setup_for("test", "true")], "--only=*", "line 2 of the plan: unknown stage"),
+            (good + [setup_for("tests", "")], "--only=*", "expected stages and a command"),
             (good * 2, "--only=*", "line 2 of the plan: expected a new name"),
             ([stage("a", "true", needs="b")], "--only=*", "unknown earlier stage"),
             ([stage("a", "true", kind="other")], "--only=*", "unknown kind"),

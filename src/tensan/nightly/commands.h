@@ -1,20 +1,28 @@
 // What ci/nightly asks for. Each command returns the exit status, and throws for bad usage.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "tensan/nightly/plan.h"
-#include "tensan/report/groups.h"
 
 namespace tensan::nightly {
 
+// Tells ci/lib/fuzzing.sh where the corpus is. It is also the default for --corpus.
+inline constexpr const char* kCorpusVariable = "TENSAN_CORPUS";
+
+enum class Command : uint8_t { kRun, kList, kMerge };
+
 struct Settings {
+  Command command = Command::kRun;
+  std::filesystem::path root;  // Of the project. The stages run there.
   std::filesystem::path out;
   std::filesystem::path corpus;
-  std::optional<reporting::GroupList> baseline;
+  std::filesystem::path baseline;                    // If empty, the last run in `out`.
+  std::vector<std::filesystem::path> shard_folders;  // To merge.
 
   Plan plan;
   std::vector<std::string> only;
@@ -29,6 +37,6 @@ struct Settings {
 
 int list_stages(const Settings& settings);
 int run_stages(const Settings& settings);
-int merge_shards(const Settings& settings, const std::vector<std::filesystem::path>& folders);
+int merge_shards(const Settings& settings);
 
 }  // namespace tensan::nightly

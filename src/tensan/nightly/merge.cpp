@@ -8,6 +8,7 @@
 #include "tensan/diag/fail.h"
 #include "tensan/nightly/commands.h"
 #include "tensan/nightly/corpus.h"
+#include "tensan/nightly/prepare.h"
 #include "tensan/nightly/publish.h"
 
 namespace tensan::nightly {
@@ -52,11 +53,17 @@ void adopt_logs(Summary& shard, const std::filesystem::path& from,
 
 }  // namespace
 
-int merge_shards(const Settings& settings, const std::vector<std::filesystem::path>& folders) {
+int merge_shards(const Settings& settings) {
+  for (const std::filesystem::path& folder : settings.shard_folders) {
+    if (std::error_code absent; equivalent(folder, settings.out, absent))
+      internal::fail("the merged report needs a folder of its own");
+  }
+  const std::optional<reporting::GroupList> baseline = retire_report(settings);
+
   std::vector<Summary> shards;
   std::vector<std::filesystem::path> readable;
   std::set<std::string> seen;
-  for (const std::filesystem::path& folder : folders) {
+  for (const std::filesystem::path& folder : settings.shard_folders) {
     // One that failed before its first stage counts as missing.
     if (exists(folder / "logs") && !exists(folder / "summary.json")) continue;
     Summary shard = read_summary(folder / "summary.json");
@@ -88,7 +95,7 @@ int merge_shards(const Settings& settings, const std::vector<std::filesystem::pa
                          &reporting::Group::is_present);
   }
   import_changes(settings.corpus, readable);
-  set_findings(merged, sightings, settings.baseline);
+  set_findings(merged, sightings, baseline);
   publish(merged, settings.out);
   return conclude(merged, settings.out);
 }

@@ -44,6 +44,8 @@ std::string name_with_log(const Stage& stage) {
   return stage.log.empty() ? escape(stage.name) : reporting::link_to(stage.log, stage.name);
 }
 
+bool is_selected(const Stage& stage) { return stage.outcome != Outcome::kNotSelected; }
+
 std::string introduction(const Summary& summary) {
   std::map<std::string_view, int> results;
   for (const Stage& stage : summary.stages) ++results[info_of(stage.outcome).result];
@@ -76,7 +78,7 @@ std::string grid(const Summary& summary) {
   }
   std::string rows;
   for (const Stage& stage : summary.stages) {
-    if (stage.kind != Kind::kTests) continue;
+    if (stage.kind != Kind::kTests || !is_selected(stage)) continue;
     rows +=
         "<tr><th>" + name_with_log(stage) + "</th>" +
         cell(tone_of(stage),
@@ -141,7 +143,7 @@ std::string search_text(const Summary& summary, const std::string& fuzzer) {
 std::string fuzzers(const Summary& summary) {
   std::string cards;
   for (const Stage& stage : summary.stages) {
-    if (stage.kind != Kind::kFuzz) continue;
+    if (stage.kind != Kind::kFuzz || !is_selected(stage)) continue;
     cards += fmt::format("<article><h3>{} <span class=\"badge {}\">{}</span></h3>\n",
                          name_with_log(stage), class_of(tone_of(stage)), outcome_text(stage));
     if (stage.fuzzing && !stage.fuzzing->coverage.empty()) {
@@ -170,7 +172,7 @@ std::string coverage_row(std::string_view name, const Coverage& coverage) {
 
 std::string coverage_by_folder(const Summary& summary) {
   const auto stage = std::ranges::find(summary.stages, Kind::kCoverage, &Stage::kind);
-  if (stage == summary.stages.end()) return "";
+  if (stage == summary.stages.end() || !is_selected(*stage)) return "";
   if (stage->folders.empty())
     return "<h2>Coverage</h2>\n<p class=\"quiet\">" + outcome_text(*stage) + "</p>\n";
   std::string rows = R"(<tr><th></th><th colspan="2">Lines</th><th colspan="2">Branches</th></tr>)";
@@ -179,15 +181,28 @@ std::string coverage_by_folder(const Summary& summary) {
          table("counts", rows + coverage_row("all of src", total_coverage(*stage)));
 }
 
+// One line that opens to show their names. No other part of the page lists these stages.
+std::string unselected_stages(const Summary& summary) {
+  std::vector<std::string_view> names;
+  for (const Stage& stage : summary.stages) {
+    if (!is_selected(stage)) names.emplace_back(stage.name);
+  }
+  if (names.empty()) return "";
+  return fmt::format(
+      "<details><summary>{} not selected</summary><p class=\"quiet\">{}</p></details>\n",
+      internal::counted(names.size(), "stage"), escape(internal::join(names)));
+}
+
 std::string stage_table(const Summary& summary) {
   std::string rows;
   for (const Stage& stage : summary.stages) {
+    if (!is_selected(stage)) continue;
     rows +=
         fmt::format("<tr><th>{}</th>{}<td>{}</td><td>{}</td></tr>\n", name_with_log(stage),
                     cell(tone_of(stage), outcome_text(stage)),
                     stage.log.empty() ? "" : format_duration(stage.seconds), escape(stage.note));
   }
-  return "<h2>Stages</h2>\n" + table("", rows);
+  return "<h2>Stages</h2>\n" + table("", rows) + unselected_stages(summary);
 }
 
 }  // namespace

@@ -61,6 +61,17 @@ Selection matching(const Plan& plan, std::span<const std::string> patterns) {
   return matched;
 }
 
+void parse_setup(std::string_view line, Plan& plan) {
+  const std::vector<std::string_view> patterns =
+      internal::split(internal::take_field(line, '\t'), ',');
+  if (patterns.empty() || line.empty()) internal::fail("expected stages and a command");
+  const Selection matched =
+      matching(plan, std::vector<std::string>(patterns.begin(), patterns.end()));
+  for (size_t i = 0; i < plan.size(); ++i) {
+    if (matched[i]) plan[i].setup.emplace_back(line);
+  }
+}
+
 void add_with_needs(const Plan& plan, size_t index, Selection& selection) {
   if (selection[index]) return;
   selection[index] = true;
@@ -81,9 +92,13 @@ Kind parse_kind(std::string_view text) {
 Plan parse_plan(std::string_view text) {
   Plan plan;
   for (size_t number = 1; !text.empty(); ++number) {
-    const std::string_view line = internal::take_field(text, '\n');
+    std::string_view line = internal::take_field(text, '\n');
     try {
-      if (!line.empty()) plan.push_back(parse_step(line, plan));
+      if (internal::skip(line, "@setup\t")) {
+        parse_setup(line, plan);
+      } else if (!line.empty()) {
+        plan.push_back(parse_step(line, plan));
+      }
     } catch (const Error& error) {
       throw error.in_context(fmt::format("line {} of the plan", number));
     }

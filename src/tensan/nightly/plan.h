@@ -28,10 +28,12 @@ struct Step {
   double usual_seconds;       // Without the time for fuzzing.
   std::string replay;         // For kTests, a command that runs the test whose name is added to it.
   std::string command;        // For Bash.
+  std::vector<std::string> setup;  // Commands that install what it needs, before any stage runs.
 };
 using Plan = std::vector<Step>;
 
-// A line has the members of a Step in order, between tabs. Needs are names between commas.
+// A line has the members of a Step up to `command` in order, between tabs. Needs are names between
+// commas. Or it has "@setup", patterns for earlier steps between commas, and a setup command.
 // Throws Error, naming the line.
 Plan parse_plan(std::string_view text);
 

@@ -10,7 +10,9 @@
 #include "tensan/report/fingerprint.h"
 #include "tensan/report/signature.h"
 #include "tensan/report/sources.h"
+#include "tensan/report/write/alerts.h"
 #include "tensan/report/write/file.h"
+#include "tensan/report/write/html.h"
 #include "tensan/report/write/junit.h"
 #include "tensan/report/write/sarif.h"
 
@@ -55,6 +57,13 @@ std::vector<reporting::TestCase> stages_as_cases(const Summary& summary) {
   return cases;
 }
 
+void replace_file(const std::filesystem::path& path,
+                  const std::function<void(const reporting::Output&)>& contents) {
+  internal::AtomicFile file(path);
+  reporting::fill(file, contents);
+  file.commit();
+}
+
 }  // namespace
 
 void set_findings(Summary& summary, const reporting::GroupList& sightings,
@@ -75,19 +84,23 @@ void set_findings(Summary& summary, const reporting::GroupList& sightings,
 }
 
 void publish(const Summary& summary, const std::filesystem::path& out) {
-  const auto write = [&](const char* name,
-                         const std::function<void(const reporting::Output&)>& contents) {
-    internal::AtomicFile file(out / name);
-    reporting::fill(file, contents);
-    file.commit();
-  };
-  write("summary.json", [&](const auto& to) { to(to_json_text(summary)); });
-  write("index.html", [&](const auto& to) { write_page(summary, to); });
-  write("findings.sarif", [&](const auto& to) {
+  replace_file(out / "summary.json", [&](const auto& to) { to(to_json_text(summary)); });
+  replace_file(out / "index.html", [&](const auto& to) { write_page(summary, to); });
+  replace_file(out / "findings.sarif", [&](const auto& to) {
     reporting::write_sarif(summary.findings, reporting::SourceTree("."), to);
   });
-  write("junit.xml", [&](const auto& to) {
+  replace_file(out / "junit.xml", [&](const auto& to) {
     reporting::write_junit(summary.findings, stages_as_cases(summary), to);
+  });
+}
+
+void publish_failed_setup(const std::filesystem::path& out) {
+  replace_file(out / "summary.json", [](const auto& to) { to(to_json_text(Summary())); });
+  replace_file(out / "index.html", [](const auto& to) {
+    reporting::begin_page("tensan nightly", "failed", reporting::Tone::kBad, to);
+    to("<p>No stage ran, because " + reporting::link_to("logs/setup.log", "setup") +
+       " failed.</p>\n");
+    reporting::end_page(to);
   });
 }
 
@@ -107,6 +120,8 @@ int conclude(const Summary& summary, const std::filesystem::path& out) {
   }
   print("\n");
   reporting::write_overview(summary.findings, print);
+  if (const std::string note = reporting::describe_omitted_alerts(summary.findings); !note.empty())
+    print(note + "\n");
   print(fmt::format("The nightly {} {} after {}. Report: {}\n",
                     summary.verdict() == Verdict::kIncomplete ? "is" : "has",
                     to_string(summary.verdict()), format_duration(summary.seconds),

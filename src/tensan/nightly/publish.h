@@ -17,6 +17,9 @@ void set_findings(Summary& summary, const reporting::GroupList& sightings,
 // Replaces index.html, summary.json, findings.sarif and junit.xml, each whole. Throws Error.
 void publish(const Summary& summary, const std::filesystem::path& out);
 
+// Writes a failed summary.json without stages, and a page that points to logs/setup.log.
+void publish_failed_setup(const std::filesystem::path& out);
+
 void write_page(const Summary& summary, const reporting::Output& out);
 
 // Prints the stages, the findings and the verdict, and returns the exit status.

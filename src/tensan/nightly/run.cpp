@@ -7,10 +7,12 @@
 #include <cstdio>
 #include <ctime>
 #include <limits>
+#include <utility>
 
 #include "tensan/base/system/clock.h"
 #include "tensan/nightly/commands.h"
 #include "tensan/nightly/corpus.h"
+#include "tensan/nightly/prepare.h"
 #include "tensan/nightly/process.h"
 #include "tensan/nightly/publish.h"
 #include "tensan/nightly/stage.h"
@@ -42,22 +44,35 @@ std::vector<Stage> stages_of(const Settings& settings) {
   return stages;
 }
 
+// Those of the stages that will run here, each once.
+std::vector<std::string> setup_commands(const Plan& plan, const std::vector<Stage>& stages) {
+  std::vector<std::string> commands;
+  for (size_t i = 0; i < plan.size(); ++i) {
+    if (stages[i].outcome != Outcome::kNotReached) continue;
+    for (const std::string& command : plan[i].setup) {
+      if (std::ranges::count(commands, command) == 0) commands.push_back(command);
+    }
+  }
+  return commands;
+}
+
 class Run {
  public:
-  explicit Run(const Settings& settings) : settings_(settings) {
+  Run(const Settings& settings, std::vector<Stage> stages,
+      std::optional<reporting::GroupList> baseline)
+      : settings_(settings), baseline_(std::move(baseline)) {
     summary_.revision = settings.revision;
     summary_.started = time_now();
     if (settings.shards > 1) summary_.shard = fmt::format("{}/{}", settings.shard, settings.shards);
-    summary_.stages = stages_of(settings);
+    summary_.stages = std::move(stages);
   }
 
   int carry_out() {
     take_over_signals();
-    make_folder(settings_.out / "logs");
     const Inventory corpus = take_inventory(settings_.corpus);
     const auto record = [&] {
       summary_.seconds = clock_.seconds();
-      set_findings(summary_, sightings_, settings_.baseline);
+      set_findings(summary_, sightings_, baseline_);
       publish(summary_, settings_.out);
     };
     record();
@@ -128,6 +143,7 @@ class Run {
   }
 
   const Settings& settings_;
+  const std::optional<reporting::GroupList> baseline_;
   const internal::Stopwatch clock_;
   Summary summary_;
   reporting::GroupList sightings_;
@@ -142,6 +158,11 @@ int list_stages(const Settings& settings) {
   return 0;
 }
 
-int run_stages(const Settings& settings) { return Run(settings).carry_out(); }
+int run_stages(const Settings& settings) {
+  std::vector<Stage> stages = stages_of(settings);  // Bad usage must leave the last report alone.
+  std::optional<reporting::GroupList> baseline = retire_report(settings);
+  if (!run_setup(setup_commands(settings.plan, stages), settings.out)) return 1;
+  return Run(settings, std::move(stages), std::move(baseline)).carry_out();
+}
 
 }  // namespace tensan::nightly

@@ -43,7 +43,8 @@ std::string_view to_string(Verdict verdict) {
 }
 
 Verdict Summary::verdict() const {
-  if (std::ranges::any_of(stages, &Stage::has_failed)) return Verdict::kFailed;
+  // Without stages, the setup failed.
+  if (stages.empty() || std::ranges::any_of(stages, &Stage::has_failed)) return Verdict::kFailed;
   const auto leaves_a_gap = [](const Stage& stage) { return info_of(stage.outcome).leaves_a_gap; };
   return std::ranges::any_of(stages, leaves_a_gap) ? Verdict::kIncomplete : Verdict::kPassed;
 }
