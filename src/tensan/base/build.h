@@ -19,8 +19,8 @@
 #define TENSAN_TSAN 0
 #endif
 
-// For code that a sanitizer's runtime calls with its own locks held, or that runs on a borrowed
-// stack.
+// Turns sanitizer instrumentation off. For code that a sanitizer's runtime calls with its own locks
+// held, or that runs on a borrowed stack.
 #ifdef __clang__
 #define TENSAN_UNINSTRUMENTED [[clang::disable_sanitizer_instrumentation]]
 #else

@@ -20,8 +20,8 @@ class Descriptor {
   }
   ~Descriptor();  // Leaves errno as it is.
 
-  // As the constructor, for a descriptor that no started program may inherit. It is moved above the
-  // standard streams, since it takes the number of one if that is closed.
+  // As the constructor, but makes the descriptor close-on-exec. It is also moved above the standard
+  // streams: if one of those was closed, `fd` may have taken its number.
   static Descriptor keep_private(int fd);
 
   explicit operator bool() const { return fd_ >= 0; }
@@ -32,7 +32,7 @@ class Descriptor {
   int fd_ = -1;
 };
 
-// Both ends are private. It converts to false if it could not be made.
+// A pipe whose ends are both close-on-exec. It converts to false if it could not be made.
 struct Pipe {
   explicit Pipe(int flags = 0);
   explicit operator bool() const { return reader && writer; }

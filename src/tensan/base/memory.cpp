@@ -1,5 +1,5 @@
-// These bypass the C library, because a sanitizer's wrappers may not be ready, or may be the
-// caller.
+// These make raw system calls, because a sanitizer's wrappers for the C library may not be ready
+// yet, or may be what is calling us.
 #include "tensan/base/memory.h"
 
 #include <cerrno>
@@ -29,7 +29,8 @@ void unmap(void* start, size_t size_bytes) noexcept {
 }
 
 bool is_readable(uintptr_t address) noexcept {
-  // The kernel reads the new mask before it rejects the operation, and then changes nothing.
+  // Uses rt_sigprocmask as a probe: the kernel reads the new mask from `address` before it rejects
+  // the invalid operation, so the call changes nothing.
   constexpr int kNoSuchOperation = -1;
   if (address == 0) return false;
   const int saved_errno = errno;

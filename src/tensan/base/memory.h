@@ -9,7 +9,7 @@ namespace tensan::internal {
 
 size_t page_bytes() noexcept;
 
-// Zeros, which take no room until they are touched. Null if there is no memory.
+// Maps zeroed pages, which use no physical memory until they are touched. Null on failure.
 void* map_zeros(size_t size_bytes) noexcept;
 void unmap(void* start, size_t size_bytes) noexcept;
 

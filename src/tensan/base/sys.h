@@ -32,7 +32,7 @@ namespace tensan::internal::sys {
 #include "tensan/base/sys.def"
 #undef TENSAN_SYSTEM_CALL
 
-// The last parameter of these three depends on the call.
+// Overloads for the three variadic calls, whose last parameter varies.
 inline int open(const char* path, int flags) { return open(path, flags, 0); }
 inline int fcntl(int fd, int command, struct flock* lock) {
   return fcntl(fd, command, reinterpret_cast<intptr_t>(lock));
@@ -52,7 +52,7 @@ TENSAN_UNINSTRUMENTED long direct(const char* name, long number, Args... args) {
   return direct_call(name, number, long(args)...);
 }
 
-// What a test does to one call.
+// The fault that a test injects into one call.
 struct Fault {
   size_t shorten(size_t size) const { return is_short ? (size + 1) / 2 : size; }
 

@@ -1,4 +1,5 @@
-// tensan doctor
+// `tensan doctor`: builds and runs small programs to test this machine's compilers, sanitizers,
+// OpenMP and BLAS.
 
 #include <fmt/format.h>
 
@@ -35,7 +36,7 @@ constexpr const char* kInstallRuntimes =
 constexpr const char* kInstallLibomp =
     "install LLVM's OpenMP, which has Archer; on Debian: apt-get install libomp-19-dev";
 
-// As the presets choose it.
+// Chooses Clang as the CMake presets do.
 std::optional<std::string> find_clang() {
   constexpr int kNewest = 40;
   constexpr int kOldest = 18;
@@ -60,7 +61,7 @@ class Doctor {
     with(either, "tensan run", [&] { return try_run(*either); });
     if (with(either, "BLAS", [&] { return try_blas(*either); })) {
       with(clang, "fork, libomp", [&] { return try_fork(*clang); });
-      // Nothing mends libgomp, so this one is no fault of the machine's.
+      // libgomp fails this on any machine, so a failure is only a note.
       with(gcc, "fork, libgomp", [&] { return try_fork(*gcc); }, "note");
     }
     fmt::print("{}, {} not tried\n", internal::counted(failures_, "problem"), skipped_);
@@ -106,7 +107,7 @@ class Doctor {
     return show(name, diagnosis) ? path : std::nullopt;
   }
 
-  // Under high address randomisation only some starts fail.
+  // Starts the probe many times, because under high address randomisation only some starts fail.
   Attempt start_repeatedly(bool randomises_addresses) const {
     constexpr int kStarts = 20;
     Attempt attempt = {.status = 0, .output = {}};

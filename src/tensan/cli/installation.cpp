@@ -8,7 +8,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The two folders are relative to this program's.
+// `installed` and `built` are folders, relative to the one that holds this program.
 fs::path find_file(const char* name, const char* installed, const char* built, const char* hint) {
   const fs::path own_folder = fs::read_symlink("/proc/self/exe").parent_path();
   for (const char* folder : {installed, built}) {

@@ -42,7 +42,7 @@ void add_report(CLI::App& app, ReportArguments& arguments, int& status) {
   report->callback([&] { status = run_report(arguments); });
 }
 
-// The command is not shown to CLI11, which would take some of its words for lists or options.
+// The user's command is kept from CLI11, which would take some of its words for lists or options.
 void add_run(CLI::App& app, RunArguments& arguments, int& status) {
   static constexpr double kLongestTimeoutS = 1e6;
   CLI::App* run = app.add_subcommand("run", "Check an unmodified program and its children");
@@ -82,7 +82,7 @@ int split_off_command(int argc, char** argv, std::vector<std::string>& command) 
   return end;
 }
 
-// CLI11 would only call the word unexpected.
+// Suggests the nearest command for an unknown one. CLI11 would only call the word unexpected.
 void check_command(CLI::App& app, std::string_view word) {
   std::vector<std::string_view> names;
   for (const CLI::App* command : app.get_subcommands({})) names.emplace_back(command->get_name());
@@ -125,7 +125,8 @@ int tensan_program(int argc, char** argv) {
   return status;
 }
 
-// It keeps its arguments, so the commands that its reports offer name this program.
+// Execs tensan-ops with the same argv, so that the commands which its reports
+// suggest name `tensan`.
 int become_operator_program(int /*argc*/, char** argv) {
   const std::string path = find_operator_program();
   internal::sys::execvpe(path.c_str(), argv, environ);

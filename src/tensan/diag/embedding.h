@@ -1,5 +1,5 @@
-// What `tensan run`'s library adds to the reports of its own copy of this folder. In a program that
-// links tensan none of it is set.
+// Hooks by which the checker (the library that `tensan run` preloads) adds to the reports made by
+// its own copy of diag/. In a program that links tensan, none of them is set.
 #pragma once
 
 #include "tensan/findings/finding.h"
@@ -12,17 +12,17 @@ struct Launcher;
 
 // Set once, before any report. Every function must be async-signal-safe.
 struct Embedding {
-  // If there is one, it takes the reports and sets the exit status, in place of this process.
+  // If set, the launcher prints the reports and sets the exit status, instead of this process.
   const Launcher* launcher = nullptr;
 
-  // Both concern the calling thread.
+  // The calling thread's Python frames, and what it is doing, such as a BLAS call.
   void (*read_script_stack)(ScriptStack&) = nullptr;
   void (*describe_activity)(Writer&) = nullptr;
 
   // Whether the calling thread's crash may be intended, and so is only a warning.
   bool (*may_crash_be_intended)() = nullptr;
 
-  // Where the work that this thread is doing was asked for, if it is known.
+  // The stack that requested the work which this thread is doing, if that is known.
   void (*find_related_stack)(StackView& native, ScriptStack& script) = nullptr;
 };
 

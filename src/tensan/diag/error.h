@@ -20,7 +20,8 @@ class Error : public std::runtime_error {
   // Where the error was created. Empty if the stack could not be read.
   const StackTrace& trace() const noexcept { return trace_; }
 
-  // The task in which it was created, to 127 bytes, and where that was pushed. Empty outside tasks.
+  // The task in which it was created (the first 127 bytes of its name), and where that task was
+  // pushed. Both are empty outside tasks.
   std::string_view task_name() const noexcept { return task_name_.data(); }
   const StackTrace& pushed_at() const noexcept { return pushed_at_; }
 

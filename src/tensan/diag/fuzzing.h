@@ -12,7 +12,8 @@ void start_fuzzing(std::span<char* const> arguments);
 // Whether the arguments name inputs to run, as opposed to a corpus to fuzz.
 bool is_replaying();
 
-// While replaying, a target says what each input stands for before it runs it.
+// Prints the call that an input decodes to. While replaying, a target does this before it
+// runs each input.
 void show_input(std::string_view call);
 
 }  // namespace tensan::internal

@@ -1,8 +1,8 @@
 // How a process under `tensan run` reaches the launcher.
 //
-// The checker's library implements this, and uses it from its own copy of this folder. A program
-// that links tensan has another copy, perhaps of another release, which finds it by name. So a
-// change to these types needs a new kLauncherSymbol.
+// The checker's library implements this interface, and uses it from its own copy of diag/. A
+// program that links tensan has another copy of diag/, perhaps from another release, which finds
+// the implementation with dlsym. So a change to these types needs a new kLauncherSymbol.
 #pragma once
 
 #include <sys/types.h>
@@ -17,7 +17,7 @@ namespace tensan::internal {
 // Set for every process under `tensan run`.
 inline constexpr const char* kLauncherVariable = "TENSAN_RUN";
 
-// A function without arguments. It returns a Launcher, or null if there is none.
+// Names a function without arguments, which returns a pointer to the Launcher, or null.
 inline constexpr const char* kLauncherSymbol = "tensan_launcher_v1";
 
 enum class Channel : uint8_t { kText, kJson };
@@ -30,7 +30,7 @@ struct LauncherStderr {
 
 // The functions are async-signal-safe, and need no file descriptor.
 struct Launcher {
-  bool (*is_listening)();  // False once it has given its verdict, or has been killed.
+  bool (*is_listening)();  // False once the launcher has given its verdict, or has been killed.
   void (*count_finding)(Severity severity);
 
   // Keeps the checker's crash handler from reporting the same crash again.
@@ -43,7 +43,8 @@ struct Launcher {
 
   LauncherStderr standard_error;
 
-  // The file that the launcher read, and that a process may not be able to. Both end with a NUL.
+  // The path and text of the suppressions file, which the launcher has read because a process may
+  // be unable to. Both end with a NUL.
   const char* suppressions_path;
   const char* suppressions;
 };

@@ -155,7 +155,7 @@ std::optional<std::string> apply_settings(std::string_view text, Options& target
 std::string quoted_if_needed(const std::string& value) {
   if (value.find_first_of(":'\" \t\r\n") == std::string::npos) return value;
   const char mark = value.find('"') == std::string::npos ? '"' : '\'';
-  // One that has both marks can only have been given without quotes.
+  // A value with both kinds of quote can only have been given unquoted, so it is returned unquoted.
   return value.find(mark) == std::string::npos ? mark + value + mark : value;
 }
 
@@ -206,7 +206,7 @@ void internal::refuse_options(std::string_view problem) noexcept {
   std::fprintf(stderr, "tensan: TENSAN_OPTIONS: %.*s\n", static_cast<int>(problem.size()),
                problem.data());
   std::fflush(nullptr);
-  std::_Exit(2);  // Exit handlers could ask for the options again.
+  std::_Exit(2);  // Not exit(), whose handlers could ask for the options again.
 }
 
 const Options& options() noexcept {

@@ -11,7 +11,7 @@ enum class EngineKind : uint8_t {
   kThreaded,  // Tasks run on a pool of workers.
   kNaive,     // Tasks run one at a time, on the thread that pushes them.
   kShuffle,   // As naive, but in a legal order chosen from `seed`, mostly inside waits.
-  kAudit,     // As naive, and each task is held to its declarations.
+  kAudit,     // As naive, and each task's accesses are checked against its declarations.
 };
 
 enum class ParallelKind : uint8_t { kEngine, kOpenMp };

@@ -1,3 +1,4 @@
+// The functions on Options that are not part of the public interface.
 #pragma once
 
 #include <string>
@@ -6,7 +7,7 @@
 
 namespace tensan::internal {
 
-// Returns its argument, or throws the Error that parsing the same values would have.
+// Returns `options` if every value is legal. Otherwise throws the Error that parse_options would.
 Options validated(const Options& options);
 
 // The seed, and whatever differs from the defaults, as TENSAN_OPTIONS.

@@ -23,7 +23,7 @@
 namespace tensan::internal {
 namespace {
 
-// A task's stack comes second: after the fault's own, and any Python frames that belong to that.
+// The index for the task's stack: after the fault's own stack and its Python frames, if any.
 size_t place_for_task_stack(const Finding& finding) {
   const bool has_script = finding.stacks.size() > 1 && finding.stacks[1].is_python;
   return std::min<size_t>(finding.stacks.size(), has_script ? 2 : 1);
@@ -80,7 +80,8 @@ void print(const FindingView& finding) {
   const Log log;
   LogWriter out(&log);
   write_head(out, finding, log.colour());
-  out.flush();  // The fault may have damaged the heap, and looking up names uses it.
+  // Get the head out first: looking up names uses the heap, which the fault may have damaged.
+  out.flush();
   with_symbols(finding.stacks, [&](const Symbols& symbols) {
     write_body(out, finding, symbols, log.colour());
     out.flush();
@@ -91,7 +92,8 @@ void print(const FindingView& finding) {
 bool is_suppressed(const FindingView& finding) {
   const Suppressions& suppressions = report_settings().suppressions;
   if (!suppressions.concern(finding.kind)) return false;
-  // Tasks can share their stacks, and a suppression can name just one of them.
+  // The key includes the task's name: two tasks can have the same stacks while a suppression names
+  // only one of them.
   const uint64_t identity =
       identity_of(finding) ^ std::hash<std::string_view>()(finding.task.value_or(""));
   if (suppressed.contains(identity)) return true;
@@ -104,7 +106,7 @@ bool is_suppressed(const FindingView& finding) {
 
 enum class Threads : bool { kLeaveOut, kList };
 
-// Returns whether the finding counts, as it does unless it is suppressed.
+// Returns false if the finding is suppressed.
 bool publish(const Finding& finding, const std::optional<TaskContext>& task, Threads threads) {
   const HiddenFromTsan hidden;
   const FindingInTask in_task(finding, task);
@@ -133,7 +135,7 @@ constinit std::atomic<void (*)()> halt_hook{nullptr};
 
 bool publish_and_act(const Finding& finding, Threads threads) {
   const std::optional<TaskContext> task = finding.task ? std::nullopt : current_task();
-  // Held while halting too, which would cut another report short.
+  // The lock stays held while halting, so that the exit cannot cut another thread's report short.
   std::optional<ReportLock> lock(std::in_place);
   if (!publish(finding, task, threads)) return false;
   if (finding.kind.severity != Severity::kError) return true;

@@ -31,11 +31,12 @@ bool report_unless_suppressed(const Finding& finding) noexcept;
 // As report(), with the stack of every other thread after the finding.
 void report_with_thread_stacks(const Finding& finding) noexcept;
 
-// Ends the process as an error does. It skips exit handlers, and takes no lock that another thread
-// may hold for good.
+// Ends the process with the status `exitcode`, as an error finding does. It skips exit handlers,
+// and waits for no lock that another thread might never release.
 [[noreturn]] void halt() noexcept;
 
-// Only prints, and leaves the task out. For explaining a sanitizer's report, which ends with both.
+// Only prints: it does not end the process, or name the task. For explaining a sanitizer's report,
+// after which both of those happen anyway.
 void print_finding(const Finding& finding) noexcept;
 
 // Has `hook` called before an error ends the process. A fuzz target saves its input this way.

@@ -14,7 +14,8 @@ namespace {
 constexpr size_t kMaxSkip = 8;
 constexpr size_t kOwnFrames = internal::kUnwinderFrames + 1;
 
-// An unwinder that fails may raise an Error, and building that Error comes back here.
+// Prevents recursion: an unwinder that fails may throw an Error, whose constructor
+// captures a stack.
 constinit thread_local bool inside_unwinder = false;
 
 }  // namespace

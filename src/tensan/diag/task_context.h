@@ -1,4 +1,4 @@
-// Lets errors and reports say which task they came from, without this folder knowing the engine.
+// Lets errors and reports say which task they came from, without diag/ depending on the engine.
 #pragma once
 
 #include <optional>
@@ -33,8 +33,8 @@ void set_task_provider(TaskProvider provider) noexcept;
 // The task that this thread is working for.
 std::optional<TaskContext> current_task() noexcept;
 
-// Exists around the rethrowing of a task's exception. One that nothing catches does not unwind the
-// stack, so the terminate handler still finds this.
+// Marks the scope in which a task's exception is rethrown. An uncaught exception does not unwind
+// the stack, so the terminate handler still finds this object and can name the task.
 class RethrownFromTask {
  public:
   explicit RethrownFromTask(TaskContext task) noexcept;

@@ -13,7 +13,7 @@ namespace internal {
 class Intake;
 }
 
-// Stands for some data that tasks share. A cheap value, made by Engine::new_var.
+// A handle for some data that tasks share. It is cheap to copy, and made by Engine::new_var.
 class Var {
  public:
   Var() = default;  // Refers to nothing; using it is an error.

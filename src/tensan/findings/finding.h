@@ -51,7 +51,7 @@ template <class Form>
 struct BasicFrame {
   using Text = typename Form::Text;
 
-  // Only the names and the line are kept.
+  // Converts between the two forms, keeping only the function, file, line, column and module.
   template <class Other>
   operator BasicFrame<Other>() const {  // NOLINT(google-explicit-constructor)
     using OtherText = typename Other::Text;
@@ -66,8 +66,9 @@ struct BasicFrame {
   typename Form::Offset offset = {};  // In the module.
   uintptr_t instruction = 0;
 
-  // This frame and the `repeated_frames - 1` before it occur `repeats` more times. In a finding
-  // that was read from a log, each frame of such a run has a `repeated_frames` of 1, and no count.
+  // Marks a recursion: this frame and the `repeated_frames - 1` before it occur `repeats` more
+  // times. In a finding that was read from a log, each frame of such a run has a `repeated_frames`
+  // of 1, and no count.
   size_t repeated_frames = 0;
   uint64_t repeats = 0;
 };
@@ -90,17 +91,17 @@ struct BasicStack {
 
   typename Form::Text label = {};  // Such as "allocated here"; empty for the place of the fault.
   List<BasicFrame<Form>> frames = {};
-  bool is_python = false;  // It then belongs to the native stack before it.
+  bool is_python = false;  // A Python stack belongs to the native stack that precedes it.
 
   List<void*> addresses = {};
   List<Fold> folds = {};
   uint64_t omitted = 0;         // Outer frames for which there was no room.
-  bool skip_machinery = false;  // Whether to print it from the first frame that is not tensan's.
+  bool skip_machinery = false;  // Whether printing skips tensan's own frames at the top.
 };
 using Stack = BasicStack<Owned>;
 using StackView = BasicStack<Borrowed>;
 
-// A further key of the JSON form. Both texts must outlive the finding.
+// An extra member of the finding's JSON object. Both strings must outlive the finding.
 struct Field {
   std::string_view name;
   std::string_view value;
@@ -121,14 +122,15 @@ struct BasicFinding {
   List<Field> fields = {};
   int process = 0;
 
-  // The rest comes from logs only.
+  // The members from here on are set only for findings that are read from logs.
   Text tool = {};
-  BasicFrame<Form> place = {};  // Where UBSan says it is, with or without a stack.
+  BasicFrame<Form> place = {};  // The source location that UBSan gives, with or without a stack.
   Text call = {};               // The operator or routine, and its arguments.
   Text operator_name = {};      // If empty, operator_of may still find it.
   Text input = {};              // The file that a fuzzer saved.
   List<Text> replay = {};       // Each of these commands reproduces it.
-  Text subject = {};  // If set, this tells it from the others of its kind, and the stacks do not.
+  // If set, findings of this kind are told apart by this instead of by their stacks.
+  Text subject = {};
   bool is_cut_short = false;  // Whether the log lacks its start or its end.
 };
 using Finding = BasicFinding<Owned>;

@@ -8,9 +8,9 @@
 
 namespace tensan::internal {
 
-// The frames of a stack, made one at a time so that they need no memory. Each address gives at
-// least one, and one more for each call that is inlined there. Both arguments must outlive the
-// range.
+// Iterates over the frames of a stack without allocating. Each address gives at least one
+// frame, and one more for each call that is inlined there. The stack and the symbols must
+// outlive the range.
 class FrameRange {
  public:
   class Iterator {

@@ -59,7 +59,8 @@ bool is_installed_path(std::string_view path) {
          has_any(path, {"/lib/python", "/lib64/python", "/bin/python", "/libpython"});
 }
 
-// Code that runs on the program's behalf inside its own module.
+// Code that is compiled into the program's own module but is not the program's: a sanitizer's
+// runtime, the C++ library's headers, or tensan's glue.
 bool is_glue(const FrameView& frame) {
   return starts_with_any(frame.function,
                          {"__asan", "__tsan", "__msan", "__lsan", "__ubsan", "__sanitizer",
@@ -69,7 +70,7 @@ bool is_glue(const FrameView& frame) {
 
 }  // namespace
 
-// The entry that says most wins: one for the file itself, or else the deepest folder.
+// The most specific entry wins: one for the file itself, or else the deepest folder.
 SourceRole role_of(std::string_view path) {
   const auto depth = [](const OwnSource& source) {
     return source.file.empty() ? source.folder.size() : SIZE_MAX;
@@ -88,7 +89,7 @@ SourceRole role_of(std::string_view path) {
 bool is_in_libc(const FrameView& frame) {
   if (starts_with_any(file_name(frame.module), {"libc.so", "libc-", "libpthread", "ld-linux"}))
     return true;
-  // With debug information installed it has sources, which are relative to glibc's own tree.
+  // With debug information installed, glibc's frames have source paths, relative to its own tree.
   std::string_view file = frame.file;
   if (has(file, "/glibc-")) return true;
   if (!skip(file, "./")) skip(file, "../");
@@ -138,7 +139,7 @@ bool is_entry_point(const FrameView& frame) {
 std::string_view base_name(std::string_view function) {
   if (function.starts_with("_ZZ")) return kCallOperator;  // A lambda that was not demangled.
   std::string_view name = before(before(function, " [clone "), " [with ");
-  // Qualifiers, parameters, and then the template's arguments.
+  // Strip the qualifiers and parameters here, and the template arguments below.
   std::string_view rest = name.substr(0, name.rfind(')') == name.npos ? 0 : name.rfind(')') + 1);
   if (!has(name.substr(rest.size()), "::") && !has(name.substr(rest.size()), ">") &&
       drop_brackets(rest, '(', ')')) {

@@ -13,7 +13,7 @@ namespace tensan::internal {
 
 // The part that one of tensan's own source files plays in a stack. layout.def assigns them.
 enum class SourceRole : uint8_t {
-  kOrdinary,     // Treated as the user's code is. So is every file that is not tensan's.
+  kOrdinary,     // Treated like the user's code. Files that are not tensan's also have this role.
   kGlue,         // Only passes calls on, and is never at fault.
   kMachinery,    // Notices faults in other code. Reports leave it off the top of a stack.
   kRunsTasks,    // Machinery that calls the body of a task or of a loop.
@@ -26,27 +26,29 @@ bool is_runtime(const FrameView& frame);
 
 bool is_in_libc(const FrameView& frame);
 
-// Whether it is part of what noticed a fault, and not of the code at fault.
+// Whether the frame belongs to the code that detected a fault, as opposed to the code at fault.
 bool is_machinery(const FrameView& frame);
 
 // Whether its file, or without one its module, belongs to Python or an installed package.
 bool is_installed(const FrameView& frame);
 
-// The same for its module alone. Such a module's sources are on the machine that built it.
+// As is_installed, but judged by the module alone. Such a module's source paths refer to the
+// machine that built it.
 bool is_in_installed_module(const FrameView& frame);
 
 // Whether it has a line that the user can edit.
 bool has_own_source(const FrameView& frame);
 
-// Whether its callers are a driver's, and say nothing about a fault.
+// Whether the frame is where a driver (main, a test, a fuzzer, the engine) enters the code. Its
+// callers say nothing about a fault.
 bool is_entry_point(const FrameView& frame);
 
-// "sort" for "void ns::sort<int>(int*)". Compilers and symbolizers agree on that much. Every
-// lambda is an "operator()".
+// "sort" for "void ns::sort<int>(int*)": the part of a name on which all compilers and symbolizers
+// agree. Every lambda is an "operator()".
 std::string_view base_name(std::string_view function);
 
-// The frame to blame, or the end: the innermost of the user's own lines, or else the innermost
-// frame that is not a runtime's.
+// The frame to blame: the innermost with a line of the user's own, or else the innermost that is
+// not a runtime's. Returns `frames.end()` if there is neither.
 template <class Frames>
 auto find_culprit(const Frames& frames) {
   const auto own = std::ranges::find_if(frames, has_own_source);

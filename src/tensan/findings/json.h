@@ -9,7 +9,7 @@
 
 namespace tensan::internal {
 
-// Raise it when a field changes its meaning or goes; adding one needs no new version.
+// Raise this when a field is removed or changes its meaning. Adding a field needs no new version.
 inline constexpr int kFindingVersion = 1;
 
 // Writes one line, and allocates nothing.

@@ -8,7 +8,7 @@
 
 namespace tensan::internal {
 
-// The names for some addresses of this process. This class itself knows none; each symbolizer
+// Maps addresses in this process to names. The base class knows no names; each symbolizer
 // derives from it.
 class Symbols {
  public:
@@ -18,7 +18,7 @@ class Symbols {
   // and then of its function.
   virtual std::span<const FrameView> at(uintptr_t /*instruction*/) const { return {}; }
 
-  // Why some names are missing, or nothing.
+  // Why some names are missing. Empty if there was no problem.
   virtual std::string_view problem() const { return {}; }
 };
 

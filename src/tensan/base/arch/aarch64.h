@@ -8,7 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 
-// Here Clang's __builtin_dwarf_cfa gives the frame pointer.
+// On aarch64, Clang's __builtin_dwarf_cfa gives the frame pointer, so Clang needs another builtin.
 #ifdef __clang__
 #define TENSAN_CALLERS_STACK_POINTER() static_cast<void* const*>(__builtin_sponentry())
 #else
@@ -25,7 +25,8 @@ inline constexpr size_t kFloatRegisters = 8;
 inline constexpr bool kPacksComplexFloat = false;
 
 inline constexpr bool kCallPushesReturnAddress = false;
-inline constexpr bool kThreadIsAtTopOfStack = false;  // The thread-local variables are above it.
+// The thread-local variables lie above the thread's structure.
+inline constexpr bool kThreadIsAtTopOfStack = false;
 
 inline constexpr size_t kDwarfFramePointer = 29;
 inline constexpr size_t kDwarfStackPointer = 31;

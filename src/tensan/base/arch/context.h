@@ -1,4 +1,4 @@
-// What a signal's context says, for each supported processor.
+// Reads the registers in a signal handler's context, on each supported processor.
 #pragma once
 
 #include <ucontext.h>
@@ -17,7 +17,8 @@ std::optional<bool> fault_is_write(const ucontext_t& context);
 // Given a context at the target of a call, moves it back to the call, if it can.
 bool undo_call(ucontext_t& context);
 
-// Traces hold return addresses, and are looked up one byte earlier, inside the call.
+// Stack traces hold return addresses, which are looked up one byte earlier, inside the call. These
+// two convert between an instruction's address and that form.
 inline void* as_return_address(uintptr_t instruction) {
   if (instruction != UINTPTR_MAX) ++instruction;
   return reinterpret_cast<void*>(instruction);  // NOLINT(performance-no-int-to-ptr)

@@ -27,7 +27,8 @@ std::optional<bool> fault_is_write(const ucontext_t& context) {
 [[gnu::no_sanitize_address]] bool undo_call(ucontext_t& context) {
   const uintptr_t sp = stack_pointer(context);
   if (sp % sizeof(greg_t) != 0 || !is_readable(sp)) return false;
-  // If the jump was no call, this is any word of the caller's frame, even one that ASan poisoned.
+  // If the jump was not a call, this is an arbitrary word of the caller's frame, which ASan may
+  // have poisoned. That is why ASan is off for this function.
   const greg_t pushed = *reinterpret_cast<const greg_t*>(sp);  // NOLINT(performance-no-int-to-ptr)
   if (pushed <= 0) return false;
   context.uc_mcontext.gregs[REG_RIP] = pushed - 1;

@@ -25,7 +25,7 @@ inline constexpr bool kPacksComplexFloat = true;
 // Whether a call pushes its return address. If not, the callee saves it beside the frame pointer.
 inline constexpr bool kCallPushesReturnAddress = true;
 
-// Whether glibc keeps a thread's own structure in the top page of its stack.
+// Whether glibc keeps a thread's descriptor (struct pthread) in the top page of its stack.
 inline constexpr bool kThreadIsAtTopOfStack = true;
 
 // DWARF's numbers for registers, and how many libgcc's tables have.

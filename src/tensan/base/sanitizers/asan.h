@@ -13,7 +13,7 @@ void unpoison(const void* start, size_t size_bytes);
 // How many bytes from `start` may be accessed, up to `limit_bytes`. Without ASan, all of them.
 size_t accessible_bytes(const void* start, size_t limit_bytes);
 
-// Does now what LeakSanitizer would at exit.
+// Runs LeakSanitizer's exit-time check now.
 void check_for_leaks();
 
 // Calls `explain` with the faulting address after ASan has printed a report. There is one such

@@ -19,12 +19,13 @@ void tsan_acquire(const void* token);
 // Tells TSan of an access by code that is not instrumented.
 void tsan_note_access(const void* start, size_t size_bytes, bool is_write);
 
-// TSan lists each thread's calls in room for 65,536, so a deep recursion faults inside TSan before
-// the stack is full. Until some are freed, no instrumented function can be called.
+// TSan's shadow call stack holds 65,536 frames for each thread, so a deep recursion faults inside
+// TSan before the real stack is full. No instrumented function can then be called until
+// free_tsan_frames() has popped some.
 bool is_tsan_out_of_frames(uintptr_t faulting_instruction);
 void free_tsan_frames();
 
-// Whether the library is hiding its synchronisation, as it does while one of these exists.
+// While any TsanAudit exists, the library hides its own synchronisation from TSan.
 class TsanAudit {
  public:
   TsanAudit();
@@ -58,7 +59,8 @@ class TsanVisibility {
   bool was_hidden_ = false;
 };
 
-// Scopes. Data that is guarded by a hidden lock must be accessed only in hidden scopes.
+// Scope guards. Data guarded by a lock that is hidden from TSan must be accessed only
+// in hidden scopes.
 using HiddenFromTsan = TsanVisibility<true>;
 using ShownToTsan = TsanVisibility<false>;
 

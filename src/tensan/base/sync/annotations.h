@@ -7,7 +7,7 @@
 #define TENSAN_THREAD_ANNOTATION(annotation)
 #endif
 
-// For data, and for the functions that use it.
+// For guarded data, and for the functions that use it.
 #define TENSAN_GUARDED_BY(mutex) TENSAN_THREAD_ANNOTATION(guarded_by(mutex))
 #define TENSAN_PT_GUARDED_BY(mutex) TENSAN_THREAD_ANNOTATION(pt_guarded_by(mutex))
 #define TENSAN_REQUIRES(...) TENSAN_THREAD_ANNOTATION(requires_capability(__VA_ARGS__))

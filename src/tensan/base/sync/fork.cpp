@@ -34,8 +34,9 @@ void finish_fork() {
 
 constinit std::atomic<bool> lost_by_tsan{false};
 
-// TSan's own fork handler has run by now. It restarts its background thread in exactly those
-// children that it follows. The folder has a link for each thread, and two more.
+// TSan's own fork handler has run by now, and has restarted TSan's background thread only if TSan
+// still checks this child. So a single thread means that it does not. /proc/self/task has one link
+// for each thread, plus two.
 void ask_whether_tsan_follows() {
   struct stat tasks;
   lost_by_tsan.store(kTsan && sys::stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 3,

@@ -36,8 +36,8 @@ ForkRegistration close_across_fork() noexcept {
            .child = [] { kGate.open_in_child(); }}};
 }
 
-// True in a child that TSan no longer follows, because other threads were alive at the fork.
-// TSan ends such a process if it starts a thread.
+// True in a forked child that TSan has stopped checking, because other threads were alive at the
+// fork. TSan ends such a process if it starts a thread.
 bool tsan_lost_this_child();
 
 }  // namespace tensan::internal

@@ -19,7 +19,8 @@ class ForkGate {
 
   LockRank rank() const { return rank_; }
 
-  // Holds the gate open. A thread that holds a pass, or has closed the gate, gets another at once.
+  // Keeps fork() waiting while it exists. A thread that already holds a pass, or has closed the
+  // gate itself, never blocks here.
   class Pass {
    public:
     explicit Pass(ForkGate& gate) noexcept;
@@ -31,7 +32,8 @@ class ForkGate {
     ForkGate& gate_;
   };
 
-  // Stops other threads from entering, and waits for those inside. Several may close it at once.
+  // Stops other threads from entering, and waits for those inside to leave, for at most
+  // `patience_seconds`. Several threads may close the gate at once.
   void close(std::optional<double> patience_seconds = std::nullopt) noexcept;
   void open() noexcept;
   void open_in_child() noexcept;  // Also forgets the other threads.
@@ -43,7 +45,8 @@ class ForkGate {
   static constexpr uint32_t kCloser = uint32_t{1} << 20;
 
   const LockRank rank_;
-  std::atomic<uint32_t> state_{0};  // kCloser for each thread that has closed it, plus the passes.
+  // kCloser for each thread that has closed the gate, plus 1 for each pass.
+  std::atomic<uint32_t> state_{0};
 };
 
 }  // namespace tensan::internal

@@ -20,7 +20,8 @@ class Lazy {
   T& get(const Make& make) {
     T* current = instance_.load(std::memory_order_acquire);
     if (current != nullptr) return *current;
-    // Or every task that used it would seem to follow the one that happened to be first.
+    // Hidden from TSan, which would otherwise order every task that uses the object after the task
+    // that happened to make it.
     const HiddenFromTsan hidden(TsanAudit::active());
     std::unique_ptr<T> fresh = make();
     const bool won =
@@ -28,7 +29,8 @@ class Lazy {
     return won ? *fresh.release() : *current;
   }
 
-  // While there is no memory to make the object, this gives a default one, which must need none.
+  // As get(), but while there is no memory to make the object, returns a default-constructed one.
+  // T's default constructor must not allocate.
   template <class Make>
   const T& get_or_default(const Make& make) noexcept {
     try {

@@ -15,7 +15,8 @@ constinit thread_local int held_for_fork = 0;
 
 auto held_at(LockRank rank) { return held_mutexes.begin() + static_cast<ptrdiff_t>(rank); }
 
-// Lends a held mutex to the standard library, which must not unlock it afterwards.
+// Wraps a mutex that is already held in the unique_lock that std::condition_variable needs, and
+// leaves it locked on destruction.
 struct LentLock : std::unique_lock<std::mutex> {
   explicit LentLock(std::mutex& mutex) : unique_lock(mutex, std::adopt_lock) {}
   ~LentLock() { release(); }

@@ -1,4 +1,4 @@
-// The library's ordinary lock. Two other kinds exist for what it cannot do: an OwnerLock works in a
+// The library's ordinary lock. Two other kinds exist for special cases: an OwnerLock works in a
 // signal handler, and a ForkGate orders nothing as far as TSan can tell.
 #pragma once
 
@@ -33,13 +33,13 @@ class TENSAN_LOCKABLE Mutex {
     mutex_.unlock();
   }
 
-  // For where the compiler cannot see that this thread holds it.
+  // Tells the thread-safety analysis that this thread holds the mutex. A checked build verifies it.
   void assert_held() const TENSAN_ASSERTS_HELD {
     if constexpr (kChecked) check_held();
   }
 
-  // For fork handlers, which hold the mutexes of several engines at once. Until the last of these
-  // is unlocked, assert_held() passes for every mutex.
+  // For fork handlers, which hold the mutexes of several engines at once and so skip the rank
+  // check. While this thread holds any mutex this way, assert_held() passes for every mutex.
   void lock_for_fork();
   void unlock_after_fork();
 
@@ -89,7 +89,7 @@ class CondVar {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // These two may return without a notification. The second returns false if the time has come.
+  // Both may wake spuriously. wait_until returns false once `time` has passed.
   void wait(Mutex& mutex) TENSAN_REQUIRES(mutex);
   bool wait_until(Mutex& mutex, Clock::time_point time) TENSAN_REQUIRES(mutex);
 
@@ -107,7 +107,8 @@ class CondVar {
   void notify_one() noexcept { condition_.notify_one(); }
   void notify_all() noexcept { condition_.notify_all(); }
 
-  // Forgets the waiters that a fork has left behind. Destroying it would wait for them.
+  // In a forked child, forgets the waiters that stayed in the parent. It skips the destructor,
+  // which would wait for them.
   void reset_in_child();
 
  private:

@@ -25,7 +25,7 @@ OwnerLock::Claim OwnerLock::try_claim() noexcept {
 
 bool OwnerLock::claim(const Deadline& deadline) noexcept {
   Claim result = try_claim();
-  // Hundreds of threads may be waiting, and must leave the holder some time.
+  // Back off exponentially: hundreds of threads may be polling, and must leave the holder some CPU.
   constexpr long kLongestPauseNs = 20'000'000;
   timespec pause = {.tv_sec = 0, .tv_nsec = 50'000};
   for (; result == Claim::kHeldByAnother && !deadline.passed(); result = try_claim()) {

@@ -30,7 +30,8 @@ const link_map* find_link_map(void* address) {
 #endif
 }
 
-// The loader has no name for it. Threads that race here store the same bytes.
+// The executable's path, which the loader does not record. Threads that race here store
+// the same bytes.
 const char* program_path() {
   constinit static std::array<char, PATH_MAX> path = {};
   constinit static std::atomic<bool> known{false};

@@ -1,3 +1,4 @@
+// Finds the executable or shared library that contains an address.
 #pragma once
 
 #include <cstdint>

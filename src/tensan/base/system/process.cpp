@@ -11,7 +11,7 @@
 namespace tensan::internal {
 namespace {
 
-// It ends with null, and refers to `words`.
+// A null-terminated array for exec, whose entries point into `words`.
 std::vector<char*> as_array(const std::vector<std::string>& words) {
   std::vector<char*> array;
   for (const std::string& word : words) array.push_back(const_cast<char*>(word.c_str()));
@@ -25,12 +25,12 @@ bool move_to_background(int log_fd) {
          sys::dup2(log_fd, STDERR_FILENO) >= 0 && sys::dup2(nothing.get(), STDIN_FILENO) >= 0;
 }
 
-// Returns an errno value, if it returns at all.
+// Runs in the child. Returns an errno value if exec fails, and otherwise does not return.
 int execute(const ProcessSpec& spec, pid_t parent, char* const* words, char* const* variables) {
   if (spec.log_fd >= 0 && !move_to_background(spec.log_fd)) return errno;
   if (const int error = spec.before_exec ? spec.before_exec() : 0; error != 0) return error;
   sys::prctl(PR_SET_PDEATHSIG, static_cast<uintptr_t>(spec.signal_at_parents_death));
-  if (getppid() != parent) return ESRCH;  // It died too early for that signal.
+  if (getppid() != parent) return ESRCH;  // The parent died before PR_SET_PDEATHSIG took effect.
   sys::execvpe(words[0], words, variables);
   return errno;
 }
@@ -40,7 +40,7 @@ int execute(const ProcessSpec& spec, pid_t parent, char* const* words, char* con
 int Process::start(const ProcessSpec& spec) {
   const std::vector<char*> words = as_array(spec.command);
   const std::vector<char*> variables = as_array(spec.environment.variables());
-  Pipe failure;  // A successful exec closes it.
+  Pipe failure;  // Carries the child's errno. A successful exec closes it.
   const pid_t parent = getpid();
   const pid_t child = failure ? sys::fork() : -1;
   if (child < 0) return errno;
@@ -61,7 +61,7 @@ int Process::start(const ProcessSpec& spec) {
   return 0;
 }
 
-// Adopted orphans are children too, and would otherwise stay as zombies.
+// Reaps every child, because adopted orphans would otherwise stay as zombies.
 std::optional<int> Process::poll() {
   int status = 0;
   for (pid_t child = 0; (child = sys::waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {

@@ -39,7 +39,8 @@ class Process {
   // Returns its status, as waitpid gives it, once it has ended. It does not block.
   std::optional<int> poll();
 
-  // The signal that poll() last found it stopped by, or 0. Each stop is given once.
+  // The signal that stopped the process, as seen by the last poll(), or 0. Each stop
+  // is returned once.
   int take_stop_signal() { return std::exchange(stop_signal_, 0); }
 
  private:

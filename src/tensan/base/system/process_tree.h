@@ -24,14 +24,14 @@ struct Descendant {
   ProcessStatus status;
 };
 
-// Parents come before their children. `spared`, and those that have ended, are left out.
+// Parents come before their children. `spared`, and processes that have ended, are left out.
 std::vector<Descendant> descendants(pid_t spared = 0);
 
 // The status of each of a process's threads.
 std::vector<ProcessStatus> threads_of(pid_t process);
 
-// Kills every descendant but `spared`, and calls `pause`. It repeats that until none is left, since
-// one may be forking, or until the deadline, since one may be stuck in the kernel.
+// Kills every descendant but `spared`, calls `pause`, and repeats until none is left, since a
+// descendant may be forking. It gives up at the deadline, since one may be stuck in the kernel.
 void kill_descendants(const Deadline& deadline, const std::function<void()>& pause,
                       pid_t spared = 0);
 

@@ -75,14 +75,14 @@ std::string_view read_program_output(const char* path, const char* const* argume
   std::array<int, 2> ends;
   constexpr size_t kLeastStackBytes = 16384;
   if (buffer.size() < kLeastStackBytes || sys::pipe2(ends.data(), O_CLOEXEC) != 0) return {};
-  // The child has left its stack by the time there is output.
+  // `buffer` doubles as the child's stack: the child has called exec before any output arrives.
   const pid_t child = spawn({path, arguments, ends[1]}, /*stack=*/buffer);
   sys::close(ends[1]);
   const size_t size = child > 0 ? read_until_closed(ends[0], buffer, deadline) : 0;
   sys::close(ends[0]);
   if (child > 0) {
     sys::kill(-child, SIGKILL);
-    // One that is stuck in the kernel, on a dead network mount say, is left behind.
+    // Give up on a child that is stuck in the kernel, for example on a dead network mount.
     const Deadline patience(0.1);
     while (sys::waitpid(child, nullptr, WNOHANG) == 0 && !patience.passed()) pause_briefly();
   }

@@ -1,3 +1,4 @@
+// Starting, naming and inspecting threads.
 #pragma once
 
 #include <pthread.h>
@@ -8,18 +9,20 @@
 
 namespace tensan::internal {
 
-// Enough for reading debug information.
+// A thread's stack must be this large to read debug information.
 inline constexpr size_t kReporterStackBytes = size_t{4} << 20;
 
-// A large frame would step over the default guard page into another mapping.
+// The size of a stack's guard. A large frame would step over the default single page
+// into another mapping.
 inline constexpr size_t kStackGuardBytes = size_t{16} << 20;
 
 // Starts a joinable thread with a stack of the given size, which std::thread cannot set.
 // Returns 0 or an errno value.
 int start_thread(pthread_t& thread, size_t stack_bytes, void* (*main)(void*), void* argument);
 
-// In a library that was loaded with dlopen, a thread's first use of any thread-local allocates. So
-// whoever sets one for a signal handler notes that, and the handler reads none unless it was noted.
+// In a library that was loaded with dlopen, a thread's first use of any thread-local allocates,
+// which a signal handler must not do. So code that sets a thread-local for a handler to read calls
+// note_thread_locals(), and the handler reads thread-locals only if has_thread_locals().
 void note_thread_locals() noexcept;
 bool has_thread_locals() noexcept;
 

@@ -55,7 +55,7 @@ class JsonWriter {
     key(name).value(content);
   }
 
-  // These leave out an empty text, and a 0.
+  // These omit the member if its value is empty or 0.
   void member_if_set(std::string_view name, std::string_view text) {
     if (!text.empty()) member(name, text);
   }

@@ -1,4 +1,4 @@
-// Small steps for taking a line of text apart.
+// Small helpers for parsing a line of text.
 #pragma once
 
 #include <algorithm>
@@ -36,7 +36,7 @@ inline bool is_any(std::string_view text, std::initializer_list<std::string_view
   return std::ranges::find(choices, text) != choices.end();
 }
 
-// Those that take a reference remove from it what they return or match.
+// The functions that take `text` by reference remove from it what they return or match.
 
 inline bool skip(std::string_view& text, std::string_view start) {
   if (!text.starts_with(start)) return false;

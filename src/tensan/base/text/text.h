@@ -29,7 +29,8 @@ std::string quote(std::string_view text);
 // `text` as one word of a shell command.
 std::string shell_word(std::string_view text);
 
-// "unknown <what> 'name'", followed by the nearest valid name and, if that is not close, the rest.
+// "unknown <what> 'name'", followed by the nearest valid name and, if that is not close, the list
+// of all valid names.
 std::string unknown_name(std::string_view what, std::string_view name,
                          std::span<const std::string_view> valid);
 

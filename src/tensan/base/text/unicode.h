@@ -1,3 +1,4 @@
+// Detecting and converting the encodings of Unicode text.
 #pragma once
 
 #include <cstdint>
@@ -21,8 +22,8 @@ struct Encoding {
 inline constexpr size_t kBytesThatShowEncoding = 4;
 Encoding encoding_of(std::string_view start);
 
-// Converts `bytes` with iconv, and removes what it has converted: all but a character that is cut
-// off at the end. A unit that is not a character becomes a NUL. Returns 0 or an errno value.
+// Converts `bytes` with iconv, appends the result to `text`, and leaves in `bytes` only an
+// incomplete character at the end. An invalid code unit becomes a NUL. Returns 0 or an errno value.
 int append_as_utf8(std::string_view& bytes, Encoding encoding, std::string& text);
 
 // These two are async-signal-safe, which iconv is not.

@@ -47,7 +47,7 @@ class Writer {
   size_t size_ = 0;
 };
 
-// A base, so that the array exists before the Writer that refers to it.
+// The buffer is in a base class so that it is constructed before the Writer that refers to it.
 template <size_t kSize>
 struct WriterStorage {
   std::span<char> all() { return storage; }

@@ -1,5 +1,5 @@
-// The checker's own memory. It comes straight from the kernel and is never freed, so it can be had
-// inside malloc, in a signal handler and in a forked child.
+// The checker's own memory. It comes straight from the kernel and is never freed, so it can be
+// allocated inside malloc, in a signal handler and in a forked child.
 #pragma once
 
 #include <atomic>
@@ -14,7 +14,8 @@ using internal::pointer_to;
 
 inline constexpr auto kRelaxed = std::memory_order_relaxed;
 
-// Sets `slot`, unless it is set, to a mapping of zeros. Returns it, or null if there is no memory.
+// Returns the pointer in `slot`, after setting it to a zeroed mapping if it was null. Returns null
+// if there is no memory.
 template <class T>
 T* map_once(std::atomic<T*>& slot) {
   T* current = slot.load(std::memory_order_acquire);
@@ -32,7 +33,7 @@ class Arena {
   static constexpr size_t kAlignmentBytes = 64;  // A cache line.
   static constexpr size_t kLargestBytes = size_t{128} << 10;
 
-  // Zeros, or null if there is no memory.
+  // Returns zeroed memory, or null if there is none.
   void* allocate(size_t size_bytes);
 
  private:

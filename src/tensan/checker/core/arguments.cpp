@@ -32,7 +32,8 @@ ArgumentReader::ArgumentReader(const contracts::Signature& signature, bool can_c
         by_value && has_two_parts &&
         !(internal::arch::kPacksComplexFloat && is_single(signature.routine().precision));
     if (by_value && element <= Element::kReal) {
-      floats += has_two_registers ? 2 : 1;  // No routine runs out of these.
+      // No routine has more of these than there are registers.
+      floats += has_two_registers ? 2 : 1;
     } else {
       place = next_integer();
     }
@@ -70,7 +71,7 @@ int64_t ArgumentReader::read_letter(const Slot& slot, const void* value) const {
                              given >= 'a' && given <= 'z' ? given - 'a' + 'A' : given);
 }
 
-// Conjugation alone needs what 'N' does.
+// Maps OpenBLAS's 'R' (conjugate without transposing) to 'N', which needs the same extents.
 int ArgumentReader::without_conjugation(size_t argument, int letter) const {
   if (letter == 'R' && can_conjugate_ &&
       signature_.contract().library == contracts::Library::kBlas &&
@@ -80,8 +81,8 @@ int ArgumentReader::without_conjugation(size_t argument, int letter) const {
   return letter;
 }
 
-// Gives 0 or 1 for those values, and 2 for any other. It works on the bits, since comparing a
-// signalling NaN would raise one of the program's flags.
+// Returns 0 if the number is zero, 1 if it is one, and otherwise 2. It compares bits, since
+// comparing a signalling NaN would raise a floating-point flag in the program.
 int64_t ArgumentReader::read_number(const Slot& slot, const void* value) const {
   const auto classify = [&]<class Bits>(Bits one) {
     const auto is_zero = [&](size_t index) {

@@ -23,12 +23,13 @@ T load(const void* address, size_t index = 0) {
 
 class ArgumentReader {
  public:
-  // OpenBLAS `can_conjugate` a matrix without transposing it. The signature must outlive this.
+  // `can_conjugate` is true for OpenBLAS, which can conjugate a matrix without transposing it.
+  // `signature` must outlive the reader.
   ArgumentReader(const contracts::Signature& signature, bool can_conjugate);
 
   size_t stack_words() const { return stack_words_; }
 
-  // Where an argument is in a SavedCall, and where the signature's nth parameter is.
+  // The word of a SavedCall that holds a contract's argument, or the signature's nth parameter.
   uint8_t place_of_argument(size_t argument) const { return argument_places_[argument]; }
   uint8_t place_of_parameter(size_t number) const { return parameter_places_[number]; }
 
@@ -41,7 +42,7 @@ class ArgumentReader {
   void for_each_scalar(const SavedCall& saved, size_t group, const Visit& visit) const;
   Scalars read_scalars(const SavedCall& saved, size_t group = 0) const;
 
-  // Returns whether the layout, if there is one, is legal.
+  // Fills in `call`. Returns false if it has a layout argument that is illegal.
   bool read(const SavedCall& saved, const Scalars& scalars, contracts::Call& call) const;
 
  private:

@@ -27,8 +27,8 @@ struct SmallEntry {
   uint32_t unused : 1;
 };
 
-// A larger block belongs to the last level whose spacing it reaches, and has the entry for each
-// multiple of that spacing within it.
+// A larger block uses the highest level whose spacing is at most its size. It has an entry at each
+// multiple of that spacing inside it.
 constexpr std::array kSpacingBits = {kSmallBits, 14, 19, 24};
 struct Details {
   uint64_t size_bytes : 45;  // 0 if the entry is empty.
@@ -109,7 +109,8 @@ inline std::optional<Block> BlockMap::read_small(uintptr_t address) const {
   return Block{start, entry.size_bytes, entry.allocated_at, entry.is_freed != 0};
 }
 
-// The entry may be a neighbour's, which another thread is changing.
+// The entry may be a neighbouring block's, which another thread is changing, so `details` is read
+// twice to detect a torn record.
 inline std::optional<Block> BlockMap::read_large(size_t level, uintptr_t address) const {
   Region* const region = find_region(address);
   if (region == nullptr) return std::nullopt;

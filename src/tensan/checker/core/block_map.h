@@ -1,3 +1,4 @@
+// The checker's records of the program's heap blocks.
 #pragma once
 
 #include <atomic>
@@ -40,8 +41,8 @@ class BlockMap {
   // `or_just_past` also accepts the address at which a block ends.
   std::optional<Block> around(uintptr_t address, bool or_just_past) const;
 
-  // Where blocks have been freed unseen, several records can hold an address. This gives the one
-  // that reaches furthest.
+  // If blocks were freed without our seeing it, several records can contain an address. This gives
+  // the one that ends last.
   std::optional<Block> longest_around(uintptr_t address) const;
 
  private:

@@ -1,12 +1,12 @@
-// The memory that `tensan run` shares with every process under it.
+// The board: the memory that `tensan run` (the launcher) shares with every process under it.
 //
-// A process maps it once, when it starts. kLauncherVariable holds "INODE:PATH:SOCKET:SECRET", for
-// two ways to get the file. PATH is the launcher's descriptor in /proc, which only the same user
-// can open. SOCKET names an abstract datagram socket, where the launcher answers SECRET with a
+// A process maps it once, when it starts. kLauncherVariable holds "INODE:PATH:SOCKET:SECRET", which
+// gives two ways to get the file. PATH is the launcher's descriptor in /proc, which only the same
+// user can open. SOCKET names an abstract datagram socket, where the launcher answers SECRET with a
 // descriptor. INODE proves that the file is the right one, since the launcher may have gone.
 //
 // Each process holds a read lock on the file for as long as it has the mapping. That tells the
-// launcher whether any is left.
+// launcher whether any process is left.
 #pragma once
 
 #include <linux/futex.h>
@@ -23,10 +23,11 @@
 
 namespace tensan::checker {
 
-// Asks a process for its `hang` finding.
+// The signal by which the launcher asks a process for its `hang` finding.
 inline int timeout_signal() { return SIGRTMAX - 6; }
 
-// The last one is shared by every thread that finds the others taken.
+// One thread's counts for the closing line. The board's last Tally is shared by all threads that
+// find the others taken.
 struct alignas(64) Tally {
   std::atomic<uint64_t> calls;
   std::atomic<uint64_t> unchecked_calls;
@@ -46,7 +47,7 @@ struct Board {
             FUTEX_TID_MASK) != 0;
   }
 
-  // From the launcher.
+  // Set by the launcher.
   pthread_mutex_t held_while_listening;
   internal::LauncherStderr standard_error;
   double timeout_s;
@@ -57,7 +58,8 @@ struct Board {
   std::atomic<uint32_t> programs;
   std::atomic<uint32_t> errors;
   std::atomic<uint32_t> warnings;
-  std::atomic<uint32_t> held_errors;  // Those of messages that are held.
+  // Findings whose messages are held back; see Mailbox::begin_message.
+  std::atomic<uint32_t> held_errors;
   std::atomic<uint32_t> held_warnings;
   std::atomic<uint32_t> hang_reports;
   std::atomic<uint32_t> tallies_taken;

@@ -15,7 +15,8 @@ uint32_t gnu_hash(std::string_view name) {
   return hash;
 }
 
-// A loop, since strcmp may be a sanitizer's, and this runs before that is ready.
+// A plain loop: strcmp may be a sanitizer's interceptor, and this runs before the
+// sanitizer is ready.
 bool equal(const char* text, std::string_view name) {
   for (const char letter : name) {
     if (*text++ != letter) return false;
@@ -52,7 +53,7 @@ Module::Tables Module::read_tables() const {
     if (entry->d_tag == DT_GNU_HASH) hash = entry->d_un.d_ptr;
     if (entry->d_tag == DT_RELACOUNT) relative_count = entry->d_un.d_val;
   }
-  // The loader adds the base to these, unless the section is read-only.
+  // The loader has added the base address to these values, unless the dynamic section is read-only.
   const auto loaded = [&](uintptr_t value) {
     return value != 0 && value < map_->l_addr ? value + map_->l_addr : value;
   };
@@ -96,7 +97,7 @@ const Elf64_Sym* Module::find_symbol(std::string_view name) const {
     }
     return nullptr;
   }
-  // The header has the number of buckets, the first hashed symbol, and the size of a filter.
+  // The header has the number of buckets, the first hashed symbol, and the Bloom filter's size.
   const uint32_t* const header = tables.gnu_hash;
   const uint32_t* const buckets = header + 4 + (2 * header[2]);
   const uint32_t hash = gnu_hash(name);

@@ -14,10 +14,10 @@ namespace tensan::checker {
 
 class Module {
  public:
-  // The one that holds the address. It converts to false if none does.
+  // The module that contains the address. It converts to false if none does.
   explicit Module(const void* address);
 
-  // The one that this code is in.
+  // The module that contains this code.
   static Module own();
 
   explicit operator bool() const { return map_ != nullptr; }
@@ -27,7 +27,7 @@ class Module {
   const void* begin() const { return begin_; }
   const void* end() const { return end_; }
 
-  // As it was loaded. The program's is empty.
+  // The path under which it was loaded. It is empty for the main program.
   const char* path() const { return map_->l_name; }
   bool is_program() const { return path()[0] == '\0'; }
   bool was_loaded_before(const Module& other) const;
@@ -56,11 +56,13 @@ class Module {
   }
   bool needs(const Module& library) const;
 
-  // A place where the module holds the address of a symbol.
+  // A slot, such as a GOT entry, in which the module holds the address of a symbol.
   struct Reference {
     const char* name;
     void** slot;
-    bool is_import;  // Otherwise the module has a definition, which another's may come before.
+    // False if the module defines the symbol too, though another module's definition
+    // may override that.
+    bool is_import;
     bool is_weak;
   };
 
@@ -96,7 +98,7 @@ class Module {
     const uint32_t* gnu_hash = nullptr;
     const uint32_t* old_hash = nullptr;
     const char* soname = nullptr;
-    std::span<const Elf64_Rela> relocations;  // Without those that name no symbol.
+    std::span<const Elf64_Rela> relocations;  // Without the relative ones, which name no symbol.
     std::span<const Elf64_Rela> call_relocations;
   };
 

@@ -16,7 +16,8 @@ bool matches_record(const ChunkHeader& chunk, const Block& block) {
          (chunk.is_mapped() || chunk.size_bytes() - block.size_bytes < kMostPaddingBytes);
 }
 
-// A freed chunk's header can outlast it, inside a larger one. Its neighbours then disagree with it.
+// A freed chunk's header can survive inside a larger chunk, so this checks that the neighbours'
+// headers agree with it.
 bool is_in_use(const ChunkHeader& chunk, uintptr_t start) {
   if (chunk.is_mapped()) {
     const uintptr_t header = start - sizeof(ChunkHeader);

@@ -11,7 +11,7 @@ namespace tensan::checker {
 
 // The two words before each of glibc's blocks.
 struct ChunkHeader {
-  // Nothing if they cannot be read.
+  // Reads the header of the block at `block_start`. Returns nothing if that is unreadable.
   static std::optional<ChunkHeader> before(uintptr_t block_start);
 
   size_t size_bytes() const { return size_and_flags & ~size_t{7}; }

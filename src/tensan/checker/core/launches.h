@@ -1,5 +1,5 @@
-// The programs that have been started, and whose checker has not joined the launcher. A program is
-// added before exec and removes itself, so those that are left at the end ran unchecked.
+// The programs that have been started but whose checker has not yet joined the launcher. An entry
+// is added before exec and the new program removes it, so those left at the end ran unchecked.
 #pragma once
 
 #include <array>
@@ -62,7 +62,7 @@ class Launches {
     return slash == std::string_view::npos ? path : path.substr(slash + 1);
   }
 
-  // Only as much of the name as the kernel keeps for a process.
+  // Hashes only the first 15 characters, which is all that the kernel keeps of a process's name.
   static uint64_t key_of(std::string_view path) {
     return std::hash<std::string_view>()(base_name(path).substr(0, 15)) | 1;
   }

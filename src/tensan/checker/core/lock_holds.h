@@ -9,8 +9,9 @@
 
 namespace tensan::checker {
 
-// The read-write locks that one thread holds or is taking, since such a lock does not name its
-// readers. Only that thread may change the list. Locks past its capacity are not followed.
+// The read-write locks that one thread holds or is taking. We track them because such a lock
+// does not record its readers. Only that thread may change the list. Locks beyond kCapacity
+// are not tracked.
 class LockHolds {
  public:
   static constexpr size_t kCapacity = 31;

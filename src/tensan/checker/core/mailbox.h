@@ -1,5 +1,6 @@
-// Carries reports from every process to the launcher, through the board. Shared memory needs no
-// descriptor or permission, so a process keeps it whatever it closes and whoever it becomes.
+// Carries reports from every process to the launcher, through the board. Shared memory needs
+// no descriptor or permission, so it still works after a process closes its descriptors or
+// changes its user.
 #pragma once
 
 #include <linux/futex.h>
@@ -35,13 +36,13 @@ class Mailbox {
     std::string_view text() const { return {bytes.data(), std::min<size_t>(size, kPieceBytes)}; }
   };
 
-  // Names one piece for as long as it is in the mailbox.
+  // Identifies a posted piece, so that its sender can tell when it has been delivered.
   struct Receipt {
     size_t slot = 0;
     uint64_t ticket = 0;  // 0 if there was no room.
   };
 
-  // The launcher shows a message that is held only if the program fails.
+  // Returns a new message's ID. The launcher shows a held message only if the program fails.
   uint32_t begin_message(bool is_held) { return (2 * ++messages_) + (is_held ? 1 : 0); }
   static bool is_held(uint32_t message) { return message % 2 == 1; }
 
@@ -73,10 +74,12 @@ class Mailbox {
     has_news_ = 0;
   }
 
-  // For the launcher. Calls `take(piece)` for each piece, and for one sender's in order.
+  // For the launcher. Calls `take(piece)` for each posted piece. Each sender's pieces
+  // come in order.
   template <class Take>
   void deliver(const Take& take) {
-    // A piece with a later ticket could overtake its predecessor, in a slot that we have passed.
+    // Leave pieces that are posted during the scan for next time. Such a piece's predecessor could
+    // be in a slot that the scan has already passed.
     const uint64_t last_ticket = tickets_;
     std::vector<std::pair<uint64_t, size_t>> posted;
     for (size_t slot = 0; slot < kSlots; ++slot) {
@@ -98,7 +101,7 @@ class Mailbox {
   std::atomic<uint32_t> has_news_;
   std::atomic<uint32_t> messages_;
   std::atomic<uint64_t> tickets_;
-  std::array<std::atomic<uint64_t>, kSlots> states_;  // One of the two above, or a ticket.
+  std::array<std::atomic<uint64_t>, kSlots> states_;  // kFree, kBeingWritten or a ticket.
   std::array<Piece, kSlots> pieces_;
 };
 

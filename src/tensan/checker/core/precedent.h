@@ -1,5 +1,6 @@
-// Small calls come in loops, with the same scalars each time. So each thread remembers what the
-// contract made of its latest ones, and a repeat has only its arrays checked.
+// A cache of verdicts. Small BLAS calls come in loops, with the same scalars each time. So each
+// thread remembers the extents that the contract gave for its latest calls, and a repeated call has
+// only its arrays checked.
 #pragma once
 
 #include <array>
@@ -14,15 +15,14 @@ namespace tensan::checker {
 
 class BlasRoutine;
 
-// A call that passed, and whose verdict rested on nothing but its scalars and where its arrays
-// were.
+// A call that passed, and whose verdict depended only on its scalars and its arrays' addresses.
 class Precedent {
  public:
   const BlasRoutine* routine() const { return routine_; }
   const Scalars& scalars() const { return scalars_; }
 
-  // Counts a call that it did not cover. Where the scalars never repeat, replacing it every time
-  // would only waste time.
+  // Counts a cache miss, and returns true for one in eight. Where the scalars never repeat,
+  // replacing the precedent at every miss would only waste time.
   bool is_due_for_replacement() { return misses_++ % 8 == 0; }
 
   void reset(const BlasRoutine& routine, const Scalars& scalars) {
@@ -34,8 +34,9 @@ class Precedent {
     spans_[size_++] = {size_bytes, place, is_array, is_written};
   }
 
-  // For a call with the same scalars that certainly passes too, how many of its arrays are of
-  // unknown extent. `measure(start, wanted_bytes)` gives a contracts::Room.
+  // For a call with the same scalars. If it certainly passes too, returns how many of its
+  // arrays are of unknown extent; otherwise returns nothing. `measure(start, wanted_bytes)`
+  // gives a contracts::Room.
   template <class Measure>
   std::optional<uint64_t> try_to_pass(const SavedCall& call, const Measure& measure) const {
     uint64_t unknown_extents = 0;

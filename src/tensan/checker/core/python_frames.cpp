@@ -19,7 +19,7 @@ constexpr int kMostScriptFrames = 100;
 using FileName = internal::FixedText<512>;
 using FunctionName = internal::FixedText<128>;
 
-// The dump has \xNN, \uNNNN and \UNNNNNNNN for all but printable ASCII.
+// Undoes the dump's escapes: it writes \xNN, \uNNNN or \UNNNNNNNN for all but printable ASCII.
 void write_unescaped(internal::Writer& out, std::string_view text) {
   while (!text.empty()) {
     const size_t kind =
@@ -34,7 +34,7 @@ void write_unescaped(internal::Writer& out, std::string_view text) {
   }
 }
 
-// `  File "train.py", line 12 in step`.
+// Parses one line of the dump, such as `  File "train.py", line 12 in step`.
 void add_frame(internal::ScriptStack& stack, std::string_view line) {
   constexpr std::string_view kBeforeFile = "  File \"";
   constexpr std::string_view kBeforeNumber = "\", line ";
@@ -75,7 +75,8 @@ PythonFrames::PythonFrames(const std::function<void*(std::string_view)>& find) {
   if (bind("_Py_DumpTraceback", dump_) || bind("PyUnstable_DumpTraceback", dump_)) return;
   if (!bind("PyUnicode_GetLength", length_of_) || !bind("PyUnicode_ReadChar", letter_of_)) return;
   const auto* const version = static_cast<const unsigned long*>(find("Py_Version"));
-  // Py_Version came with 3.11, and positional-only arguments, which moved the fields, with 3.8.
+  // Detects 3.8 to 3.10. Py_Version came with 3.11. Positional-only arguments, which moved the
+  // fields that we read, came with 3.8.
   has_frame_objects_ = version == nullptr && find("PyCode_NewWithPosOnlyArgs") != nullptr &&
                        bind("PyFrame_GetLineNumber", line_of_);
   offsets_ = static_cast<const uint64_t*>(find("_PyRuntime"));
@@ -103,7 +104,8 @@ void PythonFrames::read_dump(void* thread, internal::ScriptStack& stack) const {
   while (text.find('\n') != text.npos) add_frame(stack, internal::take_field(text, '\n'));
 }
 
-// A reference on the interpreter's stack has flags in its low bits.
+// Reads a pointer field and clears its low bits, where the interpreter's stack
+// references keep flags.
 void* PythonFrames::field(void* object, size_t place) const {
   char* const pointer = *reinterpret_cast<char**>(static_cast<char*>(object) + offsets_[place]);
   return pointer - (reinterpret_cast<uintptr_t>(pointer) % 4);
@@ -113,7 +115,7 @@ void PythonFrames::write_text(internal::Writer& out, void* text) const {
   for (ssize_t i = 0; i < length_of_(text); ++i) write_utf8(out, letter_of_(text, i));
 }
 
-// Where native code calls into Python there is a frame without code.
+// Skips frames that have no code object, which occur where native code calls into Python.
 void PythonFrames::walk(void* thread, internal::ScriptStack& stack) const {
   void* frame = field(thread, layout_->current_frame);
   for (int count = 0; frame != nullptr && count < kMostScriptFrames;

@@ -30,7 +30,7 @@ class PythonFrames {
   void add_code(void* file, void* function, int line, internal::ScriptStack& stack) const;
   void walk_frame_objects(void* thread, internal::ScriptStack& stack) const;
 
-  // Most builds export the function behind faulthandler.
+  // The traceback dumper that faulthandler uses. Most builds export it.
   void (*dump_)(int fd, void* thread) = nullptr;
 
   // Up to 3.10 a frame is an object, whose layout is in the public headers.

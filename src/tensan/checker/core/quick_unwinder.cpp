@@ -12,7 +12,7 @@ namespace {
 
 using namespace internal::arch;
 
-// libgcc keeps this layout for programs that were built before GCC 3.
+// The result of __frame_state_for. libgcc keeps this layout for programs built before GCC 3.
 struct LibgccRules {
   enum Saved : char { kUnchanged, kAtOffset };
 
@@ -43,7 +43,7 @@ extern "C" LibgccRules* __frame_state_for(void* pc, LibgccRules* rules);
 
 // How to get from a frame to its caller's, for one return address.
 struct QuickUnwinder::Rule {
-  uint64_t tag : 32;  // The address, without the bits that its place in the cache gives.
+  uint64_t tag : 32;  // The address, without the bits that its index in the cache implies.
   // From the base register to the caller's stack pointer; 0 ends the walk.
   uint64_t frame_words : kFrameBits;
   // From there down to the frame record: the caller's frame pointer, with the return address above
@@ -55,7 +55,8 @@ struct QuickUnwinder::Rule {
 
 [[gnu::noinline]] QuickUnwinder::Rule QuickUnwinder::read_rule(void* return_address) {
   LibgccRules rules;
-  // Without a table libgcc would read the code itself, and the address may not be code.
+  // Check first that the address has an unwind table. Without one, libgcc would read the
+  // instructions at the address, which may not be code.
   if (_Unwind_FindEnclosingFunction(return_address) == nullptr ||
       __frame_state_for(static_cast<char*>(return_address) - 1, &rules) == nullptr ||
       rules.saved[kDwarfReturnAddress] != LibgccRules::kAtOffset) {
@@ -113,7 +114,8 @@ size_t QuickUnwinder::unwind(const CallSite& site, std::span<void*> addresses) {
 
 void QuickUnwinder::forget_rules() {
   for (std::atomic<uint64_t>& slot : rules_) {
-    if (slot.load(kRelaxed) != 0) slot.store(0, kRelaxed);  // Untouched pages take no room.
+    // Only nonzero slots are written, so that untouched pages still use no memory.
+    if (slot.load(kRelaxed) != 0) slot.store(0, kRelaxed);
   }
 }
 

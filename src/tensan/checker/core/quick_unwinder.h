@@ -10,8 +10,9 @@
 
 namespace tensan::checker {
 
-// An unwinder that is cheap enough for every malloc, and that takes no lock. It caches what libgcc
-// reads from the unwind tables, and stops at a frame that has none, or whose rule is unusual.
+// An unwinder that is cheap enough for every malloc, and that takes no lock. It caches the
+// rules that libgcc reads from the unwind tables, and stops at a frame that has no rule or
+// an unusual one.
 class QuickUnwinder {
  public:
   // Stores return addresses, starting with the site's own. Returns how many. The site must be on

@@ -10,7 +10,8 @@ std::string in_lower_case(std::string_view symbol);
 
 struct RoutineName {
   std::string_view routine;  // Empty if the symbol cannot be a routine that takes arrays.
-  bool is_bare = false;      // Whether it has no prefix or suffix that marks it as one.
+  // True if no prefix or suffix marks the symbol as a BLAS or LAPACK routine.
+  bool is_bare = false;
 };
 
 // "scipy_cblas_dgemm64_" gives "dgemm". `symbol` is in lower case.

@@ -18,7 +18,8 @@ StackId StackStore::add(std::atomic<StackId>& chain, uint64_t hash, std::span<vo
   if (id > kCapacity || map_once(pages_[id / kEntriesInPage]) == nullptr) return 0;
   Entry& added = entry(id);
   added.hash = hash;
-  // One at a time: memcpy may be a sanitizer's, which this thread may be inside.
+  // Copy one frame at a time, through volatile, to avoid a call of memcpy. That may be a
+  // sanitizer's interceptor, and this thread may already be inside the sanitizer.
   for (void* frame : frames) static_cast<void* volatile&>(added.frames[added.size++]) = frame;
   added.next = chain.load();
   while (!chain.compare_exchange_weak(added.next, id)) {
@@ -26,7 +27,7 @@ StackId StackStore::add(std::atomic<StackId>& chain, uint64_t hash, std::span<vo
   return id;
 }
 
-// Stacks are told apart by their 64-bit hashes alone, since every malloc comes here.
+// Stacks are compared by their 64-bit hashes alone, for speed: every malloc comes here.
 StackId StackStore::keep(std::span<void* const> frames) {
   TENSAN_DCHECK(frames.size() <= kMostFrames);
   uint64_t hash = frames.size();

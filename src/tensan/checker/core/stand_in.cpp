@@ -13,12 +13,12 @@
 namespace tensan::checker {
 namespace {
 
-// Kernels may round differently at another alignment, so the copy has the array's. That can leave a
-// gap before the tail, in which only a write shows.
+// The copy has the same alignment as the array, because BLAS kernels may round differently at
+// another. That can leave a gap before the tail, in which only a write is detected.
 constexpr size_t kAlignmentBytes = 16;
 constexpr char kGapByte = '\xa5';
 
-// Another library may use more than the reference routine does.
+// Extra room in the tail, since a library may go further than the reference routine does.
 constexpr size_t kSpareBytes = size_t{1} << 20;
 
 size_t whole_pages(size_t bytes) {
@@ -39,7 +39,7 @@ bool StandIn::make(void* array, size_t available_bytes, size_t wanted_bytes) {
       (kAlignmentBytes - (address_of(array_ + size_bytes_) % kAlignmentBytes)) % kAlignmentBytes;
   copy_ = tail_ - gap_bytes - size_bytes_;
 
-  // Huge pages, or mlockall, would bring the tail in unasked.
+  // Huge pages, or mlockall, would make the tail resident without the routine touching it.
   internal::sys::madvise(mapping_, head_bytes + tail_bytes_, MADV_NOHUGEPAGE);
   internal::sys::munlock(tail_, tail_bytes_);
   internal::sys::madvise(tail_, tail_bytes_, MADV_DONTNEED);
@@ -64,7 +64,7 @@ bool StandIn::has_touched_tail() const {
   return false;
 }
 
-// Other arguments may lie in the same block, so bytes that the routine left alone are not stored.
+// Copies back only the bytes that changed, because other arguments may lie in the same block.
 bool StandIn::finish() {
   const bool went_past = has_touched_tail() || std::any_of(copy_ + size_bytes_, tail_,
                                                            [](char c) { return c != kGapByte; });

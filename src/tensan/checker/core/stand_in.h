@@ -5,8 +5,8 @@
 
 namespace tensan::checker {
 
-// A copy of the array that ends where fresh pages begin. The kernel can tell whether any of those
-// has been read or written, by whichever thread.
+// A copy of the array, placed so that it ends where untouched pages (the tail) begin. mincore then
+// tells whether any thread has read or written those pages.
 //
 // It has no destructor, since an error handler may leave the routine by longjmp.
 class StandIn {
@@ -16,8 +16,8 @@ class StandIn {
 
   void* address() const { return copy_; }
 
-  // Gives the array what the routine changed, and frees the copy. Returns whether the routine went
-  // past the end.
+  // Copies the routine's changes back to the array, and frees the copy. Returns whether the routine
+  // went past the end.
   bool finish();
 
  private:
@@ -25,7 +25,7 @@ class StandIn {
 
   char* array_;
   size_t size_bytes_;
-  char* mapping_;  // It starts with the array as it was.
+  char* mapping_;  // Starts with a snapshot of the array, against which finish() finds the changes.
   char* copy_;
   char* tail_;
   size_t tail_bytes_;

@@ -12,14 +12,15 @@ namespace tensan::checker {
 
 class Origin;
 
-// A thread's place in the list of all threads. Places are used again, and never freed.
+// One thread's entry in the list of all threads. Records are reused, and never freed.
 struct ThreadRecord {
   static constexpr size_t kMostParts = 12;
 
   bool is_live() const { return id.load(std::memory_order_acquire) != 0 && !is_lost; }
 
-  std::atomic<pid_t> id{0};  // 0 while the place is free, and -1 until its thread has started.
-  bool is_lost = false;      // In a child: its thread was left behind, so it is not used again.
+  std::atomic<pid_t> id{0};  // 0 while the record is free, and -1 until its thread has started.
+  // In a forked child: the thread stayed in the parent. Such a record is never reused.
+  bool is_lost = false;
   const Origin* lost_at = nullptr;  // The fork that left it behind.
   ThreadRecord* next = nullptr;
   std::array<std::atomic<void*>, kMostParts> parts = {};  // What each check keeps for the thread.
@@ -38,7 +39,8 @@ class ThreadRegistry {
   // How many threads have started, or are about to, and have not ended.
   int live_count() const { return live_count_.load(kRelaxed); }
 
-  // In a child, before anything else. `survivor` may be null.
+  // Marks every thread but `survivor`, which may be null, as lost. Call it first thing in
+  // a forked child.
   void lose_all_but(const ThreadRecord* survivor, const Origin* fork);
 
   // The lost thread that had this ID. Null if there is none, or a live thread has the ID now.

@@ -63,7 +63,8 @@ Aborter find_aborter() {
   return search.aborter;
 }
 
-// A death test runs its statement in a child, and expects it to abort.
+// Holds back the report of a child's own abort, which may be intended: a death test runs its
+// statement in a child, and expects it to abort.
 void hold_reports_if_intended(int signal) {
   hold_reports(signal == SIGABRT && !is_first_process() && find_aborter() != Aborter::kLibrary);
 }
@@ -99,15 +100,17 @@ bool resets(const struct sigaction& action) {
   return (static_cast<unsigned>(action.sa_flags) & SA_RESETHAND) != 0;
 }
 
-// In two cases the default comes back without a call that we could see: the kernel resets a
-// one-shot handler, and abort() resets one that returns.
+// Wraps the program's handler in the two cases where the default action comes back without
+// a call that we could intercept: the kernel resets a one-shot handler, and abort() resets
+// one that returns.
 void on_handled_signal(int signal, siginfo_t* info, void* context) {
   const struct sigaction action = wrapped[static_cast<size_t>(signal)];
   if (resets(action)) {
     const struct sigaction ours = in_place_of_default();
     __sigaction(signal, &ours, nullptr);
   }
-  hold_reports_if_intended(signal);  // The handler may be that of a program that links tensan.
+  // The program may link tensan, and then its handler makes a report.
+  hold_reports_if_intended(signal);
   (action.sa_flags & SA_SIGINFO) != 0 ? action.sa_sigaction(signal, info, context)
                                       : action.sa_handler(signal);
   hold_reports(false);
@@ -140,8 +143,8 @@ int change_action(int signal, const struct sigaction* wanted, struct sigaction* 
   return 0;
 }
 
-// The C library's other ways of setting a handler do not go through sigaction. So they are let do
-// it, and then what they did is done again.
+// signal() and its relatives do not go through our sigaction. So let the C library install the
+// handler, then read it back and install it again through change_action.
 sighandler_t change_handler(sighandler_t (*next)(int, sighandler_t), int signal,
                             sighandler_t handler) {
   if (!is_watched(signal) || has_tsan()) return next(signal, handler);
@@ -163,7 +166,8 @@ void on_timeout(int /*signal*/, siginfo_t* /*info*/, void* context) {
   internal::print_with_all_stacks({.kind = internal::kHang, .message = message.view()},
                                   *static_cast<ucontext_t*>(context));
   ++board()->hang_reports;
-  // Going on could disturb the processes that have yet to answer. The launcher ends this one.
+  // Stop here until the launcher kills us. Running on could disturb processes that have
+  // yet to answer.
   while (true) pause();
 }
 

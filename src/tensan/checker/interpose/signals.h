@@ -2,8 +2,8 @@
 
 namespace tensan::checker {
 
-// Reports a fatal signal when it is about to end the process, and not before. The program sees its
-// default action wherever our handler stands in for that.
+// Reports a fatal signal only when it is about to end the process. Our handler takes the place of
+// the default action, and the program still sees SIG_DFL when it asks.
 void report_fatal_signals();
 
 // Has the process answer the launcher's timeout with a `hang` finding.

@@ -29,6 +29,7 @@ namespace {
 }  // namespace
 }  // namespace tensan::checker
 
-// GCC's ASan refuses to start behind a preloaded library. The launcher says this in ASAN_OPTIONS
-// too, for a program that defines the function itself; but a parent may replace that variable.
+// Turns off the check by which GCC's ASan refuses to start after a preloaded library. The launcher
+// also sets this in ASAN_OPTIONS, for a program that defines this function itself. Both are needed,
+// because a parent may replace that variable.
 TENSAN_EXPORT const char* __asan_default_options() { return "verify_asan_link_order=0"; }

@@ -70,7 +70,8 @@ BoardFile::BoardFile(const std::string& suppressions_path)
   pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
   pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
   errno = pthread_mutex_init(&board_->held_while_listening, &attributes);
-  if (errno == ENOTSUP) {  // Under QEMU. Processes then cannot tell that we have been killed.
+  // QEMU has no robust mutexes. Processes then cannot tell if the launcher is killed.
+  if (errno == ENOTSUP) {
     pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_STALLED);
     errno = pthread_mutex_init(&board_->held_while_listening, &attributes);
   }
@@ -84,7 +85,7 @@ BoardFile::~BoardFile() {
   internal::sys::munmap(board_, sizeof(Board));
 }
 
-// Where sockets are forbidden, a process of another user is listed as unchecked.
+// Failure is tolerated. Without the socket, a process of another user is listed as unchecked.
 void BoardFile::open_socket() {
   const int fd = internal::sys::socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0);
   if (fd < 0) return;
@@ -105,7 +106,7 @@ std::string BoardFile::address() const {
   return fmt::format("{}:{}:{}:{}", status.st_ino, path_for_others(file_), socket_name_, secret_);
 }
 
-// Any user can write to the socket, so the number of answers at a time is limited.
+// Any user can write to the socket, so each call handles a limited number of requests.
 void BoardFile::answer_requests() const {
   constexpr int kMostRequests = 64;
   for (int i = 0; i < kMostRequests; ++i) {
@@ -117,7 +118,7 @@ void BoardFile::answer_requests() const {
                                 reinterpret_cast<sockaddr*>(&sender), &sender_size);
     if (size < 0) return;
     if (std::string_view(request.data(), static_cast<size_t>(size)) != secret_) continue;
-    // Opened afresh, because a lock belongs to one opening of a file.
+    // Open the file again for each process, because its lock belongs to the open file description.
     const int fd = internal::sys::open(path_for_others(file_).c_str(), O_RDWR | O_CLOEXEC);
     if (fd < 0) continue;
     send_descriptor(socket_.get(), sender, sender_size, fd);

@@ -1,4 +1,4 @@
-// The launcher's side of the board. core/board.h says how processes come by it.
+// Creates and owns the board. core/board.h says how other processes get it.
 #pragma once
 
 #include <string>

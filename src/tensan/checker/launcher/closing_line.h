@@ -6,7 +6,8 @@
 
 namespace tensan::checker {
 
-// What was found, what was checked, and what was not. It has no prefix and no line end.
+// The summary that `tensan run` prints last: what was found, what was checked, and what was not. It
+// has no prefix and no line end.
 std::string closing_line(const Board& board, bool checks_blas, bool has_survivors);
 
 }  // namespace tensan::checker

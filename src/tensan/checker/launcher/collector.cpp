@@ -36,7 +36,8 @@ Collector::Collector(const std::optional<std::string>& json_path,
   board().launchers_parent = getppid();
 }
 
-// A device or a pipe cannot be truncated, and need not be. Nor may what a shell has opened for us.
+// Empties the JSON file. That fails harmlessly for a device or a pipe. A stream that the shell
+// opened for us must not be truncated.
 void Collector::begin() {
   const bool is_stream = json_path_.starts_with("/dev/std") || json_path_.starts_with("/dev/fd/");
   if (json_file_ && !is_stream) internal::sys::ftruncate(json_file_.get(), 0);
@@ -73,7 +74,8 @@ void Collector::release_held_reports() {
   board().warnings += board().held_warnings.exchange(0);
 }
 
-// The sender has been killed or stopped, or is stuck. Half a line of JSON would be of no use.
+// Prints incomplete text messages, whose sender has been killed or stopped, or is stuck. Incomplete
+// JSON would be of no use, and is not written.
 void Collector::show_unfinished(bool only_overdue) {
   std::erase_if(unfinished_, [&](const auto& entry) {
     const Message& message = entry.second;
@@ -94,8 +96,9 @@ void Collector::relay(int wait_ms, int other_fd) {
   show_unfinished(/*only_overdue=*/true);
 }
 
-// A process has no board between exec and the start of the new program. One that can never have it
-// looks the same, so the patience for that is short.
+// A process does not hold the board between exec and the start of the new program, so wait for
+// pending launches too. Wait only briefly, because a program that will never load the checker
+// looks the same.
 void Collector::await_descendants() {
   constexpr double kPatienceSeconds = 2;
   constexpr double kPatienceForExecSeconds = 0.25;

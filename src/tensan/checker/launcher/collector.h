@@ -28,16 +28,18 @@ class Collector {
 
   void begin();
 
-  // Passes on what has come, after a short wait that `wait_ms` or `other_fd` can cut shorter.
+  // Waits briefly, and then prints the reports that have arrived. The wait is at most `wait_ms`,
+  // unless that is negative, and is skipped if `other_fd` is readable.
   void relay(int wait_ms, int other_fd = -1);
 
   // Gives the processes that outlive the program a moment to end, and relays their reports.
   void await_descendants();
 
-  // For a finding that no process could make for itself.
+  // Reports a finding from the launcher itself, when no process could.
   void report(internal::FindingKind kind, std::string_view message, std::string_view hint);
 
-  // For a program that has failed. Its children's aborts may be why.
+  // Prints the held reports. Call it if the program has failed, since its children's aborts
+  // may be why.
   void release_held_reports();
 
   // Prints the closing line, and returns whether there was an error finding. Throws Error if some

@@ -10,7 +10,7 @@ namespace tensan::checker {
 
 using internal::Descriptor;
 
-// Takes the result of a system call, and keeps the descriptor from the program. If the call failed,
+// Takes the result of a system call, and makes the descriptor close-on-exec. If the call failed,
 // throws an Error that starts with `doing`.
 Descriptor keep_or_fail(int fd, std::string_view doing);
 

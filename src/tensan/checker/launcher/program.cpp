@@ -32,7 +32,8 @@ constinit std::atomic<int> news_writer{-1};
 
 constinit std::array<struct sigaction, NSIG> earlier_actions = {};
 
-// The terminal's two stop the whole group when any member uses it out of turn.
+// SIGTTIN and SIGTTOU are not forwarded: the terminal sends them to the whole group when any member
+// uses it from the background.
 bool is_passed_on(int signal) {
   constexpr std::array kKept = {SIGKILL, SIGSTOP, SIGTTIN, SIGTTOU};
   return std::ranges::count(kKept, signal) == 0;
@@ -55,13 +56,14 @@ void pass_on(int signal, siginfo_t* info, void* /*context*/) {
   if (signal == SIGCHLD && sender == -1) {
     internal::sys::write(news_writer, "", 1);
   } else if (is_own_fault(signal, *info)) {
-    sigaction(signal, &earlier_actions[static_cast<size_t>(signal)], nullptr);  // It comes again.
+    // The fault recurs on return, under the earlier action.
+    sigaction(signal, &earlier_actions[static_cast<size_t>(signal)], nullptr);
   } else if (program != 0 && sender != getpid() && (sender <= 0 || sender != Witness::process())) {
     const bool is_for_group = Witness::also_received(signal);
     if (sender != program && !(is_for_group && getpgid(program) == getpgrp()))
       send_on(program, signal, *info);
     if (sender == program && !is_for_group && getppid() > 0) send_on(getppid(), signal, *info);
-    // It may have swallowed the kernel's own.
+    // A SIGCHLD that a process sent may have merged with the kernel's, so check the child too.
     if (signal == SIGCHLD) internal::sys::write(news_writer, "", 1);
   }
   errno = saved_errno;
@@ -78,7 +80,7 @@ void take_over_signals() {
   }
 }
 
-// They last through exec, but not through fork.
+// Interval timers survive exec but not fork, so they are moved to the program by hand.
 using Timers = std::array<itimerval, 3>;
 constexpr std::array kTimers = {ITIMER_REAL, ITIMER_VIRTUAL, ITIMER_PROF};
 
@@ -97,7 +99,8 @@ void restore_inheritance(const Timers& timers) {
   sigprocmask(SIG_SETMASK, &blocked_at_start, nullptr);
 }
 
-// Whoever is at the other end of a pipe must see it close when the program closes it.
+// Closes the launcher's copies of inherited descriptors, so that the other end of a pipe sees it
+// close when the program closes it.
 void let_go_of_inherited_files() {
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", error)) {
@@ -129,7 +132,7 @@ Program::Program(const std::vector<std::string>& command, const internal::Enviro
   if (!news_) internal::fail("cannot make a pipe: {}", internal::errno_text(errno));
   news_writer = news_.writer.get();
 
-  // A signal that comes meanwhile waits until it can be passed on.
+  // Block signals until the handlers that forward them are in place.
   sigset_t signals;
   sigfillset(&signals);
   sigprocmask(SIG_SETMASK, &signals, nullptr);
@@ -139,7 +142,7 @@ Program::Program(const std::vector<std::string>& command, const internal::Enviro
     restore_inheritance(timers);
     return 0;
   };
-  // SIGKILL is the one signal that cannot be passed on.
+  // The program gets SIGKILL if the launcher dies, since that signal cannot be forwarded.
   const int code = process_.start({.command = command,
                                    .environment = environment,
                                    .signal_at_parents_death = SIGKILL,

@@ -1,4 +1,4 @@
-// The program that `tensan run` starts. There is one in a process.
+// The program that `tensan run` starts. A process may have only one Program.
 #pragma once
 
 #include <sys/types.h>
@@ -16,8 +16,8 @@ namespace tensan::checker {
 
 class Program {
  public:
-  // Throws Error if it cannot be started. From then on, signals for this process are passed to it.
-  // `shared_id`, in shared memory, has the program's id before the program starts.
+  // Starts the program, or throws Error. From then on, signals for this process are forwarded to
+  // it. `shared_id`, which is in shared memory, is set to the program's ID before exec.
   Program(const std::vector<std::string>& command, const internal::Environment& environment,
           std::atomic<pid_t>& shared_id);
 

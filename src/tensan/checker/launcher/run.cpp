@@ -83,7 +83,8 @@ int run_program(const RunArguments& arguments, const fs::path& library) {
     environment.set("TENSAN_OPTIONS", text);
   }
 
-  // LD_PRELOAD has no way to quote. Coming first there lets us wrap whatever else it has.
+  // LD_PRELOAD has no quoting, so a path with a space or a colon is given through /proc. The
+  // checker goes first, so that it wraps whatever else is preloaded.
   const std::string checker = library;
   const Descriptor checker_file = keep_or_fail(internal::sys::open(checker.c_str(), O_RDONLY),
                                                "cannot read " + internal::quote(checker));

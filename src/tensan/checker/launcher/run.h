@@ -21,11 +21,12 @@ struct RunArguments {
   std::vector<std::string> skip;
 };
 
-// Call it before changing how any signal is handled. The program gets them as they were then.
+// Records the signal mask and the ignored signals, for the program to inherit. Call it before
+// changing how any signal is handled.
 void remember_signals();
 
-// `library` is libtensan_checker.so. Returns the exit status, unless the program dies by a signal
-// that is no finding. Throws Error for bad usage.
+// `library` is libtensan_checker.so. Returns the exit status. If the program dies by a signal
+// without an error finding, this process dies by the same signal. Throws Error for bad usage.
 int run_program(const RunArguments& arguments, const std::filesystem::path& library);
 
 }  // namespace tensan::checker

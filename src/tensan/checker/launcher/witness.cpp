@@ -21,7 +21,8 @@ namespace {
 constinit std::atomic<pid_t> witness_id{0};
 constinit std::atomic<int> line_to_witness{-1};
 
-// Asks about a signal, or else says which program to watch. 0 is for none.
+// If `signal` is set, asks whether the witness got it. Otherwise sets the program to watch, or none
+// if `program` is 0.
 struct Request {
   int signal = 0;
   pid_t program = 0;
@@ -33,7 +34,7 @@ bool send_request(const Request& request) {
                              MSG_NOSIGNAL | MSG_DONTWAIT) >= 0;
 }
 
-// Its state follows its name, which is in brackets.
+// In /proc/PID/stat the state follows the name, which is in parentheses.
 bool is_stopped(pid_t process) {
   internal::FixedText<32> path;
   path.print("/proc/{}/stat", process);
@@ -53,7 +54,8 @@ void wake_launcher_when_due(const Request& request) {
   }
 }
 
-// It sends each signal's number back, negated if it has not had that signal.
+// The witness's main loop. It answers with the signal's number, negated if it has not
+// had that signal.
 [[noreturn]] void answer_until_closed(int line) {
   internal::sys::dup2(line, STDIN_FILENO);
   closefrom(STDOUT_FILENO);
@@ -72,12 +74,12 @@ void wake_launcher_when_due(const Request& request) {
     }
     if (watched.program != 0) wake_launcher_when_due(watched);
   }
-  while (true) TENSAN_SYSCALL(exit_group, 0);  // Past whatever a sanitizer does at exit.
+  while (true) TENSAN_SYSCALL(exit_group, 0);  // Bypasses whatever a sanitizer does at exit.
 }
 
 }  // namespace
 
-// Without one, every signal is passed on.
+// If the witness cannot be started, every signal is forwarded.
 Witness::Witness() {
   std::array ends = {-1, -1};
   if (internal::sys::socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data()) != 0) return;
@@ -107,7 +109,7 @@ bool Witness::begin_waking(pid_t program, int patience_ms) {
 
 void Witness::end_waking() { send_request({}); }
 
-// One that has been stopped answers late, and then about an earlier signal.
+// Skips answers about other signals: a witness that was stopped answers earlier questions late.
 bool Witness::also_received(int signal) {
   constexpr int kPatienceMs = 1000;
   pollfd line = {line_to_witness, POLLIN, 0};

@@ -6,10 +6,12 @@
 
 namespace tensan::checker {
 
-// A signal does not say whether it was sent to this process or to its whole group, and in the
-// second case the program has it already. So an idle child stands in the group, and can be asked.
-// It also watches the program while this process is stopped.
-// There is one at most; make it with every signal blocked.
+// A signal does not say whether it was sent to the launcher alone or to its whole process group. In
+// the second case the program already has it, and it must not be forwarded. So the witness, an idle
+// child in the same group, is asked whether it got the signal too. It also watches the program
+// while the launcher is stopped.
+//
+// There is at most one. Create it with every signal blocked.
 class Witness {
  public:
   Witness();
@@ -19,7 +21,8 @@ class Witness {
 
   static pid_t process();  // 0 if there is none.
 
-  // Async-signal-safe. The kernel signals a group's newest members first.
+  // Async-signal-safe. The witness gets a group's signal before the launcher does, because the
+  // kernel signals the newest members first.
   static bool also_received(int signal);
 
   // Until end_waking(), the witness continues this process if `program` is not stopped, or after

@@ -1,4 +1,5 @@
-// The programs that `tensan doctor` builds. Given an argument, those with a fault commit it.
+// The programs that `tensan doctor` builds. Those with a planted fault trigger it when
+// given an argument.
 #pragma once
 
 #include <string_view>

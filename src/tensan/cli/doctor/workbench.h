@@ -35,11 +35,11 @@ class Workbench {
   Workbench& operator=(const Workbench&) = delete;
   ~Workbench();
 
-  // Replaces the last probe.
+  // Compiles `source` to probe(), replacing the previous one.
   Attempt build(const std::string& compiler, std::string_view source, const Words& flags) const;
   std::string probe() const { return folder_ / "probe"; }
 
-  // In the folder. It kills whatever the command leaves running.
+  // Runs the command in the scratch folder, and kills whatever it leaves running.
   Attempt run(const Words& command, const Conditions& conditions = {}) const;
 
   std::string write_file(std::string_view name, std::string_view text) const;
@@ -48,7 +48,7 @@ class Workbench {
   std::filesystem::path folder_;
 };
 
-// In PATH.
+// The absolute path of the program `name` in PATH, if there is one.
 std::optional<std::string> find_on_path(const std::string& name);
 
 }  // namespace tensan::cli

@@ -20,7 +20,8 @@ namespace {
 
 constexpr uintptr_t kPageBytes = 4096;
 
-// Code may use this much below its stack pointer: a red zone, or a store that then moves it.
+// Code may access this many bytes below its stack pointer: in the red zone, or with a store that
+// also moves the pointer.
 constexpr uintptr_t kBelowPointerBytes = 512;
 
 bool is_fault(const SignalEvent& event) { return event.info->si_code > 0; }
@@ -135,7 +136,8 @@ const Error* describe_current_exception(Writer& out) {
     out.print(": {}", exception.what());
   } catch (...) {  // NOLINT(bugprone-empty-catch): the type is all that there is to say.
   }
-  // Last, in case the heap is at fault. The name is not freed, for the same reason.
+  // Demangle last, because it allocates and the heap may be damaged. The name is not freed, for
+  // the same reason.
   const char* name = abi::__cxa_demangle(type->name(), nullptr, nullptr, nullptr);
   out.print("\n  the exception is a {}", name != nullptr ? name : type->name());
   return error;  // NOLINT(clang-analyzer-unix.Malloc)

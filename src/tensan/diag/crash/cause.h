@@ -1,4 +1,4 @@
-// Says why the process is dying.
+// Describes the signal or exception that is ending the process.
 #pragma once
 
 #include "tensan/base/text/writer.h"

@@ -47,7 +47,8 @@ void CrashReport::unwind() {
   ucontext_t& context = *event_->context;
   if (!is_wild_jump(*event_)) return stack_.walk_from_signal(context);
 
-  // No unwinder can leave a frame that has no code. It reads the context on its way here.
+  // An unwinder cannot step out of a frame that has no code. So record that frame here, and move
+  // the signal context back to the call for the walk: the unwinder reads it from the signal frame.
   stack_.add(as_return_address(instruction_pointer(context)), 0);
   const mcontext_t original = context.uc_mcontext;
   if (undo_call(context)) stack_.walk_from_signal(context);
@@ -115,7 +116,8 @@ void CrashReport::list_stacks() {
   const auto add_origin = [&] {
     task_ ? stacks_.add(task_->view()) : stacks_.add(related_, related_script_.frames());
   };
-  // Where an exception came from says more than where it was last thrown on.
+  // For an uncaught exception, list its origin first: that is more useful than where it
+  // was last rethrown.
   const bool is_uncaught = rethrown_ || !created_at_.empty();
   stacks_.clear();
   stacks_.add({.addresses = created_at_.frames(), .skip_machinery = true});

@@ -14,8 +14,8 @@
 
 namespace tensan::internal {
 
-// The report of one crash, made in steps. Call them in order. Any may be abandoned halfway, and the
-// later ones then work with what there is. It is too large for a stack.
+// The report of one crash, made in steps. Call them in order. Any step may be abandoned halfway,
+// and the later ones then use whatever it left. The object is too large to put on a stack.
 class CrashReport {
  public:
   explicit CrashReport(const SignalEvent& event) noexcept;
@@ -51,13 +51,13 @@ class CrashReport {
   FixedText<512> note_;
   FoldedStack stack_;
   ScriptStack script_;
-  StackTrace created_at_;  // Of an Error that nothing caught.
+  StackTrace created_at_;  // Where an uncaught Error was created.
 
   // Copies, because the originals are on the heap.
   FixedText<256> task_name_;
   StackTrace pushed_at_;
   std::optional<TaskStack> task_;
-  bool rethrown_ = false;  // Whether the task is one that has ended with this exception.
+  bool rethrown_ = false;  // Whether `task_` threw this exception, and a wait rethrew it.
 
   StackView related_;
   ScriptStack related_script_;

@@ -26,7 +26,7 @@ struct Slot {
   struct sigaction earlier = {};
 };
 constinit Slot slots[NSIG];      // NOLINT(modernize-avoid-c-arrays): std::array is instrumented.
-constinit OwnerLock slots_lock;  // For those who write.
+constinit OwnerLock slots_lock;  // Only writers take it.
 
 bool has_handler(const struct sigaction& action) {
   return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
@@ -62,10 +62,11 @@ void take_over(int signal, When when) {
   Slot& slot = slots[signal];
   struct sigaction current = {};
   sigaction(signal, nullptr, &current);
-  // TSan's sigaction does not admit to TSan's own handler.
+  // TSan's sigaction wrapper reports SIG_DFL in place of TSan's own handler, so ask glibc.
   if (current.sa_handler == SIG_DFL) __sigaction(signal, nullptr, &current);
 
-  // A handler that has displaced this one may well call it, so calling it back could go in circles.
+  // Take the signal again only for kAlways: a handler that has replaced ours may well chain to
+  // ours, so chaining back to it could loop.
   const bool wanted = when == When::kAlways ||
                       (!slot.taken_over && (when == When::kOnce || current.sa_handler == SIG_DFL));
   if (wanted && current.sa_sigaction != handle) {
@@ -73,8 +74,9 @@ void take_over(int signal, When when) {
     struct sigaction action = {};
     action.sa_sigaction = handle;
     action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
-    // The first is for whoever asks later. The second takes TSan's wrapper out of the way: inside
-    // that, TSan's own handler would be reported for allocating.
+    // The first call lets TSan's wrapper give the right answer to later queries. The second
+    // installs the handler without that wrapper, inside which TSan's own handler would be
+    // reported for allocating.
     sigaction(signal, &action, nullptr);
     __sigaction(signal, &action, nullptr);
   }
@@ -118,7 +120,7 @@ TENSAN_UNINSTRUMENTED void die_by(int signal) {
   const uint64_t only_this = uint64_t{1} << (signal - 1);
   TENSAN_SYSCALL(rt_sigprocmask, SIG_UNBLOCK, &only_this, nullptr, sizeof only_this);
   TENSAN_SYSCALL(tgkill, TENSAN_SYSCALL(getpid), TENSAN_SYSCALL(gettid), signal);
-  // The first process of a container ignores a signal that it sends itself.
+  // Reached in a container's first process (PID 1), which ignores a signal that it sends itself.
   while (true) TENSAN_SYSCALL(exit_group, 128 + signal);
 }
 

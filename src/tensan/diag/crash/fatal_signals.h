@@ -1,5 +1,5 @@
-// The one handler for fatal signals. The parts of tensan that want them share it, so they are asked
-// in a fixed order, whichever came first.
+// The single handler for fatal signals. The parts of tensan that need these signals share it, so
+// that they are called in a fixed order, whichever of them registered first.
 #pragma once
 
 #include <ucontext.h>
@@ -18,16 +18,17 @@ struct SignalEvent {
   ucontext_t* context;
 };
 
-// Asked first, about SIGSEGV only. If it returns true the access is tried again.
+// `resolve` is called first, and only for SIGSEGV. If it returns true the access is retried.
 void resolve_faults_with(bool (*resolve)(const SignalEvent&));
 
-// Asked next, and does not return. It displaces any handler that has displaced tensan's.
+// `report` is called second, and must not return. Registering it reinstalls tensan's handler, even
+// if the program has since replaced that.
 void report_crashes_with(void (*report)(const SignalEvent&));
 
-// What the crash handler has asked next. It does not return. Call report_settings() beforehand.
+// The crash handler's `report` function. It does not return. Call report_settings() beforehand.
 void report_crash(const SignalEvent& event);
 
-// Called last, for a signal that has no other handler.
+// `hook` is called last, and only if the signal has no other handler.
 void call_before_dying(void (*hook)());
 
 // Calls the handler that tensan's replaced. Returns false if there was none.
@@ -36,15 +37,16 @@ bool call_earlier_handler(const SignalEvent& event);
 // Ends the process by the signal's default action, which keeps the status and the core dump.
 [[noreturn]] void die_by(int signal);
 
-// Held for good by the first thread to crash, which makes the report.
+// Taken by the first thread to crash, which makes the report and never releases it.
 OwnerLock& crash_lock();
 
-// Without the handler the process would be dead by now, so nothing else may end it instead.
+// While a crash is being reported, nothing else may end the process: without the handler, it would
+// already have died by the signal.
 bool is_another_thread_crashing();
-void give_way_to_crash();  // Does not return if one is.
+void give_way_to_crash();  // Never returns if another thread is crashing.
 
-// Once a crash has been reported, this is how the process ends if a sanitizer would exit instead,
-// or an earlier handler hangs. 0 is for none.
+// After a crash has been reported, the process dies by this signal if a sanitizer would exit
+// instead, or if an earlier handler hangs. 0 means none.
 void choose_final_signal(int signal);
 void die_if_signal_chosen();
 

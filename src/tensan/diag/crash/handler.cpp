@@ -1,8 +1,9 @@
-// Takes a dying process through a list of steps, none of which is trusted to return. If one faults
-// or runs out of time, the handler is entered again, on top of it, and goes on with the next.
+// The crash handler. It takes a dying process through a list of steps, none of which is trusted to
+// return. If a step faults or times out, the handler is entered again, on top of that step's
+// frames, and goes on with the next.
 //
-// A function that calls one that does not return is hidden from ASan, which would first look up the
-// thread's stack, allocating and opening files to do so.
+// Functions here that call a [[noreturn]] function have ASan turned off. Before such a call ASan
+// would look up the thread's stack, allocating and opening files to do so.
 
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -58,7 +59,8 @@ void call_earlier_terminate(Crash& crash) {
 }
 
 void pass_signal_on(Crash& crash) {
-  // TSan has by then overwritten memory of its own, and its handler may never return.
+  // If TSan's shadow stack overflowed, TSan has overwritten its own memory, and its handler
+  // may never return.
   if (!crash.event || is_tsan_out_of_frames(instruction_pointer(*crash.event->context))) return;
   const Launcher* const launcher = report_settings().launcher;
   if (launcher != nullptr) launcher->note_crash_reported();
@@ -96,7 +98,8 @@ constexpr std::array kSteps = {
 constexpr size_t kTerminateStep = kSteps.size() - 2;
 constexpr size_t kSignalStep = kSteps.size() - 1;
 
-// Any other signal could end the process with another status, or run the program's code.
+// Blocks all other signals, which could end the process with another status or run
+// the program's handlers.
 void accept_only_faults_and_timeouts() {
   uint64_t blocked = UINT64_MAX;
   const auto allow = [&](int signal) { blocked &= ~(uint64_t{1} << (signal - 1)); };
@@ -107,12 +110,14 @@ void accept_only_faults_and_timeouts() {
 }
 
 void time_step(const Crash& crash, size_t step) {
-  constexpr double kTimeoutsForSanitizer = 6;  // Its handler has a report of its own to make.
+  // A sanitizer's handler needs time to make its own report.
+  constexpr double kTimeoutsForSanitizer = 6;
   const bool slow = step == kSignalStep && has_sanitizer();
   const double seconds =
       report_timeout_seconds() * (slow ? kTimeoutsForSanitizer : kSteps[step].timeouts);
   crash.timer.interrupt_after(seconds);
-  // The process may start to die in the last steps, and a kill would cut its core dump short.
+  // Set no kill timer for the last steps: the process may start to die in them, and SIGKILL would
+  // cut its core dump short.
   crash.timer.kill_after(step < kTerminateStep ? 2 * seconds : 0);
 }
 
@@ -138,7 +143,8 @@ void time_step(const Crash& crash, size_t step) {
 Crash* claim_crash() {
   OwnerLock::Claim claim = crash_lock().try_claim();
   for (; claim == OwnerLock::Claim::kHeldByAnother; claim = crash_lock().try_claim()) sleep(1);
-  if (claim == OwnerLock::Claim::kTaken) {  // Forget a parent's.
+  // Forget any crash that was inherited from a forking parent.
+  if (claim == OwnerLock::Claim::kTaken) {
     the_crash = nullptr;
     choose_final_signal(0);
   }
@@ -170,14 +176,16 @@ template <class Cause>
   abandon_step(*crash, "failed with an exception");
 }
 
-// With no kill to fall back on, the last steps need a way out that no sanitizer's lock can block.
+// The last steps have no kill timer, so their timeout must end the process without taking any
+// sanitizer's lock. That is why this is uninstrumented.
 TENSAN_UNINSTRUMENTED void on_timeout(int /*signal*/, siginfo_t* info, void* /*context*/) {
   if (info->si_code == SI_TIMER) die_if_signal_chosen();
   if (info->si_code != SI_TIMER || crash_lock().holder() != gettid()) return;
   abandon_step(*the_crash, "took longer than report_timeout_ms");
 }
 
-// After every static destructor, one of which may be what makes another thread crash.
+// Keeps exit() from cutting short another thread's crash report. It runs after every static
+// destructor, one of which may be what makes that thread crash.
 [[gnu::destructor(101)]] void before_exit() { give_way_to_crash(); }
 
 void print_stacks_on(int signal) {
@@ -208,7 +216,7 @@ void install_crash_handler() {
   // A later call must not displace a handler that the program has installed meanwhile.
   constinit static std::atomic<bool> installed{false};
   if (installed.exchange(true)) return;
-  report_settings();  // Whatever needs memory is done now.
+  report_settings();  // Allocate now, so that the handler need not.
   report_crashes_with(on_signal);
   earlier_terminate = std::set_terminate(on_terminate);
   if (options().stacks_signal != 0) print_stacks_on(options().stacks_signal);

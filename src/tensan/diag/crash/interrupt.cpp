@@ -22,7 +22,7 @@ namespace {
 constinit std::atomic<Interrupter::Function> the_function{nullptr};
 constinit struct sigaction earlier_action = {};
 
-// The thread that is wanted, its negated ID while it runs the function, and 0 otherwise.
+// The target thread's ID, negated while that thread runs the function. 0 if there is no request.
 constinit std::atomic<pid_t> request{0};
 
 void handle_interrupt(int signal, siginfo_t* info, void* context) {
@@ -38,7 +38,8 @@ void handle_interrupt(int signal, siginfo_t* info, void* context) {
   errno = saved_errno;
 }
 
-// Such a thread has the signal unblocked for now, and would take it for the program's own.
+// A thread in sigwait shows the signal as unblocked, but would receive it as if it were meant
+// for the program.
 bool is_in_sigwait(pid_t thread) {
   std::array<char, 16> buffer;
   std::string_view call = read_thread_file(thread, "syscall", buffer);
@@ -57,7 +58,8 @@ bool can_answer(pid_t thread) {
   return (blocked & (uint64_t{1} << (SIGURG - 1))) == 0 && !is_in_sigwait(thread);
 }
 
-// A thread blocks signals for moments, in the unwinder and as it starts, or else for good.
+// Retries for a moment: a thread blocks signals either briefly (in the unwinder, or as it
+// starts) or permanently.
 bool will_answer(pid_t thread) {
   const Deadline moment(0.02);
   for (; !moment.passed(); pause_briefly()) {

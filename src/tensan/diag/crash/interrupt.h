@@ -39,9 +39,9 @@ class Interrupter {
   Interrupter& operator=(const Interrupter&) = delete;
   ~Interrupter();
 
-  // Returns whether the function has run to its end on `thread`. It does not if the thread blocks
-  // the signal or has ended. If it starts and does not end in time, no later call succeeds until it
-  // does.
+  // Runs the function on `thread`, and returns whether it finished. It cannot if the thread
+  // blocks the signal or has ended. If it starts but misses the deadline, later calls fail
+  // until it finishes.
   bool run_on(pid_t thread, const Deadline& deadline) noexcept;
 };
 

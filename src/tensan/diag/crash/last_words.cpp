@@ -57,7 +57,8 @@ TENSAN_UNINSTRUMENTED void after_sanitizer_report() {
   print_replay();
 }
 
-// There is one such callback. Coming first lets the program's own, or libFuzzer's, replace this.
+// A sanitizer has only one death callback. Ours is set early, so that the program's or libFuzzer's
+// can replace it.
 [[gnu::constructor(101)]] void follow_sanitizer_reports() {
   if (has_sanitizer()) __sanitizer_set_death_callback(after_sanitizer_report);
 }
@@ -101,7 +102,8 @@ TENSAN_UNINSTRUMENTED void print_replay() noexcept {
   Line* line = __atomic_exchange_n(&pending_line, nullptr, __ATOMIC_ACQ_REL);
   if (line == nullptr) return;
   TENSAN_SYSCALL(write, STDERR_FILENO, line->text, line->size);
-  __atomic_store_n(&printed_line, line, __ATOMIC_RELEASE);  // A signal handler cannot free it.
+  // Freed later by offer_replay, since a signal handler cannot free memory.
+  __atomic_store_n(&printed_line, line, __ATOMIC_RELEASE);
 }
 
 }  // namespace tensan::internal

@@ -8,7 +8,8 @@ namespace tensan::internal {
 
 bool has_sanitizer() noexcept;
 
-// Whether a report has said why this process is ending, so that its abort is no news.
+// Records that a report has explained why this process is ending, so that the abort which follows
+// gets no crash report of its own.
 void note_death_explained() noexcept;
 bool is_death_explained() noexcept;
 
@@ -18,7 +19,8 @@ void offer_replay(std::string_view command);
 
 void withdraw_replay() noexcept;
 
-// Offers that are made during its life lapse at its end, and the one before them stands again.
+// Sets the current replay offer aside for a scope. At the end of the scope, it replaces any
+// offer made meanwhile.
 class KeepReplay {
  public:
   KeepReplay();

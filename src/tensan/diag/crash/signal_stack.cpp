@@ -24,11 +24,12 @@ constexpr size_t kMappingBytes = kGuardBytes + kSignalStackBytes + kStackGuardBy
 constinit thread_local ThreadStack own_stack;
 constinit thread_local stack_t earlier_signal_stack = {};
 
-// A key's destructor, unlike a thread_local's, does not run when the thread calls exit().
+// Cleanup uses a pthread key because a key's destructor, unlike a thread_local's, does not run when
+// the thread calls exit().
 constinit pthread_key_t cleanup_key = {};
 constinit bool has_cleanup_key = false;
 
-// ASan unmaps whichever signal stack a thread ends with, so it gets its own back.
+// Restores the earlier signal stack first: ASan unmaps whichever one a thread has when it ends.
 void remove_signal_stack(void* mapping) {
   stack_t current = {};
   sigaltstack(nullptr, &current);

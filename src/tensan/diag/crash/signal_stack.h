@@ -15,11 +15,11 @@ struct ThreadStack {
 
 inline constexpr const char* kWorkerStackSetting = "worker_stack_kb in TENSAN_OPTIONS";
 
-// Notes the thread's stack, and gives it an alternate one for signals until it ends. Only the first
-// call on a thread counts. A thread for which there is no memory goes without.
+// Records the bounds of the thread's stack, and gives the thread an alternate signal stack until it
+// ends. Only the first call on a thread counts. If there is no memory, it gets no signal stack.
 void prepare_thread(const char* size_setting) noexcept;
 
-// Only notes the stack. Without a size, it asks the C library, which allocates.
+// Only records the bounds. If `stack` has no size, it asks the C library, which allocates.
 void note_thread_stack(const ThreadStack& stack) noexcept;
 
 // Async-signal-safe.

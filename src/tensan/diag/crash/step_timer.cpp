@@ -35,7 +35,8 @@ StepTimer::StepTimer(void (*on_timeout)(int, siginfo_t*, void*)) noexcept
   struct sigaction action = {};
   action.sa_sigaction = on_timeout;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
-  __sigaction(signal(), &action, nullptr);  // TSan would hold the signal back.
+  // Bypasses TSan's wrapper, which would defer the signal.
+  __sigaction(signal(), &action, nullptr);
 }
 
 void StepTimer::interrupt_after(double seconds) const noexcept { set_timer(interrupter_, seconds); }

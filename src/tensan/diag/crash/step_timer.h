@@ -8,11 +8,12 @@ namespace tensan::internal {
 // takes over a signal and frees nothing.
 class StepTimer {
  public:
-  static int signal() noexcept { return SIGRTMAX - 4; }  // QEMU cannot deliver the highest.
+  // QEMU cannot deliver the highest real-time signals.
+  static int signal() noexcept { return SIGRTMAX - 4; }
 
   explicit StepTimer(void (*on_timeout)(int, siginfo_t*, void*)) noexcept;
 
-  // Each replaces its last call, and 0 seconds cancels that.
+  // Each call replaces the timer that the same function set before. 0 seconds cancels it.
   void interrupt_after(double seconds) const noexcept;
   void kill_after(double seconds) const noexcept;  // Works even if signals are blocked.
 

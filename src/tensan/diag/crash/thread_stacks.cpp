@@ -27,7 +27,7 @@ namespace {
 
 constexpr size_t kMostStacks = 96;
 
-// What a thread says of itself.
+// One thread's stacks and task, as captured by that thread.
 struct Answer {
   void add_context() {
     script.capture();
@@ -42,13 +42,14 @@ struct Answer {
   FixedText<300> task;
 };
 
-// Static, because a thread may answer after the one who asked has given up. Guarded by asking_lock.
+// Static, because a thread may answer after the asking thread has given up. Guarded by asking_lock.
 constinit OwnerLock asking_lock;
 constinit std::optional<Answer> answer;
 
 void give_answer(const ucontext_t& context) {
   answer.emplace().add_context();
-  // Once a JIT has registered frames with libgcc, that takes a lock, which this thread may hold.
+  // Do not unwind a thread that was interrupted inside libgcc. Once a JIT has registered frames,
+  // libgcc's unwinder takes a lock, which this thread may already hold.
   const uintptr_t pc = instruction_pointer(context);
   if (const auto module = find_module(pc);
       module && std::strstr(module->path, "/libgcc_s") != nullptr) {
@@ -56,15 +57,17 @@ void give_answer(const ucontext_t& context) {
   }
   answer->stack.walk_from_signal(context);
   if (answer->stack.frames().size() > 1) return;
-  // TSan delivers a signal late, with the context that it had at first.
+  // The walk found nothing, as happens when TSan delivers a signal late but with its original
+  // context. Walk from here instead.
   answer->stack = {};
   answer->stack.walk_from(__builtin_return_address(0));
 }
 
-// The threads' stacks, without repeats.
+// Collects every thread's stack, and groups identical ones.
 class Census {
  public:
-  // This thread's stack starts at one of these, if either is given.
+  // The calling thread's stack starts at `own_context` or `own_caller`. It is left out if
+  // both are null.
   void take(void* own_caller, const ucontext_t* own_context = nullptr) {
     if (own_caller != nullptr || own_context != nullptr) {
       Answer own;
@@ -107,7 +110,8 @@ class Census {
     ThreadLister threads;
     while (const pid_t thread = threads.next()) {
       if (thread == gettid()) continue;
-      // One that cannot answer, in the kernel say, must leave time for the rest.
+      // Give each thread a quarter of the remaining time, so that one that cannot answer (stuck in
+      // the kernel, say) leaves time for the others.
       const Deadline own_deadline(deadline.milliseconds_left() / 4e3);
       interrupter.run_on(thread, own_deadline) ? add(thread, *answer) : void(++missing_);
     }

@@ -6,8 +6,8 @@
 
 namespace tensan::internal {
 
-// print_thread_stacks(). `own_caller` is the return address at which this thread's stack starts,
-// or null to leave it out.
+// Implements print_thread_stacks(). `own_caller` is the return address at which the calling
+// thread's stack starts, or null to leave that thread out.
 void list_threads(void* own_caller) noexcept;
 
 // For a signal handler: prints a finding whose stacks are those of every thread.

@@ -28,7 +28,9 @@ constinit thread_local const struct sigaction* stuck_earlier = nullptr;
 
 TENSAN_UNINSTRUMENTED void give_up(int /*signal*/) {
   if (stuck_event == nullptr) return;
-  die_if_signal_chosen();  // The second time: TSan's own handler can be stuck on that lock too.
+  // Ends the process on the timer's second expiry: TSan's own handler can be stuck on
+  // the same lock.
+  die_if_signal_chosen();
   // NOLINTNEXTLINE(modernize-avoid-c-arrays)
   static constexpr char kNote[] = "tensan: a fatal signal arrived while TSan held its own lock\n";
   TENSAN_SYSCALL(write, STDERR_FILENO, kNote, sizeof kNote - 1);
@@ -48,7 +50,7 @@ TENSAN_UNINSTRUMENTED void try_tsan_lock() {
   static constexpr itimerspec kPatience = {.it_interval = {8, 0}, .it_value = {2, 0}};
   sigevent timeout;  // Zeroing it would call memset.
   timeout.sigev_notify = SIGEV_THREAD_ID;
-  timeout.sigev_signo = SIGRTMAX - 5;  // Beside the StepTimer's.
+  timeout.sigev_signo = SIGRTMAX - 5;  // Next to StepTimer::signal().
   timeout.sigev_value.sival_ptr = nullptr;
   timeout._sigev_un._tid = gettid();
   int timer = -1;
@@ -72,7 +74,8 @@ TENSAN_UNINSTRUMENTED void make_tsan_usable(const SignalEvent& event,
   constexpr uintptr_t kNearBytes = uintptr_t{1} << 16;
   if (is_tsan_out_of_frames(instruction_pointer(*event.context))) free_tsan_frames();
 
-  // The audit's faults are frequent, and none is near the stack.
+  // Skip the test for what looks like one of the audit's page faults. Those are frequent, and never
+  // near the stack.
   const auto address = reinterpret_cast<uintptr_t>(event.info->si_addr);
   const uintptr_t sp = stack_pointer(*event.context);
   const bool near_stack = (address > sp ? address - sp : sp - address) < kNearBytes;

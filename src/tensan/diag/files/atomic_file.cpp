@@ -21,8 +21,9 @@ namespace fs = std::filesystem;
 
 constexpr const char* kOpenFiles = "/proc/self/fd";
 
-// Follows links even when the last one dangles. stat() has already refused a loop of them. Gives
-// nothing for a link to a descriptor, such as /dev/stdout, whose text is no path to write to.
+// Follows symbolic links, even when the last one dangles; stat() has already refused a loop.
+// Returns an empty path for a link to a descriptor, such as /dev/stdout, whose target is not a path
+// that can be written to.
 fs::path resolve(fs::path path, std::error_code& error) {
   path = fs::absolute(path, error);
   while (!error) {
@@ -63,7 +64,7 @@ AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
     if (descriptor_ < 0) refuse(errno);
     return;
   }
-  // Renaming needs no permission on the file itself, but a read-only file is meant to stay.
+  // Refuse a read-only file: renaming over it would succeed, but it is meant to stay as it is.
   if (exists && sys::faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) != 0) refuse(errno);
 
   if (sys::access(kOpenFiles, X_OK) == 0) {
@@ -76,8 +77,8 @@ AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
       return descriptor_ >= 0;
     });
   }
-  if (exists)
-    sys::fchmod(descriptor_, existing.st_mode & ACCESSPERMS);  // Some file systems cannot.
+  // Failure is ignored: some file systems have no permissions.
+  if (exists) sys::fchmod(descriptor_, existing.st_mode & ACCESSPERMS);
 }
 
 AtomicFile::~AtomicFile() {

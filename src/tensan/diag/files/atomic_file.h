@@ -25,8 +25,8 @@ class AtomicFile {
 
   void write(std::span<const std::byte> bytes);
 
-  // The steps that follow, in order. Little can go wrong after the first, so when several files
-  // belong together, take each step for all of them.
+  // To finish, call these three in order. Little can fail after sync(), so when several files
+  // belong together, take each step for all of them before the next step.
   void sync();
   void close();
   void commit();
@@ -38,7 +38,7 @@ class AtomicFile {
 
   const std::string path_;
   std::string target_;     // Resolved; empty when writing directly.
-  std::string temporary_;  // Empty unless it exists.
+  std::string temporary_;  // The temporary file's name. Empty while it has none.
   int descriptor_ = -1;
 };
 

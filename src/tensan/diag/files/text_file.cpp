@@ -23,7 +23,7 @@ std::string decode_text(std::string_view bytes) {
   std::string text;
   for (std::string_view rest = utf8; !rest.empty();) {
     if (rest[0] == '\0') fail("it is not text");
-    if (rest.starts_with(kByteOrderMark)) {  // Joined files have several.
+    if (rest.starts_with(kByteOrderMark)) {  // Concatenated files have several.
       rest.remove_prefix(kByteOrderMark.size());
     } else {
       text += rest[0] == '\r' ? '\n' : rest[0];

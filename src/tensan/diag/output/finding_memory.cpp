@@ -22,7 +22,7 @@ uint64_t identity_of(const FindingView& finding) {
   return result;
 }
 
-// The slot that has it, or else a free one nearby, or else the last of those that were tried.
+// The slot that holds `identity`, or else a free one nearby, or else the last one probed.
 size_t FindingMemory::slot_for(uint64_t identity) const {
   constexpr size_t kProbes = 16;
   size_t slot = identity % (kCapacity - kProbes);

@@ -9,12 +9,12 @@
 
 namespace tensan::internal {
 
-// The same for two findings of one process, kind and set of stacks. It holds addresses, so unlike a
+// A hash of the finding's process, kind, stacks and fields. It depends on addresses, so unlike a
 // fingerprint it means nothing in another run.
 uint64_t identity_of(const FindingView& finding);
 
-// A set of identities in a fixed space. When it is crowded it forgets one, whose finding is then
-// dealt with again. It never contains one that was not inserted. It is not thread-safe.
+// A fixed-size set of identities. When crowded it evicts one, so that finding may be reported
+// again. It has no false positives, and is not thread-safe.
 class FindingMemory {
  public:
   static constexpr size_t kCapacity = 4096;
@@ -25,7 +25,7 @@ class FindingMemory {
  private:
   size_t slot_for(uint64_t identity) const;
 
-  std::array<uint64_t, kCapacity> slots_ = {};  // 0 is for an empty one.
+  std::array<uint64_t, kCapacity> slots_ = {};  // 0 marks an empty slot.
   bool has_zero_ = false;
 };
 

@@ -58,7 +58,8 @@ const Launcher* find_launcher() {
   if (embedding.launcher != nullptr || std::getenv(kLauncherVariable) == nullptr)
     return embedding.launcher;
   auto* const find = reinterpret_cast<const Launcher* (*)()>(dlsym(RTLD_DEFAULT, kLauncherSymbol));
-  if (find == nullptr) dlerror();  // The program must not find our failure there.
+  // Clear our error, so that the program's dlerror() does not see it.
+  if (find == nullptr) dlerror();
   return find != nullptr ? find() : nullptr;
 }
 
@@ -95,20 +96,20 @@ std::unique_ptr<ReportSettings> load_settings(const Options& given) {
   return settings;
 }
 
-// A line takes several writes, and other processes write to the same file.
+// Locks the file, because one line takes several writes and other processes append to it too.
 void lock_for_report(int fd) {
   const Deadline deadline(report_timeout_seconds() / 2);
   while (sys::flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && !deadline.passed())
     pause_briefly();
 }
 
-// Closing alone would not do if a child has inherited the descriptor meanwhile.
+// Unlocks explicitly: closing would not release the lock if a child has inherited the descriptor.
 void unlock_and_close(int fd) {
   sys::flock(fd, LOCK_UN);
   sys::close(fd);
 }
 
-// A parent that has diverted its child's reports decides which of them the launcher gets.
+// Null if reports are diverted: the parent then decides which of them the launcher gets.
 const Launcher* listening_launcher() {
   const Launcher* const launcher = report_settings().launcher;
   return launcher != nullptr && !reports_are_diverted() && launcher->is_listening() ? launcher
@@ -121,7 +122,7 @@ bool shares_standard_error(const Launcher& launcher) {
          own.st_ino == launcher.standard_error.inode;
 }
 
-// Sends one message of JSON, which ends with this object.
+// Sends one JSON message to the launcher. The destructor ends the message.
 class JsonSender final : WriterStorage<4096>, public Writer {
  public:
   explicit JsonSender(const Launcher& launcher)

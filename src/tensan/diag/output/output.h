@@ -58,7 +58,7 @@ class Log {
   FixedText<PATH_MAX> path_;
   int fd_;
   bool is_file_ = false;
-  const Launcher* launcher_ = nullptr;  // If it is to have the text.
+  const Launcher* launcher_ = nullptr;  // Set only if the launcher is to get the text.
   uint32_t message_ = 0;
 };
 
@@ -74,14 +74,14 @@ class LogWriter final : WriterStorage<4096>, public Writer {
   const Log* const log_;
 };
 
-// Under `tensan run`, every finding that is printed is counted.
+// Under `tensan run`, has the launcher count a finding. Call it for each one that is printed.
 void tell_launcher(FindingKind kind) noexcept;
 bool launcher_sets_status() noexcept;
 
-// To json_path and to the launcher, where there are such.
+// Writes the finding to json_path, if that is set, and to the launcher, if there is one.
 void append_json(const FindingView& finding, const Symbols& symbols) noexcept;
 
-// The same for the findings of other processes, which it also has the launcher count.
+// The same for JSON lines that other processes wrote. It also has the launcher count each line.
 void append_json(std::string_view lines) noexcept;
 
 // For a child process whose parent decides what to publish: text and JSON go to these descriptors,

@@ -81,7 +81,8 @@ bool pattern_matches(std::string_view pattern, std::string_view text) {
   const bool at_end = pattern.ends_with('$');
   if (at_end) pattern.remove_suffix(1);
 
-  // The earliest place for each piece leaves the most room for the rest.
+  // Match each piece between stars as early as possible, which leaves the most text
+  // for later pieces.
   for (; pattern.find('*') != std::string_view::npos; at_start = false) {
     const std::string_view piece = take_field(pattern, '*');
     const size_t place = text.find(piece);

@@ -36,7 +36,7 @@ FrameView parse_frame(std::string_view function, std::string_view place) {
   const size_t colon = place.rfind(':');
   if (colon == std::string_view::npos || place.starts_with("??")) return frame;
   std::from_chars(&place[colon] + 1, std::to_address(place.end()), frame.line);
-  // Without a line, the name may be a guess from the symbol table.
+  // Without a line number, a relative file name may be only a guess from the symbol table.
   if (frame.line > 0 || place.starts_with('/')) frame.file = place.substr(0, colon);
   return frame;
 }
@@ -99,7 +99,8 @@ bool Addr2lineSymbols::find_program(std::string_view search_path) {
          search(search_path, "addr2line", program_);
 }
 
-// The name under which a module was loaded may be relative, or by now that of another file.
+// Finds the module's file from /proc/self/maps, because the name under which it was loaded may be
+// relative, or may by now be another file's.
 bool Addr2lineSymbols::find_file(const Entry& entry) {
   const std::string_view path =
       find_mapped_file(entry.instruction, std::span(text_).subspan(text_size_));
@@ -112,7 +113,7 @@ bool Addr2lineSymbols::find_file(const Entry& entry) {
     problem_.write_quoted(entry.place.path);
     problem_.write(" has been deleted or replaced since it was loaded");
   }
-  return sys::access(file_.c_str(), R_OK) == 0;  // The kernel's own module has no file.
+  return sys::access(file_.c_str(), R_OK) == 0;  // Fails for the vDSO, which has no file.
 }
 
 bool Addr2lineSymbols::ask(std::span<Entry> of_one_module, const Deadline& deadline) {

@@ -11,7 +11,7 @@
 namespace tensan::internal {
 
 // The symbolizer for signal handlers. It asks another process, LLVM's or GNU's addr2line, so the
-// state of this one's heap does not matter. It is too large for a stack.
+// state of this one's heap does not matter. The object is too large to put on a stack.
 class Addr2lineSymbols final : public Symbols {
  public:
   // Call once. It returns within report_timeout_ms. `search_path` is in the form of PATH.
@@ -40,7 +40,7 @@ class Addr2lineSymbols final : public Symbols {
   size_t entry_count_ = 0;
   std::array<FrameView, 4 * kMostEntries> frames_;
   size_t frame_count_ = 0;
-  std::array<char, size_t{1} << 20> text_;  // The program's output, to which frames_ refers.
+  std::array<char, size_t{1} << 20> text_;  // addr2line's output, into which frames_ points.
   size_t text_size_ = 0;
 
   FixedText<PATH_MAX> program_;

@@ -22,7 +22,8 @@
 namespace tensan::internal {
 namespace {
 
-// One call of libdw. It is shared with the thread that makes it, which may be given up on.
+// One batch of look-ups in libdw. The thread that runs it shares ownership, because the caller may
+// time out and leave.
 struct Job {
   void run() noexcept {
     try {
@@ -39,7 +40,7 @@ struct Job {
   std::atomic<bool> finished{false};
 };
 
-// Runs the job on a thread of its own if it can, which gives it a deadline and enough stack.
+// Runs the job on a thread of its own if possible, so that it can time out and has enough stack.
 bool finishes_in_time(const std::shared_ptr<Job>& job) {
   const auto main = [](void* share) -> void* {
     const HiddenFromTsan hidden;
@@ -88,7 +89,7 @@ struct Cache {
   uint64_t unloaded_modules TENSAN_GUARDED_BY(mutex) = 0;
   std::deque<std::vector<FrameView>> storage TENSAN_GUARDED_BY(mutex);
   std::set<std::string> names TENSAN_GUARDED_BY(mutex);
-  // While it runs, no other job is started.
+  // A job that has timed out. No other job starts until it finishes.
   std::shared_ptr<Job> overdue TENSAN_GUARDED_BY(mutex);
 };
 

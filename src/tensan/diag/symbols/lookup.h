@@ -4,8 +4,9 @@
 
 namespace tensan::internal {
 
-// Calls `use` with names for the stacks' addresses, outside a signal handler. The library has them
-// from CachedSymbols. `tensan run`'s asks another process, so as not to bring libdw into a program.
+// Calls `use` with names for the stacks' addresses. Not for signal handlers. The library
+// implements this with CachedSymbols. The checker runs addr2line instead, so as not to load libdw
+// into the user's program.
 void with_symbols(std::span<const StackView> stacks,
                   void (*use)(const Symbols&, const void* context), const void* context) noexcept;
 

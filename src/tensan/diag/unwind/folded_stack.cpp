@@ -10,10 +10,11 @@
 namespace tensan::internal {
 namespace {
 
-// Ends a walk that a corrupt stack sends in a circle. 8 MiB holds half as many of the smallest.
+// Ends a walk that a corrupt stack sends in a circle. An 8 MiB stack holds at most half
+// this many frames.
 constexpr uint64_t kMostFramesWalked = uint64_t{1} << 20;
 
-// Fewer repetitions are easier to read as they are.
+// A cycle is folded once it occurs this many times. Fewer are easier to read unfolded.
 constexpr size_t kCopiesToFold = 3;
 
 }  // namespace
@@ -28,9 +29,9 @@ void FoldedStack::walk_from(void* return_address) {
   walk_beyond(reinterpret_cast<uintptr_t>(return_address));
 }
 
-// libgcc takes no lock unless a JIT has registered frames. libunwind takes one for every frame,
-// with signals blocked: that is several times slower, and a timer could not interrupt a wait for
-// it.
+// Always uses libgcc, which takes no lock unless a JIT has registered frames. libunwind takes a
+// lock for every frame, with signals blocked: that is several times slower, and a timer could not
+// interrupt the wait for the lock.
 void FoldedStack::walk_beyond(uintptr_t pc) {
   struct Walk {
     FoldedStack& stack;
@@ -40,7 +41,8 @@ void FoldedStack::walk_beyond(uintptr_t pc) {
   } walk = {*this, pc};
   const auto visit = [](_Unwind_Context* frame, void* state) -> _Unwind_Reason_Code {
     auto& [stack, first_pc, found, count] = *static_cast<Walk*>(state);
-    int was_interrupted = 0;  // By a signal, so that the address is not behind a call.
+    // Set if a signal interrupted the frame, so that `here` is not a return address.
+    int was_interrupted = 0;
     const uintptr_t here = _Unwind_GetIPInfo(frame, &was_interrupted);
     if (here == 0 || ++count > kMostFramesWalked) return _URC_END_OF_STACK;
     if (found)

@@ -9,8 +9,8 @@
 
 namespace tensan::internal {
 
-// A stack of any depth, kept in a fixed space. It is async-signal-safe, and a walk that is
-// abandoned leaves what it had found.
+// A stack trace of any depth in a fixed space: recursion is folded into a cycle and a count. It is
+// async-signal-safe, and an abandoned walk keeps the frames that it had found.
 class FoldedStack {
  public:
   static constexpr size_t kMaxFrames = 128;
@@ -54,7 +54,7 @@ class FoldedStack {
   std::array<Fold, 16> folds_ = {};
   size_t fold_count_ = 0;
   bool folding_ = false;
-  size_t matched_ = 0;  // Of the last fold's next repetition.
+  size_t matched_ = 0;  // How many frames of the last fold's next repetition have been seen.
 
   std::array<Usage, 48> usages_ = {};
   void* previous_address_ = nullptr;

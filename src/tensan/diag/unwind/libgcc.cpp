@@ -1,4 +1,5 @@
-// The unwinder behind C++ exceptions: always there, and much slower.
+// The back end that uses libgcc's exception unwinder: always available, but much
+// slower than libunwind.
 
 #include <unwind.h>
 

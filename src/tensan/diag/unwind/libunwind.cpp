@@ -12,7 +12,8 @@ int tensan::internal::unwind(void** frames, int capacity) {
   const HiddenFromTsan hidden;
   const int count = unw_backtrace(frames, capacity);
 #ifdef __aarch64__
-  // Here libunwind 1.6 gives each return address less one. A true one is a multiple of four.
+  // On aarch64, libunwind 1.6 gives each return address minus one. A true one is a
+  // multiple of four.
   for (int i = 0; i < count; ++i) {
     if (reinterpret_cast<uintptr_t>(frames[i]) % 4 == 3)
       frames[i] = static_cast<char*>(frames[i]) + 1;

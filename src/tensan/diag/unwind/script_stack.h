@@ -14,7 +14,7 @@ class ScriptStack {
  public:
   static constexpr size_t kMaxFrames = 32;
 
-  // Of the calling thread. It stays empty outside `tensan run`, and outside Python.
+  // Captures the calling thread's frames. There are none outside `tensan run`, or outside Python.
   void capture() {
     clear();
     if (embedding.read_script_stack != nullptr) embedding.read_script_stack(*this);

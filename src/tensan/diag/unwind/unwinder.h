@@ -1,4 +1,4 @@
-// What a back end for traces supplies. The build links libunwind.cpp or libgcc.cpp.
+// The interface of a stack-unwinding back end. The build links libunwind.cpp or libgcc.cpp.
 #pragma once
 
 #include "tensan/base/sync/fork_gate.h"
@@ -10,8 +10,9 @@ namespace tensan::internal {
 int unwind(void** frames, int capacity);
 inline constexpr int kUnwinderFrames = 1;
 
-// Pass it to call unwind(). libunwind takes locks with signals blocked, and a child that inherits
-// one hangs for good. unwinder_gate.cpp defines it for the library, and the checker has its own.
+// Hold a Pass of this gate while calling unwind(). libunwind takes locks with signals blocked, and
+// a forked child that inherits one of them hangs for ever. unwinder_gate.cpp defines the gate for
+// the library, and the checker has its own.
 ForkGate& unwinder_gate();
 
 // The message of the Error whose trace this thread is taking, in case the back end crashes.

@@ -63,7 +63,8 @@ std::shared_ptr<Failure> Auditor::run_on_executor(const TaskFrame& frame, bool s
   }
   if (task.kind == TaskKind::kDelete) guard_.remove(*task.accesses()[0].var->audit);
 
-  // Copied to this thread's stack: TSan would take a reused Task for memory that two tasks share.
+  // Copy the frame and the body to this thread's stack. Tasks are reused, so TSan would otherwise
+  // see two tasks share that memory.
   const TaskFrame own_frame = frame;
   Function<> body = std::move(task.body);
   std::shared_ptr<Failure> failure;

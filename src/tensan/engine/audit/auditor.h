@@ -11,7 +11,7 @@ namespace tensan::internal {
 
 struct TaskFrame;
 
-// What `audit` adds to `naive`. Use it only while hidden from TSan.
+// The checks that the `audit` scheduler adds to `naive`. Use it only while hidden from TSan.
 //
 // The MemoryGuard checks the memory that variables carry. For all other memory there is TSan, which
 // is shown exactly the order that the program asked for: from a push to its task, along declared
@@ -20,7 +20,7 @@ class Auditor {
  public:
   explicit Auditor(const Options& options);
 
-  // `task` is the one that is calling, or null. Likewise below.
+  // Here and below, `task` is the calling task, or null outside any task.
   std::shared_ptr<VarAudit> var_created(const VarSpec& spec, const Task* task);
 
   // Call it on the pushing thread.
@@ -32,7 +32,7 @@ class Auditor {
   void completion_issued(Task& task) { guard_.hold_for_completion(task, 1); }
   void completion_used(Task& task);
 
-  // The calling thread has the task's Completion in its hands.
+  // Records that the calling thread has held the task's Completion.
   static void completion_handled(Task& task);
 
   void waited_for(const std::shared_ptr<VarAudit>& var, const Task& marker, const Task* task);

@@ -15,11 +15,13 @@ void Signal::post() {
   sem_post(&semaphore_);
 }
 
-// Most tasks are shorter than a sleep and a wake-up, and so are the gaps between them. The spin has
-// to outlast a wake-up, or once one side has slept, the two go on putting each other to sleep.
+// Spins first, because most tasks, and the gaps between them, are shorter than a sleep and a
+// wake-up. The spin must outlast a wake-up. Otherwise, once one side has slept, the two keep
+// putting each other to sleep.
 void Signal::await() {
   using Clock = std::chrono::steady_clock;
-  // Under TSan a different thread is next, and needs the CPU. So does a poster that shares it.
+  // Do not spin under TSan, where the next task runs on a different thread that needs the CPU. Nor
+  // if the posting thread shares this CPU.
   if (!kTsan && poster_cpu_.load(std::memory_order_relaxed) != sched_getcpu()) {
     const Clock::time_point limit = Clock::now() + std::chrono::microseconds(300);
     for (; Clock::now() < limit; arch::relax()) {

@@ -21,11 +21,12 @@ class Signal {
 
  private:
   sem_t semaphore_ = {};
-  std::atomic<int> poster_cpu_ = -1;  // At the latest post.
+  std::atomic<int> poster_cpu_ = -1;  // The CPU on which post() last ran.
 };
 
-// The thread that has handed a task to an executor and is waiting for it. Meanwhile it runs errands
-// for the fault handler, which must not allocate and may be on a small stack.
+// The thread that has handed a task to an executor and is waiting for it. Meanwhile it runs
+// errands, such as making a report, for the fault handler, which must not allocate and may be on
+// a small stack.
 class Caller {
  public:
   // On the waiting thread: returns after release().

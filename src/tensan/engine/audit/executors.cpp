@@ -63,11 +63,12 @@ Executors::Executor* Executors::choose(const Task& task, size_t kind,
     return add_executor();
   }
 
-  // The first thread is for deletions, which nothing follows, so that they use up no others.
+  // Deletions all use the first thread, so that they use up no others. No task depends
+  // on a deletion.
   if (executors_.empty() && add_executor() == nullptr) return nullptr;
   if (task.kind == TaskKind::kDelete && !executors_[0].busy) return &executors_[0];
 
-  // A thread whose latest task this one follows anyway hides nothing.
+  // Reusing a thread hides no race if this task depends on that thread's latest task anyway.
   for (const Turn& turn : predecessors) {
     if (turn.executor == 0 || turn.executor >= executors_.size()) continue;
     Executor& executor = executors_[turn.executor];
@@ -90,7 +91,7 @@ Executors::Executor* Executors::choose_for_tsan(size_t kind) {
     if (executor.kind == kind) alike.push_back(&executor);
   }
 
-  // Having a choice is what makes another seed pair tasks differently.
+  // Wait until there are several candidates, so that another seed pairs tasks differently.
   const bool full = executors_.size() >= kMostExecutors;
   const size_t enough = full ? 4 : 8 + (seed_ % 8);
   if (alike.size() >= enough) return alike[random_.below(alike.size())];
@@ -123,12 +124,13 @@ void Executors::stop() {
   MutexLock lock(mutex_);
   std::deque<Executor> ending;
   ending.swap(executors_);
-  lock.unlock();  // Their thread-locals' destructors may use the engine.
+  // Join without the lock: the threads' thread-local destructors may use the engine.
+  lock.unlock();
   for (Executor& executor : ending) {
     executor.job = nullptr;
     executor.has_job.post();
     const pthread_t thread = executor.thread;
-    const ShownToTsan shown;  // What those destructors did is ordered before what comes next.
+    const ShownToTsan shown;  // Lets TSan order those destructors before whatever follows the join.
     pthread_join(thread, nullptr);
   }
 }

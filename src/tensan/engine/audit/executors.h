@@ -13,19 +13,22 @@
 
 namespace tensan::internal {
 
-// Threads inherit their creator's name, so it also marks those that a task has started.
+// The name of executor threads. A thread inherits its creator's name, so this also identifies the
+// threads that a task has started.
 inline constexpr const char* kExecutorName = "tensan-audit";
 
-// Until the task on this executor returns, the threads that it starts are not so marked. Those of
-// an asynchronous task go on while other tasks run.
+// Renames this executor until its task returns, so that the threads which the task starts
+// are not taken to work for whichever task is running. An asynchronous task's threads go on
+// while others run.
 void disown_new_threads();
 
 // The threads on which `audit` runs tasks, one at a time, while the caller waits. Use it only while
 // hidden from TSan.
 //
-// TSan orders everything on one thread, so two tasks can be found to race only on different ones.
-// But it keeps clocks for 256 threads, and orders any beyond that too. Threads are therefore reused
-// where that hides least. Without TSan, one thread serves.
+// TSan treats everything on one thread as ordered, so it can find a race between two tasks only if
+// they run on different threads. But it keeps clocks for only 256 threads, and treats any beyond
+// that as ordered too. Threads are therefore reused where that hides the fewest races. Without
+// TSan, one thread is enough.
 class Executors {
  public:
   Executors(size_t stack_bytes, uint64_t seed)
@@ -56,8 +59,8 @@ class Executors {
     Caller caller;
     Job* job = nullptr;  // Null tells the thread to end.
     bool busy = false;
-    Turn turn;        // Its latest.
-    size_t kind = 0;  // Of that turn's task: a hash of its name and push site.
+    Turn turn;        // Its latest turn.
+    size_t kind = 0;  // A hash of the name and push site of its latest task.
   };
 
   Executor* choose(const Task& task, size_t kind, std::span<const Turn> predecessors)

@@ -18,7 +18,7 @@ constinit std::atomic<bool (*)(const PageFault&)> resolver{nullptr};
 bool handle(const SignalEvent& event) {
   const PageFault fault = {event.info->si_addr, fault_is_write(*event.context),
                            instruction_pointer(*event.context)};
-  // Running a variable's bytes as code faults whatever we allow.
+  // Do not handle an attempt to execute a variable's bytes: it would fault again whatever we allow.
   const bool runs_data = reinterpret_cast<uintptr_t>(fault.address) == fault.instruction;
   return event.info->si_code == SEGV_ACCERR && !runs_data && resolver.load()(fault);
 }

@@ -21,7 +21,8 @@ struct PageFault {
 // otherwise the signal goes where it would have gone.
 void install_fault_handler(bool (*resolve)(const PageFault&));
 
-// A fault kills a thread that blocks SIGSEGV, as one does that blocks every signal for sigwait.
+// Unblocks SIGSEGV on this thread. A fault would kill the process if the thread blocked it, as
+// threads do in a program that blocks every signal for sigwait.
 void unblock_faults();
 
 }  // namespace tensan::internal

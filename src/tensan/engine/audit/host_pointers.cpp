@@ -31,7 +31,8 @@ void HostPointers::waited_for_or_deleted(const VarAudit& var) {
   judge(pointers_.find(&var), /*is_for_a_task=*/false);
 }
 
-// Any wait may settle the pending task, and what happens after that proves nothing.
+// Judge the pointers now: the wait may finish the pending task, and later evidence
+// would prove nothing.
 void HostPointers::wait_begins() {
   for (auto next = pointers_.begin(); next != pointers_.end();) {
     const auto place = next++;

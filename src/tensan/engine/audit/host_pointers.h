@@ -10,21 +10,23 @@
 
 namespace tensan::internal {
 
-// Finds the missing waits that cause no page fault, from the pointers that the host takes while a
-// conflicting task is pending. Taking one is no fault in itself: it may be meant for a later task.
-// So each is kept, and judged when there is more to go on.
+// Finds the missing waits that cause no page fault, from the pointers that the host (any thread
+// outside the engine) takes while a conflicting task is pending. Taking a pointer is not itself
+// a fault, since it may be meant for a later task. So each is recorded, and judged once there
+// is more evidence.
 class HostPointers {
  public:
   enum class Evidence : uint8_t {
     kSystemCall,    // The pages are closed, and a system call has failed with EFAULT.
     kChangedBytes,  // Tasks only read the memory, yet it has changed.
     kNoLaterTask,   // Nothing protects the memory, and no later task declares it.
-    kNotTheWorker,  // An asynchronous task holds it, and this thread never has its Completion.
+    // An asynchronous task holds the variable, and this thread never gets its Completion.
+    kNotTheWorker,
   };
 
   void taken(VarAudit& var, const PendingTask& pending, Evidence evidence);
 
-  // What happens afterwards. Each may add to the findings.
+  // Later events that provide the evidence. Each may add to the findings.
   void system_call_failed();
   void task_pushed(const VarAudit& var);
   void waited_for_or_deleted(const VarAudit& var);
@@ -48,7 +50,7 @@ class HostPointers {
   void judge(Pointers::iterator place, bool is_for_a_task);
   void blame(const VarAudit& var, const Pointer& pointer);
 
-  Pointers pointers_;  // The first for each variable.
+  Pointers pointers_;  // Only the first pointer taken to each variable.
   std::vector<Finding> findings_;
 };
 

@@ -24,8 +24,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// How long an outside thread waits for the running task. It then gets its pages regardless, for the
-// task may be waiting for it; and the task is no longer checked against that one variable.
+// How long a thread outside the engine waits for the running task to end. After that its pages are
+// opened anyway, because the task may be waiting for that thread. The task is then no longer
+// checked against that one variable.
 constexpr auto kOutsiderPatience = 200ms;
 
 constinit MemoryGuard* first_guard TENSAN_GUARDED_BY(guard_mutex) = nullptr;
@@ -45,7 +46,8 @@ bool was_started_by_a_task() {
          std::string_view(name.data()) == kExecutorName;
 }
 
-// An on_delete follows its variable's tasks, which the host need not have waited for.
+// An on_delete runs after its variable's tasks, so it may access the variable even though the host
+// has not waited for them.
 bool is_in_deletion() {
   return this_thread.frame != nullptr && this_thread.frame->task->kind == TaskKind::kDelete;
 }
@@ -55,7 +57,8 @@ void pause_unlocked() TENSAN_REQUIRES(guard_mutex) {
   pause_briefly();
 }
 
-// Where the system does not say, a write is known by its faulting again once reads are allowed.
+// If the system does not say whether the access was a write, a fault on a readable page
+// must be one.
 Permission needed_for(const PageFault& fault, const VarAudit& var) {
   const bool is_write = fault.is_write.value_or(var.protection == Permission::kRead);
   return is_write ? Permission::kWrite : Permission::kRead;
@@ -168,7 +171,7 @@ void MemoryGuard::close_pending() {
 
 void MemoryGuard::enter(Task& task, Caller* caller) {
   const MutexLock lock(guard_mutex);
-  // Dropping a tensor should not close the pages of all the others.
+  // Skip deletions: dropping one tensor should not close the pages of all the others.
   if (task.kind == TaskKind::kDelete && running_.empty()) return;
   while (outsiders_waiting_ > 0 && running_.empty()) pause_unlocked();
   RunningTask& running = running_.emplace_back(RunningTask{&task, caller});
@@ -214,7 +217,7 @@ void MemoryGuard::hold_for_completion(Task& task, int change) {
     host_pointers_.completion_used(var, *task.audit);
     to_close_.insert(access.var->audit);
   }
-  // A thread that ends its own task knows that the task has ended.
+  // If the pushing thread uses the completion handle itself, that counts as a wait for the task.
   if (change < 0 && task.audit->pusher == std::this_thread::get_id())
     pending_.settle(task.sequence);
 }
@@ -250,7 +253,8 @@ void MemoryGuard::note_host_access(VarAudit& var) {
   const auto is_own = [](const TaskAudit& task) {
     return task.pusher == std::this_thread::get_id();
   };
-  // The pages of a task that this thread pushed stay open while another thread runs it.
+  // While a task that uses `var` is running, its pages are open and the host's access would not
+  // fault. So if this thread pushed the task, wait for it to end.
   const auto is_in_use_by = [&](const RunningTask& running) {
     return running.permission_for(var) != Permission::kNone;
   };
@@ -322,7 +326,7 @@ bool MemoryGuard::resolve(const PageFault& fault) {
 
 void MemoryGuard::resolve_for_task(RunningTask& running, VarAudit& var, const PageFault& fault) {
   const Permission needed = needed_for(fault, var);
-  if (var.protection >= needed) return;  // Another of the task's threads got there first.
+  if (var.protection >= needed) return;  // Another of the task's threads has opened the page.
   if (const Permission declared = running.permission_for(var); declared < needed) {
     const Violation violation = {
         *running.task,         var,          declared, needed == Permission::kWrite,
@@ -341,10 +345,10 @@ void MemoryGuard::await_tasks() {
   --outsiders_waiting_;
 }
 
-// The variable may be deleted whenever the lock is released.
+// `var` may be deleted whenever the lock is released, so it is looked up again at the end.
 void MemoryGuard::resolve_for_outsider(VarAudit& var, const PageFault& fault) {
   const Permission needed = needed_for(fault, var);
-  if (var.protection >= needed) return;  // It has been opened since.
+  if (var.protection >= needed) return;  // The page has been opened since the fault.
   const PendingTask* task = pending_.conflict(var, needed);
   if (task != nullptr && async_permission(var) < needed && !is_in_deletion()) {
     Finding finding = describe(MissingWait{*task, var.writer == task->sequence, var,

@@ -14,16 +14,17 @@
 
 namespace tensan::internal {
 
-// One for all guards, because a page fault does not say whose page it is.
+// One mutex for all MemoryGuards, because a page fault does not say which guard owns the page.
 inline constinit Mutex guard_mutex(LockRank::kMemoryGuard);
 
-// Holds a running task to its declarations, and the host to its waits. Use it only while hidden
-// from TSan.
+// Uses page protection to check that a running task accesses only what it declared, and that the
+// host (any thread outside the engine) waits before it touches a variable. Use it only while
+// hidden from TSan.
 //
-// Pages are closed when a task starts and opened only when something else wants them, since most
-// variables play no part in most tasks. Between tasks, a variable's pages allow no access that
-// conflicts with a pending task. A host thread that touches a closed page faults. Without such a
-// conflict, it waits until no task is running, and gets the page opened.
+// Pages are closed (protected) when a task starts and opened only when something else wants them,
+// since most variables play no part in most tasks. Between tasks, a variable's pages allow no
+// access that conflicts with a pending task. A host thread that touches a closed page faults. If
+// there is no such conflict, it waits until no task is running, and then the page is opened.
 class MemoryGuard {
  public:
   MemoryGuard();
@@ -38,7 +39,7 @@ class MemoryGuard {
   // For every task and every wait's marker, in push order.
   void admit(Task& task);
 
-  // Bracket a host thread's call of the engine. The second reports what has come to light.
+  // Call these around a host thread's call of the engine. end_host_call reports any new findings.
   void begin_host_call();
   void end_host_call();
 
@@ -46,15 +47,16 @@ class MemoryGuard {
   void enter(Task& task, Caller* caller);
   void leave(const Task& task);
 
-  // Bracket the time for which a task has a completion handle. Its pages stay open throughout,
-  // because whatever does the work may be a system call, which fails instead of faulting.
+  // `change` is 1 when a task's completion handle is issued, and -1 when it is used. The task's
+  // pages stay open in between, because the work may be done by a system call, which would fail
+  // instead of faulting.
   void hold_for_completion(Task& task, int change);
 
   // `task`, or the host if that is null, has waited for `var`.
   void waited_for(const std::shared_ptr<VarAudit>& var, const Task& marker, const Task* task);
   void waited_for_all(uint64_t last_root);
 
-  // The same has been handed a pointer to the memory of `var`.
+  // `task`, or the host if that is null, has been given a pointer to the memory of `var`.
   void note_access(const std::shared_ptr<VarAudit>& var, const Task* task);
 
   void reset_in_child();
@@ -65,8 +67,8 @@ class MemoryGuard {
     Permission permission;
   };
 
-  // Memory that the task was handed, and that pages will not protect from it. Whether it has
-  // changed by the end says whether the task wrote it.
+  // Memory that the task has a pointer to, and that page protection does not cover. A checksum at
+  // the end of the task shows whether the task wrote it.
   struct Watch {
     std::shared_ptr<VarAudit> var;
     size_t checksum;

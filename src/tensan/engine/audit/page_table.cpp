@@ -20,7 +20,7 @@ void protect(std::byte* start, const std::byte* end, Permission permission) {
   const int flags = (permission >= Permission::kRead ? PROT_READ : 0) |
                     (permission == Permission::kWrite ? PROT_WRITE : 0);
   if (sys::mprotect(start, static_cast<size_t>(end - start), flags) == 0) return;
-  // Going on would either miss accesses or fault on them for ever.
+  // Abort: going on would either miss accesses or fault on them for ever.
   std::fprintf(stderr,
                "tensan: engine=audit cannot protect a variable's pages: %s. Either they were "
                "unmapped before delete_var, or vm.max_map_count is too low.\n",
@@ -113,8 +113,8 @@ bool PageTable::is_closed_between(const VarAudit& low, const VarAudit& high) con
          open_.size() <= kMostOpenToSearch && std::ranges::none_of(open_, is_between);
 }
 
-// Each call that takes a permission away interrupts the other CPUs, which is most of the audit's
-// cost. So variables are closed first, in as few calls as their places allow.
+// Each mprotect that takes a permission away interrupts the other CPUs (a TLB shootdown), which is
+// most of the audit's cost. So variables are closed first, with neighbours merged into one call.
 void PageTable::apply(std::vector<Setting> changes) {
   std::erase_if(changes, [](Setting each) { return each.var->protection == each.permission; });
   std::ranges::sort(changes, {}, [](Setting each) {

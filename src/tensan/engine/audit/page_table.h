@@ -43,12 +43,14 @@ class PageTable {
   void apply(std::vector<Setting> changes);
 
   std::map<const std::byte*, VarAudit*> by_start_;
-  std::set<const std::byte*> run_starts_;  // Of the variables that do not directly follow another.
-  std::vector<VarAudit*> open_;            // Has room for all, so that open() does not allocate.
+  std::set<const std::byte*> run_starts_;  // The start of each run of adjacent variables.
+  // The variables whose pages allow any access. Its capacity is reserved, so that open()
+  // does not allocate.
+  std::vector<VarAudit*> open_;
   size_t writable_count_ = 0;
 };
 
-// What tasks that await their completions may do to it.
+// The access to `var` that is declared by tasks that await their completions.
 inline Permission async_permission(const VarAudit& var) {
   if (var.async_writers > 0) return Permission::kWrite;
   return var.async_readers > 0 ? Permission::kRead : Permission::kNone;

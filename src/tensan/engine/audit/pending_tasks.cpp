@@ -32,7 +32,8 @@ void PendingTasks::add(Task& task) {
     added.name = task.name;
     added.pushed_at.assign(task.pushed_at().begin(), task.pushed_at().end());
     added.audit = task.audit;
-    // The parent may outlast its child, but what it did before the push is done by then.
+    // Count the parent as a predecessor. It may outlast this task, but what it did before the push
+    // is done by the time this task ends.
     follow(task.audit->parent);
     for (const Access& access : task.accesses()) {
       VarAudit& var = *access.var->audit;
@@ -47,7 +48,8 @@ void PendingTasks::add(Task& task) {
   drop_old();
 }
 
-// Settled readers go whenever the list is full, which keeps it short at a constant cost.
+// Drops settled readers whenever the vector is full, which keeps it short at
+// amortised constant cost.
 void PendingTasks::add_reader(VarAudit& var, const PendingTask& reader) {
   if (var.readers.size() == var.readers.capacity()) {
     std::erase_if(var.readers, [&](uint64_t sequence) { return find(sequence) == nullptr; });

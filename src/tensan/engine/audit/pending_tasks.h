@@ -16,12 +16,12 @@ struct PendingTask {
   std::shared_ptr<const TaskAudit> audit;
   uint64_t sequence = 0;
   uint64_t root = 0;
-  std::vector<uint64_t> predecessors = {};  // Those that end before it does.
+  std::vector<uint64_t> predecessors = {};  // Tasks that must end before this one does.
 };
 
 // The tasks that could still be unfinished under the `threaded` scheduler. A task stays pending
-// until the host has waited for it, or for a task that depends on it. Whether it has in fact run
-// plays no part, so timing does not either.
+// until the host has waited for it, or for a task that depends on it. Whether it has in fact run is
+// irrelevant, so the findings do not depend on timing.
 //
 // The host is every thread outside the engine. A wait on one of them counts for all.
 class PendingTasks {

@@ -1,5 +1,5 @@
-// What the `audit` scheduler keeps for each task and variable. They are allocated afresh, because
-// their addresses are TSan tokens, and freeing one is what makes TSan forget it.
+// What the `audit` scheduler keeps for each task and variable. These records are never reused:
+// their addresses are TSan synchronisation tokens, and TSan forgets a token only when it is freed.
 #pragma once
 
 #include <atomic>
@@ -38,10 +38,10 @@ struct VarAudit {
   bool owns_pages = false;
 
   // For the MemoryGuard.
-  std::thread::id creator;                    // If it was made outside any task.
+  std::thread::id creator;                    // Set only if the variable was made outside any task.
   Permission protection = Permission::kNone;  // What the pages allow now.
-  size_t open_index = 0;                      // In the PageTable, while they allow anything.
-  int async_readers = 0;                      // Tasks that await their completions.
+  size_t open_index = 0;  // Its index in PageTable::open_, while its pages allow any access.
+  int async_readers = 0;  // Tasks that await their completions.
   int async_writers = 0;
 
   // For PendingTasks: the sequences of its latest writer, or 0, and of the readers since.

@@ -24,7 +24,7 @@
 namespace tensan::internal {
 namespace {
 
-// How often a pusher looks at how far ahead it is.
+// How often a pushing thread checks whether it is too far ahead of the workers.
 constexpr uint64_t kPushesPerCheck = 256;
 
 int choose_thread_budget(const Options& options) {
@@ -148,26 +148,30 @@ void Core::retry_deletions() {
   }
 }
 
-// Sees to it that whatever can start does.
+// Makes sure that every task that can start will: wakes a worker, or runs tasks on this thread.
 void Core::dispatch() {
   if (unused_since_fork_) adopt_in_child();
   if (pool_.enabled()) pool_.wake_one();
-  if (pool_.enabled()) return;  // Waking disables a pool that cannot start a thread.
+  // Checked again, because wake_one() disables a pool that cannot start a thread.
+  if (pool_.enabled()) return;
 
   admit_new_tasks();
   if (stalled_ > 0) pool_.wake_if_needed();
-  if (!ready_->empty() && running_ > 0) notify_waiters();  // One of them may have to run it.
+  // A waiting thread may have to run the task.
+  if (!ready_->empty() && running_ > 0) notify_waiters();
   while (!ready_->empty() && caller_may_run() && (shut_down_ || ready_->runs_unprompted())) {
     run(ready_->pop());
   }
 }
 
 bool Core::caller_may_run() const {
-  // The workers may all be in the caller's loop, waiting as it is.
+  // A thread inside a parallel loop must run tasks itself: every worker may be in the same
+  // loop, also waiting.
   if (pool_.enabled() && this_thread.in_loop) return true;
-  // One at a time: the thread that is running a task carries on with the rest.
+  // Tasks run one at a time: the thread that is running one will go on to the others.
   if (running_ > 0) return false;
-  // A fork waits for the tasks of every engine, so one of them must not wait for the fork.
+  // The pool is stopped during a fork, which waits for the running tasks of every engine. A caller
+  // inside such a task must therefore run tasks itself, instead of waiting for the fork to end.
   return pool_.stopped() ? this_thread.is_working() : !pool_.enabled();
 }
 
@@ -240,7 +244,8 @@ void Core::run(Task& task, int team_size) {
   TENSAN_DCHECK(running_ > 0);
   --running_;
   if (failure) {
-    // Unwinding drops a completion handle; the exception is the better explanation.
+    // If the exception destroyed the task's completion handle, the task has already failed for
+    // that. Replace that failure, since the exception is the better explanation.
     if (task.failure) failures_.mark_thrown(*task.failure);
     set_failure(task, std::move(failure));
   }
@@ -315,7 +320,8 @@ void Core::note_completion_moved(Task& task) const {
 void Core::complete(Task& task, std::shared_ptr<Failure> failure) {
   const HiddenFromTsan hidden(auditing());
   const MutexLock lock(mutex_);
-  // It must end under the lock: once that is free, another thread may destroy the engine.
+  // Declared after the lock, so that it is destroyed first: once the lock is free, another thread
+  // may destroy the engine.
   const AuditedCall audited(auditor_.get());
   // In a forked child the task may have been failed already.
   if (std::exchange(task.has_completion, false)) {
@@ -344,7 +350,8 @@ void Core::share(Loop& loop) {
     if (const ShownToTsan shown(auditing()); team_mates > 0) {
       run_on_openmp(loop, team_mates + 1);
     } else {
-      // Backwards, a chunk that relies on an earlier one fails every time.
+      // Under `shuffle`, run the chunks backwards, so that one that relies on an earlier
+      // chunk always fails.
       loop.work(options_.engine == EngineKind::kShuffle ? Loop::End::kBack : Loop::End::kFront);
     }
   }

@@ -51,7 +51,7 @@ class Core {
   int thread_budget() const { return thread_budget_; }
 
   enum class Shutdown : uint8_t {
-    kDestroy,  // Waits for completions too, since their handles point here.
+    kDestroy,  // Also waits for outstanding Completions, since they point to this Core.
     kExit,     // Finishes what can run. Afterwards tasks run on their callers.
   };
   void shut_down(Shutdown reason) noexcept;
@@ -151,19 +151,19 @@ class Core {
   uint64_t finished_count_ TENSAN_GUARDED_BY(mutex_) = 0;
   uint64_t last_admitted_ TENSAN_GUARDED_BY(mutex_) = 0;
   int running_ TENSAN_GUARDED_BY(mutex_) = 0;  // Tasks inside their bodies.
-  int borrowed_ TENSAN_GUARDED_BY(mutex_) =
-      0;  // Threads in parallel loops, other than those tasks' own.
+  // Threads that are working on parallel loops, not counting the tasks' own threads.
+  int borrowed_ TENSAN_GUARDED_BY(mutex_) = 0;
   FailureLog failures_ TENSAN_GUARDED_BY(mutex_);
 
   CondVar changed_;
   int sleepers_ TENSAN_GUARDED_BY(mutex_) = 0;  // Threads blocked on `changed_`.
-  int per_task_sleepers_ TENSAN_GUARDED_BY(mutex_) =
-      0;  // Those of them that are woken after every task.
-  uint64_t notify_at_finished_count_ TENSAN_GUARDED_BY(mutex_) =
-      0;  // For a pusher that is held back.
+  // The sleepers that must be woken after every task.
+  int per_task_sleepers_ TENSAN_GUARDED_BY(mutex_) = 0;
+  // When to wake a pusher that is being held back.
+  uint64_t notify_at_finished_count_ TENSAN_GUARDED_BY(mutex_) = 0;
   uint64_t let_go_until_sequence_ TENSAN_GUARDED_BY(mutex_) = 0;
-  int stalled_ TENSAN_GUARDED_BY(mutex_) =
-      0;  // Nested waits that are asleep until a completion handle is used.
+  // Nested waits that are asleep until a completion handle is used.
+  int stalled_ TENSAN_GUARDED_BY(mutex_) = 0;
   std::vector<Barrier*> barriers_ TENSAN_GUARDED_BY(mutex_);
   std::vector<NestedWait> nested_waits_ TENSAN_GUARDED_BY(mutex_);
 
@@ -172,10 +172,10 @@ class Core {
   // What a forked child inherited.
   bool unused_since_fork_ TENSAN_GUARDED_BY(mutex_) = false;
   bool unchecked_child_ TENSAN_GUARDED_BY(mutex_) = false;
-  std::vector<Task*> lost_tasks_
-      TENSAN_GUARDED_BY(mutex_);  // They were running on threads that are gone.
-  std::vector<Task*> orphans_
-      TENSAN_GUARDED_BY(mutex_);  // Their completion handles may be on threads that are gone.
+  // Tasks that were running on threads that stayed in the parent.
+  std::vector<Task*> lost_tasks_ TENSAN_GUARDED_BY(mutex_);
+  // Tasks whose completion handles may be on threads that stayed in the parent.
+  std::vector<Task*> orphans_ TENSAN_GUARDED_BY(mutex_);
 };
 
 }  // namespace tensan::internal

@@ -10,7 +10,7 @@ namespace tensan::internal {
 
 // Undone by pool_.restart().
 void Core::stop_threads() {
-  notify_waiters();  // A stalled one can no longer count on spare workers.
+  notify_waiters();  // A stalled waiter must learn that there will be no spare workers.
   pool_.stop();
   while (running_ > 0) sleep(WakeAt::kEveryTask);
   if (auditing()) {
@@ -33,7 +33,8 @@ void Core::resume() {
   notify_waiters();
   if (unused_since_fork_ || pool_.stopped()) return;
   restart_watchdog();
-  // Others may have pushed during the pause. A shuffled order must not depend on that.
+  // Run the tasks that other threads pushed during the pause. Not under `shuffle`, whose order must
+  // not depend on that.
   if (!pool_.enabled() && options_.engine != EngineKind::kShuffle) dispatch();
 }
 
@@ -83,9 +84,11 @@ void Core::reset_in_child() {
   unused_since_fork_ = true;
 
   for (Task* task = graph_.oldest(); task != nullptr; task = task->newer) {
-    if (task->waiter != &this_thread) task->waiter = nullptr;  // Or it would swallow an error.
+    // The waiter stayed in the parent. Its marker must not consume an error that no
+    // wait would throw.
+    if (task->waiter != &this_thread) task->waiter = nullptr;
     if (task->state == TaskState::kRunning && !this_thread.is_running(*task)) {
-      // Pinned for good: its body is in an unknown state, and must not be destroyed.
+      // Never unpinned: the task's body is in an unknown state, and must not be destroyed.
       ++task->pins;
       --running_;
       task->state = TaskState::kAwaitingCompletion;
@@ -110,8 +113,9 @@ void Core::adopt_in_child() {
       stderr);
 }
 
-// The thread that would have finished such a task is probably gone. Unless the forking thread has
-// used the handle by the time somebody would block, the task fails.
+// In a forked child, fails the tasks whose completion handles are probably on threads that stayed
+// in the parent. That is put off until a thread would block, in case the forking thread uses the
+// handle. Returns whether there were any such tasks.
 bool Core::fail_orphaned_completions() {
   if (orphans_.empty() || busy_threads() > 0 || !ready_->empty()) return false;
   for (Task* task : std::exchange(orphans_, {})) {

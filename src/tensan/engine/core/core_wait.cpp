@@ -18,18 +18,21 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A pusher with this many tasks unfinished is held back until they are down to kResumeAt. That many
-// fit in a worker's cache, which a larger backlog would make its bottleneck.
+// A pushing thread with this many tasks unfinished is blocked until they are down to
+// kResumeAt. That many tasks fit in a worker's CPU cache; with a larger backlog, cache misses
+// would limit the worker.
 constexpr uint64_t kHoldBackAt = 1024;
 constexpr uint64_t kResumeAt = kHoldBackAt / 2;
 
-// If nothing finishes, the tasks may be waiting for the pusher. It is then let go for a while: soon
-// if no task is running, and otherwise only when slow tasks are the less likely reason.
+// If no task finishes, the tasks may be waiting for the blocked pusher, so it is released for
+// kPushesWhenLetGo pushes. That happens soon if no task is running, and later if one is, since the
+// task may only be slow.
 constexpr auto kPatienceWhileIdle = 50ms;
 constexpr auto kPatienceWhileRunning = 1000ms;
 constexpr uint64_t kPushesWhenLetGo = 8192;
 
-// A scheduler that puts tasks off has no worker to keep up with, and more to choose from this way.
+// The backlog allowed to a scheduler that defers tasks (`shuffle`). It has no worker to keep up
+// with, and a larger backlog gives it more orders to choose from.
 constexpr size_t kMostPutOff = 8192;
 
 [[noreturn]] void refuse_wait(const std::string& problem, const Task& task) {
@@ -114,7 +117,8 @@ void Core::hold_back(uint64_t sequence) {
 void Core::wait(Var var) {
   const HiddenFromTsan hidden(auditing());
   const AuditedCall audited(auditor_.get());
-  Failures released;  // Destroyed after the lock is.
+  // Declared before the lock, so that the exceptions are destroyed after unlocking.
+  Failures released;
   std::shared_ptr<Failure> failure;
   {
     MutexLock lock(mutex_);
@@ -158,7 +162,8 @@ void Core::wait_all() {
     refuse_wait("calls wait_all, which waits for the task itself", *task);
   }
   retry_deletions();
-  Failures released;  // Destroyed after the lock is.
+  // Declared before the lock, so that the exceptions are destroyed after unlocking.
+  Failures released;
   std::shared_ptr<Failure> failure;
   {
     const MutexLock lock(mutex_);
@@ -174,8 +179,9 @@ void Core::wait_all() {
   if (failure) rethrow(failure);
 }
 
-// If `marker` cannot finish before a task on this thread does, returns the waiting tasks on the
-// way there, and then that task. Whichever wait closes a cycle is the one that finds it.
+// Detects deadlock among nested waits. If `marker` cannot finish before a task on this thread does,
+// returns the chain of waiting tasks that leads to that task, and then the task itself. The wait
+// that closes a cycle is the one that finds it.
 std::vector<Task*> Core::find_cycle(Task& marker) {
   std::unordered_set<const Task*> visited;
   std::vector<Task*> path;
@@ -196,8 +202,9 @@ std::vector<Task*> Core::find_cycle(Task& marker) {
   return path;
 }
 
-// The task's thread may be the only one, so it runs what it is waiting for. It runs nothing else: a
-// task stacked on this one could need this one to finish.
+// A wait inside a task. This may be the only thread, so it runs the tasks that it is waiting
+// for. It runs no others: an unrelated task, nested on this stack, could need the waiting
+// task to finish.
 void Core::wait_in_task(Task& task, Task& marker) {
   const std::vector<Task*> needed = Graph::predecessors(marker);
   nested_waits_.push_back({&task, &marker});
@@ -222,7 +229,8 @@ void Core::wait_in_task(Task& task, Task& marker) {
         sleep(WakeAt::kEveryTask);
       }
       pool_.wake_if_needed();
-      // One at a time: the task that used a completion handle may not have finished yet.
+      // The other schedulers run one task at a time, and the task that used a completion handle may
+      // not have finished yet.
       while (options_.engine != EngineKind::kThreaded && computing_tasks() > 0) {
         sleep(WakeAt::kEveryTask);
       }
@@ -232,8 +240,9 @@ void Core::wait_in_task(Task& task, Task& marker) {
   std::erase_if(nested_waits_, [&](const NestedWait& wait) { return wait.marker == &marker; });
 }
 
-// Any other task may be the one that uses the handle, and every thread may be waiting as this one
-// is. So spare workers carry on, under any scheduler.
+// Sleeps until a completion handle may have been used. Any other task may be the one to use
+// it, and every thread may be waiting like this one. So spare workers run tasks meanwhile,
+// under any scheduler.
 void Core::await_completion_in_task() {
   if (!pool_.can_add_spares() && busy_threads() <= 0 && !ready_->empty()) {
     run(ready_->pop());  // The last resort, during a fork or an exit.
@@ -258,7 +267,8 @@ Finding Core::describe_stall() {
 
 void Core::shut_down(Shutdown reason) noexcept {
   const HiddenFromTsan hidden(auditing());
-  // exit() was called by a task, or in a child whose inherited work is the parent's to finish.
+  // At exit, do nothing if a task called exit(), or (below) in a forked child that has not used the
+  // engine: the work that it inherited is for the parent to finish.
   if (reason == Shutdown::kExit && this_thread.is_working()) return;
   const AuditedCall audited(auditor_.get());
   if (reason == Shutdown::kDestroy) retry_deletions();

@@ -71,8 +71,8 @@ const ForkRegistration kEnginesRegistration(LockRank::kEngineRegistry, {.prepare
                                                                         .parent = unlock_engines,
                                                                         .child = reset_engines});
 
-// Prepare handlers run latest first. Ours must precede libomp's, which takes locks that a running
-// task may need before it can finish.
+// Prepare handlers run in reverse order of registration, so OpenMP is started first. Our handler
+// must run before libomp's, which takes locks that a running task may need in order to finish.
 void install_handlers() {
   initialize_openmp();
   {

@@ -41,7 +41,8 @@ void Watchdog::reset_in_child() {
   changed_.reset_in_child();
 }
 
-// Counts looks rather than time, so that a process that was suspended is not taken to have hung.
+// Counts polls instead of elapsed time, so that a process that was suspended is not taken
+// to have hung.
 void Watchdog::watch() {
   constexpr int kLooksPerTimeout = 8;
   const HiddenFromTsan hidden;

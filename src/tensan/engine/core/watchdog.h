@@ -10,9 +10,9 @@ namespace tensan::internal {
 
 class Core;
 
-// Reports `hang` when the engine has work in hand and gets nowhere for hang_timeout_s. It has a
-// thread of its own, because the stuck task may be on the only other one. Guarded by the Core's
-// lock.
+// Reports `hang` when the engine has work but no task starts or finishes for hang_timeout_s.
+// It has a thread of its own, because the stuck task may be on the only other one. Guarded by
+// the Core's lock.
 class Watchdog {
  public:
   // A timeout of 0 disables it.
@@ -21,7 +21,7 @@ class Watchdog {
   // Does nothing if it is running already. Throws Error if the thread cannot start.
   void start();
 
-  // Unlocks meanwhile.
+  // Releases the Core's lock while it joins the thread.
   void stop();
 
   void reset_in_child();

@@ -17,8 +17,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// An idle worker polls for about as long as waking it would take. Polling seldom lets a fast
-// pusher collect a batch.
+// An idle worker spins for about as long as waking it would take. It polls at intervals, which lets
+// a fast pusher build up a batch.
 constexpr auto kSpinTime = 50us;
 constexpr auto kPollInterval = 4us;
 
@@ -28,14 +28,15 @@ constexpr auto kTinyTaskTime = 600ns;
 constexpr auto kStandByTime = 250us;
 constexpr uint64_t kTasksPerCheckpoint = 32;
 
-// Returns false if it gave up.
+// Spins, without the lock, until `counter` changes. Returns false if kSpinTime passed first.
 bool spin_until_changed(Mutex& mutex, const std::atomic<uint64_t>& counter) TENSAN_REQUIRES(mutex) {
   const uint64_t before = counter.load(std::memory_order_relaxed);
   const auto has_changed = [&] { return counter.load(std::memory_order_relaxed) != before; };
   mutex.unlock();
   const auto limit = std::chrono::steady_clock::now() + kSpinTime;
   while (!has_changed() && std::chrono::steady_clock::now() < limit) arch::relax();
-  // Whoever changed it is about to unlock, and blocking for that would cost a wake-up too.
+  // Spin for the lock too: the thread that changed the counter is about to unlock, and blocking
+  // would cost a wake-up.
   for (int i = 0; i < 1000; ++i, arch::relax()) {
     if (mutex.try_lock()) return has_changed();
   }
@@ -44,14 +45,15 @@ bool spin_until_changed(Mutex& mutex, const std::atomic<uint64_t>& counter) TENS
 }
 
 // Whether the wait cannot end before the loop does. Only then is it safe for the waiting thread to
-// run chunks: any other loop might need a lock that it holds, or take longer than its wait.
+// run chunks: any other loop might need a lock that the thread holds, or take longer than the wait.
 bool holds_up(const Loop& loop, Task& marker) {
   Task* task = loop.task();
   return task != nullptr && task->sequence < marker.sequence &&
          std::ranges::count(task->accesses(), marker.accesses()[0].var, &Access::var) > 0;
 }
 
-// The main thread's falls short of its limit by its arguments and environment.
+// Allows a margin, because the main thread's stack is smaller than its limit by the size of the
+// arguments and the environment.
 bool has_stack_like_a_worker(size_t worker_bytes) {
   constinit thread_local size_t own_bytes = 0;
   if (pthread_attr_t attributes;
@@ -97,8 +99,8 @@ int WorkerPool::start_worker() noexcept {
   return status;
 }
 
-// A pusher adds its task and then reads this flag; a worker sets the flag and then looks for
-// tasks. Both are sequentially consistent, so one of them sees the other.
+// Updates needs_wake_. A pusher adds its task and then reads this flag; a worker sets the flag and
+// then looks for tasks. Both are sequentially consistent, so one of them sees the other.
 void WorkerPool::publish() noexcept {
   TENSAN_DCHECK(watching_ >= 0 && asleep_ >= 0 && standing_by_ >= 0 && wakeups_ >= 0);
   const bool has_idle = asleep_ > 0 || may_grow();
@@ -115,7 +117,8 @@ void WorkerPool::wake_one() noexcept {
     ++wakeups_;
     wakeup_.notify_one();
   } else if (may_grow() && start_worker() != 0) {
-    may_start_ = false;  // Make do; with none, callers run the tasks.
+    // Make do with the workers that exist. If there are none, callers run the tasks.
+    may_start_ = false;
     size_ = std::min(size_, static_cast<int>(threads_.size()));
   }
   publish();
@@ -148,8 +151,8 @@ void WorkerPool::work() {
       continue;
     } else if (Task* task = core_.take_startable_task()) {
       const bool more_work = has_work();
-      // A deletion is over before another worker could wake, and the next task may reuse its
-      // memory.
+      // Wake no worker for the sake of a deletion: it ends before one could wake, and the next task
+      // may then reuse the freed memory.
       if (more_work && task->kind != TaskKind::kDelete) wake_one();
       core_.run(*task, /*team_size=*/more_work ? 1 : core_.unused_budget());
     } else if (!spin()) {
@@ -279,7 +282,8 @@ bool WorkerPool::help_with_loop(Task* marker) {
   return true;
 }
 
-// Waking a helper, and then this thread, would take as long as a short loop does.
+// The waiting thread helps because waking a worker, and later this thread, would take as long as a
+// short loop does.
 void WorkerPool::assist(Task& marker) {
   core_.mutex().assert_held();
   if (assisted_wait_ != nullptr || size_ < 2 || !has_stack_like_a_worker(stack_bytes_)) return;
@@ -300,7 +304,8 @@ void WorkerPool::stop() {
   wakeup_.notify_all();
   stand_by_ended_.notify_all();
 
-  // Whoever comes first joins the threads; nobody adds to them while the pool is stopped.
+  // If several threads call stop(), the first joins the workers. No worker starts while the
+  // pool is stopped.
   while (joining_) helper_left_.wait(core_.mutex());
   joining_ = true;
   {

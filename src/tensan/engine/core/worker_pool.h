@@ -40,24 +40,25 @@ class WorkerPool {
   // Makes sure that one more worker will look for work, if any is idle.
   void wake_one() noexcept;
 
-  // The same if there is work. Call it after the Core's budget or need for spares has grown.
+  // wake_one(), if there is work. Call it after the Core's budget or need for spares has grown.
   void wake_if_needed() noexcept;
 
-  // Works on `loop` together with the idle workers. Unlocks meanwhile.
+  // Works on `loop` together with the idle workers. Releases the Core's lock meanwhile.
   void share(Loop& loop);
 
-  // Has a thread that is about to sleep until `marker` is done stand in for a worker, in the loops
-  // that it is waiting for. It returns once they pause. An alert has it look at the marker again.
+  // Lets a thread that is about to sleep until `marker` is done act as a worker, on the parallel
+  // loops that it is waiting for. It returns once no such loop has come for a moment.
+  // alert_assistant() makes that thread check the marker and the loops again.
   void assist(Task& marker);
   void alert_assistant() noexcept { alerts_.fetch_add(1, std::memory_order_relaxed); }
 
   // Ends the workers as they finish their tasks, and starts none until every stop() has had its
-  // restart(). Unlocks meanwhile.
+  // restart(). Releases the Core's lock meanwhile.
   void stop();
   void restart(bool wake) noexcept;
   bool stopped() const { return stops_ > 0; }
 
-  // The threads are gone.
+  // In a forked child, forgets the workers, which stayed in the parent.
   void reset_in_child();
 
  private:

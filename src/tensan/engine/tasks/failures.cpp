@@ -18,7 +18,7 @@ bool is_later(const std::shared_ptr<Failure>& one, const std::shared_ptr<Failure
   return one->sequence > other->sequence;
 }
 
-// Points to a Failure that is never used, and owns nothing.
+// The placeholder for when there is no memory. It owns nothing, and must never be dereferenced.
 std::shared_ptr<Failure> stand_in() noexcept {
   alignas(Failure) static std::byte place;
   return {std::shared_ptr<void>(), reinterpret_cast<Failure*>(&place)};
@@ -124,7 +124,8 @@ std::shared_ptr<Failure> FailureLog::add(const Task& task,
   if (std::ranges::count(all_, out_of_memory_) == 0) all_.push_back(out_of_memory_);
   out_of_memory_->sequence = task.sequence;
   out_of_memory_->inherited = false;
-  std::ranges::make_heap(queue_, is_later);  // It may be there under its earlier sequence.
+  // The heap may already hold `out_of_memory_`, whose sequence has just changed.
+  std::ranges::make_heap(queue_, is_later);
   mark_unthrown(out_of_memory_);
   return out_of_memory_;
 }
@@ -193,7 +194,7 @@ Failures FailureLog::release_unused() noexcept {
   try {
     released.assign(std::make_move_iterator(unused.begin()), std::make_move_iterator(unused.end()));
   } catch (const std::bad_alloc&) {
-    return released;  // They can go next time.
+    return released;  // A later call will release them.
   }
   all_.erase(unused.begin(), unused.end());
   return released;

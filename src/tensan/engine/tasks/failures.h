@@ -17,23 +17,26 @@ struct Failure {
   std::exception_ptr error;
   PushedTask task;
   uint64_t sequence = 0;
-  bool thrown = false;     // By some wait.
+  bool thrown = false;     // Whether some wait has thrown it.
   uint64_t thrown_at = 0;  // The sequence of the latest push before that wait.
   bool inherited = false;  // From the parent process.
 
-  bool is_queued = false;  // For wait_all, in the FailureLog.
+  bool is_queued = false;  // Whether it is in the FailureLog's queue for wait_all.
 
-  // While it stands as thrown, each wait_all forgives the variables that it has failed so far.
-  // These let the FailureLog work that out on demand.
+  // An era is the time between two calls of wait_all. While this failure is marked as thrown, each
+  // wait_all forgives (makes usable again) the variables that it has failed so far. These two
+  // fields let the FailureLog work that out lazily.
   uint64_t thrown_in_era = 0;
-  uint64_t forgiven_before_era = 0;  // By the time it last stopped standing as thrown.
+  // Variables that failed before this era were forgiven when `thrown` was last cleared.
+  uint64_t forgiven_before_era = 0;
 };
 
 inline PushedTask remember(const Task& task) { return {task.name, StackTrace(task.pushed_at())}; }
 
 using Failures = std::vector<std::shared_ptr<Failure>>;
 
-// Without memory, both give a stand-in that is good only for FailureLog::add.
+// If there is no memory, both overloads return a placeholder that may only be
+// passed to FailureLog::add.
 std::shared_ptr<Failure> make_failure(const Task& task, std::exception_ptr error) noexcept;
 
 // A failure that the engine itself found: "task 'name' <problem>".
@@ -59,11 +62,12 @@ class FailureLog {
   // The earliest failure among the variables of `task`, or null.
   std::shared_ptr<Failure> inherited_by(Task& task) const;
 
-  // Fails the variables that a failed or skipped task writes. If the task was pushed after its
-  // failure had been thrown, nobody knows that it was skipped, so that is to be thrown again.
+  // Fails the variables that a failed or skipped task writes. If the task was pushed after a wait
+  // had thrown its failure, the program does not know that it was skipped, so the failure is marked
+  // to be thrown again.
   void spread(Task& task);
 
-  // Says that wait_all need not throw it.
+  // Marks the failure as thrown, so that wait_all does not throw it.
   void mark_thrown(Failure& failure, uint64_t sequence = 0) const;
 
   // What the wait that `marker` stands for throws, or null.
@@ -78,8 +82,8 @@ class FailureLog {
   // In a forked child: the failures so far are for the parent to report as lost.
   void disown();
 
-  // Hands over failures that nothing refers to, to be destroyed after unlocking. A long log is
-  // searched only once in a number of calls.
+  // Hands over the failures that nothing refers to, to be destroyed after unlocking. To amortise
+  // the cost, a long log is not searched on every call.
   Failures release_unused() noexcept;
 
  private:
@@ -88,8 +92,9 @@ class FailureLog {
   void mark_unthrown(const std::shared_ptr<Failure>& failure) noexcept;
   void drop_thrown_from_queue() noexcept;
 
-  Failures all_;    // Has `out_of_memory_`, or room for it.
-  Failures queue_;  // A heap, earliest first, with every unthrown failure. Has room for all.
+  Failures all_;  // Always contains `out_of_memory_`, or has spare capacity for it.
+  // A heap, earliest first, with every unthrown failure. Its capacity covers all of `all_`.
+  Failures queue_;
   size_t calls_since_search_ = 0;
   const std::shared_ptr<Failure> out_of_memory_;
   uint64_t era_ = 0;  // Counts the calls of wait_all.

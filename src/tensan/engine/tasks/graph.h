@@ -7,7 +7,8 @@
 
 namespace tensan::internal {
 
-// The unfinished tasks and who holds up whom. Knows nothing of threads; the Core's lock guards it.
+// The unfinished tasks and their dependencies. It knows nothing of threads; the Core's
+// lock guards it.
 class Graph {
  public:
   // Tasks are added in push order.

@@ -9,7 +9,8 @@
 namespace tensan::internal {
 namespace {
 
-// More than a pusher that is being held back ever needs; the rest came from a burst.
+// More than a pusher that is being held back ever needs. Free tasks beyond this came from a burst,
+// and are deleted.
 constexpr size_t kMostFreeTasks = 16384;
 
 uint32_t new_serial() {

@@ -25,7 +25,8 @@ class ReadyQueue {
   // The queue must not be empty.
   virtual Task& pop() = 0;
 
-  // The one that a waiting task should run next. The first is ready, and others may be.
+  // Which of the tasks that a nested wait needs should run next. `needed[0]` is ready, and
+  // others may be.
   virtual Task& choose_among(std::span<Task* const> needed) { return *needed[0]; }
 
   // `task` must be in the queue.

@@ -6,7 +6,8 @@
 
 namespace tensan::internal {
 
-// Successive starving seeds pick successive tasks, so a sweep of seeds starves each in turn.
+// Successive seeds of the kStarveOne policy pick successive tasks, so a sweep of seeds starves each
+// task in turn.
 ShuffledQueue::ShuffledQueue(uint64_t seed)
     : policy_(static_cast<Policy>(seed % kPolicyCount)),
       random_(seed),

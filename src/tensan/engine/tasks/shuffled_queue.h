@@ -22,7 +22,7 @@ class ShuffledQueue final : public ReadyQueue {
   void remove(Task& task) override;
 
  private:
-  // The seed modulo their number chooses one.
+  // The policy is the seed modulo kPolicyCount.
   enum Policy : uint8_t {
     kLatestFirst,
     kStarveOne,  // In order, but for one task that starts only when nothing else can.

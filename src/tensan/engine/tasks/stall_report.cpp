@@ -7,7 +7,7 @@
 namespace tensan::internal {
 namespace {
 
-// The oldest tasks are the ones that hold up the rest.
+// Only the oldest tasks are listed, since they hold up the rest.
 constexpr size_t kMostListed = 24;
 constexpr size_t kMostStacks = 4;
 

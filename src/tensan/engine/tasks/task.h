@@ -39,7 +39,7 @@ struct alignas(kCacheLineBytes) VarState {
   // Accesses that are not granted yet, in push order.
   Access* first_queued = nullptr;
   Access* last_queued = nullptr;
-  int readers = 0;  // Granted.
+  int readers = 0;  // How many reads have been granted.
   bool has_writer = false;
   std::shared_ptr<Failure> failure;
   uint64_t failed_in_era = 0;
@@ -49,7 +49,7 @@ struct alignas(kCacheLineBytes) VarState {
   std::shared_ptr<VarAudit> audit;
   uint32_t slot = 0;
 
-  // While its deletion is put off. Guarded by the Intake's lock.
+  // Used while the deletion is put off for lack of memory. Guarded by the Intake's lock.
   Function<> on_delete;
   VarState* next_put_off = nullptr;
 };
@@ -102,11 +102,13 @@ struct alignas(kCacheLineBytes) Task {
   Task* older = nullptr;        // Among all unfinished tasks.
   Task* newer = nullptr;
   Task* next_ready = nullptr;
-  const ThreadContext* waiter = nullptr;  // For kWait: whose it is, unless that thread has left.
-  std::shared_ptr<Failure> failure;       // Its own, or the one for which it is skipped.
+  // For kWait: the waiting thread, or null if it no longer waits.
+  const ThreadContext* waiter = nullptr;
+  std::shared_ptr<Failure> failure;  // Its own, or the one for which it is skipped.
 };
 
-// They were last used on the other side's CPU.
+// Prefetches the fields that the pushing thread writes. Pusher and worker take turns with them, so
+// they are usually in the other CPU's cache.
 inline void prefetch_pushed_fields(const Task& task) {
   const auto* end = reinterpret_cast<const char*>(&task.state);
   for (const auto* line = reinterpret_cast<const char*>(&task); line < end;

@@ -23,7 +23,8 @@ extern "C" void __tsan_func_exit();
 
 namespace {
 
-// Marks an address that __tsan_symbolize_external_ex is to name. Ours point to the name itself.
+// This bit makes TSan ask __tsan_symbolize_external_ex to name a frame. In ours, the other bits
+// point to the name itself.
 constexpr uintptr_t kExternalFrame = uintptr_t{1} << 60;
 
 constinit thread_local int tasks_on_this_thread = 0;
@@ -35,7 +36,8 @@ const char* intern(std::string text) {
   return texts->insert(std::move(text)).first->c_str();
 }
 
-// Asks the kernel, with futex operations that read, or add 0 to, the word and wake nobody.
+// Asks the kernel whether the access would fault, with a futex operation that reads the word, or
+// adds 0 to it, and wakes nobody.
 TENSAN_TSAN_HOOK bool would_fault(void* address, bool is_write) {
   const uintptr_t word = reinterpret_cast<uintptr_t>(address) & ~uintptr_t{3};
   const int saved_errno = errno;
@@ -90,7 +92,7 @@ TENSAN_TSAN_HOOK bool OnReport(const ReportDesc* report, bool suppressed) {
 
 namespace tensan::internal {
 
-// Not instrumented, because leaving an instrumented function pops a frame.
+// Not instrumented: leaving an instrumented function would pop one of the frames that this pushes.
 TENSAN_TSAN_HOOK TsanTaskFrames::TsanTaskFrames(const Task& task) {
   const char* name = frame_name(task.name);
   const std::span<void* const> pushed_at = task.pushed_at();

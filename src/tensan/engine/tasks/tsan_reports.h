@@ -1,4 +1,4 @@
-// Makes TSan's reports speak of tasks.
+// Adds task names and push sites to TSan's reports.
 #pragma once
 
 #include <cstddef>
@@ -12,8 +12,8 @@ namespace tensan::internal {
 // task's name, and then the stack that pushed it. A thread's name would not do: a report shows the
 // name that the thread has now, not the one it had at the earlier access.
 //
-// Meanwhile TSan also leaves an access that is about to fault to the MemoryGuard, whose report is
-// the more useful.
+// It also drops TSan's report of an access that is about to fault, because the MemoryGuard's report
+// of that access is more useful.
 class TsanTaskFrames {
  public:
   TsanTaskFrames(const TsanTaskFrames&) = delete;

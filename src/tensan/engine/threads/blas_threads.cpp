@@ -10,7 +10,7 @@ namespace tensan::internal {
 
 void limit_blas_threads(int threads) {
   if (threads == 0 || openblas_set_num_threads == nullptr || blas_uses_openmp()) return;
-  // Setting it restarts the pool if a fork has ended that, so it is done only when needed.
+  // Set it only if it differs, because setting it restarts a pool that a fork has stopped.
   if (openblas_get_num_threads() != threads) openblas_set_num_threads(threads);
 }
 

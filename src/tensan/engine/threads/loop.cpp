@@ -44,7 +44,8 @@ void Loop::work(End end) noexcept {
 // Keeps the lowest chunk's error. Those below it still run, so the caller gets the same error at
 // any thread count.
 void Loop::record_failure(int chunk) noexcept {
-  std::exception_ptr error = std::current_exception();  // Its destructor must run unlocked.
+  // Declared before the lock, so that an exception's destructor runs unlocked.
+  std::exception_ptr error = std::current_exception();
   const MutexLock lock(failure_mutex_);
   if (chunk < failed_chunk_.load(std::memory_order_relaxed)) {
     failed_chunk_.store(chunk, std::memory_order_relaxed);

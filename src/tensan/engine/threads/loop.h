@@ -45,7 +45,7 @@ class Loop {
   std::atomic<int> claims_{0};
   std::array<std::atomic<int>, 2> claims_by_end_ = {};
 
-  Mutex failure_mutex_{LockRank::kLoopFailure};  // For those who write the next two.
+  Mutex failure_mutex_{LockRank::kLoopFailure};  // Taken to write the next two members.
   std::atomic<int> failed_chunk_{chunk_count_};
   std::exception_ptr error_;
 };

@@ -20,8 +20,9 @@ constinit PauseFunction pause_libgomp = nullptr;
 void initialize_openmp() {
   [[maybe_unused]] const volatile int threads = omp_get_max_threads();
 
-  // Looked up by library, because the program may use libgomp even if tensan was built on libomp;
-  // and now, because a child that is forked while another thread is in dlopen may hang.
+  // Look the function up in libgomp by name, because the program may use libgomp even if tensan was
+  // built on libomp. Do it now and not at the fork, because a child that is forked while another
+  // thread is in dlopen may hang.
   if (void* libgomp = dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD)) {
     pause_libgomp = reinterpret_cast<PauseFunction>(dlsym(libgomp, "omp_pause_resource_all"));
   }

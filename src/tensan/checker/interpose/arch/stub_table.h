@@ -1,7 +1,7 @@
 // The numbers and names of the stubs, for both the assembly and the C++.
 //
-// Stubs are numbered in this order: dlsym, OpenMP's, three of our own, the pinned ones, and then
-// each entry point of the contracts in each decoration.
+// Stubs are numbered in this order: dlsym, OpenMP's, kUncheckedStub, kXerblaStub, kPoolStub, the
+// pinned ones (see stubs/stubs.h), and then each entry point of the contracts in each decoration.
 #pragma once
 
 #define TENSAN_DLSYM_STUB 0

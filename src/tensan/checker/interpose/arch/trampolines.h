@@ -9,9 +9,9 @@
 // NOLINTBEGIN(modernize-avoid-c-arrays)
 extern "C" {
 
-// A stub every TENSAN_STUB_BYTES. Each leads to the trampoline, with its number in a spare
-// register. That first searches `tensan_bindings[number]` for a Binding that has a shortcut for
-// this caller. Failing that, it saves the call and asks tensan_dispatch.
+// An array of stubs, TENSAN_STUB_BYTES apart. Each jumps to the trampoline, with its number in a
+// spare register. The trampoline first searches `tensan_bindings[number]` for a Binding that has a
+// shortcut for this caller. Failing that, it saves the call and calls tensan_dispatch.
 [[gnu::visibility("hidden")]] extern char tensan_stubs[];
 
 // Returns a function for the trampoline to jump to, or null if the call has been made.
@@ -21,7 +21,8 @@ void* tensan_dispatch(uint32_t stub, tensan::checker::SavedCall& call);
 // unwinder calls tensan_leave_call.
 void tensan_forward(void* target, tensan::checker::SavedCall& call, size_t stack_words);
 
-// Calls `function(argument)` on another stack, in a frame that an unwinder can leave.
+// Calls `function(argument)` on the stack that ends at `top`. An unwinder can walk from there back
+// to the caller's stack.
 void tensan_call_on_stack(void* argument, void (*function)(void*), void* top);
 }
 // NOLINTEND(modernize-avoid-c-arrays)

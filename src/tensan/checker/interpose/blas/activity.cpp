@@ -66,7 +66,7 @@ std::string name_call(std::string_view routine) {
 
 }  // namespace
 
-// Its own thresholds are lower. These leave a margin, and hold for any shape.
+// OpenBLAS's own thresholds are lower. This one leaves a margin, and holds for any shape.
 int64_t threading_threshold(std::string_view routine) {
   constexpr int64_t kElements = 40000;
   constexpr std::array kFamilies = {"gemm",  "gemv",  "symm",  "hemm",  "syrk", "herk",  "trmm",
@@ -119,7 +119,7 @@ void describe_blas_call(internal::Writer& out) {
   });
 }
 
-// The caller is waiting for its pool, so its Python frames stay as they are.
+// The calling thread is waiting for its pool, so its Python frames are safe to read.
 void find_blas_caller(internal::StackView& stack, internal::ScriptStack& script) {
   for_each_threaded_call([&](const ThreadRecord& /*thread*/, const Activity& activity) {
     if (is_in_blas_call() || !stack.addresses.empty()) return;
@@ -150,7 +150,8 @@ void after_blas_fork_handler() { stopping_fork = nullptr; }
 
 }  // namespace tensan::checker
 
-// The personality of tensan_forward. It must not touch the context, which is another unwinder's.
+// The personality routine of tensan_forward, called when an exception leaves a BLAS call. It must
+// not touch the unwind context, which belongs to another unwinder.
 extern "C" _Unwind_Reason_Code tensan_leave_call(int /*version*/, _Unwind_Action actions) {
   if ((actions & _UA_CLEANUP_PHASE) != 0) tensan::checker::abandon_blas_call();
   return _URC_CONTINUE_UNWIND;

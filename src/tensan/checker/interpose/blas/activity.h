@@ -8,8 +8,8 @@
 
 namespace tensan::checker {
 
-// OpenBLAS is sure to share a call of the routine among its threads from this many elements in an
-// array. For most routines that is not known, and it is contracts::kAll.
+// The array size, in elements, from which OpenBLAS is sure to run this routine on several threads.
+// Returns contracts::kAll for the many routines where that is not known.
 int64_t threading_threshold(std::string_view routine);
 
 class BlasRoutine;
@@ -22,14 +22,15 @@ struct BlasCall {
   Suspect* suspect = nullptr;
 };
 
-// Returns the one that it replaces.
+// Sets this thread's current call, and returns the previous one.
 BlasCall set_blas_call(const BlasCall& call);
 BlasCall current_blas_call();
 bool is_in_blas_call();
 
-// A call counts as multithreaded from its start if it is sure to be, and otherwise from when it
-// first gives the pool work, which not every build of OpenBLAS lets us see. It does until its end,
-// so that one fork finds the fault. `can_hang_fork` is false for a pool of OpenMP's.
+// Marks this thread's call as multithreaded. That happens at the start of a call that is sure to
+// use the pool, and otherwise when it first gives the pool work, which not every build of OpenBLAS
+// lets us see. The mark stays until the call ends, so that a single fork is enough to find the
+// fault. `can_hang_fork` is false if the pool is OpenMP's.
 void begin_using_pool(const CallSite& caller, bool can_hang_fork);
 inline constinit thread_local bool is_using_pool = false;
 void end_using_pool();
@@ -41,8 +42,9 @@ void abandon_blas_call();
 void describe_blas_call(internal::Writer& out);
 void find_blas_caller(internal::StackView& stack, internal::ScriptStack& script);
 
-// Fork handlers. OpenBLAS's own stops its pool, and hangs if a call is using that. The first of
-// these must run just before it: a handler of the program's may wait for calls to end.
+// Fork handlers. OpenBLAS's own handler stops its pool, and hangs if a call is using the pool.
+// before_blas_fork_handler must run immediately before that handler and no earlier, because one of
+// the program's handlers may wait for calls to end.
 void before_blas_fork_handler();
 void after_blas_fork_handler();
 

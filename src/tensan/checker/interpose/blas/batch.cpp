@@ -34,13 +34,14 @@ bool BatchInspector::inspect_all(Call& call) {
 
 bool BatchInspector::inspect_problem(Call& call) { return inspect(call) && !has_doubts(); }
 
-// The problems are alike, so only the last can be the first to leave an array.
+// The problems differ only in their offsets, so if any overruns an array, the last one does.
 bool BatchInspector::inspect_strided(Call& call, int64_t count) {
   problem_ = count - 1;
   return inspect_problem(call) && (count == 1 || check_neighbours(call));
 }
 
-// An address beyond the array could be in another block, so arrays are measured from their start.
+// Measures from the start of the whole array and subtracts the problem's offset, because an address
+// beyond the array could lie in another heap block.
 Room BatchInspector::measure(const Call& call, size_t argument, int64_t wanted_bytes) {
   int64_t offset = 0;
   if (call.signature().routine().batching == Batching::kStrided) {
@@ -53,7 +54,7 @@ Room BatchInspector::measure(const Call& call, size_t argument, int64_t wanted_b
   return room;
 }
 
-// The problems may run in any order, so their outputs must be apart.
+// The problems may run in any order, so their outputs must not overlap.
 bool BatchInspector::check_neighbours(const Call& call) {
   problem_ = 0;
   for (const size_t index : Each(call.written() & ~call.unsure())) {
@@ -89,7 +90,8 @@ bool BatchInspector::inspect_groups(Call& call, int64_t groups) {
         call.set_address(index, load<const void*>(list, static_cast<size_t>(problem_)));
       }
       if (!inspect_problem(call)) return false;
-      // The usual mistake is to list one output again and again.
+      // Compare each output only with the previous one: the usual mistake is to list
+      // one output repeatedly.
       for (const size_t index : Each(call.written() & ~call.unsure())) {
         if (call.extent(index) == 0) continue;
         if (std::exchange(last_output, call.address(index)) == call.address(index))

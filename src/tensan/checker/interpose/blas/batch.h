@@ -1,4 +1,4 @@
-// Holds each problem of a batch to the contract of the single routine.
+// Checks each problem of a batched call against the contract of the unbatched routine.
 #pragma once
 
 #include "tensan/checker/core/arguments.h"
@@ -26,7 +26,7 @@ class BatchInspector final : public HeapInspector {
   bool check_lists(const contracts::Call& call, bool of_arrays, int64_t entries);
   bool check_neighbours(const contracts::Call& call);
 
-  // Of the parameter that is of this kind, and concerns this argument.
+  // The value of the integer parameter that has this kind and concerns this argument.
   int64_t integer(const contracts::Call& call, Kind kind, size_t argument = contracts::kNoArgument,
                   size_t entry = 0) const;
 

@@ -1,3 +1,4 @@
+// Reports the violations of a BLAS or LAPACK routine's contract.
 #pragma once
 
 #include <string>
@@ -8,8 +9,8 @@ namespace tensan::checker {
 
 struct Circumstances {
   std::string remark = {};  // A further line for the message.
-  bool is_proven = true;    // If not, the finding is a warning.
-  // If the library is still running, where it will return to. The stack starts there.
+  bool is_proven = true;    // If false, the finding is only a warning.
+  // If the library is still running, the call's return address. The reported stack starts there.
   const void* caller = nullptr;
 };
 

@@ -3,7 +3,8 @@
 #include "tensan/checker/interpose/blas/libraries.h"
 #include "tensan/checker/interpose/fork/fork.h"
 
-// Handlers that prepare run in reverse order, so one that is registered next runs just before.
+// Prepare handlers run in reverse order of registration, so registering ours right after OpenBLAS's
+// makes it run right before.
 int __register_atfork(void (*prepare)(), void (*parent)(), void (*child)(), void* module) noexcept {
   using namespace tensan::checker;
   follow_forks();

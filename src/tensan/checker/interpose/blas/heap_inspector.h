@@ -1,5 +1,6 @@
-// Holds an intercepted call to its contract. It reports what the contract proves, and keeps as
-// doubts what only the library can settle.
+// Checks an intercepted call against its contract. It reports the violations that the contract
+// proves. Those that depend on what the library does are kept as "doubts", for
+// BlasRoutine::try_call to settle.
 #pragma once
 
 #include <algorithm>
@@ -56,7 +57,7 @@ class HeapInspector : public contracts::Inspector {
       if (doubtful_scalar_ == contracts::kNoArgument) doubtful_scalar_ = violation.argument;
       return true;
     }
-    // The problems of a batch cannot each be given a stand-in.
+    // Drop a doubt about an array in a batch: its problems cannot each be given a StandIn.
     if (call.signature().routine().batching != contracts::Batching::kNone) return true;
     if (!arrays_) arrays_.emplace();
     for (contracts::Violation& earlier : std::span(*arrays_).first(array_count_)) {

@@ -1,10 +1,11 @@
-// An error handler or a callback may leave a BLAS call by longjmp. A jump that stays inside one
-// only means that the rest of its call is not watched. A handler may leave an abort that way too.
+// Intercepts longjmp, by which an error handler or a callback may leave a BLAS call, and a signal
+// handler may leave abort(). If the jump in fact stays inside the BLAS call, the only cost is that
+// the rest of that call is not watched.
 
 #include "tensan/checker/interpose/blas/activity.h"
 #include "tensan/checker/interpose/runtime/launcher.h"
 
-// Each has another name here, since <setjmp.h> may redirect the real ones.
+// Each is defined under another C++ name, since <setjmp.h> may redirect the real names.
 #define TENSAN_JUMP(function)                                                                 \
   TENSAN_EXPORT void tensan_##function(void* place, int value) asm(#function);                \
   void tensan_##function(void* place, int value) {                                            \

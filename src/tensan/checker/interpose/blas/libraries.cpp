@@ -20,8 +20,8 @@ bool imports_routines(const Module& library) {
   return found;
 }
 
-// The library's own, or that of the BLAS beneath it. Never that of a library which merely shares
-// the process, since the program may not have begun to use that one.
+// Finds a function in the library, or in the BLAS that it uses. Never in an unrelated library of
+// the same process, which the program may not have begun to use.
 template <class Function>
 Function* find_function(const Module& library, const std::string& name) {
   void* found = library.find(name);
@@ -41,7 +41,8 @@ Function* find_openblas_function(const Module& library, const Decoration& decora
 
 }  // namespace
 
-// It takes two precisions, since a program's own library may wrap or replace a routine.
+// Requires a routine in two precisions, since a program's own library may wrap or replace
+// a single routine.
 bool is_blas_library(const Module& module) {
   constexpr std::array kSigns = {
       std::pair("gemm", Interface::kFortran), std::pair("gemm", Interface::kCblas),
@@ -82,7 +83,7 @@ size_t find_integer_bytes(const Module& library, const Decoration& decoration) {
     version(&numbers[0], &numbers[1], &numbers[2]);
     return numbers[0] >= 0 ? sizeof(int64_t) : sizeof(int32_t);
   }
-  // This length is 1 in 32 bits, and negative in 64.
+  // Without ilaver, call idamax with a length that reads as 1 in 32 bits, and as negative in 64.
   auto* const search =
       find_function<Search>(library, decoration.apply("idamax", Interface::kFortran));
   const int64_t length = 1 - (int64_t{1} << 32);
@@ -92,7 +93,8 @@ size_t find_integer_bytes(const Module& library, const Decoration& decoration) {
                                                                          : sizeof(int32_t);
 }
 
-// With all its arguments zero the call is empty either way, and a hidden result gets cleared.
+// Calls zdotu with a length of zero, which does nothing under either convention. But if the first
+// argument is a hidden pointer to the result, the result gets cleared.
 bool returns_complex_through_argument(const Module& library, const Decoration& decoration) {
   using Dot = void(int64_t*, const int64_t*, const int64_t*, const int64_t*, const int64_t*,
                    const int64_t*);

@@ -6,22 +6,24 @@
 
 namespace tensan::checker {
 
-// A program that has BLAS linked into it is not one.
+// False for the main program, even if BLAS is linked into it.
 bool is_blas_library(const Module& module);
 
-// Whether the module's function is the routine. Any Fortran subroutine can be called `zrot`.
+// Whether the module's function of that name may really be the BLAS routine. Any Fortran subroutine
+// can be called `zrot`.
 bool may_be_blas(const Module& module, const BlasStub& stub);
 
-// These call the library, so they must wait for the program's own first call.
+// These call into the library, so use them only once the program itself has called it.
 size_t find_integer_bytes(const Module& library, const Decoration& decoration);
 bool returns_complex_through_argument(const Module& library, const Decoration& decoration);
 
-// Gives the size of OpenBLAS's pool of POSIX threads. Null for a library that has no such pool.
+// Finds the function that gives the size of OpenBLAS's pool of POSIX threads. Null for a library
+// that has no such pool.
 using ThreadCount = int (*)();
 ThreadCount find_pool_size(const Module& library, const Decoration& decoration);
 
-// Whether it is OpenBLAS itself. It asks nothing of the loader or the library, which may be
-// starting.
+// Whether the module is OpenBLAS itself. It calls neither the loader nor the library, which may
+// still be initialising.
 bool has_blas_pool(const Module& module);
 
 bool is_openblas(const Module& library, const Decoration& decoration);

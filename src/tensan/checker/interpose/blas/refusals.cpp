@@ -12,10 +12,12 @@
 namespace tensan::checker {
 namespace {
 
-// A library that calls its own XERBLA directly may end the process there.
+// Treats an exit during a suspect call as a refusal: a library that calls its own XERBLA directly
+// may end the process there.
 [[gnu::destructor]] void note_exit_in_call() { note_refusal(0); }
 
-// One that reference BLAS does not have. Such a library may refuse a call without `xerbla_`.
+// An error handler that reference BLAS does not have. A library with one may refuse a call
+// without calling `xerbla_`.
 bool is_other_error_handler(std::string_view name) {
   return name == "xerbla" || name.find("XERBLA") != std::string_view::npos;
 }
@@ -28,8 +30,8 @@ RefusalWatch::RefusalWatch(const contracts::Signature& signature, const Module& 
       decoration_(decoration),
       has_info_(contracts::Call(signature).index_of("info") != contracts::kNoArgument) {}
 
-// The slots are changed in place of exporting `xerbla_`. Which handler a library gets depends on
-// who loaded it, and only its slot tells.
+// Patches the library's import slots instead of exporting `xerbla_`. Which handler a library gets
+// depends on who loaded it, and only the slot shows which.
 bool RefusalWatch::can_see_refusal() const {
   const OwnWork own_work;
   if (!has_searched_ && library_) {
@@ -50,7 +52,7 @@ bool RefusalWatch::can_see_refusal() const {
     });
     has_searched_ = true;
   }
-  // Lazy binding overwrites a slot at its first use, so they are looked at every time.
+  // Check the slots every time, because lazy binding overwrites a slot at its first use.
   SlotWriter writer;
   for (void** const slot : slots_) {
     if (slot != nullptr && !is_stub(*slot)) writer.write(slot, pin(kXerblaStub, *slot));

@@ -10,7 +10,8 @@
 
 namespace tensan::checker {
 
-// A library refuses by calling XERBLA, which may end the process, and through `info`.
+// Tells whether we would see a library refuse a call. It refuses by calling XERBLA, which may end
+// the process, and by setting `info`.
 class RefusalWatch {
  public:
   RefusalWatch(const contracts::Signature& signature, const Module& library,

@@ -29,7 +29,7 @@ using contracts::Interface;
   });
 }
 
-// The one for a place in the program. Null in a thread that is ending.
+// This thread's cache entry for a call site. Null in a thread that is ending.
 Precedent* precedent_for(const void* return_address) {
   constexpr int kBits = 5;
   auto* const all = PerThread<std::array<Precedent, 1 << kBits>, Part::kPrecedents>::own();
@@ -43,7 +43,8 @@ contracts::Room measure_small_block_first(const void* start, int64_t wanted_byte
                                : measure_room(start, wanted_bytes);
 }
 
-// A block of a large matrix, or a thin one, can have a long extent and little work.
+// Whether the call has enough work to be multithreaded. A submatrix of a large matrix, or a thin
+// matrix, can have a long extent but little work.
 bool is_dense(const Call& call) {
   constexpr int64_t kLeastSide = 128;
   const auto is_long = [&](std::string_view size) {
@@ -53,8 +54,9 @@ bool is_dense(const Call& call) {
   return is_long("m") && is_long("n") && is_long("k");
 }
 
-// An array that the library left alone is no fault if the contract is unsure of it. A workspace may
-// well be overrun by the next call.
+// Reports the outcome of a call on a StandIn. If the library stayed inside the array and the
+// contract is unsure of its extent, there is no fault. A short workspace still gets a warning,
+// since the next call may well overrun it.
 void report_trial(const Call& call, const contracts::Violation& violation, bool went_past) {
   const OwnWork own_work;
   if (went_past) {
@@ -69,7 +71,8 @@ void report_trial(const Call& call, const contracts::Violation& violation, bool 
   }
 }
 
-// Asking calls into BLAS. A module with its own copy of lsame or dlamch has not begun to use that.
+// Finding the width calls into BLAS, so it is done only for routines that take integers. A module
+// that calls its own copy of lsame or dlamch has not begun to use BLAS.
 size_t integer_bytes_for(const BlasStub& stub, const Module& library) {
   const auto is_integer = [](const Argument& argument) {
     return argument.element == contracts::Element::kInteger &&
@@ -200,7 +203,7 @@ BlasRoutine::BlasRoutine(const BlasStub& stub, const Module& library)
     is_whole = is_whole && stand_in;
   }
   if (!is_whole && !suspect.is_reported && !inspector.has_reported()) {
-    tally.add(&Tally::calls, UINT64_MAX);  // It is taken back.
+    tally.add(&Tally::calls, UINT64_MAX);  // Subtracts 1: the call counts as unchecked instead.
     tally.add(&Tally::unchecked_calls, 1);
     note_unchecked_routine(signature_.routine().name.view());
   }
@@ -243,7 +246,7 @@ void BlasRoutine::describe(const SavedCall& saved, internal::Writer& out) const 
   }
 }
 
-// 0 for a routine that has none.
+// The call's `info` result, or 0 if the routine has none.
 int64_t BlasRoutine::info_of(const SavedCall& saved, const Call& call) const {
   const size_t info = call.index_of("info");
   if (info == contracts::kNoArgument) return 0;

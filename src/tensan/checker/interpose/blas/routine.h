@@ -15,7 +15,7 @@ class HeapInspector;
 
 class BlasRoutine {
  public:
-  // Null if the function is passed its arguments in another way than the contract's.
+  // Null if the library's calling convention for this function differs from the contract's.
   static const BlasRoutine* make(const BlasStub& stub, const Module& library);
 
   BlasRoutine(const BlasStub& stub, const Module& library);
@@ -36,7 +36,8 @@ class BlasRoutine {
   void keep_precedent(const contracts::Call& call, Precedent& precedent,
                       const Scalars& scalars) const;
 
-  // Lets the library settle the inspector's doubts. `is_whole` is whether all else was checked.
+  // Makes the call and watches what the library does, to settle the inspector's doubts. `is_whole`
+  // says whether everything else was checked.
   void try_call(void* target, SavedCall& saved, const contracts::Call& call,
                 const HeapInspector& inspector, bool is_whole, std::string_view remark = {}) const;
 

@@ -19,14 +19,16 @@
 namespace tensan::checker {
 namespace {
 
-// A program that looks a routine up must get a checked one, and must not find our stub for a
-// routine that it does not have. Returns nothing if dlsym's own answer will do.
+// Answers the program's dlsym. A program that looks a routine up must get a checked one, and must
+// not find our stub for a routine that it does not have. Returns nothing if the real dlsym's
+// answer will do.
 std::optional<void*> find_for_program(void* handle, const char* name, const Module& caller) {
   const OwnWork own_work;
   if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
     notice_module(Module(static_cast<const link_map*>(handle)->l_ld));
   const std::optional<uint32_t> stub = stub_named(name);
-  // Only the program comes before this library.
+  // RTLD_NEXT can find our stubs only from the main program, since nothing else
+  // precedes this library.
   if ((!stub && !may_be_unexported_routine(name)) ||
       (handle == RTLD_NEXT && !(caller && caller.is_program()))) {
     return std::nullopt;
@@ -48,7 +50,8 @@ std::optional<void*> find_for_program(void* handle, const char* name, const Modu
   return pin(*stub, target);
 }
 
-// Returns dlsym itself to be jumped to where it can, since that needs to know its caller.
+// Handles dlsym. Where possible it returns the real dlsym for the trampoline to jump to, because
+// dlsym's answer depends on its return address.
 [[gnu::noinline]] void* look_up(SavedCall& call) {
   void* const handle = call.pointer<void>(0);
   const char* const name = call.pointer<const char>(1);
@@ -58,13 +61,13 @@ std::optional<void*> find_for_program(void* handle, const char* name, const Modu
   if (!has_session()) return unchanged;
   const std::optional<void*> found = find_for_program(handle, name, Module(call.return_address));
   if (!found) return unchanged;
-  // These leave dlerror as the program expects: with an error, or without.
+  // Make a look-up that fails or succeeds as ours did, to leave dlerror as the program expects.
   real_dlsym()(*found == nullptr ? RTLD_NEXT : RTLD_DEFAULT, *found == nullptr ? name : "malloc");
   call.integer_result = reinterpret_cast<uintptr_t>(*found);
   return nullptr;
 }
 
-// Only Fortran's numbering is XERBLA's.
+// XERBLA's argument position matches the signature only for the Fortran interface.
 void before_xerbla(const SavedCall& call) {
   const BlasRoutine* const routine = current_blas_call().routine;
   const bool is_fortran =
@@ -77,7 +80,8 @@ void before_xerbla(const SavedCall& call) {
 extern "C" void* tensan_dispatch(uint32_t stub, SavedCall& call) {
   if (stub == kDlsymStub) return look_up(call);
 
-  // A region is often its function's tail call, and its body is a surer sign of its module.
+  // For OpenMP, identify the calling module by the region's body (the first argument). The return
+  // address is less reliable, because a region is often a tail call.
   const Binding& binding =
       binding_for(stub, stub < kPoolStub ? call.pointer<void>(0) : call.return_address);
   if (binding.shortcut != nullptr) return binding.shortcut;

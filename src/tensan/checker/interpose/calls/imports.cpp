@@ -12,7 +12,7 @@
 
 namespace tensan::checker {
 
-// Most of a module's imports are C++ names, or too long.
+// The cheap tests come first: most of a module's imports are C++ names, or too long.
 bool may_be_unexported_routine(std::string_view symbol) {
   constexpr size_t kLongestSymbol = 48;
   return !symbol.starts_with('_') && symbol.size() <= kLongestSymbol && !stub_named(symbol) &&
@@ -39,7 +39,8 @@ void* catch_unexported(std::string_view symbol, void* target) {
     return target;
   std::optional<uint32_t> stub = stub_named(lower);
   if (!stub && name.is_bare) stub = stub_named(lower + "_");
-  // MKL_Domatadd is a C function, though mkl_domatadd is not.
+  // Only an all-lower-case or all-upper-case name is the Fortran routine. MKL_Domatadd, unlike
+  // mkl_domatadd, is a C function.
   const bool is_respelt = symbol == lower || std::ranges::none_of(symbol, [](char letter) {
                             return letter >= 'a' && letter <= 'z';
                           });

@@ -9,15 +9,15 @@ namespace tensan::checker {
 // module gets its own stubs.
 void pin_imports(const Module& module);
 
-// Catches the routines that this library does not export. Some have no contract, and their calls
-// are counted. Others go by a name such as `dgemm` or `DGEMM`, which any program may use for a
-// function or a variable of its own.
+// Intercepts the module's calls of routines that the checker does not export. Some have no
+// contract, and their calls are only counted. Others have a name such as `dgemm` or `DGEMM`, which
+// we cannot export because any program may use it for a function or a variable of its own.
 void catch_unexported_imports(const Module& module);
 
-// Whether the name alone allows it to be such a routine.
+// Whether, judging by its name alone, the symbol could be such a routine.
 bool may_be_unexported_routine(std::string_view symbol);
 
-// The stub for such a routine, or `target` itself if that is none.
+// The stub for such a routine, or `target` itself if it is not one.
 void* catch_unexported(std::string_view symbol, void* target);
 
 }  // namespace tensan::checker

@@ -15,7 +15,8 @@ namespace {
 
 constinit std::atomic<const link_map*> last_prepared{nullptr};
 
-// A module's scope is the global one, and what the library that it was loaded with depends on.
+// Whether the loader would have found `name` without our stub. A module's scope is the global
+// scope, plus the dependencies of the library that it was loaded with.
 bool would_be_found(const char* name, const link_map* first_new) {
   const OwnWork own_work;
   if (real_dlsym()(RTLD_NEXT, name) != nullptr) return true;
@@ -72,9 +73,9 @@ void forget_prepared_modules() { last_prepared = nullptr; }
 
 }  // namespace tensan::checker
 
-// The start-up code that compilers put in every module calls this, if anything defines it, after
-// relocation and before constructors. It is meant for profilers. dlopen itself cannot be wrapped,
-// since it searches on behalf of its caller.
+// Our hook for newly loaded modules. The start-up code that compilers put in every module calls
+// this profiler hook, if anything defines it, after relocation and before constructors. dlopen
+// itself cannot be wrapped, since its search path depends on its caller.
 TENSAN_EXPORT void __gmon_start__() {  // NOLINT(readability-identifier-naming)
   tensan::checker::prepare_loaded_modules();
 }

@@ -45,7 +45,8 @@ void forget_modules() {
   quick_unwinder.forget_rules();
 }
 
-// A library that rests on another is taken to be a front for it.
+// Whether there are two independent BLAS libraries. One that depends on another is taken to be a
+// wrapper for it.
 bool have_rivals(const std::vector<Module>& libraries) {
   const auto is_independent = [&](const Module& library) {
     return (library.find("dgemm_") != nullptr || library.find("cblas_dgemm") != nullptr) &&
@@ -76,7 +77,7 @@ void look_at_new_modules() {
   });
   if (libraries.empty()) return;
   track_heap_fully();
-  // Outside the walk, as these ask the loader, which takes its locks in the other order.
+  // Done outside the walk: these call the loader, which takes its locks in the opposite order.
   const bool has_rivals = have_rivals(libraries);
   for (const Module& module : users) {
     if (!std::exchange(place_of(module).is_caught, true)) catch_unexported_imports(module);
@@ -94,7 +95,8 @@ void notice_module(const Module& module) {
 
 TENSAN_EXPORT int dlclose(void* handle) noexcept {
   const void* const inside = static_cast<const link_map*>(handle)->l_ld;
-  tensan::checker::records_may_be_stale();  // The answer outlasts the module.
+  // Scan the module now, while it is still loaded. The result is cached.
+  tensan::checker::records_may_be_stale();
   const int status = TENSAN_NEXT(dlclose)(handle);
   if (!tensan::checker::Module(inside)) tensan::checker::forget_modules();
   return status;

@@ -22,7 +22,8 @@ namespace {
   void* const target = find_definition(module, name.c_str());
   if (target == nullptr) fail_lookup(name.c_str());
 
-  // Generated code is in no module. A tail call from a routine returns to this library.
+  // Generated code is in no module, so its page stands for one. A caller inside this library means
+  // that a routine which we forwarded to has made a tail call.
   const char* const page =
       static_cast<const char*>(caller) - (reinterpret_cast<uintptr_t>(caller) % kPageBytes);
   const bool is_internal =

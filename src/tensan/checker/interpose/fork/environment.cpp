@@ -1,4 +1,4 @@
-// env-write-at-fork and env-race.
+// The env-write-at-fork and env-race checks. They intercept getenv, setenv and their relatives.
 
 #include <fmt/format.h>
 
@@ -19,7 +19,8 @@ namespace {
 // How long after its last read a thread still counts as a reader.
 constexpr int64_t kRecentMs = 2000;
 
-// What writers may spend in all, and each at most, waiting to see a reader read.
+// A writer waits to catch a reader reading again. These limit the total of all such waits, and the
+// length of each.
 constexpr int64_t kBudgetMs = 3000;
 constexpr int64_t kLeastWaitMs = 300;
 constexpr int64_t kLongestWaitMs = 1100;
@@ -45,7 +46,7 @@ int64_t now_ms() {
 
 bool is_watching() { return checks.env && !OwnWork::is_under_way(); }
 
-// Python's own lock keeps its readers from its writers.
+// Ignores reads made under Python's interpreter lock, which orders them with Python's writes.
 void note_read(const CallSite& site) {
   Reader* const reader =
       has_other_threads() && is_watching() && !holds_interpreter_lock() ? Readers::own() : nullptr;
@@ -65,8 +66,9 @@ void note_read(const CallSite& site) {
   }
 }
 
-// Holds the write back while a recent reader may read again. If one does, nothing orders the two.
-// A pool that read its settings and went idle does not, and nor does one that waits for our lock.
+// Delays the write to see whether a recent reader reads again, and returns that reader. If one
+// does, nothing orders its read with the write. A pool that read its settings and went idle does
+// not read again, and nor does a thread that is waiting for a lock that the writer holds.
 const ThreadRecord* catch_reader(const void* caller) {
   constinit static std::atomic<int64_t> budget_ms{kBudgetMs};
   int64_t wait_ms = 0;
@@ -89,8 +91,8 @@ const ThreadRecord* catch_reader(const void* caller) {
     });
     return moved;
   };
-  move_requests(Reader::Request::kAnswered,
-                Reader::Request::kNone);  // Too late for the last writer.
+  // Discard answers that came too late for the previous writer.
+  move_requests(Reader::Request::kAnswered, Reader::Request::kNone);
   move_requests(Reader::Request::kNone, Reader::Request::kAsked);
   const ThreadRecord* caught = nullptr;
   for (const internal::Deadline deadline(static_cast<double>(wait_ms) / 1e3);
@@ -104,13 +106,14 @@ const ThreadRecord* catch_reader(const void* caller) {
 
 bool is_set(const char* name) { return name != nullptr && TENSAN_NEXT(getenv)(name) != nullptr; }
 
-// In a fork handler even a call that changes nothing is a fault, since it takes the lock.
+// In a fork handler even a call that changes nothing is a fault, since it takes
+// glibc's environment lock.
 void before_write(const CallSite& site, std::string_view function, const char* text,
                   bool changes = true) {
   if (!is_watching() || (!has_other_threads() && !is_in_fork_with_other_threads())) return;
   start_session();
   const OwnWork own_work;
-  // A value may be a secret.
+  // Show only the variable's name, since its value may be a secret.
   std::string_view assignment = text != nullptr ? text : "";
   const std::string call =
       fmt::format("{}({})", function,

@@ -18,7 +18,7 @@
 namespace tensan::checker {
 namespace {
 
-// A `tensan run` inside this one answers for its own programs.
+// A nested `tensan run` keeps track of its own programs.
 bool is_for_another_launcher(char* const* environment) {
   const std::string_view name = internal::kLauncherVariable;
   for (; environment != nullptr && *environment != nullptr; ++environment) {
@@ -45,7 +45,7 @@ int replace_process(const char* file, char* const* environment, const Exec& exec
   return -1;
 }
 
-// The kernel calls such a program /dev/fd/N.
+// The kernel names a program that is started from a descriptor /dev/fd/N, so N is its key.
 template <class Exec>
 int replace_from_descriptor(int fd, char* const* arguments, char* const* environment,
                             const Exec& exec) {

@@ -16,7 +16,8 @@ namespace tensan::checker {
 namespace {
 
 struct ForkState {
-  Origin* origin;  // A child keeps it, and then the thread needs another.
+  // Reused for each fork. A child keeps this one, and makes another for its own forks.
+  Origin* origin;
 };
 using ForkStates = PerThread<ForkState, Part::kFork>;
 
@@ -84,7 +85,7 @@ using tensan::checker::around_fork;
 
 TENSAN_EXPORT pid_t fork() noexcept { return around_fork(TENSAN_CALL_SITE(), TENSAN_NEXT(fork)); }
 
-// It runs no handlers, not even ours.
+// _Fork runs no fork handlers, so we call ours directly.
 TENSAN_EXPORT pid_t _Fork() noexcept {
   using namespace tensan::checker;
   return around_fork(TENSAN_CALL_SITE(), [] {

@@ -11,8 +11,8 @@ TENSAN_EXPORT int __register_atfork(  // NOLINT(readability-identifier-naming)
 
 namespace tensan::checker {
 
-// Puts our handlers innermost: last before the fork, and first after it. It is called before any
-// other handler is registered.
+// Registers our fork handlers so that they run last before a fork, and first after it. For that, it
+// is called before any other handler is registered.
 void follow_forks();
 
 // Whether this thread is in fork(), where only the fork handlers run the program's code.
@@ -22,14 +22,15 @@ bool is_in_fork_with_other_threads();
 // Where this thread is forking, or null.
 const Origin* fork_under_way();
 
-// What a child knows of the fork that made it. A later fork that leaves no thread behind keeps it.
+// What a child knows of the fork that made it. If that fork left threads behind, a later fork that
+// leaves none does not replace the record.
 struct Inheritance {
   const Origin* fork = nullptr;  // Null in a process that was not forked.
   bool has_lost_threads = false;
 };
 inline constinit Inheritance inheritance;
 
-// Whether the thread that forked had this ID in an ancestor.
+// Whether the thread that survived the fork had this ID in an ancestor process.
 bool was_survivors_id(pid_t thread);
 
 }  // namespace tensan::checker

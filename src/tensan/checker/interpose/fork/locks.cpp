@@ -1,4 +1,5 @@
-// lock-held-at-fork. It reads glibc's layout of locks, in which a mutex names its owner.
+// The lock-held-at-fork check. It reads the fields of glibc's locks, where a mutex records its
+// owner. A lock is "orphaned" if its holder does not exist in the forked child.
 
 #include <fmt/format.h>
 #include <pthread.h>
@@ -18,8 +19,9 @@
 namespace tensan::checker {
 namespace {
 
-// Where the child has other threads, a lock must seem orphaned this many times in a row, a tenth of
-// a second apart. One of them may be about to record itself as the owner, or to reset the lock.
+// Where the child has other threads, a lock must seem orphaned this many times in a row, a
+// tenth of a second apart. One of those threads may be about to record itself as the owner, or
+// to reset the lock.
 constexpr int kPatience = 5;
 
 template <class T>
@@ -50,7 +52,7 @@ std::string cure(bool was_own) {
          "starting threads, or only exec in the child";
 }
 
-// The child is ended whatever halt_on_error says, as it could only hang.
+// Unless the finding is suppressed, ends the child whatever halt_on_error says: it could only hang.
 void report_orphan(std::string_view kind, const void* lock, pid_t owner) {
   const OwnWork own_work;
   const bool was_own = was_survivors_id(owner);
@@ -69,8 +71,8 @@ void report_orphan(std::string_view kind, const void* lock, pid_t owner) {
   if (counts) internal::halt();
 }
 
-// Waits in steps while `is_orphaned`. Returns the last step's status, or EBUSY if the caller is to
-// wait as usual.
+// Makes timed attempts at the lock while `is_orphaned`, and reports if it stays so. Returns an
+// attempt's status, or EBUSY if the caller is to wait as usual.
 template <class Wait, class IsOrphaned, class Report>
 int wait_while_orphaned(const Wait& wait_until, const IsOrphaned& is_orphaned,
                         const Report& report) {
@@ -109,7 +111,7 @@ bool may_be_orphaned() {
 
 using AllHolds = PerThread<LockHolds, Part::kLocks>;
 
-// Saves two loads on every lock. A thread's record is its own until the thread has ended.
+// Caches AllHolds::own(), to save two loads on every lock. It stays valid until the thread ends.
 constinit thread_local LockHolds* own_holds = nullptr;
 
 void add_hold(const void* lock) {
@@ -122,7 +124,7 @@ void remove_hold(const void* lock) {
   if (own_holds != nullptr && own_thread_record != nullptr) own_holds->remove(lock);
 }
 
-// The ID of one that holds it, or 0.
+// The ID of a thread that holds the lock, among the lost threads or among the live ones, or 0.
 pid_t holder_among(const void* lock, bool lost_threads) {
   for (const ThreadRecord* record = all_threads.first(); record != nullptr; record = record->next) {
     const LockHolds* const holds =
@@ -147,7 +149,7 @@ using TimedLock = int (*)(pthread_rwlock_t*, clockid_t, const timespec*);
   };
   const auto wait = [&](const timespec& time) { return wait_until(lock, CLOCK_MONOTONIC, &time); };
   if (peek(lock->__data.__shared) != 0) return EBUSY;
-  // A lost reader can be hidden behind live ones.
+  // While live readers share the lock with a lost one, it does not look orphaned yet. Keep waiting.
   while (is_held_by(lock, /*lost_threads=*/true) && !is_orphaned() && has_other_threads()) {
     if (const int status = wait(soon()); status != ETIMEDOUT) return status;
   }
@@ -171,7 +173,7 @@ int lock_or_report(pthread_rwlock_t* lock, int (*wait)(pthread_rwlock_t*), Timed
     if (status == 0) add_hold(lock);
     if (status != EBUSY) return status;
   }
-  add_hold(lock);  // It stays if this fails, which only a misuse of the lock makes it do.
+  add_hold(lock);  // Not removed if the wait fails, which happens only when the lock is misused.
   return wait(lock);
 }
 
@@ -211,7 +213,7 @@ TENSAN_EXPORT int pthread_rwlock_unlock(pthread_rwlock_t* lock) noexcept {
   return status;
 }
 
-// These do not wait for ever, and are only counted.
+// These cannot block for ever, so they only record the hold.
 #define TENSAN_COUNT_HOLD(function, parameters, ...)                       \
   TENSAN_EXPORT int function parameters noexcept {                         \
     return hold(lock, [&] { return TENSAN_NEXT(function)(__VA_ARGS__); }); \

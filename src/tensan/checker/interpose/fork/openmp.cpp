@@ -25,10 +25,10 @@ struct Pool {
 };
 
 struct Membership {
-  // As a leader.
+  // The pools that this thread leads, one for each runtime.
   std::array<Pool, 4> pools;
 
-  // As a worker of libgomp's.
+  // If this thread is a libgomp worker: its leader's thread ID, and the pool that it is in.
   pid_t serves;
   Pool* pool;
 };
@@ -48,7 +48,7 @@ bool is_runtime(const Module& module) {
          (module.find("GOMP_parallel") != nullptr || !is_gnu(module));
 }
 
-// A sanitizer's wrapper may come between.
+// The OpenMP runtime that is creating a thread, if any. A sanitizer's wrapper may add a frame.
 Module runtime_that_calls(const CallSite& site) {
   std::array<void*, 2> callers = {};
   quick_unwinder.unwind(site, std::span(callers).first(has_sanitizer_heap() ? 2 : 1));
@@ -62,7 +62,8 @@ std::string name_of(const Module& module) {
   return internal::quote(internal::find_module(reinterpret_cast<uintptr_t>(module.begin()))->path);
 }
 
-// The module that depends on it, for choice one that was on the stack when it started its pool.
+// Names the runtime and a module that depends on it, preferring one that was on the stack when
+// the pool started.
 std::string describe_runtime(const Module& runtime, const Origin& started) {
   Module importer(nullptr);
   const auto consider = [&](const Module& module) {
@@ -123,7 +124,7 @@ Pool* own_pool(const Module& runtime, const CallSite& site) {
   return nullptr;
 }
 
-// The host's stand-in for a `target` region has a pool of its own.
+// Detects the host fallback of a `target` region, which has a pool of its own.
 bool is_called_back_by(const Module& runtime) {
   std::array<void*, 64> frames;
   return std::ranges::any_of(
@@ -131,7 +132,8 @@ bool is_called_back_by(const Module& runtime) {
       [&](const void* address) { return runtime.contains(address); });
 }
 
-// As libgomp decides it. A nested region starts threads of its own.
+// Whether libgomp would use the thread's pool for this region. A nested region starts
+// its own threads.
 bool needs_pool(const Module& runtime, unsigned requested) {
   const bool is_dynamic = ask(runtime, "omp_get_dynamic") != 0;
   if (requested == 1 ||

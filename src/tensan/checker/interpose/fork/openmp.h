@@ -1,5 +1,5 @@
-// openmp-after-fork and mixed-openmp. A pool is known by the threads that its runtime starts, so
-// one that has been paused, or that never needed a thread, is no pool.
+// The openmp-after-fork and mixed-openmp checks. A pool is detected by the threads that its runtime
+// starts, so a runtime that has been paused, or never needed a thread, has no pool.
 #pragma once
 
 #include "tensan/checker/interpose/runtime/per_thread.h"
@@ -10,7 +10,7 @@ namespace tensan::checker {
 // Called by the thread that is starting `thread`.
 void note_new_thread(ThreadRecord& thread, const CallSite& site);
 
-// In a child, while the other threads still count as live.
+// Call it in a forked child, before the other threads are marked as lost.
 void note_abandoned_pools(const Origin* fork);
 
 // `entry` is the runtime's function, and `threads` the region's own request, or 0.

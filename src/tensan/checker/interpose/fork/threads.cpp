@@ -1,4 +1,4 @@
-// Sees each thread start.
+// Intercepts thread creation, to give each thread a record and a signal stack.
 
 #include <pthread.h>
 #include <threads.h>
@@ -20,8 +20,8 @@ struct Start {
 };
 using Starts = PerThread<Start, Part::kStart>;
 
-// Asking the C library from the new thread would allocate, and so reserve a heap of 64 MiB for a
-// thread that may never want one.
+// Works out the new thread's stack size in the creating thread. Asking the C library from the new
+// thread would allocate, and so reserve a 64 MiB heap for a thread that may never need one.
 internal::ThreadStack planned_stack(const pthread_attr_t* attributes) {
   pthread_attr_t defaults;
   pthread_attr_init(&defaults);
@@ -40,9 +40,9 @@ void prepare_for_overflow(internal::ThreadStack stack) {
   add_signal_stack();
 }
 
-// Under a sanitizer this runs before that knows of the thread, and it makes the signal stack
-// itself. It must have no destructor to run, as pthread_exit unwinds through it with another
-// unwinder.
+// Under a sanitizer, this runs before the sanitizer knows of the thread, and the sanitizer makes
+// the signal stack. This frame must have no destructor to run, because pthread_exit unwinds through
+// it with another unwinder.
 template <class Result>
 Result run_thread(void* argument) {
   auto& record = *static_cast<ThreadRecord*>(argument);

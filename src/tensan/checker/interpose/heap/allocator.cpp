@@ -18,7 +18,8 @@ namespace {
 
 constinit std::atomic<bool> tracks_fully{false};
 
-// Another allocator may build one of these functions from the others, or call back into libc.
+// Guards against re-entry: another allocator may build one of these functions from the others, or
+// call back into libc.
 constinit thread_local bool is_in_allocator = false;
 
 bool is_full() { return tracks_fully.load(std::memory_order_relaxed); }
@@ -27,7 +28,7 @@ std::optional<Block> record_of(void* pointer) {
                                                 : std::nullopt;
 }
 
-// Two frames reach past operator new.
+// Without full tracking, keeps two frames: just enough to reach the caller of operator new.
 StackId stack_from(const CallSite& site) {
   return keep_stack(site, is_full() ? StackStore::kMostFrames : 2);
 }
@@ -44,12 +45,12 @@ void* allocate(const CallSite& site, size_t size_bytes, const Allocate& next) {
   return block;
 }
 
-// A block that has shrunk unseen no longer owns all that its record covers.
+// Whether the block was shrunk without our seeing it, so that its record covers too much.
 bool has_shrunk(const Block& block, void* pointer) {
   return knows_usable_sizes() && TENSAN_NEXT(malloc_usable_size)(pointer) < block.size_bytes;
 }
 
-// A block that is freed twice goes to the allocator twice, so that it objects as it would have.
+// A double free is passed on to the allocator, so that it complains as it would have without us.
 void deallocate(const CallSite& site, void* pointer) {
   const std::optional<Block> block = record_of(pointer);
   if (!block) return TENSAN_NEXT(free)(pointer);
@@ -64,7 +65,8 @@ void deallocate(const CallSite& site, void* pointer) {
   is_in_allocator = is_nested;
 }
 
-// Moving a block ourselves puts the old one in quarantine. These limits keep the copying linear.
+// Whether realloc should move the block itself, which puts the old one in quarantine. The limits
+// keep the total copying linear for a block that grows repeatedly.
 bool is_worth_moving(size_t old_bytes, size_t new_bytes) {
   constexpr size_t kSmallBytes = size_t{32} << 10;
   constexpr size_t kLargeBytes = size_t{8} << 20;
@@ -184,7 +186,8 @@ TENSAN_EXPORT void* realloc(void* block, size_t size) noexcept {
   return tensan::checker::reallocate(TENSAN_CALL_SITE(), block, size);
 }
 
-// The C library's own calls realloc, which may be the program's. Another allocator's does not.
+// glibc's reallocarray calls realloc, which may be the program's own, so it is simply forwarded.
+// Another allocator's does not, so we reallocate for it.
 TENSAN_EXPORT void* reallocarray(void* block, size_t count, size_t size) noexcept {
   using namespace tensan::checker;
   size_t total = 0;
@@ -199,7 +202,7 @@ TENSAN_EXPORT void free(void* block) noexcept {
   tensan::checker::deallocate(TENSAN_CALL_SITE(), block);
 }
 
-// A program that asks may use all of it.
+// A program that asks for the usable size may use all of it, so the record grows to match.
 TENSAN_EXPORT size_t malloc_usable_size(void* start) noexcept {
   using namespace tensan::checker;
   const size_t usable_bytes = TENSAN_NEXT(malloc_usable_size)(start);

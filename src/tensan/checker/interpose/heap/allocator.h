@@ -9,11 +9,13 @@ namespace tensan::checker {
 
 inline constinit BlockMap heap_blocks;
 
-// Until a BLAS library is loaded, blocks get only their innermost frames and no quarantine. That
-// keeps the many processes which have none, such as compilers, near their own speed.
+// Until this is called, when a BLAS library is loaded, blocks get only their innermost frames
+// and no quarantine. That keeps the many processes without BLAS, such as compilers, near
+// their normal speed.
 void track_heap_fully();
 
-// Under a sanitizer other than ASan, which has its own bounds, has the sanitizer report its blocks.
+// Under a sanitizer, records blocks through its malloc hooks. Not under ASan, which we ask
+// for bounds directly.
 void follow_sanitizer_heap();
 
 // As malloc, or with an alignment that is not 0 as memalign, for a call from `site`.

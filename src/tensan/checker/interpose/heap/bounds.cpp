@@ -27,8 +27,8 @@ uint8_t shadow_byte(const void* address) {
   return *reinterpret_cast<const uint8_t*>(shadow);  // NOLINT(*-int-to-ptr)
 }
 
-// Asking takes ASan up to 50 us, so it is not asked about its allocator's main range or about
-// globals, and each thread remembers the answers by page.
+// Asking ASan takes up to 50 us. So addresses in its allocator's main range and globals are assumed
+// to be known, and each thread caches the other answers by page.
 bool is_known_to_asan(const void* address) {
   constexpr uintptr_t kAllocatorBegin = 0x500000000000;
   constexpr uintptr_t kAllocatorEnd = 0x640000000000;
@@ -45,7 +45,8 @@ bool is_known_to_asan(const void* address) {
   return answer % 2 == 1;
 }
 
-// In steps, since ASan reads the shadow of a whole range before it looks for the first bad byte.
+// Measures in steps, since ASan reads a whole range's shadow before it looks for the
+// first bad byte.
 [[gnu::noinline]] Room measure_with_asan(const void* address, int64_t wanted_bytes) {
   constexpr int64_t kStepBytes = int64_t{1} << 20;
   constexpr int64_t kMostBytes = int64_t{1} << 38;
@@ -69,7 +70,8 @@ bool is_known_to_asan(const void* address) {
   return {Room::State::kLive, is_cut ? bytes_before : wanted_bytes};
 }
 
-// Behind a block of glibc's there is always padding or a header, and never another block.
+// With glibc's heap, an address just past a block also counts as that block's: what follows a block
+// is always padding or a header, and never another block.
 std::optional<Block> block_at(const void* address) {
   constinit static std::atomic<int> has_gaps{-1};
   if (has_gaps.load(std::memory_order_relaxed) < 0) has_gaps = uses_glibc_heap() ? 1 : 0;
@@ -100,7 +102,8 @@ void describe_with_asan(const void* address, internal::Finding& finding) {
     std::array<void*, StackTrace::kMaxFrames> frames;
     int thread = 0;
     const std::span found(frames.data(), get(address, frames.data(), frames.size(), &thread));
-    // ASan gives addresses inside the calls, and starts in its own allocator.
+    // ASan's frames point inside the calls, so make them return addresses. Skip the first, which
+    // is ASan's allocator.
     for (void*& frame : found) frame = static_cast<char*>(frame) + 1;
     if (found.size() > 1) finding.stacks.push_back(program_stack(label, found.subspan(1)));
   }
@@ -114,7 +117,8 @@ void describe_with_asan(const void* address, internal::Finding& finding) {
   if (!block) return {};
   const auto bytes =
       static_cast<int64_t>(block->start + block->size_bytes - reinterpret_cast<uintptr_t>(address));
-  // A record is checked against the allocator on its way into quarantine, where that is possible.
+  // Trust a freed record if the allocator confirmed its size on the way into quarantine, or if no
+  // record can be stale.
   if (block->is_freed)
     return knows_usable_sizes() || !records_may_be_stale() ? Room{Room::State::kFreed, 0} : Room{};
   return bytes >= wanted_bytes || is_overrun_proven(*block, reinterpret_cast<uintptr_t>(address),

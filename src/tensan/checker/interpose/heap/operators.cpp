@@ -41,7 +41,8 @@ using Operator = void* (*)(uintptr_t, uintptr_t, uintptr_t);
 constinit std::array<Operator, kOperators.size()> originals = {};
 constinit std::atomic<bool> follows_operators{false};
 
-// The original deals with a lack of memory, and with blocks that it gave out itself.
+// Falls back on the original operator when memory runs out, and for blocks that we have
+// no record of.
 template <size_t kIndex>
 void* wrap_operator(uintptr_t first, uintptr_t second, uintptr_t third) {
   constexpr std::string_view kName = kOperators[kIndex];
@@ -60,7 +61,8 @@ constexpr auto kWrappers = []<size_t... kIndices>(std::index_sequence<kIndices..
   return std::array{&wrap_operator<kIndices>...};
 }(std::make_index_sequence<kOperators.size()>());
 
-// A program that has operators of its own comes before the allocator.
+// Returns false unless the allocator's operators are the ones in use: a program's
+// own override them.
 bool find_originals() {
   if (!records_blocks() || allocator_module().find(kOperators[0]) == nullptr) return false;
   const OwnWork own_work;

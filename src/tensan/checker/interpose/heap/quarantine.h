@@ -5,13 +5,13 @@
 
 namespace tensan::checker {
 
-// Takes a live block, and frees older ones.
+// Puts a block that the program has just freed in quarantine, and really frees older ones.
 void quarantine(Block block, StackId freed_at);
 
-// Frees this thread's. Returns whether there were any.
+// Frees the blocks in this thread's quarantine. Returns whether there were any.
 bool empty_quarantine();
 
-// 0 if the block has left.
+// Where the block was freed, or 0 if it has left quarantine.
 StackId where_freed(uintptr_t start);
 
 }  // namespace tensan::checker

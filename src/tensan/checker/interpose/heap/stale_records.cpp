@@ -18,17 +18,17 @@ namespace {
 
 constinit std::atomic<bool> has_seen_way_around{false};
 
-// Those that resize or free a block, or that tell how much of it may be used.
+// glibc's functions that resize or free a block, or that tell how much of it may be used.
 constexpr std::array<std::string_view, 8> kGlibcFunctions = {
     "free",        "cfree",          "realloc",    "malloc_usable_size",
     "__libc_free", "__libc_realloc", "free_sized", "free_aligned_sized"};
 
-// Each allocator has names of its own for them, but the names have these in common.
+// Other allocators have their own names for such functions, but each contains one of these.
 constexpr std::array<std::string_view, 11> kPartsOfNames = {
     "free",    "realloc", "recalloc", "rezalloc", "allocx",          "expand",
     "destroy", "delete",  "usable",   "_size",    "GetAllocatedSize"};
 
-// A loop, since memcmp may be a sanitizer's, and this runs before that is ready.
+// Avoids memcmp, which may be a sanitizer's interceptor: this runs before the sanitizer is ready.
 bool has_suspect_part(std::string_view name) {
   return std::ranges::any_of(kPartsOfNames, [&](std::string_view part) {
     return !std::ranges::search(name, part).empty();
@@ -41,13 +41,13 @@ bool can_change_blocks(const Module& definer, std::string_view name) {
   return definer == allocator_module() && has_suspect_part(name) && !name.ends_with("mallocx");
 }
 
-// `import_name` is bound to `target`, which is not this library's.
+// Whether the import lets `user` change blocks without our seeing it. It is bound to `target`.
 bool is_way_around(const Module& user, std::string_view import_name, const void* target) {
   const Module definer(target);
-  // Look-ups through the C library's own dlsym are hidden from us too.
+  // A module that is bound to the C library's own dlsym can look up anything without our seeing it.
   if (import_name == "dlsym") return is_c_library(definer);
-  // The allocator's operator delete is direct, where our operator new or the program's calls
-  // malloc.
+  // The allocator's operator delete bypasses our free, which matters if the block was recorded:
+  // that is, if operator new is ours or the program's, and calls malloc.
   if (import_name.starts_with("_Zd")) {
     return definer == allocator_module() &&
            (follows_allocator_operators() || (user.is_program() && user.find("_Znwm") != nullptr));
@@ -100,7 +100,7 @@ bool is_overrun_proven(const Block& block, uintptr_t start, uint64_t size_bytes)
 
   const std::optional<ChunkHeader> chunk = ChunkHeader::before(block.start);
   if (!chunk || !matches_record(*chunk, block)) return false;
-  // Unseen, a block can grow into its padding and leave the header as it was.
+  // A resize that we did not see can grow a block into its padding without changing the header.
   return !records_may_be_stale() || (is_in_use(*chunk, block.start) &&
                                      size_bytes > block.start + chunk->usable_bytes() - start);
 }

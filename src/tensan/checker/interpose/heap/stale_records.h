@@ -12,8 +12,8 @@ namespace tensan::checker {
 // Call it for every dlsym.
 void note_lookup(void* handle, const char* name, const void* caller);
 
-// Whether any code has had a way to resize or free a block unseen. It looks through every module,
-// so call it only on the way to a report, and before a module is unloaded.
+// Whether any code has been able to resize or free a block without our seeing it. This scans every
+// module, so call it only before a report, and before a module is unloaded.
 bool records_may_be_stale();
 
 // For bytes that start in a live block's record and end beyond it: whether they certainly run

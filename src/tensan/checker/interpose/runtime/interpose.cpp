@@ -24,7 +24,7 @@ namespace {
 
 // Every call of the loader discards the error that dlerror has pending, and frees the text that it
 // last returned. glibc has no public way to keep them, but it has both behind one thread-local
-// pointer. This is that pointer's distance from one of ours, or 0 if glibc no longer has it.
+// pointer. This is that pointer's offset from thread_anchor, or 0 if glibc no longer has it.
 constinit std::atomic<intptr_t> loader_error_offset{0};
 constinit thread_local char thread_anchor = 0;
 

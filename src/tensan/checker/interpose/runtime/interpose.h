@@ -1,4 +1,4 @@
-// For standing in front of a function of the C library, or of whatever else the program preloads.
+// Support for interposing on functions of the C library, or of whatever else the program preloads.
 #pragma once
 
 #include <array>
@@ -15,12 +15,12 @@
 
 namespace tensan::checker {
 
-// The C library's dlsym, which this library also stands in front of.
+// The C library's dlsym. This library interposes on dlsym too.
 using Dlsym = void* (*)(void* handle, const char* name);
 Dlsym real_dlsym();
 
-// All are looked up at the first use of any. Later, dlsym could deadlock, or clear an error that
-// the program has yet to read.
+// The functions that TENSAN_NEXT can name. All are looked up at the first use of any, because a
+// later dlsym could deadlock, or clear an error that the program has yet to read.
 inline constexpr std::array kNextNames = {"_Fork",
                                           "__longjmp_chk",
                                           "_longjmp",
@@ -92,8 +92,8 @@ inline void* next_definition(size_t place) {
   return next_definitions[place].load(std::memory_order_relaxed);
 }
 
-// Lets OwnWork keep dlerror. Call it once, from a constructor: a sanitizer is not ready for it
-// sooner.
+// Finds glibc's dlerror state, so that OwnWork can preserve it. Call it once, from a constructor: a
+// sanitizer is not ready for it sooner.
 void find_loader_error();
 
 // A scope in which this thread works for the checker. What it does there is not checked, by us or
@@ -114,7 +114,8 @@ class OwnWork {
   void* loader_error_ = nullptr;
 };
 
-// Ends the process as the loader would have.
+// For an undefined symbol: ends the process with a message and status 127, as the
+// loader would have.
 [[noreturn]] void fail_lookup(const char* name);
 
 }  // namespace tensan::checker

@@ -114,7 +114,7 @@ bool send_piece(uint32_t message, internal::Channel channel, std::string_view te
          (receipt = shared_board->mailbox.post(message, channel, text, is_last)).ticket == 0) {
     internal::pause_briefly();
   }
-  // So that the report comes before whatever the program prints next.
+  // Wait for delivery, so that the report appears before whatever the program prints next.
   const internal::Deadline deadline(1);
   while (is_last && receipt.ticket != 0 && !shared_board->mailbox.is_delivered(receipt) &&
          is_listening() && !deadline.passed()) {
@@ -131,7 +131,8 @@ bool send_text(uint32_t message, internal::Channel channel, const char* text, si
   return send_piece(message, channel, {text, size}, is_last);
 }
 
-// The loader changes the first of these names if it is itself the program that was started.
+// Tries AT_EXECFN and then the process's name. The loader changes AT_EXECFN when it is itself the
+// program that was started.
 bool remove_own_launch() {
   const auto* const file = reinterpret_cast<const char*>(getauxval(AT_EXECFN));  // NOLINT(*-to-ptr)
   std::array<char, 16> name = {};
@@ -179,7 +180,8 @@ bool is_own_launcher(std::string_view address) {
 
 }  // namespace tensan::checker
 
-// A program that signals or watches its parent means whoever started the launcher.
+// Hides the launcher: a program that signals or watches its parent means whoever
+// started the launcher.
 TENSAN_EXPORT pid_t getppid() noexcept {
   using namespace tensan::checker;
   const pid_t parent = TENSAN_NEXT(getppid)();

@@ -1,4 +1,4 @@
-// This process's side of the board.
+// Connects this process to the launcher, through the board (core/board.h).
 #pragma once
 
 #include <string_view>
@@ -10,7 +10,8 @@ namespace tensan::checker {
 // Maps the board, and sends this library's reports there. Does nothing without a launcher.
 void join_launcher();
 
-// For a script without `#!`, which the C library hands to a shell that we never saw it start.
+// Marks a script without `#!` as checked. The C library runs such a script with a shell whose exec
+// we never see, so the launch was recorded under the script's name.
 void join_as_script(const char* path);
 
 // Null without a launcher.

@@ -23,9 +23,9 @@ bool was_loaded_at_startup(const Module& module) {
   return last && (module == last || module.was_loaded_before(last));
 }
 
-// Answers from the modules' own tables where they settle the matter. dlsym and dlopen take a lock
-// that a thread holds while it runs a library's constructors, and those may be waiting for this
-// one.
+// Resolves a symbol from the modules' own tables. Each query returns nothing if the tables do not
+// settle it. This avoids dlsym and dlopen, whose lock another thread holds while it runs a
+// library's constructors, and those may be waiting for this thread.
 class SymbolSearch {
  public:
   explicit SymbolSearch(const char* name) : name_(name) {
@@ -53,7 +53,8 @@ class SymbolSearch {
     return first != closure.modules.end() ? first->find(name_) : nullptr;
   }
 
-  // Which later libraries are in the global scope cannot be seen, so it must not matter.
+  // We cannot see which libraries loaded after start-up are in the global scope, so this answers
+  // only when that makes no difference.
   std::optional<void*> in_scope(const Module& caller) const {
     if (definers_.empty()) return nullptr;
     if (!are_plain_) return std::nullopt;
@@ -96,7 +97,7 @@ class SymbolSearch {
   const char* const name_;
   std::vector<NamedModule> modules_;
   std::vector<Module> definers_;  // In the order of loading.
-  bool are_plain_ = true;         // Whether none is an indirect function.
+  bool are_plain_ = true;         // False if any definition is an indirect function (IFUNC).
 };
 
 }  // namespace
@@ -120,7 +121,8 @@ void for_each_module(void (*visit)(const Module&, const void*), const void* cont
   dl_iterate_phdr(step, &walk);
 }
 
-// A walk can itself be waiting, for a thread that needs one of the locks that this one now holds.
+// The wait is limited, because a walk can itself be waiting for a thread that needs a lock which
+// the forking thread now holds.
 void stop_module_walks() { walk_gate.close(/*patience_seconds=*/1); }
 
 void resume_module_walks(bool in_child) { in_child ? walk_gate.open_in_child() : walk_gate.open(); }

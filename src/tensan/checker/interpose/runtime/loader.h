@@ -1,4 +1,4 @@
-// Questions for the dynamic loader. They may take its locks, and belong in an OwnWork.
+// Queries of the dynamic loader. They may take its locks, and must be made inside an OwnWork.
 #pragma once
 
 #include "tensan/checker/core/elf.h"
@@ -17,7 +17,8 @@ void for_each_module(const Visit& visit) {
   for_each_module(kCall, &visit);
 }
 
-// The lock that for_each_module takes would stay held in a child. Call these around a fork.
+// Call these around a fork. Otherwise a child could inherit the loader's lock,
+// held by for_each_module.
 void stop_module_walks();
 void resume_module_walks(bool in_child);
 
@@ -30,7 +31,8 @@ void* find_among_dependencies(const Module& module, const char* name);
 // The definition that `caller` would have been bound to without this library, or null.
 void* find_in_scope(const Module& caller, const char* name);
 
-// A tail call hides the true caller, so failing that this gives the first one in any module.
+// As find_in_scope, but falls back on the first definition in any module, because a tail call can
+// hide the true caller.
 void* find_definition(const Module& caller, const char* name);
 
 }  // namespace tensan::checker

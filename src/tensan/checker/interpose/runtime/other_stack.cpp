@@ -8,7 +8,8 @@
 
 namespace tensan::checker {
 
-// A sanitizer keeps track of stacks, and must not find the thread on a strange one.
+// Does not switch under a sanitizer, which tracks stacks and must not find the thread on
+// an unknown one.
 void call_on_large_stack(void (*function)(const void*), const void* argument) {
   char* const stack =
       has_sanitizer_heap() ? nullptr : static_cast<char*>(internal::map_zeros(kReportStackBytes));

@@ -6,11 +6,12 @@
 
 namespace tensan::checker {
 
-// The thread may be on a small stack, such as a coroutine's or a signal's, with no room for a
-// report or for the loader.
+// Runs code on a temporary large stack. The thread may be on a small one, such as a coroutine's or
+// a signal stack, with no room for a report or for the loader.
 inline constexpr size_t kReportStackBytes = size_t{1} << 20;
 
-// Calls `function(argument)` on a stack of that size, if there can be one.
+// Calls `function(argument)` on a new stack of kReportStackBytes, or on the current stack if
+// it cannot switch.
 void call_on_large_stack(void (*function)(const void*), const void* argument);
 
 template <class Function>

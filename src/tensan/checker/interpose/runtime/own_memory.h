@@ -1,3 +1,4 @@
+// Allocates the checker's own objects without calling malloc.
 #pragma once
 
 #include <new>

@@ -10,8 +10,9 @@ namespace {
 
 constinit thread_local bool is_ending = false;
 
-// Other keys' destructors may still call BLAS or take locks, so this one waits for the last round.
-// TSan has gone by then, which is why nothing here calls what it intercepts.
+// The key whose destructor releases a thread's record. Other keys' destructors may still call BLAS
+// or take locks, so ours re-arms itself until the last round. TSan has finished with the thread by
+// then, so nothing here may call a function that TSan intercepts.
 pthread_key_t exit_key();
 void on_thread_exit(void* record) {
   constinit thread_local int round = 0;

@@ -26,7 +26,7 @@ static_assert(static_cast<size_t>(Part::kCount) <= ThreadRecord::kMostParts);
 
 inline constinit ThreadRegistry all_threads;
 
-// For a thread that is about to be started, which then adopts it.
+// Reserves a record for a thread that is about to be started. The new thread then adopts it.
 ThreadRecord& reserve_thread_record();
 void adopt_thread_record(ThreadRecord& record);
 
@@ -37,11 +37,11 @@ ThreadRecord* make_own_thread_record();
 // Threads other than this one that have started, or are about to.
 bool has_other_threads();
 
-// In a child, before anything else.
+// Marks the other threads as lost. Call it first thing in a forked child.
 void lose_other_threads(const Origin* fork);
 
-// One T for each thread, made when it is first asked for. It passes to the place's next thread as
-// it is, so T must say itself whether it is current.
+// One T for each thread, made on first use. When a ThreadRecord is reused, the next thread inherits
+// the T unchanged, so T must itself show whether its contents are current.
 template <class T, Part kPart>
 class PerThread {
  public:

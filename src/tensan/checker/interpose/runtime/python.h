@@ -1,4 +1,4 @@
-// CPython, if the process has it.
+// Access to the CPython interpreter, if the process has one.
 #pragma once
 
 #include "tensan/checker/core/elf.h"
@@ -15,12 +15,14 @@ bool holds_interpreter_lock();
 void read_python_stack(internal::ScriptStack& stack);
 void* python_thread();  // Null outside Python.
 
-// Of another thread, which stays as it is while this one holds the interpreter's lock.
+// Reads another thread's frames. They cannot change while the calling thread holds
+// the interpreter's lock.
 void read_python_stack_of(void* thread, internal::ScriptStack& stack);
 
-// Lets other Python threads run for a while, if `caller` is the interpreter itself. An extension
-// module may count on their not running. Only the main thread does so, since at exit Python ends
-// any other that asks for the lock back.
+// Releases the interpreter's lock for a scope, so that other Python threads can run. It does so
+// only if `caller` is in the interpreter itself, since an extension module may rely on holding
+// the lock. And only on the main thread, since at exit Python ends any other thread that tries
+// to retake it.
 class PythonPause {
  public:
   explicit PythonPause(const void* caller);

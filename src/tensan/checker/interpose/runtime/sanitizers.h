@@ -35,7 +35,8 @@ namespace tensan::checker {
 inline bool has_asan() { return __asan_region_is_poisoned != nullptr; }
 inline bool has_tsan() { return __tsan_read_range_pc != nullptr; }
 
-// ASan, TSan, LSan or MSan. Each has the heap to itself, and starts threads its own way.
+// Whether the program has ASan, TSan, LSan or MSan. Each replaces the heap, and starts threads
+// its own way.
 inline bool has_sanitizer_heap() { return __sanitizer_get_allocated_size != nullptr; }
 
 }  // namespace tensan::checker

@@ -58,11 +58,11 @@ void note_unchecked_routine(std::string_view name) {
 
 }  // namespace tensan::checker
 
-// The two parts of diag that this library does its own way.
+// The checker's own versions of two functions that diag/ declares.
 namespace tensan::internal {
 
-// It is never closed: libgcc's unwinder takes no lock, and holding up a fork could hang the
-// program.
+// This gate is never closed: libgcc's unwinder takes no lock, and holding up a fork could
+// hang the program.
 ForkGate& unwinder_gate() {
   constinit static ForkGate gate(LockRank::kUnwinder);
   return gate;

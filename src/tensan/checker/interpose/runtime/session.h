@@ -1,4 +1,5 @@
-// The options, and what this process adds to the closing line.
+// The checker's options, and this process's counts for the closing line (the summary that
+// `tensan run` prints last).
 #pragma once
 
 #include <string_view>
@@ -17,12 +18,13 @@ struct Checks {
 };
 inline constinit Checks checks;
 
-// Reads the options and joins the launcher, once. Other libraries' constructors run before this
-// one's, so whatever may report calls it first.
+// Reads the options and joins the launcher, once. Other libraries' constructors run before ours, so
+// any code that may report calls this first.
 void start_session();
 bool has_session();
 
-// A thread's way to add to the closing line. A child must start afresh.
+// Adds to this thread's counts for the closing line. A forked child must reset it, to get
+// its own Tally.
 class TallyKeeper {
  public:
   void add(std::atomic<uint64_t> Tally::* counter, uint64_t count) {

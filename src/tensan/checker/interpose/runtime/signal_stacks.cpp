@@ -1,6 +1,7 @@
-// A handler of the program's that asks for a signal stack runs on ours, where it would have had the
-// thread's whole stack. Yet a large stack for each thread would count against `ulimit -v`. So ours
-// start small and grow as the main thread's does, far from other mappings, where they have room to.
+// A program's handler with SA_ONSTACK runs on our signal stack, where without us it would have
+// had the thread's whole stack. But a large mapping for each thread would count against
+// `ulimit -v`. So our stacks start small and grow on demand (MAP_GROWSDOWN), far from other
+// mappings so that they have room.
 
 #include "tensan/checker/interpose/runtime/signal_stacks.h"
 
@@ -21,7 +22,7 @@ namespace {
 constexpr size_t kInitialStackBytes = size_t{32} << 10;
 constexpr size_t kMostStackBytes = size_t{8} << 20;
 
-// It passes to the next thread that has the same record.
+// A stack is reused by the next thread that gets the same record.
 using SignalStacks = PerThread<stack_t, Part::kSignalStack>;
 constinit thread_local stack_t own_signal_stack = {};
 
@@ -51,7 +52,8 @@ void add_signal_stack() {
   if (stack == nullptr) return;
   if (stack->ss_sp == nullptr) *stack = map_signal_stack();
   own_signal_stack = *stack;
-  // A library's constructor may have run before ours, and given the main thread one.
+  // Keep an existing signal stack: another library's constructor may have given the
+  // main thread one.
   if (stack->ss_sp != nullptr && (current.ss_flags & SS_DISABLE) != 0)
     TENSAN_SYSCALL(sigaltstack, stack, nullptr);
 }

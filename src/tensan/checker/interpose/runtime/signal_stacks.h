@@ -1,4 +1,4 @@
-// The stack on which a thread takes the signal for its own stack overflow.
+// The alternate signal stack, which a thread needs to handle its own stack overflow.
 #pragma once
 
 namespace tensan::checker {

@@ -7,9 +7,9 @@
 
 namespace tensan::checker {
 
-// Changes the addresses that a module holds for other modules' functions. It writes through /proc,
-// which needs no change to the protection of relocated data. It makes system calls, because a
-// sanitizer's wrappers may not be ready.
+// Patches a module's import slots (its GOT). It writes through /proc/self/mem, which works on
+// read-only pages without mprotect. It makes raw system calls, because a sanitizer's wrappers may
+// not be ready.
 class SlotWriter {
  public:
   SlotWriter() = default;

@@ -19,10 +19,10 @@ inline constinit StackStore kept_stacks;
 // Takes no lock, and does not call malloc.
 StackId keep_stack(const CallSite& site, size_t depth = StackStore::kMostFrames);
 
-// Without this library's own frames, and no more than stack_trace_depth.
+// A stack for a report, without this library's own frames, and cut to stack_trace_depth.
 internal::Stack program_stack(std::string label, std::span<void* const> addresses);
 
-// That stack, and then the Python frames if there are any.
+// program_stack(), followed by the Python frames if there are any.
 using Stacks = std::vector<internal::Stack>;
 Stacks program_stacks(std::string label, std::span<void* const> addresses,
                       std::span<const internal::FrameView> script);

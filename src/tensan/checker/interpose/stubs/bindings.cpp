@@ -79,7 +79,8 @@ void forget_bindings() {
     if (!is_pinned) {
       bindings[stub] = nullptr;
     } else if (!Module(binding->target)) {
-      binding->known_callee = nullptr;  // The next library at that address may have other integers.
+      // The next library at that address may have another integer width.
+      binding->known_callee = nullptr;
     }
   }
 }

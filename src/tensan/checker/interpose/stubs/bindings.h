@@ -13,21 +13,21 @@ namespace tensan::checker {
 
 class BlasRoutine;
 
-// What only calls into a library can tell of one of its functions.
+// The facts about a function that can be learned only by calling into its library.
 struct Callee {
-  const BlasRoutine* routine;  // Null for a call that cannot be read.
-  bool is_unchecked;           // Whether it is a call of BLAS or LAPACK all the same.
+  const BlasRoutine* routine;  // Null if we cannot read the call's arguments.
+  bool is_unchecked;           // True if `routine` is null although the function is BLAS or LAPACK.
   bool has_pool;               // For kPoolStub: whether the threads are OpenBLAS's own.
 };
 
-// The trampoline knows the places of the first four members.
+// The trampolines hard-code the offsets of the first four members.
 struct Binding {
   const void* callers_begin;
   const void* callers_end;
   const Binding* next;
   void* shortcut;  // The target, if there is nothing to do first.
 
-  uint32_t stub;  // The named one.
+  uint32_t stub;  // For a pinned stub's binding, the stub that it behaves as.
   void* target;
   contracts::Name name;  // For kUncheckedStub.
   mutable std::atomic<const Callee*> known_callee;
@@ -35,18 +35,19 @@ struct Binding {
 
 static_assert(offsetof(Binding, next) == 16 && offsetof(Binding, shortcut) == 24);
 
-// `caller` is any address in the calling module. Null if that has not called the stub before.
+// `caller` is any address in the calling module. Null if that module has not called
+// the stub before.
 const Binding* find_binding(uint32_t stub, const void* caller);
 
 struct Callers {
   const void* begin;
   const void* end;
-  bool go_unchecked;  // As a library's calls of itself do.
+  bool go_unchecked;  // True for a BLAS library's internal calls.
 };
 const Binding& add_binding(uint32_t stub, void* target, const Callers& callers);
 
-// A function that checks its calls as `stub` does and then goes to `target`, whoever calls it.
-// If no stub is left for that, `target` itself.
+// Returns a pinned stub: one that checks calls as `stub` does and then always goes to `target`,
+// whoever calls it. If the pinned stubs have run out, returns `target` itself.
 void* pin(uint32_t stub, void* target);
 
 // The same for a routine without a contract, whose calls are only counted.

@@ -45,11 +45,11 @@ struct BlasStub {
 };
 BlasStub blas_stub(uint32_t stub);
 
-// For any but dlsym's and the pinned ones.
+// Not for dlsym's stub, or for the pinned ones.
 std::string stub_name(uint32_t stub);
 std::optional<uint32_t> stub_named(std::string_view name);
 
 void* stub_address(uint32_t stub);
-bool is_stub(const void* address);  // Other than dlsym's.
+bool is_stub(const void* address);  // False for dlsym's stub.
 
 }  // namespace tensan::checker
