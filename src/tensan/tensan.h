@@ -1,4 +1,5 @@
-// Tensors, every operator and autograd. Each family has a smaller header of its own.
+// Tensors, every operator and autograd. Each family of operators also has a smaller header
+// of its own.
 #pragma once
 
 #include "tensan/engine/engine.h"

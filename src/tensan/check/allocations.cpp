@@ -1,4 +1,5 @@
-// The check that fails the Nth allocation of a call, for every N: once, and from then on.
+// The allocations check. For every N, it fails the Nth allocation of a call, first alone and then
+// with every later one.
 
 #include <fmt/format.h>
 
@@ -27,12 +28,12 @@ class StarvedCall {
       weights_.push_back(weight.to_tensor());
   }
 
-  // The engine is naive, so all of it happens on this thread.
+  // The naive engine runs tasks inline, so every allocation happens on this thread.
   Attempt attempt(int64_t first_refused, int64_t last_refused) const {
     Attempt result = {};
     Probe probe;
     const ProbeScope scope(&probe);
-    probe.fill = std::byte{0};  // So that only the failures vary.
+    probe.fill = std::byte{0};  // Fixed contents, so that runs differ only in the failures.
     probe.first_refused = first_refused;
     probe.last_refused = last_refused;
     const auto stop_refusing = [&] {
@@ -54,7 +55,8 @@ class StarvedCall {
     return result;
   }
 
-  // The engine's own lists grow for a while. A leak goes on.
+  // Only a real leak leaves extra blocks on every repeat. The engine's own lists also grow,
+  // but soon stop.
   bool leaks(int64_t first_refused, int64_t last_refused, int64_t usual) const {
     constexpr int kRepeats = 64;
     for (int i = 0; i < kRepeats; ++i) {
@@ -82,7 +84,7 @@ class StarvedCall {
     return results;
   }
 
-  // A task may have failed that nobody got to wait for.
+  // Waits for all tasks, and discards the errors of any that nobody waited for.
   static void drain() {
     while (true) {
       try {
@@ -97,8 +99,9 @@ class StarvedCall {
   std::vector<Tensor> weights_;
 };
 
-// A call may have done without the memory, and rounded in another order. After the outputs come the
-// gradients.
+// Whether `results`, from a call that survived a failed allocation, are acceptable. The call may
+// have taken a fallback path that rounds differently. The arrays are the outputs, and
+// then the gradients.
 bool is_as_good(const Subject& subject, const Arrays& results, const Arrays& normal) {
   if (!first_difference(results, normal)) return true;
   const size_t output_count = subject.output_specs.size();
@@ -118,13 +121,14 @@ void check_allocation_failures(const Trial& trial) {
   const Subject& subject = trial.subject;
   if (subject.results() == nullptr) return;
   const StarvedCall call(subject);
-  call.attempt(0, 0);  // Whatever is made on first use is made now.
+  call.attempt(0, 0);  // A warm-up, so that lazy initialisation is not counted.
   const Attempt normal = call.attempt(0, 0);
-  if (normal.outcome.error) return;  // That is another check's to report.
+  if (normal.outcome.error) return;  // Another check reports that error.
   trial.note_exercised();
   const int64_t usual = std::max<int64_t>(normal.blocks_left, 0);
 
-  // A large case repeats the same few allocations for each chunk, and takes far longer.
+  // Try only a few allocations of a large case: it repeats the same ones for each chunk, and
+  // takes far longer.
   constexpr int64_t kTriesIfLarge = 4;
   const int64_t step = trial.source.size > 0 ? (normal.allocations / kTriesIfLarge) + 1 : 1;
   for (int64_t n = (step + 1) / 2; n <= normal.allocations; n += step) {

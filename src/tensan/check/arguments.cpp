@@ -51,7 +51,7 @@ void try_arguments(const Trial& trial, const Sample& sample, Expectation expecta
   check_reads_stay_inside(subject);
 }
 
-// With the same values, over and over.
+// A tensor of the new shape, filled by repeating the array's values.
 Tensor resized(const Array& array, const Shape& shape) {
   Array result({array.dtype, shape});
   for (size_t i = 0; i < result.bytes.size() && !array.bytes.empty(); ++i)
@@ -103,7 +103,7 @@ void vary_parameter(const Trial& trial, const Sample& valid, const ParamSpec& sp
     list.assign(valid.params.integers(spec.name).begin(), valid.params.integers(spec.name).end());
   for (const int64_t value :
        {int64_t{0}, int64_t{-1}, int64_t{-99}, int64_t{99}, INT64_MIN, INT64_MAX}) {
-    // The limits may be valid, and take for ever.
+    // The int64 limits may be valid yet take for ever to run, so only `infer` is tried on them.
     const Expectation expectation =
         value == INT64_MIN || value == INT64_MAX ? Expectation::kSafeToInfer : Expectation::kSafe;
     attempt(value, expectation);

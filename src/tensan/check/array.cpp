@@ -30,8 +30,8 @@ bool is_within(double actual, double expected, Limit limit, double most) {
          (limit.relative * std::abs(expected)) + limit.absolute;
 }
 
-// Libraries disagree about which parts of a complex result that is not finite are NaN, unless it is
-// to be exact.
+// Any two non-finite complex numbers match, since libraries disagree about which parts are NaN. A
+// limit of zero still compares the parts exactly.
 bool is_within(std::complex<double> actual, std::complex<double> expected, Limit limit) {
   if (limit.relative + limit.absolute == 0) {
     return is_within(actual.real(), expected.real(), limit, HUGE_VAL) &&

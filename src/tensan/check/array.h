@@ -10,7 +10,7 @@
 
 namespace tensan::internal {
 
-// Dense, and on no engine.
+// A dense copy that belongs to no engine.
 struct Array : TensorSpec {
   explicit Array(const TensorSpec& spec);  // Zeros.
   explicit Array(const Tensor& tensor);    // Waits for it. Absent if it is undefined.
@@ -20,7 +20,7 @@ struct Array : TensorSpec {
   Tensor to_tensor() const;  // On the current engine.
   Array as(DType other) const;
 
-  // A complex element gives two.
+  // The elements as doubles. A complex element gives two.
   std::vector<double> reals() const;
   void set_reals(const std::vector<double>& values);
 
@@ -49,13 +49,14 @@ struct Limit {
   double absolute = 0;
 };
 
-// Integers must be equal. NaN matches NaN, and an infinity matches what is close to overflowing.
+// The index of the first element that is off by more than `limit`. Integers must be equal. NaN
+// matches NaN, and an infinity matches what is close to overflowing.
 std::optional<int64_t> first_excess(const Array& actual, const Array& expected, Limit limit);
 
-// Of a floating-point or complex dtype.
+// The numeric limits and tolerances of a floating-point or complex dtype.
 struct Precision {
   double epsilon;
-  double least;  // Normal.
+  double least;  // The smallest normal number.
   double most;
   double elementwise_tolerance;
   double accumulated_tolerance;

@@ -91,7 +91,7 @@ std::optional<OpCall> make_call(const OpRecord& record, const Case& source, doub
 
 void audit_case(const OpRecord& record, const Case& source, CheckSet checks, double timeout_s,
                 Progress* progress) {
-  // The built-in kernels use the engine's threads.
+  // Only a user's kernel may start OpenMP regions; the built-in ones use the engine's threads.
   const auto is_record = [&](const OpRecord& each) { return &each == &record; };
   if (std::ranges::none_of(all_ops(), is_record)) prepare_for_wider_team();
   const std::optional<OpCall> call = make_call(record, source, timeout_s, progress);

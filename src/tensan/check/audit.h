@@ -8,13 +8,13 @@
 
 namespace tensan::internal {
 
-// Those that the options ask for. Throws Error for an unknown name.
+// The checks that the options ask for. Throws Error for an unknown name.
 CheckSet asked_checks(const CheckOptions& options);
 
-// Those, and bounds unless it is skipped.
+// asked_checks(), plus the bounds check unless the options skip it.
 CheckSet chosen_checks(const CheckOptions& options);
 
-// Those that a small case gets in this round.
+// The checks that a small case gets in this round.
 CheckSet checks_due(int64_t round);
 
 // How far an audit has got. It is plain data, so that a parent process can read it after a crash.
@@ -25,13 +25,14 @@ struct Progress {
   int64_t size = 0;
   std::array<uint8_t, Case::kMostChoices> choices = {};
   size_t choice_count = 0;
-  int check = -1;                    // Its place in kChecks; -1 while the arguments are made.
+  int check = -1;                    // Its index in kChecks; -1 while the arguments are made.
   std::array<char, 1024> call = {};  // As text.
   bool finished = false;
   Reaches reaches = {};  // Over all the cases so far.
 };
 
-// The generator's arguments, on the audit's naive engine. If there are none that is reported.
+// Builds the call from the arguments that the record's `sample` generates, on the audit's naive
+// engine. If that fails, reports a finding and returns nullopt.
 std::optional<OpCall> make_call(const OpRecord& record, const Case& source, double timeout_s,
                                 Progress* progress = nullptr);
 

@@ -53,7 +53,7 @@ Case CaseList::operator[](int64_t index) const {
   // The first large case is larger still, in case a kernel's threshold is unusually high.
   if (index >= small_count_)
     result.size = std::min(options_.size * (index == small_count_ ? 2 : 1), Case::kLargestSize);
-  if (round_of(index) == 0 && result.size == 0) return result;  // The simplest.
+  if (round_of(index) == 0 && result.size == 0) return result;  // The simplest case.
   Random random(Random(options_.seed).next() ^ static_cast<uint64_t>(index));
   constexpr size_t kChoices = 256;
   for (size_t i = 0; i < kChoices; ++i)

@@ -9,7 +9,7 @@
 
 namespace tensan::internal {
 
-// Everything that a generator needs to make the same arguments again.
+// Everything that a generator (OpRecord::sample) needs to make the same arguments again.
 struct Case {
   static constexpr size_t kMostChoices = 1024;
   static constexpr int64_t kLargestSize = int64_t{1} << 27;
@@ -32,7 +32,7 @@ class CaseList {
   int64_t round_of(int64_t index) const { return index / std::ssize(dtypes_); }
   Case operator[](int64_t index) const;
 
-  // Large cases are slow, so only these get the rarer checks.
+  // Large cases are slow, so only the first few get the rarer checks.
   bool is_thorough(int64_t index) const {
     return index >= small_count_ && index < small_count_ + thorough_count_;
   }

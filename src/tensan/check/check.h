@@ -10,14 +10,14 @@
 namespace tensan {
 
 struct CheckOptions {
-  int cases = 200;       // Small ones, dealt among the dtypes.
+  int cases = 200;       // The number of small cases, divided among the dtypes.
   int64_t size = 70000;  // About how many elements the large cases have; 0 leaves them out.
   uint64_t seed = 0;
   double timeout_s = 30;               // A kernel that takes longer is reported as a hang.
   std::vector<std::string> only = {};  // The names of the checks to run; by default all.
   std::vector<std::string> skip = {};
 
-  // What a command to replay a failure starts with.
+  // The start of the command that is printed for replaying a failure.
   std::string program = "tensan check";
 };
 

@@ -1,4 +1,5 @@
-// The checks. Each reports what it finds, and returns if that was suppressed.
+// The audit's checks. Each reports what it finds, and returns if the report does not end the
+// process (for example, because it is suppressed).
 #pragma once
 
 #include <array>
@@ -17,11 +18,11 @@ struct Trial {
   const Case& source;
   double timeout_s;
 
-  // Names the call that is about to run, for a report that cannot name it itself.
-  // `threads` is 0 unless the check has chosen how many it gets.
+  // Records the call that is about to run, for reports such as a sanitizer's that cannot name it.
+  // `threads` is 0 unless the check has chosen the kernel's thread count.
   void (*announce)(const OpCall& call, int threads);
 
-  // A check calls this once it has what it needs to find a fault in this case.
+  // A check calls this once it knows that this case really tests something.
   void note_exercised() const { is_exercised = true; }
   mutable bool is_exercised = false;
 };
@@ -53,12 +54,14 @@ inline std::string_view lacks_arguments(const OpRecord& record) {
 struct Check {
   std::string_view name;
   void (*run)(const Trial& trial);
-  int period;  // Small cases get it in one round of this many.
-  std::string_view needs = "that the kernel accepts";  // To test anything; it follows "a case".
+  int period;  // Small cases get this check once every `period` rounds.
+  // What a case must be like for the check to test anything. In messages it follows "a case".
+  std::string_view needs = "that the kernel accepts";
   std::string_view (*why_not)(const OpRecord& record) = nullptr;
 };
 
-// In order: a fault in memory would otherwise be reported as the wrong result that it leads to.
+// Memory checks come first. Otherwise a memory error would be reported as the wrong result
+// that it causes.
 inline constexpr std::array kChecks = {
     Check{"bounds", check_bounds, 1},
     Check{"operands", check_operands, 2},
@@ -76,7 +79,7 @@ inline constexpr std::array kChecks = {
     Check{"allocations", check_allocation_failures, 64},
 };
 
-// While this one is chosen, the runs of the others are held to their bounds too.
+// The index of the bounds check. While it is chosen, the other checks' runs are bounds-checked too.
 inline constexpr size_t kBounds = 0;
 
 // Parts that other checks use too.
@@ -88,9 +91,9 @@ void check_reads_stay_inside(const Subject& subject);
 std::optional<Finding> judge_values(const Subject& subject, const Arrays& outputs,
                                     std::string_view circumstance = "");
 
-// Runs the call through the current engine, on copies of its inputs with the same strides. After
-// the outputs come the gradients, if there are any. `calls` such runs are pushed before any is
-// waited for.
+// Runs the call through the current engine, on copies of its inputs with the same strides. Each
+// outcome holds the outputs and then any gradients. The call is pushed `calls` times before
+// the first wait.
 std::vector<Outcome> run_on_engine(const Subject& subject, int calls = 1);
 
 // An engine of the audit's own, made on first use. It is never destroyed, since a kernel may keep a

@@ -99,7 +99,7 @@ void AuditChild::run(Reports reports, const std::function<void(Progress&)>& audi
   install_crash_handler();
   audit(*progress_);
   progress_->finished = true;
-  // Exit handlers belong to the parent. Of what they do, only the search for leaks is wanted.
+  // Skip the exit handlers, which belong to the parent. The leak check is the only one wanted here.
   std::fflush(nullptr);
   if (reports == Reports::kKeep) check_for_leaks();
   _exit(0);

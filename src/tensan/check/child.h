@@ -15,7 +15,7 @@ namespace tensan::internal {
 struct Verdict {
   bool passed;
   Progress progress;
-  std::string text;  // What it wrote to standard error, reports included.
+  std::string text;  // What the child wrote to standard error, reports included.
   std::string json;
   int status;  // From waitpid.
 };
@@ -24,7 +24,7 @@ class AuditChild {
  public:
   enum class Reports : uint8_t {
     kKeep,
-    kCutShort,  // The first byte of a report ends the child, which saves naming its frames.
+    kCutShort,  // The child dies as it starts a report, which saves symbolising the stack.
   };
 
   // Forks. Throws Error if it cannot.
@@ -33,7 +33,7 @@ class AuditChild {
   AuditChild& operator=(const AuditChild&) = delete;
   ~AuditChild();
 
-  // Polls as hung up once the child has ended.
+  // poll() reports POLLHUP on this once the child has ended.
   int descriptor() const { return ended_.get(); }
 
   Verdict finish();

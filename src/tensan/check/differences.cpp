@@ -22,7 +22,7 @@ Subject widened(const Subject& subject) {
   try {
     wide.output_specs = subject.record.infer(specs, subject.call.params());
   } catch (const std::exception&) {
-    return subject;  // An input of another role has a fixed dtype.
+    return subject;  // Cannot widen: an input that is not kData fixes the dtype.
   }
   return wide;
 }
@@ -108,7 +108,8 @@ std::optional<Linearization::Slope> Linearization::slope(Stretch stretch, double
 
 Comparison Linearization::compare(Stretch stretch) const {
   using enum Comparison::Result;
-  // Rounding grows as the step shrinks, and curvature the other way. This is about where they meet.
+  // Rounding error grows as the step shrinks, and truncation error as it grows. This step
+  // roughly balances them.
   const double step = std::pow(epsilon_, 0.42);
   constexpr std::array kFactors = {0.25, -0.25, 1.0, -1.0};
   std::array<Slope, kFactors.size()> slopes = {};

@@ -17,7 +17,9 @@ struct Stretch {
 // What finite differences say of a gradient, along one direction.
 struct Comparison {
   enum class Result : uint8_t {
-    kUnknown,  // A move was refused or gave no number, or the slopes do not settle, as at a jump.
+    // The kernel refused a perturbed input or gave no finite result, or the slopes do not converge,
+    // as at a discontinuity.
+    kUnknown,
     kAgrees,
     kKink,  // The slopes on the two sides differ, and the gradient is neither.
     kContradicts,
@@ -25,7 +27,7 @@ struct Comparison {
   bool contradicts() const { return result == Result::kContradicts; }
 
   Result result = Result::kUnknown;
-  double measured = 0;  // For each unit moved. At a kink, the steeper side's.
+  double measured = 0;  // The measured slope. At a kink, that of the steeper side.
 };
 
 // The operator at one point, with the gradient that it claims for a random weighted sum of its
@@ -41,7 +43,7 @@ class Linearization {
   // Whether the sum changes along a random direction in these elements as the gradient says.
   Comparison compare(Stretch stretch) const;
 
-  // How far rounding may put an element of the gradient off.
+  // The largest error that rounding may cause in an element of this input's gradient.
   double rounding_limit(size_t input) const;
 
  private:
@@ -60,8 +62,8 @@ class Linearization {
   std::vector<std::vector<double>> weights_;
   std::vector<std::vector<double>> outputs_;  // Of `wide_`.
   std::vector<double> limits_;
-  double epsilon_ = 0;    // The coarsest in `wide_`.
-  double magnitude_ = 1;  // The largest in `wide_`.
+  double epsilon_ = 0;    // The largest epsilon among the outputs of `wide_`.
+  double magnitude_ = 1;  // The largest output of `wide_`, or 1 if that is more.
   bool outputs_are_finite_ = true;
 };
 

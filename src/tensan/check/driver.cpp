@@ -29,7 +29,7 @@ void audit_all_cases(const OpRecord& record, const CheckOptions& options, Progre
   const CaseList cases(record, options);
   const CheckSet chosen = chosen_checks(options);
   const auto due = [&](int64_t i) {
-    // A check that was asked for by name is not rationed.
+    // A check that was asked for by name runs on every case.
     if (cases.is_thorough(i) || !options.only.empty()) return chosen;
     return chosen & checks_due(cases.is_large(i) ? 0 : cases.round_of(i));
   };
@@ -37,7 +37,8 @@ void audit_all_cases(const OpRecord& record, const CheckOptions& options, Progre
   if ((asked_checks(options) & applicable).any()) {
     for (int64_t i = 0; i < cases.size(); ++i)
       audit_case(record, cases[i], due(i), options.timeout_s, &progress);
-    // A check whose share of the cases tested nothing gets the others, until one does.
+    // If a check tested nothing on the cases it was due on, run it on the other cases until
+    // one tests something.
     for (int64_t i = 0; i < cases.size(); ++i) {
       const CheckSet idle = chosen & applicable & unexercised_checks(progress.reaches) & ~due(i);
       if (idle.any())
@@ -90,7 +91,8 @@ void publish(const OpRecord& record, const Verdict& verdict, const std::string& 
   out.print("tensan: to replay this run: {}\n", replay);
 }
 
-// A failure that depends on timing, or on earlier cases, keeps its first report.
+// Shrinks a failure and reports it. If the shrunk case passes, because the failure depends on
+// timing or on earlier cases, the original report is used.
 bool conclude(const OpRecord& record, const Verdict& first, const CheckOptions& options,
               const Case* only_case = nullptr) {
   if (!first.passed && !first.progress.finished) {
@@ -165,7 +167,8 @@ void fuzz_operators(std::span<const OpRecord* const> records, std::span<const ui
   source.choices.assign(rest.begin(),
                         rest.begin() + std::min<ptrdiff_t>(std::ssize(rest), Case::kMostChoices));
 
-  // What is slow is rationed by a hash of the input, which the fuzzer cannot learn to favour.
+  // A hash of the input decides when to run large cases and slow checks, so that the fuzzer cannot
+  // learn to favour them.
   constexpr int kOddsOfLarge = 2048;
   if (header.rarely(kOddsOfLarge)) source.size = options.size;
   CheckSet checks;

@@ -9,7 +9,7 @@
 
 namespace tensan::internal {
 
-// Throws Error for one that is out of range.
+// Throws Error for an option that is out of range.
 void validate(const CheckOptions& options);
 
 using AuditDone = std::function<void(const OpRecord& record, bool passed, const Reaches& reaches)>;

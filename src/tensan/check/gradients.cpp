@@ -1,4 +1,4 @@
-// The check of gradients: against finite differences, and under each request.
+// The check of gradients: against finite differences, and under each GradRequest.
 
 #include <fmt/format.h>
 
@@ -10,7 +10,7 @@
 namespace tensan::internal {
 namespace {
 
-// Differences mean nothing among numbers that are far larger or smaller than the step.
+// Finite differences are meaningless for numbers that are far larger or smaller than the step.
 bool is_moderate(const Subject& subject) {
   for (const Array& input : subject.inputs) {
     if (!is_inexact(input.dtype)) continue;
@@ -35,8 +35,9 @@ Subject moved_off_ties(const Subject& subject, uint64_t seed) {
   return nearby;
 }
 
-// At a tie, any of several gradients is a fair convention. A wrong formula is wrong nearby too. A
-// point that the operator refuses is no evidence of a tie.
+// Whether the mismatch also occurs at nearby points. At a tie, any of several gradients is a fair
+// convention, but a wrong formula is wrong nearby too. A nearby point that the operator refuses
+// does not excuse the mismatch.
 bool recurs_nearby(const Subject& subject, Stretch stretch) {
   return std::ranges::all_of(std::array{1U, 2U}, [&](uint64_t seed) {
     const Subject nearby = moved_off_ties(subject, seed);
@@ -53,7 +54,7 @@ bool is_within_the_slopes(const Subject& subject, const Linearization& here, siz
   const std::vector<double> values = gradient.reals();
   const auto steepness = [](double value) { return std::isnan(value) ? 0 : std::abs(value); };
   const auto steepest = std::ranges::max_element(values, {}, steepness);
-  // The outputs are weighted by up to 1, so a gradient may pass that much on.
+  // The outputs' weights are at most 1, so a gradient this small may just be passing them on.
   if (steepest == values.end() || steepness(*steepest) <= kLeeway) return true;
 
   const int64_t index = steepest - values.begin();
@@ -191,7 +192,7 @@ void check_gradients(const Trial& trial) {
   std::vector<GradRequest> requests = subject.requests(GradRequest::kAdd);
   if (!honours(subject, here, requests) || std::ranges::count(requests, GradRequest::kAdd) < 2)
     return;
-  // Each input has each request once, beside others that differ.
+  // Rotate the three requests, so that each input gets each one while its neighbours get others.
   for (size_t turn = 0; turn < 3; ++turn) {
     size_t next = turn;
     for (size_t i = 0; i < requests.size(); ++i) {

@@ -32,7 +32,7 @@ constinit struct sigaction earlier_action = {};
 constinit Mutex blas_read_mutex(LockRank::kBlasRead);
 constinit std::optional<Finding> first_blas_read TENSAN_GUARDED_BY(blas_read_mutex);
 
-// A signal stack is too small for reading debug information.
+// Runs `function` on a new thread, since a signal stack is too small for reading debug information.
 template <class Function>
 void on_a_large_stack(Function function) {
   const auto main = [](void* callable) -> void* {
@@ -70,7 +70,8 @@ bool is_in_complex_gemv(void* instruction) {
          frame.find(" in zgemv_") != std::string::npos;
 }
 
-// It goes one stride outside a vector at most, and a stride is within the matrix that holds it.
+// OpenBLAS reads at most one stride outside a vector, and a stride is no longer than the array that
+// holds the vector.
 bool is_blas_reading_ahead(const GuardedArray& array, const PageFault& fault) {
   constexpr size_t kSlackBytes = 4096;
   void* const instruction = as_return_address(fault.instruction);
@@ -78,8 +79,8 @@ bool is_blas_reading_ahead(const GuardedArray& array, const PageFault& fault) {
          (is_in_shared_openblas(instruction) || is_in_complex_gemv(instruction));
 }
 
-// The signal comes from the kernel's own access, so this thread holds none of our locks, nor the
-// heap's. Returns whether to try the access again.
+// Locking and allocating are safe here: the signal comes from the operator kernel's own access, so
+// this thread holds none of our locks, nor the heap's. Returns whether to retry the access.
 [[gnu::noinline]] bool resolve_guard_fault(const SignalEvent& event) {
   const HiddenFromTsan hidden;
   const PageFault fault = {event.info->si_addr, fault_is_write(*event.context),
@@ -89,7 +90,8 @@ bool is_blas_reading_ahead(const GuardedArray& array, const PageFault& fault) {
     return false;
   const int saved_errno = errno;
   const ProbeScope unseen(nullptr);
-  // Where the system does not say, a write is known by its faulting again once reads are allowed.
+  // If the system does not say whether this was a write, allow reads first: a write
+  // then faults again.
   const bool is_write = fault.is_write.value_or(array->is_guard_open(fault.address));
   Finding finding =
       array->overflow(fault.address, is_write ? "written" : "read", stack_at("", fault.trace()));
@@ -128,7 +130,7 @@ void watch_guard_pages() {
     struct sigaction action = {};
     action.sa_sigaction = on_segmentation_fault;
     action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
-    // As in fatal_signals.cpp, __sigaction goes around TSan's wrapper.
+    // As in diag/crash/fatal_signals.cpp, __sigaction bypasses TSan's wrapper.
     __sigaction(SIGSEGV, nullptr, &earlier_action);
     sigaction(SIGSEGV, &action, nullptr);
     __sigaction(SIGSEGV, &action, nullptr);

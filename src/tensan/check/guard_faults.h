@@ -7,12 +7,12 @@
 
 namespace tensan::internal {
 
-// From now on, on any thread. Other faults go where they would have gone.
+// Installs the fault handler, for all threads. Other faults go to the previous handler.
 void watch_guard_pages();
 
-// OpenBLAS reads a little way outside correct arguments, and discards what it finds. Such a read is
-// let through. This returns the first since the last call, to be reported if the result turns out
-// to depend on it.
+// OpenBLAS reads a little way outside correct arguments, and discards what it finds. Such reads are
+// allowed. This returns the first one since the previous call, to be reported if the result turns
+// out to depend on it.
 std::optional<Finding> take_blas_read();
 
 }  // namespace tensan::internal

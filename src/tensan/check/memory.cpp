@@ -39,7 +39,7 @@ std::optional<Dependence> find_dependence(const Runner& run) {
   return std::nullopt;
 }
 
-// BLAS's own kernels often cannot be unwound, so the record's function is named too.
+// A stack often cannot be unwound from inside BLAS, so the record's function is named too.
 void report_blas_read(const Subject& subject, Finding finding, bool is_gradient) {
   finding.message += ", by BLAS, and the result depends on what was there";
   finding.hint = "check the lengths, strides and leading dimensions that the routine is given";
@@ -88,21 +88,23 @@ void report_dependence(const Subject& subject, const Dependence& found, bool is_
   }
 }
 
-// What BLAS reads past the end of an array is a fault only if it uses what it finds.
+// Runs with each array ending at a guard page. A read past the end by BLAS is a fault only if the
+// result depends on it.
 void run_flush_with_end(const Subject& subject, bool is_gradient, const Runner& run) {
   const Outcome clean = run({.flush = Flush::kEnd});
   if (!clean.blas_read) return;
   for (const std::byte byte : std::span(kGarbageBytes).subspan(1)) {
     if (is_same(clean, run({.fences = byte, .flush = Flush::kEnd}))) continue;
-    if (!is_same(clean, run({.flush = Flush::kEnd}))) return;  // It varies anyway.
+    if (!is_same(clean, run({.flush = Flush::kEnd}))) return;  // Nondeterministic anyway.
     return report_blas_read(subject, *clean.blas_read, is_gradient);
   }
 }
 
 }  // namespace
 
-// Every run is guarded, but most have their arrays flush with the start. An overrun is the commoner
-// fault, and is caught in the act only when they are flush with the end; so that comes first.
+// Every run has guard pages, but most runs put each array's start against the guard. An overrun,
+// the commoner fault, traps only when the array's end is against the guard, so that
+// run comes first.
 void check_bounds(const Trial& trial) {
   const Subject& subject = trial.subject;
   run_flush_with_end(subject, /*is_gradient=*/false,
@@ -123,7 +125,8 @@ void check_operands(const Trial& trial) {
   subject.run(subject.record.kernel);
   if (subject.has_gradients()) subject.run_sample_gradient();
 
-  // Its pages show an input that is changed and put back, or a pointer kept from an earlier call.
+  // The audit engine protects pages, so it also catches an input that is changed and then restored,
+  // or a pointer kept from an earlier call.
   const EngineScope scope(audit_engine("engine=audit", trial.timeout_s));
   run_on_engine(subject, /*calls=*/2);
 }

@@ -1,4 +1,4 @@
-// What an audit really tested. A pass is earned only if each check that applies tested something.
+// What an audit really tested. An operator passes only if each check that applies tested something.
 #pragma once
 
 #include <array>
@@ -25,7 +25,8 @@ using Reaches = std::array<Reach, kChecks.size()>;
 CheckSet applicable_checks(const OpRecord& record);
 CheckSet unexercised_checks(const Reaches& reaches);
 
-// Each reports nothing-checked, if it has cause to.
+// These report a nothing-checked finding if no requested check applies, or if a
+// check tested nothing.
 void expect_some_to_apply(const OpRecord& record, CheckSet asked);
 void expect_exercised(const OpRecord& record, CheckSet checks, const Reaches& reaches);
 

@@ -23,7 +23,7 @@ constexpr std::array kSettings = {"engine=naive:workers=1",
                                   "engine=audit",
                                   "engine=threaded:workers=3:parallel=openmp"};
 
-// Onto the current engine, with its strides and its alignment.
+// Copies a tensor to the current engine, keeping its strides and its alignment.
 Tensor moved_here(const Tensor& tensor) {
   if (!tensor.defined()) return {};
   const Shape all = TensorAccess::storage_shape(tensor);
@@ -34,8 +34,8 @@ Tensor moved_here(const Tensor& tensor) {
 
 constinit const OpRecord* uncleared = nullptr;
 
-// The same operator on memory that is cleared first, so that only the schedule varies. It is good
-// until the next call.
+// A copy of the record whose kernel gets zeroed outputs and scratch memory, so that only the
+// schedule varies. The copy is valid until this is next called.
 OpRecord on_cleared_memory(const OpRecord& record) {
   uncleared = &record;
   OpRecord copy = record;
@@ -49,7 +49,7 @@ OpRecord on_cleared_memory(const OpRecord& record) {
   return copy;
 }
 
-// Returns the outputs and the gradients. `operands` keeps the rest alive.
+// Returns the outputs and the gradients. `operands` keeps the call's other tensors alive.
 std::vector<Tensor> push_call(const OpRecord& record, const Subject& subject, const Arrays& weights,
                               std::vector<Tensor>& operands) {
   std::vector<Tensor> inputs;
@@ -88,9 +88,9 @@ Engine& audit_engine(std::string_view settings, double timeout_s) {
   if (engine == nullptr) {
     Options base = options();
     base.parallel = ParallelKind::kEngine;
-    base.push_traces = Toggle::kOff;  // They would show only the audit.
+    base.push_traces = Toggle::kOff;  // The traces would show only the audit's own code.
     base.hang_timeout_s = timeout_s;
-    const KeepReplay keep;  // A case replays its schedule too.
+    const KeepReplay keep;  // Keep the case's replay command, which covers the schedule too.
     engine = new Engine(parse_options(settings, base));
   }
   return *engine;
@@ -124,7 +124,7 @@ void check_schedulers(const Trial& trial) {
   std::optional<Arrays> first;
   for (const std::string_view settings : kSettings) {
     const EngineScope scope(audit_engine(settings, trial.timeout_s));
-    // Two calls at once show scratch memory that they share.
+    // Two concurrent calls expose scratch memory that is shared between calls.
     for (const auto& [arrays, error, blas_read] :
          run_on_engine(subject, settings.ends_with("=2") ? 2 : 1)) {
       if (error)

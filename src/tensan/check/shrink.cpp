@@ -25,7 +25,8 @@ class Shrinker {
       for (size_t i = 0; i < best_.choices.size(); ++i) lower(i);
       for (size_t i = 0; i < best_.choices.size(); ++i) remove_at(i);
     }
-    // Last, since each large case takes longer and the others may make it unnecessary.
+    // Shrink the size last: large cases are slow, and the earlier steps may make
+    // this one unnecessary.
     for (int64_t passing = 0; best_.size - passing > 1;) {
       const int64_t middle = (passing + best_.size) / 2;
       if (!attempt({best_.dtype, middle, best_.choices})) passing = middle;
@@ -69,7 +70,8 @@ class Shrinker {
     }
   }
 
-  // A count comes before what it counts, so it is lowered along with the removal.
+  // Removes one or two choices. They may be items of a list whose length is an earlier choice, so
+  // also try lowering that choice.
   void remove_at(size_t index) {
     for (const size_t length : {2U, 1U}) {
       for (const size_t count_at : {index, size_t{0}, index - std::min<size_t>(index, 1)}) {

@@ -27,7 +27,7 @@ std::vector<InputView> read_only(std::span<const OutputView> views) {
 
 struct Subject::Operand {
   std::string name;
-  const Array* before;  // Null for garbage.
+  const Array* before;  // The initial contents; null to fill with garbage.
   Array* after;         // Null for an input.
 };
 
@@ -54,7 +54,7 @@ Subject::Subject(const OpCall& op_call)
   for (const Tensor& input : call.inputs()) inputs.emplace_back(input);
 }
 
-// It runs as a task so that the engine's watchdog sees it.
+// The function runs as a task, so that the engine's watchdog sees it.
 void Subject::run_guarded(void* function, Garbage garbage, std::span<const Operand> operands,
                           Outcome& outcome,
                           const std::function<void(std::span<const OutputView>)>& body) const {
@@ -68,7 +68,8 @@ void Subject::run_guarded(void* function, Garbage garbage, std::span<const Opera
       if (!view.present) continue;
       const NamedArray array = {name.c_str(), static_cast<size_t>(view.shape.element_count()),
                                 element_bytes(view.dtype), after != nullptr ? "output" : "input"};
-      // With bounds left out, an overrun by a row or two lands in memory that nobody else uses.
+      // Without the bounds check, leave slack, so that an overrun by a row or two lands
+      // in unused memory.
       const Placement placement =
           guards_bounds ? Placement{garbage.flush, garbage.fences, array.element_bytes}
                         : Placement{Flush::kNeither, garbage.fences, array.element_bytes,

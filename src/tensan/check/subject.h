@@ -27,11 +27,12 @@ inline constexpr std::array kGarbageBytes = {std::byte{0x00}, std::byte{0xff}, s
 
 struct Outcome {
   Arrays arrays;
-  std::optional<std::string> error = {};  // What was thrown instead. Empty if it says nothing.
+  // The exception's message, if the run threw. May be empty.
+  std::optional<std::string> error = {};
   std::optional<Finding> blas_read = {};  // From take_blas_read().
 };
 
-// What the exception being handled says.
+// The message of the exception that is being handled.
 std::string current_message();
 
 // A stack whose one frame is the start of a function.
@@ -47,7 +48,7 @@ class Subject {
                        std::span<const GradRequest> requests, Garbage garbage = {},
                        const Arrays* before = nullptr) const;
 
-  // Under kWrite, for results() and sample_gradients() of them.
+  // run_gradient() with kWrite requests, on results() and on sample_gradients() of those.
   Outcome run_sample_gradient(Garbage garbage = {}) const;
 
   // The kernel's outputs. If it throws, that is reported and there are none.
@@ -55,10 +56,11 @@ class Subject {
 
   // Whether autograd could ask for the gradient of this input.
   bool has_gradient(size_t input) const;
-  std::vector<GradRequest> requests(GradRequest request) const;  // kNull where it could not.
+  // `request` for each input that has_gradient(), and kNull for the others.
+  std::vector<GradRequest> requests(GradRequest request) const;
   bool has_gradients() const;
 
-  // Random gradients for the outputs, with 0 for any that is not finite.
+  // Random gradients for the outputs, with 0 for any output element that is not finite.
   Arrays sample_gradients(const Arrays& outputs, uint64_t seed) const;
 
   std::string name_of_output(size_t index) const;
@@ -76,8 +78,8 @@ class Subject {
   Arrays inputs;  // May be changed, to run nearby arguments.
   std::vector<TensorSpec> output_specs;
   bool guards_bounds = false;    // Whether runs report an access outside an operand or a slice.
-  bool guards_operands = false;  // Whether they report changed inputs, and other tensors.
-  Engine* team = nullptr;        // If set, runs are in a TeamScope of it.
+  bool guards_operands = false;  // Whether runs report changed inputs, and use of other tensors.
+  Engine* team = nullptr;        // If set, runs use this engine's threads (TeamScope).
 
  private:
   struct Operand;

@@ -38,9 +38,9 @@ std::vector<std::string> loaded_copies_of_libgomp() {
 
 }  // namespace
 
-// When libomp widens a team past its tables, it loses a buffer for each thread that the team has
-// had. Those are made here, where LeakSanitizer is told to ignore them. A suppression would hide
-// the kernel's own leaks inside parallel regions too.
+// When a team outgrows libomp's tables, libomp leaks one buffer for each thread that the team has
+// had. This makes it allocate those buffers now, while LeakSanitizer is disabled. A suppression
+// would also hide the kernel's own leaks inside parallel regions.
 void prepare_for_wider_team() {
   constinit thread_local pid_t prepared_in = 0;
   if (__lsan_disable == nullptr || kmp_set_library_throughput == nullptr ||

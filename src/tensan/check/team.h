@@ -10,7 +10,7 @@ namespace tensan::internal {
 inline constexpr int kNarrowTeam = 3;
 
 // Until the end of the scope this thread's parallel loops go to `engine`, and its OpenMP regions
-// get as many threads as that has workers.
+// get as many threads as `engine` has workers.
 class TeamScope {
  public:
   explicit TeamScope(Engine& engine);
@@ -23,7 +23,8 @@ class TeamScope {
   std::vector<std::pair<void (*)(int), int>> to_restore_;  // A runtime's setter, and its old size.
 };
 
-// Call it before a kernel can use OpenMP on this thread, if it may later be given a wider team.
+// Call this before a kernel uses OpenMP on this thread, if the kernel may later get more threads.
+// It prevents false leak reports from libomp.
 void prepare_for_wider_team();
 
 }  // namespace tensan::internal

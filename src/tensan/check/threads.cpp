@@ -11,7 +11,7 @@
 namespace tensan::internal {
 namespace {
 
-// Odd, and past the sizes that a table with a slot for each thread tends to have.
+// An odd thread count, larger than the usual sizes of fixed per-thread tables.
 int widest_team() { return std::clamp((2 * available_cpus()) + 1, 131, 1023); }
 
 }  // namespace
@@ -33,7 +33,7 @@ void check_threads(const Trial& trial) {
       return report(subject.finding(kWrongResult, subject.record.kernel,
                                     circumstance + "the kernel fails: " + *outcome.error));
     }
-    // Whether the very bits may vary is for the check of schedulers to say.
+    // Allow rounding differences here. Bitwise equality is tested by the schedulers check.
     if (first_difference(outcome.arrays, *usual.results())) {
       if (const auto finding = judge_values(usual, outcome.arrays, circumstance))
         return report(*finding);

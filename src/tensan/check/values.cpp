@@ -23,7 +23,7 @@ Subject nudged(const Subject& subject, double fraction, Random& random) {
   return nearby;
 }
 
-// How far a function's output moves when each input does by up to `fraction` of itself.
+// How far a function's output moves when each input is perturbed by up to `fraction` of itself.
 double sensitivity(const Subject& subject, void (*function)(const KernelArgs&), size_t output,
                    double fraction) {
   constexpr int kTries = 4;
@@ -58,13 +58,15 @@ struct Arithmetic {
   }
 
   // The most that rounding can change a sum of `terms` whose sizes add up to `total`, in any order:
-  // each addition is off by half an epsilon of a partial sum. Past a quarter, a sum is of no use.
+  // each addition is off by half an epsilon of a partial sum. The bound is capped at a quarter of
+  // `total`, beyond which a sum is useless.
   double summation_error(double terms, double total) const {
     return std::min(terms * precision->epsilon / 2, 0.25) * total;
   }
 
-  // As a sum grows, its last place nears the size of a term, and even unequal terms round with a
-  // bias. In single precision that shows from about a million terms; half precision gets no more.
+  // As a sum grows, its unit in the last place nears the size of a term, and even unequal terms
+  // round with a bias. In single precision that shows from about a million terms; half precision
+  // gets the same allowance as single.
   double summation_bias(double terms, double total) const {
     const double share = terms * std::min<double>(precision->epsilon, FLT_EPSILON) / 2;
     return share * share * total;
@@ -76,8 +78,9 @@ struct Arithmetic {
   double longest_axis = 1;
 };
 
-// About what the sizes of an output's terms add up to. Where they cancel, the output hides that;
-// but moving each at random moves it by the root of the sum of their squares.
+// Estimates the sum of the magnitudes of an output's terms. If the terms cancel, the output itself
+// understates that. But perturbing each term at random moves the output by the root of the sum
+// of their squares.
 double total_of_terms(const Subject& subject, const Arithmetic& arithmetic, const Array& expected,
                       size_t output, double terms) {
   constexpr double kFraction = 1.0 / 64;
@@ -111,8 +114,8 @@ std::optional<int64_t> first_error(const Subject& subject, const Array& actual,
                        (8 * precision.epsilon * std::max(arithmetic.input_size, 1.0));
   if (!first_excess(actual, expected, {.absolute = usual})) return std::nullopt;
 
-  // A larger error needs an excuse. None is good for more than this: the worst that rounding can do
-  // to a sum, and what the tolerance comes to over all the inputs.
+  // A larger error must be explained by one of the allowances below. Together they are capped at
+  // the worst rounding error of a sum, plus the tolerance accumulated over all the inputs.
   const double terms = std::max(arithmetic.input_count / static_cast<double>(actual.count()), 1.0);
   const double total = total_of_terms(subject, arithmetic, expected, output, terms);
   const double ceiling = arithmetic.summation_error(terms, total) +
@@ -122,20 +125,22 @@ std::optional<int64_t> first_error(const Subject& subject, const Array& actual,
   };
   if (const auto index = first_beyond(ceiling)) return index;
 
-  // An output that is small only because its terms cancel moves a long way with the inputs.
+  // Allow for cancellation: an output that is small only because its terms cancel is very sensitive
+  // to the inputs.
   double excused = sensitivity(subject, subject.record.reference, output, tolerance) +
                    arithmetic.summation_bias(terms, total);
   if (!first_beyond(excused)) return std::nullopt;
 
-  // So does one with much rounding in it. That is measured a little way off, or a fault that only
-  // these very inputs bring out would excuse itself.
+  // Allow for the kernel's own rounding noise. Measure it at nearby inputs; otherwise a bug that
+  // only these exact inputs trigger would count as noise.
   Random random(1);
   excused +=
       4 * sensitivity(nudged(subject, tolerance, random), subject.record.kernel, output, tolerance);
   const std::optional<int64_t> index = first_beyond(excused);
   if (!index || ties == Ties::kAreGone) return index;
 
-  // Adding equal terms one by one rounds the same way every time, which stops when they differ.
+  // Allow for ties: adding equal terms one by one rounds the same way every time. If that is the
+  // cause, the error goes away once the terms differ.
   excused += arithmetic.summation_error(std::max(terms, arithmetic.longest_axis),
                                         std::max(total, arithmetic.input_size));
   if (const auto beyond = first_beyond(excused)) return beyond;

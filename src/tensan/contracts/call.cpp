@@ -22,7 +22,8 @@ bool Call::take_results() {
   return state_.has_returned;
 }
 
-// What the C interfaces ask of a matrix that is not used has changed between their versions.
+// The leading dimension of an unused matrix is not checked, because versions of the C interfaces
+// disagree on what it must be.
 void Call::require_row_major_leading_dimensions() {
   for (const size_t index : Each(signature_.arrays())) {
     const size_t leading = argument(index).spacing;

@@ -1,4 +1,4 @@
-// One call of a routine, and what its contract makes of it.
+// One call of a routine, and the result of evaluating its contract.
 #pragma once
 
 #include <algorithm>
@@ -13,7 +13,7 @@
 
 namespace tensan::contracts {
 
-// The arguments in a mask, for a range-based loop.
+// Iterates over the indices of the arguments in a bit mask.
 class Each {
  public:
   explicit Each(uint64_t mask) : mask_(mask) {}
@@ -28,7 +28,8 @@ class Each {
   uint64_t mask_;
 };
 
-// Set the arguments, evaluate(), and then ask. An argument is named by its place in the contract.
+// Set the arguments, call evaluate(), and then use the accessors. An argument is identified by its
+// index in the contract.
 class Call {
  public:
   // Every value starts as 0. The signature must outlive the call.
@@ -49,7 +50,8 @@ class Call {
   void set_address(size_t index, const void* address) { addresses_[index] = address; }
   void set_row_major(bool row_major) { state_.is_row_major = row_major; }
 
-  // Reads the results that size other arguments. Returns whether there are any.
+  // Reads the output integers on which the sizes of other arguments depend. Returns whether
+  // there are any.
   bool take_results();
 
   void evaluate() {
@@ -70,7 +72,7 @@ class Call {
   uint64_t written() const { return state_.written & signature_.passed(); }
   uint64_t unsure() const { return state_.unsure & signature_.passed(); }
 
-  // These need legal scalars, and an array or a result.
+  // These require legal scalar arguments, and `index` must be that of an array or a result.
   Footprint footprint(size_t index) const { return footprint(index, need(index).shape); }
   [[gnu::noinline]] Footprint footprint(size_t index, const Shape& shape) const;
   int64_t extent(size_t index) const {
@@ -84,7 +86,7 @@ class Call {
   // "zgesdd", "cblas_dgemm" or "LAPACKE_dgels".
   std::string name() const;
 
-  // Writes "jobz='S' m=30 n=30 ...", cut short if it must be. Async-signal-safe.
+  // Writes "jobz='S' m=30 n=30 ...", truncated to fit the buffer. Async-signal-safe.
   std::string_view scalars(std::span<char> buffer) const;
   std::string scalars() const;
 

@@ -40,7 +40,7 @@ enum class Role : uint8_t {
   kInteger,
   kLeading,    // The distance between the columns of the argument before it.
   kIncrement,  // The distance between the elements of the argument before it.
-  kLength,     // Of a workspace. -1 makes the call a query.
+  kLength,     // A workspace's length. -1 makes the call a query.
   kNumber,
   kCallback,
   kResult,  // One element that the routine writes.
@@ -61,7 +61,8 @@ enum class Element : uint8_t {
 // Which versions of a routine something applies to.
 enum class Domain : uint8_t { kNone, kAll, kReal, kComplex, kCblas, kLapacke, kFortran };
 
-// What an array of integers or logicals stands for in formulas.
+// The number that an integer or logical array stands for in formulas: its largest element, or how
+// many eigenvalues it selects.
 enum class Summary : uint8_t { kNone, kLargest, kSelected };
 
 struct Argument {
@@ -69,16 +70,18 @@ struct Argument {
   Role role;
   Element element = Element::kScalar;
   Domain domain = Domain::kAll;
-  Domain updated_in = Domain::kNone;  // Where a letter or an integer is an output too.
+  // The versions in which a letter or an integer is also an output.
+  Domain updated_in = Domain::kNone;
   Name letters = {};
   Summary summary = Summary::kNone;
-  uint8_t spacing = kNoArgument;  // An array's leading dimension or increment.
-  uint8_t partner = kNoArgument;  // The array that this one may be, or whose blocks it selects.
+  uint8_t spacing = kNoArgument;  // The index of an array's leading dimension or increment.
+  // The index of the array that this one may alias, or whose blocks it selects.
+  uint8_t partner = kNoArgument;
   bool is_input = true;
   bool is_output = false;
   bool is_packed = false;
   bool is_lenient = false;  // Any other letter stands for the last of `letters`.
-  bool has_values = false;  // An array whose elements have a range.
+  bool has_values = false;  // An array whose elements must lie in a range.
   bool excludes_zero = false;
   bool must_be_finite = false;
   bool sizes_others = false;  // A result on which other arguments' extents depend.
@@ -96,7 +99,7 @@ struct Contract {
   void (*evaluate)(Evaluation&);
   Library library;
   bool validates;          // Whether the reference routine calls XERBLA for an illegal argument.
-  bool has_wide_integers;  // Whether they have 64 bits in every build of the library.
+  bool has_wide_integers;  // Whether its integers have 64 bits in every build of the library.
 };
 
 // How a routine does many problems in one call.

@@ -12,7 +12,8 @@ namespace {
 // "argument 13 (rwork)".
 std::string mention(const Call& call, size_t index) {
   const std::span<const Parameter> parameters = call.signature().parameters();
-  const auto found = std::ranges::find(parameters, index, &Parameter::argument);  // Not its stride.
+  // The first match is the argument itself; a batch's stride comes after it.
+  const auto found = std::ranges::find(parameters, index, &Parameter::argument);
   const std::string_view name = call.argument(index).name.view();
   if (found == parameters.end()) return fmt::format("workspace {}", name);
   return fmt::format("argument {} ({})", found - parameters.begin() + 1, name);
@@ -109,7 +110,8 @@ std::string describe_fault(const Call& call, const Violation& violation) {
   return "has NaN or an infinity at " + locate(call, index, violation.offset);
 }
 
-// An array may well have been sized by its documented length, which can be longer than its extent.
+// Hints at a wrong element type if the available bytes would suit narrower elements. The caller may
+// have allocated the array's documented length, which can exceed the extent that is used.
 std::string hint_at_element_type(const Call& call, size_t index, int64_t available_bytes) {
   const Argument& argument = call.argument(index);
   const Shape& shape = call.need(index).shape;
@@ -124,7 +126,7 @@ std::string hint_at_element_type(const Call& call, size_t index, int64_t availab
   const auto bytes = static_cast<int64_t>(call.signature().element_bytes(index));
   for (int64_t width = bytes / 2; width >= 4; width /= 2) {
     const int64_t count = available_bytes / width;
-    // Pivots are allocated for n, of which the last may go unused.
+    // Callers allocate n pivots, though the routine may not use the last.
     const int64_t most = padded + (argument.has_values ? 1 : 0);
     if (available_bytes % width != 0 || count < call.extent(index) || count > most) continue;
     const bool is_integer =

@@ -8,7 +8,8 @@
 
 namespace tensan::contracts {
 
-// Beyond any size that memory can hold. Values are clamped to it, so that no formula overflows.
+// Stands for "no limit": larger than any size that memory can hold. Values are clamped to it, so
+// that no formula overflows.
 inline constexpr int64_t kAll = int64_t{1} << 56;
 
 // The elements (i, j) of a matrix for which -above <= i - j <= below. A vector has one column.
@@ -21,7 +22,7 @@ struct Shape {
   int64_t diagonal;   // In band storage, the row that holds the diagonal; otherwise -1.
   int64_t skipped;    // Columns, or elements of a vector, that are passed over at the start.
   int64_t last_rows;  // A further limit on the last column.
-  bool is_whole;      // None of those leaves anything out.
+  bool is_whole;      // True if the limits above exclude no element.
 };
 
 struct Need {
@@ -32,9 +33,10 @@ struct Need {
   Shape finite;  // The part that `must_be_finite`.
 };
 
-// The masks have a bit for each argument. Only what an argument's role calls for is filled in.
+// Each mask has a bit for each argument. Only the fields that an argument's role needs are set.
 struct Evaluation {
-  // A letter is in upper case, and a number is 0, 1, or 2 for any other.
+  // The scalar arguments. Letters are in upper case. A floating-point number is stored as 0 or 1 if
+  // it has that value, and otherwise as 2.
   std::array<int64_t, kMostArguments> values;
   bool is_complex;
   bool is_row_major;
@@ -44,8 +46,8 @@ struct Evaluation {
   uint64_t illegal;
   uint64_t referenced;
   uint64_t written;
-  uint64_t unsure;  // Whether all of the extent is touched depends on the data or on the library.
-  std::array<int64_t, kMostArguments> extents;  // -1 where it takes a Footprint to tell.
+  uint64_t unsure;  // Arrays that may be only partly touched, depending on the data or library.
+  std::array<int64_t, kMostArguments> extents;  // -1 if a Footprint must compute it.
   std::array<Need, kMostArguments> needs;
 };
 

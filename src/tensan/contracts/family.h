@@ -13,8 +13,9 @@ struct Member {
   const Routine& routine() const { return routines()[index]; }
 
   size_t index;
-  // A letter for each argument but `info`: l, i and n are a letter, an integer and a number; t, r
-  // and j are arrays of scalars, reals and integers, in upper case if they are written.
+  // One type code for each argument except `info`. Scalars: l is a letter, i an integer and n a
+  // number. Arrays: t has the routine's own type, r reals and j integers; upper case means that the
+  // routine writes the array.
   std::string_view types;
 };
 
@@ -27,7 +28,7 @@ struct Family {
   std::array<Member, 4> members;
 };
 
-// `name` is the first in the entry, without its precision.
+// `name` is the entry's first routine name, without its precision letter.
 consteval Family family(std::string_view name) {
 #define TENSAN_FAMILY(entry, ...) \
   if (name == (entry)) return {entry, {{__VA_ARGS__}}};

@@ -20,7 +20,8 @@ int64_t step_bytes(const Placed& array) {
   return array.footprint.step() * static_cast<int64_t>(array.element_bytes);
 }
 
-// Blocks of one matrix that have no row in common, as the two rows of a swap do not.
+// Whether `a` and `b` are blocks of one matrix with no row in common, such as two
+// rows being swapped.
 bool use_different_rows(const Placed& a, const Placed& b) {
   const int64_t step = step_bytes(a);
   if (step == 0 || step != step_bytes(b)) return false;

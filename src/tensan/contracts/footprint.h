@@ -16,7 +16,8 @@ enum class Storage : uint8_t {
   kStrided,
 };
 
-// Equally spaced lines, each with one run of elements. Runs are in order of address.
+// Equally spaced lines (columns, rows or vector elements), each with one contiguous run of
+// elements. The runs are in order of address.
 class Footprint {
  public:
   // In elements from the argument's address.
@@ -42,7 +43,7 @@ class Footprint {
   // How many elements the array must have. If that is kAll, run() would overflow.
   int64_t extent() const { return extent_; }
 
-  // Holds every run, if each is moved to the first line.
+  // A range that would contain every run, if all were shifted to the first line.
   Run outline() const {
     return {base_ + (first_ * step_) + floor_, base_ + (first_ * step_) + ceiling_};
   }

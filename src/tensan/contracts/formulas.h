@@ -1,4 +1,4 @@
-// What the formulas in table/ may use, and what the code that is made from them calls.
+// The functions that the formulas in table/ may use, and helpers for the code generated from them.
 #pragma once
 
 #include <bit>
@@ -9,8 +9,8 @@ namespace tensan::contracts::formulas {
 
 __extension__ using Count = __int128;
 
-// An entry that multiplies has Counts for its arguments, and any other has int64_t, which is
-// faster.
+// The arguments are `auto` because formulas that multiply use Count, and all others use
+// the faster int64_t.
 constexpr auto min(auto a, auto b) { return a < b ? a : b; }
 constexpr auto max(auto a, auto b) { return a < b ? b : a; }
 constexpr auto min(auto a, auto b, auto c, auto d) { return min(min(a, b), min(c, d)); }
@@ -86,7 +86,7 @@ constexpr Shape starting_at(Count skipped, Count length) {
   return shape;
 }
 
-// LAPACK's algorithms, with the settings of its own ILAENV.
+// Sizes that follow from LAPACK's algorithms, given the settings of the reference ILAENV.
 
 // The largest problem that divide and conquer does not divide.
 inline constexpr Count kLeaf = 25;
@@ -99,12 +99,12 @@ constexpr Count tree_levels(Count n) {
   return leaves > 0 ? ceil_log2(leaves + 1) : (n > (kLeaf + 1) / 2 ? 1 : 0);
 }
 
-// The longer side from which ?gesvd and its relatives begin with QR.
+// The length of the longer side from which ?gesvd and its relatives begin with a QR factorisation.
 constexpr Count qr_threshold(Count shorter) {
   return static_cast<int64_t>(static_cast<float>(narrow(shorter)) * 1.6F);
 }
 
-// The off-diagonal, and ?bdsqr's rotations.
+// The reals needed for the off-diagonal and for ?bdsqr's rotations.
 constexpr Count bidiagonal_qr_reals(Count n) { return n <= 1 ? 0 : n + (4 * (n - 1)); }
 
 // How many eigenvalues a search is sure to find.
@@ -112,15 +112,15 @@ constexpr Count in_range(Count range, Count n, Count il, Count iu) {
   return range == 'A' ? n : (range == 'I' ? iu - il + 1 : 0);
 }
 
-// What ?stebz uses of the 3n that it documents. The rest is for a blocked search that is never
-// chosen.
+// How many integers ?stebz uses, of the 3n that it documents. The rest are for a blocked search
+// that is never chosen.
 constexpr Count bisection_integers(Count range, Count n, Count il, Count iu) {
   return n <= 1 ? 0 : max(2 * n, range == 'I' && iu - il + 1 < n ? 6 : 0);
 }
 
 // For the generated code.
 
-// They are gathered apart from the Evaluation, so that they can stay in registers.
+// The masks are built outside the Evaluation, so that they can stay in registers.
 struct Masks {
   void require(size_t index, bool legal) { illegal |= legal ? 0 : bit(index); }
   void use(size_t index, bool is_referenced, bool is_written) {
@@ -150,7 +150,8 @@ inline bool is_in_range(const Evaluation& call, size_t index) {
   return value >= call.needs[index].least && value <= call.needs[index].most;
 }
 
-// Most arrays are whole matrices of a plausible size.
+// The fast path for an array's extent, for the usual case of a whole matrix of plausible size.
+// Returns -1 for any other shape.
 constexpr int64_t plain_extent(const Shape& shape, int64_t step, bool by_rows) {
   constexpr uint64_t kPlausible = uint64_t{1} << 27;
   const int64_t lines = by_rows ? shape.rows : shape.columns;

@@ -14,7 +14,7 @@ template <class Test>
 std::optional<int64_t> find_element(const Footprint& footprint, const Test& test) {
   for (int64_t line = footprint.first_line(); line < footprint.end_line(); ++line) {
     const Footprint::Run run = footprint.run(line);
-    // This loop has no exit, so that it is vectorised.
+    // This loop has no early exit, so that the compiler can vectorise it.
     int64_t found = 0;
     for (int64_t offset = run.begin; offset < run.end; ++offset) found += test(offset) ? 1 : 0;
     for (int64_t offset = run.begin; found > 0 && offset < run.end; ++offset) {
@@ -75,7 +75,8 @@ std::optional<int64_t> find_unpaired_pivot(const Call& call, size_t index) {
   return std::nullopt;
 }
 
-// Returns whether any array stands for a number in the formulas.
+// Sets the number that each summarised array stands for in formulas (see Summary). Returns whether
+// there was such an array.
 bool summarise_arrays(Call& call, uint64_t readable) {
   bool any = false;
   for (const size_t index : Each(call.signature().inspected() & call.referenced())) {
@@ -108,13 +109,15 @@ bool is_harmless(const Call& call, size_t index) {
                              : call.value(index) >= formulas::least_harmless_leading(shape);
 }
 
-// The extent of a workspace without a length is only the most that the job can use.
+// Whether the array's extent is only an upper bound on what the routine touches. That is so if it
+// is `unsure`, or is a workspace with no length argument.
 bool is_upper_bound(const Call& call, size_t index) {
   return (call.unsure() & bit(index)) != 0 ||
          (call.argument(index).role == Role::kScratch && !call.signature().has_length(index));
 }
 
-// A caller may overstate the length of a workspace that has all that the routine needs.
+// Whether an array that is shorter than its extent may still be enough. For example, a caller may
+// overstate the length of a workspace that has all that the routine needs.
 bool may_suffice(const Call& call, size_t index, int64_t available_bytes) {
   if (is_upper_bound(call, index)) return true;
   const auto bytes = static_cast<int64_t>(call.signature().element_bytes(index));
@@ -137,8 +140,8 @@ struct Strided {
   int64_t lowest;
 };
 
-// For an output that is computed element by element from its partner: whether each element that
-// they share has the same place in both, so that no order of the steps gives another result.
+// For an output that is computed element by element from its partner: whether every element that
+// they share has the same index in both. If so, the order of the steps cannot change the result.
 bool shares_only_own_places(const Call& call, size_t output, size_t input) {
   const size_t spacing = call.argument(output).spacing;
   if (spacing == kNoArgument || call.argument(spacing).role == Role::kLeading) {
@@ -201,8 +204,8 @@ bool Inspector::reject(const Call& call, const Violation& violation) {
   return false;
 }
 
-// Sizes and letters come first, as the other bounds follow from them. The inspection goes on past a
-// deferred scalar only if the extents still mean something.
+// Checks sizes and letters before leading dimensions, whose bounds depend on them. After a deferred
+// scalar, the inspection continues only if the extents are still meaningful.
 bool Inspector::check_illegal(const Call& call, bool of_lengths) {
   for (const bool of_leading : {false, true}) {
     for (const size_t index : Each(call.illegal())) {
@@ -219,7 +222,8 @@ bool Inspector::check_illegal(const Call& call, bool of_lengths) {
   return true;
 }
 
-// What lies beyond a deferred array is not the program's, so no later check may look at it.
+// If the violation is deferred, later checks skip the array: the memory past its end may not belong
+// to the program.
 bool Inspector::reject_array(const Call& call, const Violation& violation) {
   if (!may_suffice(call, violation.argument, violation.available_bytes) || !defer(call, violation))
     return reject(call, violation);
@@ -227,7 +231,8 @@ bool Inspector::reject_array(const Call& call, const Violation& violation) {
   return true;
 }
 
-// A length that has wrapped around is explained by the overflow, so lengths come last.
+// Workspace lengths are checked last, so that one that has wrapped around is reported as a size
+// overflow and not as an illegal value.
 bool Inspector::check_scalars(const Call& call) {
   const Signature& signature = call.signature();
   if (call.illegal() != 0 && !check_illegal(call, /*of_lengths=*/false)) return false;
@@ -287,7 +292,8 @@ bool Inspector::check_elements(const Call& call) {
   return true;
 }
 
-// Single results are left out: it is common to give one variable for several that are not wanted.
+// Scalar outputs are not checked: callers often pass one dummy variable for several that they
+// do not want.
 bool Inspector::check_overlaps(const Call& call) {
   const auto start = [&](size_t index) { return reinterpret_cast<uintptr_t>(call.address(index)); };
   const auto end = [&](size_t index) {
@@ -319,7 +325,7 @@ bool Inspector::check_overlaps(const Call& call) {
   const Placed written = place(output);
   const uintptr_t shared = first_shared_address(written, place(other));
   if (shared == 0) return true;
-  // A workspace that runs into another array is one that ends there.
+  // A workspace that runs into another array is treated as a short array that ends there.
   for (const auto& [scratch, neighbour] : {std::pair(output, other), {other, output}}) {
     const auto bytes = static_cast<int64_t>(shared - place(scratch).address);
     const auto width = static_cast<int64_t>(call.signature().element_bytes(scratch));
@@ -343,8 +349,9 @@ void Inspector::check_numbers(const Call& call) {
     if (!is_complex(precision) || argument.element == Element::kReal) {
       offset = find_element(all, [&](int64_t each) { return is_non_finite(reals, each, single); });
     } else {
-      // Half of a complex matrix stands for a Hermitian one, whose diagonal is taken to be real.
-      // A packed one does not show where that is, so only its real parts are read.
+      // A triangle of a complex matrix stands for a Hermitian matrix, whose diagonal is assumed
+      // real, so the diagonal's imaginary parts are skipped. A packed shape does not say where the
+      // diagonal is, so only its real parts are read.
       Shape with_imaginary_parts = shape;
       if (shape.below == 0 || shape.above == 0) {
         (shape.below == 0 ? with_imaginary_parts.below : with_imaginary_parts.above) = -1;

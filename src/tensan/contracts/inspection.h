@@ -1,4 +1,4 @@
-// Holds a call to its contract.
+// Checks a call against its contract.
 #pragma once
 
 #include <cstddef>
@@ -26,29 +26,29 @@ struct Violation {
   size_t argument;
   size_t other = kNoArgument;   // What the argument overlaps.
   int64_t offset = 0;           // Of the element at fault.
-  int64_t available_bytes = 0;  // For an overlap, those before it.
+  int64_t available_bytes = 0;  // For an overlap, the bytes before it starts.
 };
 
 // What is known of the memory at an address.
 struct Room {
   enum class State : uint8_t { kUnknown, kLive, kFreed };
   State state = State::kUnknown;
-  int64_t bytes = 0;  // From the address on. Beyond what was asked for, it need not be exact.
+  int64_t bytes = 0;  // Bytes from the address on. Need not be exact beyond the size asked for.
 };
 
 class Inspector {
  public:
-  // Evaluates the call and checks it. Returns whether it checked all of it, and found no error.
+  // Evaluates the call and checks it. Returns true if every check ran and none found an error.
   bool inspect(Call& call);
 
-  // The part of that which needs no arrays, for a call that has been evaluated.
+  // The part of inspect() that reads no arrays. The call must already be evaluated.
   bool check_scalars(const Call& call);
 
-  // Once the routine has succeeded, checks the extents that depend on its results. Returns
-  // whether there are such, and they are in order.
+  // After the routine has succeeded, checks the extents that depend on its results. Returns true if
+  // there are such extents and all of them pass.
   bool inspect_results(Call& call);
 
-  // After a call has passed, the elements in its longest array.
+  // After a call has passed inspection, the number of elements in its longest array.
   int64_t largest_extent() const { return largest_extent_; }
 
  protected:
@@ -60,8 +60,9 @@ class Inspector {
   virtual Room measure(const Call& call, size_t argument, int64_t wanted_bytes) = 0;
   virtual void on_violation(const Call& call, const Violation& violation) = 0;
 
-  // Offers a violation that the contract alone does not prove: the library may accept the scalar,
-  // or leave the rest of the array alone. If this returns false, it is an error all the same.
+  // Called for a possible violation that the contract alone does not prove: the library may accept
+  // the scalar, or never touch the missing part of the array. Return true to postpone the verdict,
+  // or false to treat it as an error.
   virtual bool defer(const Call& /*call*/, const Violation& /*violation*/) { return false; }
 
   bool check_sizes(Call& call);
@@ -78,7 +79,7 @@ class Inspector {
   const bool reads_numbers_;
   int64_t largest_extent_ = 0;
   uint64_t touched_ = 0;
-  std::array<int64_t, kMostArguments> extents_;  // Of those.
+  std::array<int64_t, kMostArguments> extents_;  // Valid for the arguments in `touched_`.
 };
 
 internal::FindingKind kind_of(Fault fault);

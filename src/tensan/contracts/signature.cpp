@@ -40,7 +40,8 @@ uint8_t size_of(Element element, Precision precision, uint8_t integer_bytes) {
   return integer_bytes;
 }
 
-// A routine with an `ordering` has its layout among its arguments.
+// Whether the C interfaces add a layout parameter. A routine with an `ordering` argument
+// already has one.
 bool needs_layout(const Contract& contract) {
   const auto is_matrix = [](const Argument& each) {
     return each.role == Role::kLeading || each.is_packed;
@@ -82,7 +83,8 @@ void Signature::add(size_t index) {
   const Argument& argument = contract_->arguments[index];
   element_bytes_[index] = size_of(argument.element, routine_->precision, integer_bytes_);
 
-  // LAPACKE's own workspace overflows when the caller's would.
+  // Include workspaces that LAPACKE allocates itself: their sizes overflow just as
+  // a caller's would.
   if (is_workspace(index) && argument.role != Role::kLeading && applies(argument.domain))
     workspaces_ |= bit(index);
   if (!is_passed(index)) return;

@@ -93,15 +93,15 @@ class Signature {
   std::array<uint8_t, kMostArguments> element_bytes_ = {};
 };
 
-// Where a routine is declared, whichever symbols a library has for it.
+// A routine in one of its interfaces. A library may export that under several symbol names.
 struct EntryPoint {
   uint16_t routine;  // An index into routines().
   Interface interface;
 };
 std::span<const EntryPoint> entry_points();
 
-// CBLAS has enumerators in place of letters. `initial` starts the argument's name. Each of these
-// gives 0 if there is no counterpart.
+// CBLAS has enumerators in place of letters. `initial` is the first letter of the argument's name.
+// Each of these gives 0 if there is no counterpart.
 char letter_from_cblas(char initial, int enumerator);
 int cblas_from_letter(char initial, char letter);
 

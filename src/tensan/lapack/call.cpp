@@ -26,7 +26,7 @@ const internal::ForkRegistration kForkRegistration = internal::close_across_fork
 
 template <class T>
 int64_t round_up(T answer) {
-  // Up to here every integer is exact.
+  // T represents every integer up to this exactly.
   constexpr auto kExact = static_cast<T>(uint64_t{1} << std::numeric_limits<T>::digits);
   const T bound = answer < kExact ? answer : std::nextafter(answer, std::numeric_limits<T>::max());
   const double length = std::ceil(static_cast<double>(bound));
@@ -49,7 +49,8 @@ void check_integers_fit(const Call& call) {
   }
 }
 
-// An array is as long as its span says, unless ASan knows better. That is a finding too.
+// Takes each array's length from its span, unless ASan shows that less memory is accessible. A span
+// that overstates its memory is also reported as a finding.
 class SpanInspector final : public contracts::Inspector {
  public:
   SpanInspector() : Inspector(/*reads_numbers=*/false) {}
@@ -90,9 +91,10 @@ class SpanInspector final : public contracts::Inspector {
 int64_t length_from_query(float answer) { return round_up(answer); }
 int64_t length_from_query(double answer) { return round_up(answer); }
 
-// OpenMP is called outside the gate: libomp's fork handler takes its locks before ours closes that.
+// Call OpenMP before entering the fork gate. libomp's fork handler takes its locks before ours
+// closes the gate, so an OpenMP call from inside the gate could deadlock.
 detail::LibraryScope::LibraryScope() : hidden_(internal::TsanAudit::active()) {
-  // Making the engine is what sizes OpenBLAS's own pool.
+  // current_engine() creates the engine if need be, which also sizes OpenBLAS's thread pool.
   const int threads = current_engine().options().blas_threads;
   if (threads > 0 && internal::blas_uses_openmp()) {
     openmp_threads_ = internal::openmp_threads();
@@ -142,7 +144,7 @@ void detail::check_call(const contracts::Routine& routine, std::span<const Value
   const Signature signature = signature_of(routine);
   Call call(signature);
   SpanInspector inspector;
-  const Int info = 0;  // LAPACKE's own stands in for it.
+  const Int info = 0;  // A placeholder: LAPACKE supplies the real `info` argument.
   auto next = values.begin();
   for (const size_t index : Each(signature.passed())) {
     const Value value = next != values.end() ? *next++ : Value{1, &info};
@@ -155,8 +157,8 @@ void detail::check_call(const contracts::Routine& routine, std::span<const Value
   }
   check_integers_fit(call);
   inspector.inspect(call);
-  // TSan cannot see inside the library. The gaps between a matrix's columns may be another
-  // thread's.
+  // TSan cannot see inside the library, so tell it of the accesses. Leave out the gaps between a
+  // matrix's columns, which another thread may be using.
   if (internal::kTsan) contracts::for_each_access(call, internal::tsan_note_access);
 }
 

@@ -32,8 +32,8 @@ inline constexpr Precision kPrecision =
         ? (kIsComplex<T> ? Precision::kComplexFloat : Precision::kFloat)
         : (kIsComplex<T> ? Precision::kComplexDouble : Precision::kDouble);
 
-// Held while inside the library. It keeps fork() out, which would hang there, and keeps OpenBLAS
-// within the engine's thread budget.
+// Held during each BLAS or LAPACK call. It makes fork() wait, since a fork during a call would
+// hang, and it keeps OpenBLAS within the engine's thread budget.
 class LibraryScope {
  public:
   LibraryScope();
@@ -43,7 +43,7 @@ class LibraryScope {
 
  private:
   const internal::HiddenFromTsan hidden_;  // OpenBLAS takes a lock for its buffers.
-  int openmp_threads_ = 0;                 // To restore, if not 0.
+  int openmp_threads_ = 0;                 // The thread count to restore, unless 0.
   std::optional<internal::ForkGate::Pass> pass_;
 };
 
@@ -53,18 +53,19 @@ struct Value {
   const void* start = nullptr;
 };
 
-// The scalars of a call, by name, and what the routine's contract makes of them.
+// The scalar arguments of a call, by name, and the sizes that the routine's contract
+// derives from them.
 class Sizes {
  public:
   Sizes(const contracts::Family& family, Precision precision);
 
   int64_t& operator[](std::string_view name);
 
-  // An integer's least value, or the elements that an array must have.
+  // The least legal value of an integer argument, or the least length of an array argument.
   int64_t least(std::string_view name) const;
 
   // Gives the named integers their least values. Throws Error if the other scalars are illegal, or
-  // call for more than LAPACK can count.
+  // need a size that overflows LAPACK's integers.
   void choose_least(std::initializer_list<std::string_view> names);
 
   // "zgesdd with jobz='S' m=30 ...".
@@ -77,7 +78,7 @@ class Sizes {
   std::array<int64_t, contracts::kMostArguments> values_ = {};
 };
 
-// These throw Error if the call breaks its contract. A positive `info` is the caller's to explain.
+// These throw Error if the call breaks its contract. The caller must handle a positive `info`.
 void check_call(const contracts::Routine& routine, std::span<const Value> values);
 void check_info(const contracts::Routine& routine, Int info);
 
@@ -111,7 +112,7 @@ E* lower(std::span<E> array) {
   return array.data();
 }
 
-// As contracts::Member spells it.
+// Whether Arg is the type that the letter `type` stands for in contracts::Member::types.
 template <Scalar T, class Arg>
 constexpr bool has_type(char type) {
   switch (type) {
@@ -133,13 +134,13 @@ constexpr bool has_types(std::string_view types) {
   return types.size() == sizeof...(Args) && (has_type<T, Args>(types[next++]) && ...);
 }
 
-// A longer workspace than LAPACK can count is not an error; the rest goes unused.
+// A workspace too long for LAPACK's integers is not an error; the excess goes unused.
 template <class T>
 int64_t usable_length(std::span<T> work) {
   return std::min<int64_t>(std::ssize(work), INT32_MAX);
 }
 
-// The one of a routine's four versions that is for T.
+// Picks the s, d, c or z version of a routine, according to T.
 template <Scalar T, class S, class D, class C, class Z>
 constexpr auto pick(S s, D d, C c, Z z) {
   if constexpr (kPrecision<T> == Precision::kFloat) return s;

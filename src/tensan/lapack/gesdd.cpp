@@ -55,7 +55,8 @@ GesddScratch gesdd_scratch(Job job, int64_t m, int64_t n) {
   smallest["n"] = n;
   smallest.choose_least({"lda", "ldu", "ldvt", "lwork"});
 
-  // The routine computes its answer in 32 bits. Near the limit that wraps, and the minimum stands.
+  // LAPACK computes the query's answer in 32 bits, which wraps near the limit. In that case,
+  // use the minimum.
   int64_t work = smallest["lwork"];
   const Real<T> answer = query<T>(job, lower(m), lower(n));
   if (answer > 0 && answer < static_cast<Real<T>>(0x1p31 - 256)) {

@@ -15,7 +15,7 @@ namespace tensan::lapack {
 
 // Lengths in elements.
 struct GesddScratch {
-  int64_t work;   // The fastest.
+  int64_t work;   // The optimal length, not the minimum.
   int64_t rwork;  // 0 for real types.
   int64_t iwork;
 };

@@ -25,14 +25,15 @@ constexpr Family kTrtrs = family("trtrs");
 
 enum class Vectors : char { kNo = 'N', kYes = 'V' };
 
-// Enough for LAPACK's largest block size on both sides of a panel, and for its triangular factor.
+// Adds room for LAPACK's largest block size on both sides of a panel, and for the
+// block's triangular factor.
 int64_t with_room_for_blocks(int64_t least, int64_t n) {
   constexpr int64_t kBlock = 64;
   const int64_t wanted = least + (2 * kBlock * n) + (n > kBlock / 2 ? kBlock * (kBlock + 1) : 0);
   return std::min(wanted, int64_t{INT32_MAX});
 }
 
-// CBLAS in the shape of a LAPACKE routine.
+// Gives CBLAS's gemm the signature of a LAPACKE routine, for checked_call().
 template <Scalar T>
 Int call_gemm(int /*layout*/, char transa, char transb, Int m, Int n, Int k, T alpha, const T* a,
               Int lda, const T* b, Int ldb, T beta, T* c, Int ldc) {

@@ -1,5 +1,5 @@
 // The typed calls behind the operators, in the manner of gesdd.h. Matrices are column-major, and
-// all but gemm's have no gaps. No dimension may be 0.
+// contiguous except in gemm. No dimension may be 0.
 #pragma once
 
 #include <cstdint>
@@ -13,8 +13,9 @@ enum class Op : char { kNone = 'N', kTranspose = 'T' };
 enum class Triangle : char { kUpper = 'U', kLower = 'L' };
 enum class Diagonal : char { kStored = 'N', kUnit = 'U' };
 
-// Lengths in elements. They are computed here, exactly, and leave room for the blocked algorithms:
-// LAPACK's own answers are rounded, and wrap. Throws Error if LAPACK cannot count that far.
+// Workspace lengths in elements, with room for the blocked algorithms. They are computed here,
+// exactly, because LAPACK's workspace queries round and can wrap. The *_scratch functions throw
+// Error if a length overflows LAPACK's integers.
 struct ScratchLengths {
   int64_t work;
   int64_t rwork = 0;

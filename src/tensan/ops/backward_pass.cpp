@@ -1,5 +1,5 @@
-// A gradient is kept for each storage, not each tensor. A view's gradient is the same view of that,
-// so views need no steps of their own.
+// A gradient is kept for each storage, not each tensor. A view's gradient is the same view of the
+// storage's gradient, so views need no steps on the tape.
 
 #include "tensan/ops/backward_pass.h"
 
@@ -58,7 +58,8 @@ Tensor without_repeats(const Tensor& view) {
                             view.strides(), TensorAccess::offset(view));
 }
 
-// Adding them one by one would lose terms, soon in float16.
+// Adds `terms` to `to`. If `to` is a broadcast view, the repeated terms are summed first: adding
+// them one by one would lose small terms to rounding, especially in float16.
 void push_sum_over_repeats(const Tensor& terms, const Tensor& to) {
   const AxisSet repeats = repeats_of(to);
   if (repeats == 0) return push_transfer(terms, to, GradRequest::kAdd);
@@ -73,8 +74,8 @@ void push_sum_over_repeats(const Tensor& terms, const Tensor& to) {
   push_transfer(sums, distinct, GradRequest::kAdd);
 }
 
-// The gradient of a reduction by without_repeats(its input). That by the view itself could be far
-// larger than any tensor in the program.
+// The gradient of a reduction with respect to without_repeats(its input). The gradient with respect
+// to the broadcast view itself could be far larger than any tensor in the program.
 Tensor pushed_gradient_without_repeats(const Step& step, const Tensor& output_grad) {
   const Tensor& input = step.call.inputs()[0];
   Tensor sums = Tensor::empty(input.dtype(), without_repeats(input).shape());
@@ -150,7 +151,8 @@ class BackwardPass {
       return add(without_repeats(call.inputs()[0]),
                  pushed_gradient_without_repeats(step, output_grads[0]));
     }
-    // A partial view, or a second use of one storage, goes through a tensor of its own.
+    // An input that covers only part of its storage, or shares it with an earlier input, gets a
+    // temporary gradient, which is added afterwards.
     std::vector<GradTarget> targets(call.inputs().size());
     std::set<const Storage*> written;
     std::vector<size_t> detours;

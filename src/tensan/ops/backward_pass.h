@@ -8,7 +8,7 @@
 
 namespace tensan::internal {
 
-// Tape::backward. The steps that it differentiates are marked as used in `round`.
+// Implements Tape::backward. The steps that it differentiates are marked as used in `round`.
 void run_backward(Steps& steps, int64_t round, const Tensor& result,
                   std::span<const GradSource> sources, const Tensor& result_grad);
 

@@ -44,7 +44,7 @@ class BackwardPlanner {
     leaves_.emplace(std::pair(value.storage, value.version), value);
   }
 
-  // A step makes version 0 of each output. What overwrites that is never recorded.
+  // A step produces version 0 of each output. Later in-place writes are never recorded.
   void follow(Step& step) {
     std::vector<bool> wanted(step.inputs.size());
     for (size_t output = 0; output < step.outputs.size(); ++output) {
@@ -80,7 +80,8 @@ class BackwardPlanner {
     }
   }
 
-  // The pass takes each leaf for a constant, which is wrong if it was computed from a source.
+  // The backward pass treats each leaf as a constant, which is wrong if the leaf was computed
+  // from a source.
   void check_leaves() const {
     for (const bool of_sources : {false, true}) {
       std::vector<Snapshot> leaves;
@@ -94,9 +95,9 @@ class BackwardPlanner {
   void check_ancestor(const Snapshot& ancestor, bool of_a_source) const {
     const auto source = sources_.find(ancestor.storage);
     if (source == sources_.end()) return;
-    // Two things are no dependence on a source: coming from a value that it no longer has, and
-    // being another source that was initialised from it. But if the result has no other link to
-    // that source, zeros are not what was asked for.
+    // Two cases do not count as depending on a source: the leaf came from an old value of the
+    // source, or the leaf is another source that was initialised from it. But if the result has no
+    // other link to that source, still fail: a gradient of zeros is not what the caller wanted.
     const bool is_past = ancestor.version != ancestor.storage->version();
     if ((is_past || (of_a_source && !ancestor.through_gradient)) &&
         reached_.contains(ancestor.storage)) {
@@ -116,8 +117,8 @@ class BackwardPlanner {
   }
 
   std::map<const Storage*, size_t> sources_;
-  std::set<const Storage*> reached_;  // From the result, by recorded steps.
-  // Those of them, by version, that no step seen so far has made.
+  std::set<const Storage*> reached_;  // Storages reached from the result through recorded steps.
+  // The reached (storage, version) pairs that no step seen so far has produced.
   std::map<std::pair<const Storage*, uint64_t>, Snapshot> leaves_;
   std::vector<PlannedStep> planned_;
 };

@@ -1,4 +1,4 @@
-// Finds the way from a result back to its sources, and refuses if a tape lacks a part of it.
+// Finds the recorded steps that lead from the sources to a result, and fails if any is missing.
 #pragma once
 
 #include <span>

@@ -14,7 +14,7 @@ struct OpList {
   void add(OpRecord&& record);
 
   std::vector<OpRecord> records;
-  StridedViews strided = StridedViews::kInputs;  // The least that added records take.
+  StridedViews strided = StridedViews::kInputs;  // The least `strided` of the added records.
 };
 
 // X(heading in the docs, public header, function that adds the records)
@@ -45,10 +45,11 @@ inline constexpr std::array kOpFamilies = {
 #undef TENSAN_X
 };
 
-// kNone for a copy of a built-in record, whose kernel may have been replaced.
+// The record's `strided`, if it is built in. Otherwise kNone, even for a copy of a built-in record,
+// whose kernel may have been replaced.
 StridedViews strided_views(const OpRecord& record);
 
-// What the free functions are made of.
+// These run a built-in operator by name. The public functions, such as sum(), wrap them.
 Tensor call_op(const char* name, std::initializer_list<Tensor> inputs, const Params& params = {});
 std::vector<Tensor> call_for_all(const char* name, std::initializer_list<Tensor> inputs,
                                  const Params& params = {});

@@ -68,7 +68,7 @@ void check_inputs(const OpRecord& record, std::span<const Tensor> inputs) {
   }
 }
 
-// The task shares what it fills in, since a wait can fail for lack of memory and leave it running.
+// The task co-owns `specs`, since the wait can fail for lack of memory and leave the task running.
 std::vector<TensorSpec> measure_outputs(const OpCall& call) {
   const Tensor done = Tensor::empty(DType::kBool, {0});
   const auto specs = std::make_shared<std::vector<TensorSpec>>();

@@ -17,7 +17,7 @@ struct GradTarget {
 // An operator with valid arguments. The record must outlive the call and its tasks.
 class OpCall {
  public:
-  // Throws Error for whatever the dtypes, shapes and parameters show to be wrong.
+  // Throws Error if the dtypes, shapes or parameters are invalid.
   OpCall(const OpRecord& record, std::vector<Tensor> inputs, const Params& params = {});
   OpCall(const OpCall& other);
   OpCall& operator=(const OpCall& other);
@@ -29,7 +29,7 @@ class OpCall {
 
   // As run, into tensors of the right dtypes and shapes. An output may share its storage with an
   // input only if the record is `in_place` and the two are the same view. Throws Error otherwise,
-  // and while a Tape has yet to run its first backward pass.
+  // and also while a Tape has yet to run its first backward pass.
   void run_into(const std::vector<Tensor>& outputs) const;
 
   // Pushes the gradient kernel, given the outputs, a gradient for each real-valued one, and a

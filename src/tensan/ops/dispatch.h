@@ -8,7 +8,7 @@
 
 namespace tensan::internal {
 
-// The spec that governs input `index`, which the last one does for all after it.
+// The spec of input `index`. The record's last spec also covers all later inputs.
 const InputSpec& input_spec(const OpRecord& record, size_t index);
 
 // For messages: "weight", "arrays[2]".

@@ -1,4 +1,4 @@
-// OpCall::run_gradient.
+// Implements OpCall::run_gradient.
 
 #include <algorithm>
 
@@ -105,7 +105,7 @@ void OpCall::run_gradient(const std::vector<Tensor>& outputs,
                           const std::vector<GradTarget>& input_grads) const {
   internal::in_operator(*record_, [&] {
     GradientTask body = {*this, outputs, output_grads, input_grads};
-    // Optional inputs may be left off the end here too.
+    // As with the inputs, the targets of absent optional inputs may be left off the end.
     while (body.targets.size() < inputs_.size() && !inputs_[body.targets.size()].defined()) {
       body.targets.emplace_back();
     }

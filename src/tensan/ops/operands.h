@@ -12,13 +12,13 @@
 
 namespace tensan::internal {
 
-// That of an absent input if the tensor is undefined.
+// The tensor's spec. For an undefined tensor, one that is not `present`.
 TensorSpec spec_of(const Tensor& tensor);
 
 // Throws Error unless the tensor is as expected.
 void check_operand(const Tensor& tensor, const TensorSpec& expected, std::string_view name);
 
-// Lists the variables of those that are defined.
+// Appends the engine variable of each defined tensor to `vars`.
 void declare(VarList& vars, std::span<const Tensor> tensors);
 
 enum class Strided : uint8_t { kCopy, kKeep };
@@ -28,7 +28,7 @@ class Operands {
  public:
   std::vector<InputView> read(std::span<const Tensor> tensors, Strided strided = Strided::kCopy);
 
-  // As the operator takes them.
+  // The call's inputs, as dense copies unless the operator accepts strided views.
   std::vector<InputView> read_inputs(const OpCall& call);
 
   // The view starts out with the tensor's contents.

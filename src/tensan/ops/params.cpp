@@ -56,7 +56,7 @@ std::optional<ParamValue> parse_number(std::string_view text) {
   return std::nullopt;
 }
 
-// "1,2", "1," or "", with any of Python's brackets.
+// Parses "1,2", "1," or "", with any of Python's brackets.
 std::optional<ParamValue> parse_list(std::string text) {
   std::erase_if(text, [](char c) { return c == '(' || c == ')' || c == '[' || c == ']'; });
   std::vector<int64_t> integers;

@@ -58,7 +58,7 @@ class ParamValue {
   std::vector<double> reals_;
 };
 
-// As `tensan op` reads it.
+// In the syntax that `tensan op` parses.
 std::string to_string(const ParamValue& value);
 
 // A parameter that an operator takes. The strings must outlive it, as literals do.
@@ -71,7 +71,7 @@ struct ParamSpec {
   // A list, whose default is one number of its type.
   static ParamSpec list(const char* name, const ParamValue& number);
 
-  // It may be none, as it is unless there is a default.
+  // A parameter that may be none. It defaults to none, unless `value` is given.
   static ParamSpec optional(const char* name, ParamType type, const ParamValue& value = {});
 
   // One of `words`, which are separated by spaces. The first is the default.
@@ -86,7 +86,7 @@ struct ParamSpec {
   ParamValue default_value;
   bool is_required = false;
   bool may_be_none = false;
-  std::string_view words;  // If there are none, a kWord may be any word.
+  std::string_view words;  // The allowed words. If empty, a kWord may be any word.
   std::string_view alias;
 };
 

@@ -17,7 +17,7 @@ namespace tensan {
 class Sampler;
 
 enum class InputRole : uint8_t {
-  kData,   // Has one of the record's dtypes, and the same one as every other such input.
+  kData,   // Has one of the record's dtypes. All kData inputs must have the same one.
   kIndex,  // int32 or int64.
   kMask,   // bool.
   kOther,  // Any dtype that `infer` accepts.
@@ -33,7 +33,7 @@ struct InputSpec {
   std::string_view name;  // A literal.
   InputRole role = InputRole::kData;
   Arity arity = Arity::kOne;
-  bool differentiable = true;  // If not, autograd takes it for a constant.
+  bool differentiable = true;  // If not, autograd treats it as a constant.
 };
 
 struct KernelArgs {
@@ -59,7 +59,7 @@ struct GradView {
   GradRequest request;
   OutputView view;  // Has no data under kNull.
 
-  // Does with `value` what the request says. T must be the dtype's type.
+  // Writes, adds or discards `value`, according to the request. T must be the dtype's type.
   template <class T>
   void store(size_t index, T value) const {
     if (request == GradRequest::kNull) return;
@@ -82,21 +82,23 @@ struct Sample {
   Params params = {};
 };
 
-// How close to the reference the audit holds floating-point results. docs/audit.md has the figures.
+// How closely the audit requires floating-point results to match the reference. docs/audit.md
+// has the tolerances.
 enum class Accuracy : uint8_t {
   kAccumulated,  // Relative to the largest numbers involved, since sums cancel.
   kElementwise,  // Relative to each result.
   kExact,
 };
 
-// Which views a built-in operator takes with their strides, and so without a dense copy.
+// Which operands a built-in operator accepts as strided views, and so without a dense copy.
 enum class StridedViews : uint8_t {
   kNone,
-  kInputs,            // And, if it is `in_place`, its outputs.
-  kInputsAndTargets,  // Its gradient adds to a float64 target that is a broadcast view.
+  kInputs,            // Its inputs and, if it is `in_place`, its outputs.
+  kInputsAndTargets,  // Also, its gradient can add to a float64 target that is a broadcast view.
 };
 
-// The functions report bad arguments by throwing; the operator's name is added for them.
+// The functions report bad arguments by throwing; the caller adds the operator's name
+// to the message.
 struct OpRecord {
   std::string name;
   std::string summary = {};
@@ -105,10 +107,12 @@ struct OpRecord {
   std::vector<ParamSpec> params = {};
   DTypeSet dtypes;
 
-  // Checks the shapes and gives the outputs'. Runs at the call, after the dtypes are checked.
+  // Checks the shapes and returns the outputs' specs. Runs when the operator is called, after the
+  // dtypes are checked.
   std::vector<TensorSpec> (*infer)(std::span<const TensorSpec> inputs, const Params& params);
 
-  // For shapes that depend on values. If `infer` gives no outputs, the call waits for this.
+  // For output shapes that depend on input values. If `infer` returns no outputs, the call runs
+  // this as a task and waits for it.
   std::vector<TensorSpec> (*measure)(std::span<const InputView> inputs,
                                      const Params& params) = nullptr;
 
@@ -132,14 +136,14 @@ struct OpRecord {
 
   Accuracy accuracy = Accuracy::kAccumulated;
 
-  // Whether an output may be the very memory of an input.
+  // Whether an output may be the same memory as an input.
   bool in_place = false;
 
-  // Whether to do without the kernel when no output has an element and there is no index to check.
+  // Whether to skip the kernel when no output has an element and there is no index to check.
   bool skip_if_empty = false;
 
-  // Optional. False where the slope of an output by an input is always zero, so that autograd need
-  // not know where that input came from.
+  // Optional. Returns false if the derivative of that output with respect to that input is always
+  // zero, so that autograd need not know where the input came from.
   bool (*varies_with)(size_t output, size_t input, const Params& params) = nullptr;
 
   // Ignored unless the record is a built-in one. Kernels of your own always get dense views.

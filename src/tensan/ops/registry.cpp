@@ -11,8 +11,9 @@
 #include "tensan/ops/call.h"
 #include "tensan/ops/dispatch.h"
 
-// Nothing here is ever destroyed, since tasks that are finished at exit refer to their records. And
-// nothing takes a lock, which a fork could strand and which would order tasks under TSan.
+// Nothing here is ever destroyed, since tasks that finish during exit refer to their records.
+// Nothing takes a lock either: a fork could leave it held, and TSan would see it as
+// synchronisation between tasks.
 
 namespace tensan {
 namespace {
@@ -41,7 +42,8 @@ const OpRecord& insert(OpRecord record, const PendingOp* origin) {
   if (find_builtin(name) != nullptr) internal::fail("operator '{}' is built in", name);
   do {
     for (const Registered* each = entry->next; each != nullptr; each = each->next) {
-      if (origin != nullptr && each->origin == origin) return each->record;  // By another thread.
+      // Another thread registered it first.
+      if (origin != nullptr && each->origin == origin) return each->record;
       if (each->record.name == name) internal::fail("operator '{}' is registered already", name);
     }
   } while (!first_registered.compare_exchange_weak(entry->next, entry.get()));

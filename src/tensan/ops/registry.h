@@ -12,10 +12,10 @@ namespace tensan {
 std::span<const OpRecord> all_ops();
 
 // Makes an operator known to find_op. Throws Error if its name is taken or the record is
-// incomplete, as one without a reference or a generator is.
+// incomplete, for example if it has no `sample`, or neither `reference` nor `verify`.
 const OpRecord& register_op(OpRecord record);
 
-// Those that this program has registered, sorted by name.
+// The operators that this program has registered, sorted by name.
 std::vector<const OpRecord*> registered_ops();
 
 // A built-in or registered operator. Throws Error if there is none of that name.
@@ -23,7 +23,8 @@ const OpRecord& find_op(std::string_view name);
 
 namespace internal {
 
-// Put off until the registry is used, where an error can be thrown.
+// A registration from a static initialiser. It is deferred until the registry is first used, when
+// an error can be thrown.
 struct PendingOp {
   explicit PendingOp(OpRecord (*make_record)()) noexcept;
 

@@ -30,7 +30,7 @@ double special_real(Random& random, DType dtype, Specials specials) {
   if (specials == Specials::kNonFinite || random.below(4) == 0) {
     return kNonFinite[random.below(kNonFinite.size())];
   }
-  // Half are moderate, where exponentials overflow.
+  // Half of the values get a moderate exponent, around where exp() starts to overflow.
   const int widest = dtype == DType::kFloat16 ? 18 : (dtype == DType::kFloat32 ? 135 : 1030);
   const double exponent = random.signed_unit() * (random.below(2) == 0 ? 11 : widest);
   return std::ldexp(random.signed_unit(), static_cast<int>(exponent));
@@ -87,7 +87,7 @@ bool Sampler::rarely(int odds) {
   return odds <= 1 || hash % static_cast<uint64_t>(odds) == 0;
 }
 
-// Independent of the other choices, so that shrinking a shape keeps the first values.
+// The seed does not depend on the other choices, so that shrinking a shape keeps the first values.
 uint64_t Sampler::seed() { return mix(++seeds_ << 16, static_cast<uint64_t>(between(0, 0xffff))); }
 
 DType Sampler::dtype(DTypeSet dtypes) {

@@ -12,7 +12,7 @@ namespace tensan {
 enum class Specials : uint8_t {
   kNone,
   kNonFinite,  // NaN, infinities and zeros of both signs; the integers' limits.
-  kExtreme,    // Those, and magnitudes from subnormal to the dtype's largest.
+  kExtreme,    // As kNonFinite, plus magnitudes from subnormal to the dtype's largest.
 };
 
 // Makes a test case out of a string of bytes: a fuzzer's input, or random ones. The same bytes
@@ -37,7 +37,7 @@ class Sampler {
 
   DType dtype(DTypeSet dtypes);
 
-  // From 1 to `most`, or now and then 0 unless the case is large.
+  // From 1 to `most`, or occasionally 0 in a small case.
   int64_t extent(int64_t most);
 
   // A shape for the main input: often odd, sometimes empty or longer than any vector register, and

@@ -10,7 +10,8 @@ namespace tensan::internal {
 
 Step::Step(const OpCall& step_call, const std::vector<Tensor>& step_outputs, int64_t step_round)
     : call(step_call), round(step_round) {
-  // Views of its own, so that is_needed can tell them from everyone else's.
+  // The step makes its own views of the outputs, so that is_needed() can tell its references
+  // from other code's.
   for (const Tensor& output : step_outputs)
     outputs.push_back(TensorAccess::view(output, output.shape(), output.strides(), 0));
   for (const Tensor& input : call.inputs())

@@ -13,7 +13,7 @@ namespace tensan::internal {
 struct Step {
   Step(const OpCall& step_call, const std::vector<Tensor>& step_outputs, int64_t step_round);
 
-  // Whether one of its tensors has been overwritten since.
+  // Whether one of its tensors has been overwritten since the step was recorded.
   bool is_stale() const;
 
   // Whether anything but this step refers to an output: a tensor, a later step or a task.
@@ -21,8 +21,10 @@ struct Step {
 
   OpCall call;
   std::vector<Tensor> outputs;
-  std::vector<Snapshot> inputs;  // As they were read.
-  int64_t round;  // 0 if recorded in the first; else the last that recorded or used it.
+  std::vector<Snapshot> inputs;  // The inputs as they were when the operator read them.
+  // The last round (see tape.cpp) that recorded or used this step. Always 0 for a step recorded in
+  // the first round.
+  int64_t round;
 };
 
 using Steps = std::list<Step>;  // Oldest first.

@@ -18,14 +18,15 @@ namespace tensan {
 // A round is a run of operators with the backward passes that follow it: one step of training.
 class internal::Recording {
  public:
-  // A thread may run tasks while its own code records. Their operators are not its tape's business,
-  // and they may record on tapes of their own.
+  // A thread may run engine tasks while its own code is recording. Operators that those tasks call
+  // do not go on the thread's tape, though the tasks may have tapes of their own.
   bool belongs_here() const { return task_ == this_thread.frame; }
 
   bool is_in_first_pass() const { return !has_run_backward_; }
 
   void add(const OpCall& call, const std::vector<Tensor>& outputs) {
-    // Other work may follow the training, on an engine that does not outlive the tape.
+    // Skip operators on any engine but that of the last result: it may be destroyed
+    // before the tape.
     if (outputs.empty() || (engine_ != nullptr && &outputs[0].engine() != engine_)) return;
     if (std::exchange(round_has_ended_, false)) ++round_;
     steps_.emplace_back(call, outputs, round_);
@@ -41,13 +42,14 @@ class internal::Recording {
   }
 
  private:
-  // A running total of losses, or a parameter that is replaced by a new tensor in every step,
-  // refers to all the steps before it. So a step that is still referred to lasts only this many
-  // rounds without being used. The first round is kept, since it cannot add up.
+  // A running total of losses, or a parameter that is replaced by a new tensor in every round,
+  // refers to all earlier steps, so the tape would grow without limit. A step is therefore dropped
+  // after this many rounds without use, even if it is still referred to. Steps of the first round
+  // never expire, since their number is bounded.
   static constexpr int64_t kIdleRounds = 8;
   static constexpr size_t kFewestToSweep = 16;
 
-  // From the newest back, since dropping a step releases the outputs of earlier ones.
+  // Drops unneeded steps, newest first, since dropping a step releases the outputs of earlier ones.
   void sweep() {
     for (auto step = steps_.end(); step != steps_.begin();) {
       --step;
@@ -60,7 +62,7 @@ class internal::Recording {
   const TaskFrame* const task_ = this_thread.frame;
   Steps steps_;
   size_t next_sweep_ = kFewestToSweep;
-  const Engine* engine_ = nullptr;  // That of the last result.
+  const Engine* engine_ = nullptr;  // The engine of the last backward pass's result.
   int64_t round_ = 0;
   bool round_has_ended_ = false;
   bool has_run_backward_ = false;

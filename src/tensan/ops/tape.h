@@ -15,15 +15,15 @@ namespace internal {
 class Recording;
 }
 
-// A tensor to differentiate by, and what to do with its gradient.
+// A tensor to differentiate with respect to, and what to do with its gradient.
 struct GradSource {
   Tensor tensor;
   GradTarget target;
 };
 
-// Records the operators that this thread calls while it is the thread's newest tape. Gradients
-// follow views too. One tape can serve a whole training loop: it lets go of operators whose results
-// are no longer used. Use it on one thread.
+// Records the operators that this thread calls while it is the thread's newest tape. Gradients flow
+// through views too. One tape can serve a whole training loop: it lets go of operators whose
+// results are no longer used. Use it on one thread.
 class Tape {
  public:
   // Throws Error if another tape on this thread has yet to run its first backward pass.
@@ -35,9 +35,9 @@ class Tape {
   // Pushes the tasks that compute each source's gradient, and returns at once. `result_grad` may be
   // left out if `result` has one element. A source that `result` does not depend on gets zeros.
   //
-  // Throws Error, with no target changed, if the way from a source leads through an operator
-  // without a gradient, a gradient, a tensor that was overwritten since, or anything that is not
-  // recorded.
+  // Throws Error, with no target changed, if the path from a source to `result` passes through an
+  // operator that has no gradient, the result of another backward pass, a tensor that has since
+  // been overwritten, or anything that this tape did not record.
   void backward(const Tensor& result, const std::vector<GradSource>& sources,
                 const Tensor& result_grad = {});
 

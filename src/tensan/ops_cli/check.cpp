@@ -34,7 +34,7 @@ std::vector<const OpRecord*> chosen_operators(const CheckArguments& arguments) {
   return records;
 }
 
-// The inputs, and a file `command` that runs the operator on them.
+// Saves the case's inputs, and a file `command` that runs the operator on them.
 void save_case(const OpRecord& record, const Case& source, const std::filesystem::path& folder) {
   const std::optional<OpCall> call = internal::make_call(record, source, /*timeout_s=*/0);
   if (!call) return;
@@ -71,7 +71,7 @@ void save_cases(std::span<const OpRecord* const> records, const CheckArguments& 
   }
 }
 
-// Without --shrink it runs in this process, for a debugger's sake.
+// Without --shrink the case runs in this process, so that a debugger can follow it.
 bool replay(const OpRecord& record, const CheckArguments& arguments) {
   const Case source = internal::parse_case(*arguments.one_case);
   const CheckOptions& options = arguments.options;
@@ -90,11 +90,11 @@ bool replay(const OpRecord& record, const CheckArguments& arguments) {
     std::fflush(stdout);
     internal::audit_case(record, source, internal::chosen_checks(options), options.timeout_s);
   }
-  return true;  // A finding sets the status itself.
+  return true;  // A finding sets the exit status itself.
 }
 
-// Those that no check asked for applies to are passed over, unless they were named or are all there
-// is. Then they are audited, and fail.
+// Drops the operators to which no requested check applies. If the user named them, or no others
+// would be left, they are kept, and their audit fails.
 std::vector<const OpRecord*> without_inapplicable(const std::vector<const OpRecord*>& records,
                                                   const CheckArguments& arguments) {
   const internal::CheckSet asked = internal::asked_checks(arguments.options);

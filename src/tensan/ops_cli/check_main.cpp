@@ -1,4 +1,4 @@
-// `tensan check` around the operators that a program registers.
+// The main() of a program that runs `tensan check` on the operators that it registers.
 
 #include "tensan/ops_cli/commands.h"
 

@@ -25,7 +25,7 @@ void list_ops();
 void print_op_table();  // As Markdown.
 
 struct CheckArguments {
-  bool own_operators = false;  // Whether the default is the registered ones, or the built-in.
+  bool own_operators = false;  // With no names, audit the registered operators, not the built-in.
   std::vector<std::string> names;
   CheckOptions options;
   int jobs = 0;

@@ -14,12 +14,13 @@
 namespace tensan::cli {
 namespace {
 
-// A file may have '=' in its name, as in runs/lr=0.1 or lr=0.1.npy.
+// Whether the operand is KEY=VALUE. A path may contain '=' too, as in runs/lr=0.1 or lr=0.1.npy.
 bool is_parameter(std::string_view operand) {
   return operand.find('=') < operand.find('/') && !operand.ends_with(".npy");
 }
 
-// As in weight=w.npy. A name may be a parameter's too, so the value decides.
+// The index of the input that an operand such as weight=w.npy names. If a parameter has the same
+// name, the form of the value decides.
 std::optional<size_t> named_input(const OpRecord& record, std::string_view operand) {
   const std::string_view name = operand.substr(0, operand.find('='));
   const auto input = std::ranges::find(record.inputs, name, &InputSpec::name);

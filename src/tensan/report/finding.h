@@ -1,4 +1,4 @@
-// What reading findings from logs adds to findings/finding.h.
+// Additions to findings/finding.h for findings that are read from logs.
 #pragma once
 
 #include <cstdint>
@@ -40,7 +40,7 @@ struct Origin {
 // "file:line", "(module+offset)" or nothing.
 std::string location_of(const Frame& frame);
 
-// That, and " in function".
+// location_of(), followed by " in function".
 std::string place_of(const Frame& frame);
 
 }  // namespace tensan::reporting

@@ -22,7 +22,7 @@ struct Member {
   Group* group;
 };
 
-// Groups with the same stable key, from the top of their file down.
+// Groups with the same stable key, in line order.
 using Families = std::map<uint64_t, std::vector<Member>>;
 
 Families families_of(GroupList& groups) {
@@ -51,7 +51,8 @@ void number_the_rest(const Families& families, const std::set<std::string>& take
         if (taken.contains(fingerprint)) fingerprint.clear();
       }
     };
-    // Further operators at one place come last, so that they renumber no other place.
+    // Number one operator for each place first and the others last, so that another operator
+    // failing at a known place does not renumber the other places.
     for (size_t i = 0; i < members.size(); ++i) {
       if (i == 0 || members[i].key != members[i - 1].key) give_number(members[i]);
     }
@@ -59,7 +60,7 @@ void number_the_rest(const Families& families, const std::set<std::string>& take
   }
 }
 
-// Empty if the source was not at hand.
+// The text of the fault's source line. Empty if the source was not available.
 std::string_view text_of_line(const Member& member) {
   const Excerpt& source = member.group->source;
   const int64_t index = member.line - source.first_line;
@@ -70,7 +71,8 @@ std::string_view text_of_line(const Member& member) {
 bool may_have_moved(const Member& now, const Member& old) {
   if (!text_of_line(now).empty() && !text_of_line(old).empty())
     return text_of_line(now) == text_of_line(old);
-  // UBSan may name no function, but an edit above a fault leaves its column.
+  // UBSan may name no function, so compare columns too: an edit above a fault does not
+  // change its column.
   return now.key == old.key || now.group->example.place.column == old.group->example.place.column;
 }
 
@@ -80,7 +82,7 @@ void pair(const Member& now, const Member& old) {
   now.group->fingerprint = old.group->fingerprint;
 }
 
-// The surest pairs are made first.
+// Matches this run's faults with the baseline's, the most certain matches first.
 void pair_up(const std::vector<Member>& now, const std::vector<Member>& earlier) {
   if (std::ranges::equal(now, earlier, may_have_moved)) {
     for (size_t i = 0; i < now.size(); ++i) pair(now[i], earlier[i]);
@@ -113,7 +115,7 @@ void pair_up(const std::vector<Member>& now, const std::vector<Member>& earlier)
   pair_by_line(/*even_if_edited=*/true);
 }
 
-// A member that names no operator takes that of the other run's member at the same place.
+// A member with no operator name copies it from the other run's member at the same place.
 void borrow_operators(std::vector<Member>& members, const std::vector<Member>& others) {
   std::map<uint64_t, std::string_view> by_key;
   for (const Member& other : others) by_key.emplace(other.key, other.operator_name);
@@ -131,7 +133,7 @@ void pair_up_by_operator(std::vector<Member> now, std::vector<Member> earlier) {
   for (const Member& old : earlier) by_operator[old.operator_name].second.push_back(old);
   for (const auto& [name, runs] : by_operator) pair_up(runs.first, runs.second);
 
-  // What is left may have moved, and have its operator named in only one of the runs.
+  // A fault that is still unpaired may have moved, and have its operator named in only one run.
   const auto unpaired = [](std::vector<Member> members) {
     std::erase_if(members, [](const Member& each) { return each.group->status == Status::kKnown; });
     return members;

@@ -1,4 +1,4 @@
-// Telling a fault's reports in one run from, and matching them with, those in another.
+// Fingerprints identify a fault across runs, so that a run can be compared with a baseline.
 #pragma once
 
 #include <cstdint>
@@ -8,14 +8,15 @@
 
 namespace tensan::reporting {
 
-// The same in every release.
+// A hash that stays the same in every release of tensan.
 uint64_t stable_hash(std::string_view text);
 
-// A fingerprint is "HASH:N". Faults that differ only in their lines are numbered from the top.
+// A fingerprint is "HASH:N". Faults that differ only in their lines share the HASH, and are
+// numbered in line order.
 void assign_fingerprints(GroupList& groups);
 
-// Marks each group new or known, and adds the earlier ones that are gone as fixed, with a count of
-// 0. A known fault keeps its fingerprint. The new come first.
+// Marks each group as new or known, and adds the baseline's groups that no longer occur as fixed,
+// with a count of 0. A known fault keeps its fingerprint. New groups are sorted first.
 void compare_with_baseline(GroupList& groups, GroupList baseline);
 
 }  // namespace tensan::reporting

@@ -22,15 +22,15 @@ size_t bytes_of(const Finding& finding) {
   return bytes;
 }
 
-// The example to show is a whole one that can be replayed, on the smallest input.
+// Ranks a group's possible examples. The best is complete, can be replayed, and has a stack.
 auto merit(const Finding& finding) {
   return std::tuple(!finding.is_cut_short, finding.replay.size(), !finding.stacks.empty());
 }
 
-// Each group that may join another is compared with all the others.
+// A limit on the groups to try merging, since each is compared with all the others.
 constexpr size_t kMostJoiningGroups = 1000;
 
-// Leaves `vague` empty, and `exact` with its own example.
+// Merges `vague` into `exact`, which keeps its own example. `vague` is left empty.
 void join(Group& vague, Group& exact) {
   vague.example.is_cut_short = true;
   if (exact.example.operator_name.empty())
@@ -46,7 +46,7 @@ bool may_share_operator(const Group& one, const Group& other) {
   return may_be_same_operator(one.example.operator_name, other.example.operator_name);
 }
 
-// A test may meet an operator's fault without naming the operator. Its report joins the commonest
+// A test may hit an operator's fault without naming the operator. Such a report joins the commonest
 // group that has the same frames.
 void merge_groups_without_operator(GroupList& groups) {
   std::unordered_map<uint64_t, Group*> commonest;
@@ -66,8 +66,8 @@ void merge_groups_without_operator(GroupList& groups) {
   remove_empty(groups);
 }
 
-// A report that was cut short joins the commonest fault that it could be. With nothing but its
-// kind to go by, there must be only one.
+// A truncated report joins the commonest fault that it could be. If only its kind is known, it
+// joins only when exactly one fault matches.
 void merge_partial_groups(GroupList& groups) {
   struct Partial {
     Signature signature;
@@ -101,7 +101,8 @@ void merge_partial_groups(GroupList& groups) {
   remove_empty(groups);
 }
 
-// The other builds see only the damage from an overrun that ASan stops at its own line.
+// Merges each damaged workspace fence into ASan's report of the overrun that caused it. ASan stops
+// the overrun at its own line, but other builds see only the damage.
 void merge_damaged_fences(GroupList& groups) {
   size_t fences = 0;
   for (Group& fence : groups) {
@@ -154,7 +155,8 @@ void Groups::add(Group&& group) {
   groups_.push_back(std::move(group));
 }
 
-// Once the examples fill their share of memory, later ones keep only what their keys are made of.
+// Once the examples have used up their memory budget, later ones keep only the frames that
+// their keys need.
 void Groups::fit_in_memory(Finding& finding) {
   constexpr size_t kWholeExampleBytes = size_t{16} << 20;
   if (kept_bytes_ > kWholeExampleBytes) {

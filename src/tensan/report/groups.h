@@ -11,13 +11,13 @@
 
 namespace tensan::reporting {
 
-// Against an earlier run.
+// A fault's status compared with an earlier run.
 enum class Status : uint8_t {
   kUncompared,
   kNew,
   kKnown,
   kFixed,
-  kUnchecked,  // Whatever found it then did not run now.
+  kUnchecked,  // What found it in the earlier run did not run this time.
 };
 
 std::string_view to_string(Status status);
@@ -45,17 +45,17 @@ struct Group {
   Excerpt source = {};
 };
 
-// A deque grows without a second copy of itself.
+// A deque, since a growing vector briefly needs memory for two copies.
 using GroupList = std::deque<Group>;
 
 class Groups {
  public:
   static constexpr size_t kMostGroups = 30'000;
 
-  // Throws Error past that limit.
+  // Throws Error if there would be more than kMostGroups groups.
   void add(Group&& group);
 
-  // Errors come first, and then the commonest. Leaves this empty.
+  // Returns the groups, errors first and then by falling count, and leaves this object empty.
   GroupList take();
 
  private:
@@ -66,7 +66,7 @@ class Groups {
   size_t kept_bytes_ = 0;
 };
 
-// Adds what `other` knows of the same fault.
+// Merges `other`, which is the same fault, into `group`.
 void absorb(Group& group, Group&& other);
 
 }  // namespace tensan::reporting

@@ -20,7 +20,7 @@ std::string_view name_in_replay(std::string_view command) {
   return take_last_while(command, is_word_part);
 }
 
-// The audit ends its messages with the call, or starts them with the generator.
+// The audit's messages end with the call, or start with "the generator of NAME".
 std::string_view name_in_message(std::string_view message) {
   if (skip(message, "the generator of ")) return take_while(message, is_word_part);
   constexpr std::string_view kMark = "\n  in ";
@@ -28,7 +28,8 @@ std::string_view name_in_message(std::string_view message) {
   return place == message.npos ? "" : name_in_call(message.substr(place + kMark.size()));
 }
 
-// Empty unless all that name a task agree. A race between two operators is neither's.
+// The operator whose task the stacks name. Empty if they disagree: a race between two operators
+// belongs to neither.
 std::string name_in_stacks(const Finding& finding) {
   std::string name;
   const auto agrees = [&](std::string_view text) {

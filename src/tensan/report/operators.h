@@ -1,4 +1,5 @@
-// Which operator a finding is about. Operators may share a kernel adapter, and so every frame.
+// Which operator a finding is about. Operators may share a kernel adapter, and so
+// have identical stacks.
 #pragma once
 
 #include <string>
@@ -17,7 +18,7 @@ bool is_in_operator(const Finding& finding);
 // "svd" for "task 'svd gradient' was pushed here". Empty if the text names no task.
 std::string operator_of_task(std::string_view text);
 
-// Whether two findings, with these operators, may be one fault.
+// Whether two findings with these operator names may be the same fault. An empty name matches any.
 inline bool may_be_same_operator(std::string_view one, std::string_view other) {
   return one.empty() || other.empty() || one == other;
 }

@@ -7,7 +7,8 @@
 
 namespace tensan::reporting {
 
-// Is given a file piece by piece, so that none has to fit in memory. It may throw.
+// Receives a file's contents piece by piece, so that the whole need not fit in memory.
+// It may throw.
 using Output = std::function<void(std::string_view)>;
 
 // Call flush() after the last write.

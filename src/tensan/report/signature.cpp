@@ -1,5 +1,5 @@
-// Stored baselines hold findings, not keys, so they outlive a change to these rules. Fingerprints
-// that were uploaded elsewhere do not.
+// Changing these rules does not break stored baselines, which hold findings and not keys. It does
+// invalidate fingerprints that were uploaded elsewhere.
 
 #include "tensan/report/signature.h"
 
@@ -17,7 +17,8 @@ namespace {
 
 constexpr size_t kTopFrames = 3;
 
-// Without names, an allocator's or a container's frames cannot be told from the program's.
+// Use more frames when they have no names, since an allocator's or a container's frames then cannot
+// be told from the program's.
 constexpr size_t kTopUnnamedFrames = 12;
 
 bool is_unnamed(const Frame& frame) { return frame.function.empty() && frame.file.empty(); }
@@ -40,7 +41,8 @@ std::span<const Frame> telling_frames(const Finding& finding, size_t index) {
   return frames;
 }
 
-// UBSan's stack is optional, so it counts only if the place is in a library's header.
+// Whether the finding is identified by its source location, not its stack. UBSan's stack is
+// optional, so it is used only if the location is in a library's header.
 bool is_told_by_place(const Finding& finding) {
   return !location_of(finding.place).empty() &&
          (finding.stacks.empty() || (!finding.place.file.empty() && !is_runtime(finding.place)));
@@ -51,7 +53,8 @@ std::string stable_name(const Frame& frame) {
   return fmt::format("{} {}", base_name(frame.function), file_name(frame.file));
 }
 
-// "ops/svd.cpp". A checkout may be anywhere, and a name alone is often shared.
+// The last folder and the file name, as in "ops/svd.cpp". The full path depends on the checkout,
+// and a name alone is often ambiguous.
 std::string_view folder_and_name(std::string_view path) {
   std::string_view folders = path.substr(0, path.size() - file_name(path).size());
   if (folders.empty()) return path;
@@ -85,7 +88,7 @@ const Frame* best_frame(const Finding& finding, size_t index) {
   return best == frames.end() ? nullptr : &*best;
 }
 
-// The stacks that are equally to blame, if there are several.
+// Whether the stack is one of several that are equally to blame, as in a race or a deadlock.
 bool is_a_side(const Stack& stack) {
   return has_any(stack.label, {"while holding mutex", " by goroutine ", " by main goroutine",
                                " by a GPU thread"}) ||
@@ -129,10 +132,11 @@ Signature::Signature(const Finding& finding) : kind_(finding.kind.name) {
   sides_.erase(std::ranges::unique(sides_).begin(), sides_.end());
 }
 
-// The innermost of the program's own lines, and the names of the functions around it.
+// Identifies a stack by the innermost line of the program's own code, and the names of the
+// functions around it.
 Signature::Marks Signature::mark_stack(const Finding& finding, size_t index) {
   const std::span<const Frame> frames = telling_frames(finding, index);
-  // These stop a thread wherever it happens to be.
+  // A timeout or a stack overflow stops a thread at an arbitrary line, so the line is ignored.
   bool wants_line = !is_any(kind_, {"timeout", "stack-overflow"});
   const bool has_names = std::ranges::any_of(
       frames, [](const Frame& frame) { return !is_unnamed(frame) && !is_runtime(frame); });
@@ -145,7 +149,7 @@ Signature::Marks Signature::mark_stack(const Finding& finding, size_t index) {
     const bool is_entry = is_entry_point(frame);
     if (is_entry && !marks.empty()) return marks;
     std::string name = stable_name(frame);
-    // How many of these a stack shows depends on the compiler.
+    // Skip lambdas and repeated names: how many a stack shows depends on the compiler.
     if (!marks.empty() && (name.starts_with("operator() ") || name == marks.back().stable))
       continue;
     const bool gets_line = wants_line && frame.line > 0;
@@ -162,7 +166,8 @@ Signature::Marks Signature::mark_stack(const Finding& finding, size_t index) {
   return marks;
 }
 
-// An endless recursion may overflow in any of its functions, or in whatever they call.
+// Identifies a stack overflow by the set of recursing functions, since it may overflow in any of
+// them, or in whatever they call.
 bool Signature::mark_recursion(const Stack& stack) {
   constexpr int kCallsThatShowRecursion = 3;
   std::map<std::string, int> calls;
@@ -193,7 +198,7 @@ std::string Signature::join(std::string Mark::* form) const {
 bool Signature::has_marks() const { return !std::ranges::all_of(sides_, &Marks::empty); }
 
 bool Signature::could_be(const Signature& whole) const {
-  // The cut may be in the kind itself, or in the word after it.
+  // The report may have been truncated inside the kind, or in the word after it.
   const bool kind_fits =
       kind_ == whole.kind_ ||
       (sides_.empty() && (whole.kind_.starts_with(kind_) || kind_.starts_with(whole.kind_)));
@@ -224,7 +229,7 @@ bool is_cause_of_damage(const Finding& access, const Finding& fence) {
 
 const Frame* culprit_of(const Finding& finding) {
   if (is_told_by_place(finding)) {
-    // The stack knows its function.
+    // Prefer the stack's frame for that line, since it also names the function.
     const bool has_frame = !finding.stacks.empty() && !finding.stacks[0].frames.empty() &&
                            finding.stacks[0].frames[0].line == finding.place.line;
     return has_frame ? finding.stacks[0].frames.data() : &finding.place;

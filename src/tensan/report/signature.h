@@ -18,7 +18,7 @@ class Signature {
   // The same in other versions too, but shared by faults on different lines of a function.
   std::string stable_key() const { return join(&Mark::stable); }
 
-  // Whether more of the report might have given another key.
+  // Whether the report was incomplete, so that the whole of it might have given another key.
   bool is_partial() const { return is_partial_; }
 
   // Whether this partial signature agrees with `whole` as far as it goes.
@@ -44,10 +44,12 @@ class Signature {
   bool is_partial_ = false;
 };
 
-// Whether this is a workspace's damaged fence, which is found only once the workspace ends.
+// Whether the finding is a damaged workspace fence, which is detected only when the
+// Workspace is destroyed.
 bool is_damaged_fence(const Finding& finding);
 
-// Whether `access`, which ASan caught in the act, overran the same slice of the same workspace.
+// Whether `access`, which ASan reported as it happened, overran the workspace slice
+// that `fence` names.
 bool is_cause_of_damage(const Finding& access, const Finding& fence);
 
 // The frame to show as the place of the fault, or null.

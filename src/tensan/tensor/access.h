@@ -1,4 +1,4 @@
-// What the rest of the library may know of a Tensor.
+// The library's own access to the private parts of a Tensor.
 #pragma once
 
 #include "tensan/tensor/tensor.h"
@@ -20,10 +20,11 @@ struct TensorAccess {
   // Where the tensor starts in its storage, in elements.
   static int64_t offset(const Tensor& tensor);
 
-  // That of one axis with all of the storage's elements.
+  // A one-dimensional shape that covers all of the tensor's storage.
   static Shape storage_shape(const Tensor& tensor);
 
-  // Any view of the storage of `base`. The caller sees to it that it stays inside.
+  // An arbitrary view of the storage of `base`. The caller must keep it within
+  // the storage's bounds.
   static Tensor view(const Tensor& base, const Shape& shape, const Strides& strides,
                      int64_t offset);
 };
@@ -31,10 +32,10 @@ struct TensorAccess {
 // Whether two indices may name one element, as in a broadcast view.
 bool repeats_elements(const Tensor& tensor);
 
-// Whether it is all of its storage, in order.
+// Whether the tensor covers its whole storage, in row-major order.
 bool covers_storage(const Tensor& tensor);
 
-// Told of each copy that Tensor::contiguous makes on this thread, so that a Tape can follow it.
+// Called for each copy that Tensor::contiguous makes on this thread, so that a Tape can record it.
 using CopyObserver = void (*)(const Tensor& from, const Tensor& to);
 inline constinit thread_local CopyObserver copy_observer = nullptr;
 

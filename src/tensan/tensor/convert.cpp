@@ -46,7 +46,8 @@ void convert_array(const void* from, void* to, int64_t count) {
 
 using Converter = void (*)(const void*, void*, int64_t);
 
-// Every conversion is one to or from these, or else goes through the one that holds its source.
+// Only conversions to or from these dtypes are compiled. Any other takes two steps, through the hub
+// that holds the source's values exactly.
 constexpr DTypeSet kHubs = {DType::kInt64, DType::kFloat32, DType::kFloat64, DType::kComplex128};
 
 template <class From, class To>
@@ -115,7 +116,7 @@ void repeat(const void* element, size_t element_bytes, void* to, int64_t count) 
   if (count == 0) return;
   std::memcpy(to, element, element_bytes);
   const size_t size_bytes = static_cast<size_t>(count) * element_bytes;
-  constexpr size_t kLongestCopy = 16384;  // Its source stays in the cache.
+  constexpr size_t kLongestCopy = 16384;  // Short enough that the source stays in the cache.
   for (size_t done = element_bytes; done < size_bytes;) {
     const size_t length = std::min({done, size_bytes - done, kLongestCopy});
     std::memcpy(static_cast<std::byte*>(to) + done, to, length);
@@ -131,7 +132,7 @@ void fill(DType dtype, void* to, int64_t count, double value) {
 
 void fill(DType dtype, void* to, int64_t count, const Scalar& value) {
   const std::optional<int64_t> integer = value.integer();
-  if (!integer || *integer == 0) return fill(dtype, to, count, value.real());  // Zero has a sign.
+  if (!integer || *integer == 0) return fill(dtype, to, count, value.real());  // Keeps -0.0.
   alignas(16) std::array<std::byte, sizeof(std::complex<double>)> element;
   convert(DType::kInt64, &*integer, dtype, element.data(), 1);
   repeat(element.data(), element_bytes(dtype), to, count);

@@ -8,9 +8,9 @@
 
 namespace tensan::internal {
 
-// Converts as NumPy's astype does on x86-64. An integer wraps. A real number is truncated first;
-// one that is NaN or too large becomes the least int32, or for int64 the least of those. A complex
-// number loses its imaginary part. The arrays may be the same, but not overlap otherwise.
+// Converts as NumPy's astype does on x86-64. Integers wrap. A real number is truncated to an
+// integer first; NaN or too large a value becomes INT32_MIN, or INT64_MIN for int64. A complex
+// number loses its imaginary part. The arrays may be the same, but must not otherwise overlap.
 void convert(DType from_dtype, const void* from, DType to_dtype, void* to, int64_t count);
 
 // Both convert `value` as above.

@@ -44,7 +44,7 @@ size_t element_bytes(DType dtype);
 // The dtype with this name. Throws Error if there is none.
 DType parse_dtype(std::string_view name);
 
-// The dtype of a complex dtype's parts; any other dtype itself.
+// For a complex dtype, the dtype of its parts. Any other dtype is returned unchanged.
 DType real_dtype(DType dtype);
 
 namespace internal {

@@ -41,7 +41,7 @@ void write_fence(std::span<std::byte> fence, std::byte salt) {
 const std::byte* find_damage(std::span<const std::byte> fence, std::byte salt) {
   if (fence.empty()) return nullptr;
   const FencePattern pattern = salted_pattern(salt);
-  // It is whole if it starts with the pattern and then repeats itself.
+  // The fence is intact if it starts with the pattern and then repeats itself.
   const size_t first = std::min(fence.size(), kPatternBytes);
   if (std::memcmp(fence.data(), pattern.data(), first) == 0 &&
       std::memcmp(fence.data(), fence.data() + first, fence.size() - first) == 0) {

@@ -10,17 +10,17 @@
 
 namespace tensan::internal {
 
-// The pattern varies with `salt`, and so does a result that comes from reading it.
+// The pattern varies with `salt`, so a result that wrongly depends on a fence varies too.
 void write_fence(std::span<std::byte> fence, std::byte salt);
 
-// The lowest byte that has changed since, or null.
+// The first byte that has changed since write_fence(), or null.
 const std::byte* find_damage(std::span<const std::byte> fence, std::byte salt);
 
 // A workspace slice or an operand, as reports name it.
 struct NamedArray {
   size_t size_bytes() const { return count * element_bytes; }
 
-  // The finding for an access outside it, `offset_bytes` from its start.
+  // The finding for an out-of-bounds access at `offset_bytes` from the array's start.
   Finding overflow(int64_t offset_bytes, std::string_view verb, Stack stack) const;
 
   const char* name;

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kFractionBits = 10;
 constexpr int kOne = 1 << kFractionBits;  // The implicit bit.
-constexpr int kLeastExponent = -14;       // Of the smallest normal number, and of subnormal ones.
+constexpr int kLeastExponent = -14;       // Of the smallest normal number, and of subnormals.
 constexpr int kSign = 0x8000;
 constexpr int kInfinity = 0x7c00;
 constexpr int kQuietNan = 0x7e00;

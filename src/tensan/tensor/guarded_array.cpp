@@ -20,7 +20,8 @@
 namespace tensan::internal {
 namespace {
 
-// On each side. It costs only addresses, and is wide so that a wild index still lands in it.
+// The size of the guard on each side. It costs only address space, and is wide so that a wild index
+// still lands in it.
 constexpr size_t kGuardSpanBytes = size_t{16} << 20;
 
 // Making a mapping takes several system calls, and a fault for each page. The audit runs each case
@@ -28,8 +29,8 @@ constexpr size_t kGuardSpanBytes = size_t{16} << 20;
 constexpr size_t kMostSpareMappings = 256;
 constexpr size_t kMostSpareBytes = size_t{64} << 20;
 
-// Take it only while hidden from TSan, which must not take it for an order between a kernel's
-// threads.
+// Lock this only inside HiddenFromTsan. Otherwise TSan would see the lock as synchronisation
+// between a kernel's threads, and miss their races.
 constinit Mutex guarded_mutex(LockRank::kGuardedArrays);
 constinit GuardedArray* first_guarded TENSAN_GUARDED_BY(guarded_mutex) = nullptr;
 constinit std::array<std::span<std::byte>, kMostSpareMappings> spares
@@ -69,7 +70,7 @@ std::span<std::byte> remove_spare_locked(size_t index) TENSAN_REQUIRES(guarded_m
   return pages;
 }
 
-// Empty if none has that size.
+// Returns an empty span if no spare mapping has that size.
 std::span<std::byte> take_spare(size_t size_bytes) {
   const HiddenFromTsan hidden;
   const MutexLock lock(guarded_mutex);
@@ -121,7 +122,8 @@ GuardedArray::~GuardedArray() {
   while (*link != this) link = &(*link)->next_live_;
   *link = next_live_;
   for (std::byte* page : open_guards_) sys::mprotect(page, page_bytes(), PROT_NONE);
-  open_guards_ = std::vector<std::byte*>();  // It is freed as it was filled: hidden from TSan.
+  // Freed here, hidden from TSan, because it was filled while hidden too.
+  open_guards_ = std::vector<std::byte*>();
   keep_spare_locked(pages_);
 }
 

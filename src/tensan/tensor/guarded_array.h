@@ -21,26 +21,26 @@ enum class Flush : uint8_t { kStart, kEnd, kNeither };
 
 struct Placement {
   Flush flush;
-  std::byte garbage;           // What a read outside the array finds varies with this.
-  size_t alignment_bytes = 1;  // What the array's user was promised: a power of two,
-  size_t readable_bytes = 0;   // and how much may be read behind the array.
+  std::byte garbage;           // Varies the bytes around the array.
+  size_t alignment_bytes = 1;  // The alignment promised to the user: a power of two.
+  size_t readable_bytes = 0;   // How much may be read past the array's end.
 };
 
 class GuardedArray {
  public:
-  // Its contents start out unspecified. Throws Error if the memory is not to be had.
+  // Its contents start out unspecified. Throws Error if the memory cannot be mapped.
   GuardedArray(const NamedArray& array, const Placement& placement);
   GuardedArray(const GuardedArray&) = delete;
   GuardedArray& operator=(const GuardedArray&) = delete;
   ~GuardedArray();
 
-  // The live one whose pages or guards hold `address`, or null.
+  // The live GuardedArray whose pages or guards contain `address`, or null.
   static GuardedArray* around(const void* address);
 
   std::span<std::byte> bytes() const { return bytes_; }
 
-  // The lowest byte of its fences that has been written, or null. Call it last: under ASan it lifts
-  // the fences.
+  // The first fence byte that has been overwritten, or null. Call this last: it unpoisons the
+  // fences, so ASan no longer reports accesses to them.
   const std::byte* damage() const;
 
   Finding overflow(const void* address, std::string_view verb, Stack stack) const;
@@ -48,7 +48,7 @@ class GuardedArray {
   // How far outside the array `address` is.
   size_t distance_bytes(const void* address) const;
 
-  // Lets accesses to one guard page through from now on. It holds the placement's garbage.
+  // Unprotects the guard page that contains `address`, and fills it with Placement::garbage.
   void open_guard(const void* address, bool for_writing);
   bool is_guard_open(const void* address) const;
 
@@ -72,8 +72,8 @@ class GuardedWorkspaces {
  public:
   struct alignas(4) Settings {
     Flush flush;
-    std::byte garbage;  // Around the slices.
-    std::byte fill;     // In them.
+    std::byte garbage;  // Varies the bytes around the slices.
+    std::byte fill;     // The slices' initial contents.
     bool enabled = true;
   };
 

@@ -14,15 +14,15 @@ namespace tensan::internal {
 
 // A node of a graph that points from outputs to inputs. It never changes once it is shared.
 struct Lineage {
-  // What an edge does to the search for ancestors.
+  // How this node affects the search for ancestors.
   enum class Route : uint8_t {
     kPlain,
-    kGradient,  // All beyond it is reached through a gradient.
-    kUpdate,    // No gradient beyond it counts.
+    kGradient,  // Every ancestor of this node is reached through a gradient.
+    kUpdate,    // An optimiser's update: the search skips the gradients behind it.
   };
 
-  // A chain longer than this is replaced by a list of its living members. The limit grows with that
-  // list, so that making it costs a constant for each operator.
+  // A chain longer than this is flattened into a list of its live ancestors. The limit grows with
+  // that list, so that flattening takes amortised constant time per operator.
   static constexpr size_t kLeastDepthLimit = 64;
 
   std::vector<Snapshot> parents;
@@ -37,12 +37,13 @@ namespace {
 constinit Mutex history_mutex(LockRank::kHistory);  // Guards every History.
 const ForkRegistration kHistoryForkRegistration = lock_across_fork<history_mutex>();
 
-// The lock and the reference counts would order any two tasks that call operators.
+// Whether to hide lineage updates from TSan. The lock and the reference counts would look like
+// synchronisation between any two tasks that call operators, and so mask their races.
 bool hides_history(const Tensor& tensor) {
   return TsanAudit::active() && tensor.engine().options().engine == EngineKind::kAudit;
 }
 
-// In a loop, since recursion down a long chain would overflow the stack.
+// Deletes in a loop, since recursion down a long chain would overflow the stack.
 void delete_lineage(Lineage* lineage) noexcept {
   static constinit thread_local Lineage* waiting = nullptr;
   static constinit thread_local bool is_deleting = false;

@@ -1,8 +1,9 @@
-// Which tensors a tensor was computed from. It is kept whether or not a Tape is recording, so that
-// a backward pass can tell a constant from something that it has no record of.
+// A tensor's lineage is the tensors that it was computed from. It is kept whether or not a Tape is
+// recording, so that a backward pass can tell a true constant from the result of an operator that
+// was not recorded.
 //
-// A lineage names storages without keeping them alive. Those that have died are forgotten in time,
-// so an endless loop of operators holds a bounded amount.
+// A lineage refers to storages without keeping them alive. Dead storages are eventually pruned, so
+// an endless loop of operators uses bounded memory.
 #pragma once
 
 #include <cstdint>
@@ -23,10 +24,10 @@ struct Snapshot {
   std::weak_ptr<const Storage> life;  // Also keeps the address from being used again.
   uint64_t version = 0;
   std::shared_ptr<const Lineage> lineage = nullptr;
-  bool through_gradient = false;  // Of an ancestor: a gradient lies on the way to it.
+  bool through_gradient = false;  // For an ancestor: the path to it passes through a gradient.
 };
 
-// What each storage keeps.
+// The lineage data that each storage carries.
 struct History {
   std::shared_ptr<const Lineage> lineage;
   bool is_parameter = false;
@@ -34,18 +35,18 @@ struct History {
 
 Snapshot snapshot_of(const Tensor& tensor);
 
-// The storages that these were computed from, at any remove, of those that are still alive. Each
-// has the latest version that was read.
+// The live storages that `snapshots` were computed from, directly or indirectly. Each comes with
+// the latest version of it that was read.
 std::vector<Snapshot> ancestors_of(std::span<const Snapshot> snapshots);
 
 enum class Derivation : uint8_t { kOperator, kGradient };
 
-// Says that `output` is being computed from `inputs`. If it keeps some of what its storage held,
-// list it among them.
+// Records that `output` is being computed from `inputs`. If the write keeps some of the storage's
+// old contents, list `output` among the inputs.
 void note_derived(const Tensor& output, std::span<const Tensor> inputs, Derivation derivation);
 
-// Says that a gradient by this tensor was asked for. From then on, overwriting it is taken for an
-// optimiser's update, which no later pass is meant to differentiate through.
+// Records that a gradient with respect to this tensor was requested. From then on, overwriting it
+// counts as an optimiser's update, which no later pass is meant to differentiate through.
 void note_parameter(const Tensor& tensor);
 
 }  // namespace tensan::internal

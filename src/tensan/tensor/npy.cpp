@@ -31,7 +31,7 @@ class InputFile {
     if (!file_) fail("cannot open: {}", internal::errno_text(errno));
   }
 
-  // Returns how many bytes there were.
+  // Returns the number of bytes read.
   size_t read_some(void* buffer, size_t size_bytes) {
     if (std::feof(file_.get()) != 0) return 0;
     const size_t count = std::fread(buffer, 1, size_bytes, file_.get());
@@ -50,7 +50,8 @@ class InputFile {
     return text;
   }
 
-  // Refuses a short file before memory is allocated for it. A pipe's length is unknown.
+  // Rejects a truncated file before memory is allocated for its data. A pipe has no known length,
+  // so it is not checked.
   void expect(size_t size_bytes, std::string_view what) const {
     struct stat status = {};
     if (internal::sys::fstat(fileno(file_.get()), &status) != 0 || !S_ISREG(status.st_mode)) return;
@@ -126,7 +127,7 @@ Tensor read_array(InputFile& file) {
   return tensor.permute(axes);
 }
 
-// Version 1.0, since no header of ours is near its limit of 64 KiB.
+// Writes format version 1.0, since our headers are far below its limit of 64 KiB.
 std::string file_prefix(const TensorSpec& spec) {
   constexpr size_t kFixedBytes = kMagic.size() + 4;
   std::string header = internal::format_npy_header(spec);

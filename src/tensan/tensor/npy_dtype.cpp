@@ -57,7 +57,7 @@ struct Described {
 
 [[noreturn]] void refuse_fields() { fail("structured arrays are not supported"); }
 
-// Removes a byte order from the front, and returns it, or 0.
+// Removes and returns a leading byte-order character. Returns 0 if there is none.
 char take_byte_order(std::string_view& code) {
   if (code.find_first_of(kByteOrders) != 0) return 0;
   const char order = code[0] == '=' ? kNativeOrder : code[0];
@@ -65,7 +65,8 @@ char take_byte_order(std::string_view& code) {
   return order;
 }
 
-// A letter or a kind with a size, either of which may follow a byte order; or else a name.
+// Parses a type letter ("d") or a kind and a size ("f8"), either of which may follow a byte order;
+// or else a name ("float64").
 Described describe_simple(std::string_view text) {
   std::string_view code = text;
   const char order = take_byte_order(code);
@@ -89,7 +90,7 @@ Described describe_simple(std::string_view text) {
   refuse_type(quote(text));
 }
 
-// An element may be declared as an array. NumPy loads that only if it holds one number.
+// A dtype may have a shape (a subarray dtype). NumPy loads that only if it holds one number.
 void expect_one_number(const Literal& shape) {
   const auto is_one = [](const Literal& extent) {
     return extent.type == Literal::Type::kInteger && extent.integer == 1;
@@ -130,7 +131,8 @@ Described describe_literal(const Literal& descriptor) {
   if (descriptor.type != Literal::Type::kTuple || descriptor.items.size() < 2)
     fail("malformed header: expected 'descr' to be a string, got {}", quote(descriptor.source));
 
-  // A type with a shape, or with a second type of its size, which changes nothing.
+  // A tuple is (type, shape), or (type, another type of the same size), where the second
+  // type changes nothing.
   const Described base = describe_literal(descriptor.items[0]);
   const Literal& second = descriptor.items[1];
   if (second.type != Literal::Type::kString && second.type != Literal::Type::kNone) {

@@ -14,7 +14,7 @@ struct StoredDType {
 // Throws Error, with the cause, unless it describes one of our dtypes.
 StoredDType parse_descriptor(const Literal& descriptor);
 
-// In this machine's byte order, as in "<f8".
+// The `descr` for `dtype` in native byte order, such as "<f8".
 std::string format_descriptor(DType dtype);
 
 }  // namespace tensan::internal

@@ -46,7 +46,7 @@ NpyHeader parse_npy_header(std::string_view text) {
   std::optional<Shape> shape;
   std::optional<bool> fortran_order;
 
-  // Backwards, since the last value of a repeated key counts.
+  // Iterates backwards, since the last value of a repeated key wins.
   for (size_t i = header.items.size(); i > 0; i -= 2) {
     const Literal& key = header.items[i - 2];
     const Literal& value = header.items[i - 1];

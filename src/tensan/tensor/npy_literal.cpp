@@ -168,7 +168,7 @@ class LiteralParser {
         digits_in_base(rest_.substr(0, length), hex_digits > 0 ? 16 : 8);
     if (!code) refuse("a character's code after a backslash");
     take(length);
-    // No key and no dtype has a character beyond ASCII, so one stands for them all.
+    // No valid key or dtype has a non-ASCII character, so all of those become 0x7f.
     text += static_cast<char>(std::min<int64_t>(*code, 0x7f));
   }
 

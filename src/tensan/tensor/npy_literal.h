@@ -13,7 +13,7 @@ struct Literal {
 
   Type type = Type::kNone;
   std::string_view source = {};  // As it was written.
-  int64_t integer = 0;           // Or 1 for True.
+  int64_t integer = 0;           // For a bool, 0 or 1.
   std::string text = {};
   std::vector<Literal> items = {};  // A dictionary's keys alternate with their values.
 };

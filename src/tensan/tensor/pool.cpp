@@ -53,7 +53,8 @@ constinit Cache* cache TENSAN_GUARDED_BY(cache_mutex) =
     nullptr;  // Never freed: static tensors are released during exit.
 const ForkRegistration kForkRegistration = lock_across_fork<cache_mutex>();
 
-// A TSan audit bypasses the cache: its lock, and a reused block, would each link unrelated tasks.
+// A TSan audit bypasses the cache: TSan would see its lock, or a reused block, as a link
+// between unrelated tasks.
 std::byte* take_cached(SizeClass size_class) {
   if (TsanAudit::active()) return nullptr;
   const MutexLock lock(cache_mutex);
@@ -80,7 +81,7 @@ bool try_to_cache(std::byte* block, SizeClass size_class) noexcept {
   const MutexLock lock(cache_mutex);
   try {
     if (cache == nullptr) cache = new Cache;
-    // Starting afresh keeps sizes that are no longer used from filling the cache for good.
+    // Empty a full cache, so that sizes that are no longer used cannot occupy it for ever.
     if (cache->size_bytes + size_class.capacity_bytes > kMostCachedBytes) empty_cache_locked();
     cache->blocks[size_class.index].push_back(block);
   } catch (const std::bad_alloc&) {
@@ -90,7 +91,7 @@ bool try_to_cache(std::byte* block, SizeClass size_class) noexcept {
   return true;
 }
 
-// They save most of a large block's page faults and TLB misses. The kernel is free to refuse.
+// Huge pages save most of a large block's page faults and TLB misses. The kernel is free to refuse.
 void prefer_huge_pages(std::byte* block, size_t size_bytes) {
   constexpr size_t kHugePageBytes = size_t{2} << 20;
   if (size_bytes < 2 * kHugePageBytes) return;
@@ -126,7 +127,8 @@ void check_allocatable(size_t size_bytes) {
 std::byte* pool_allocate(size_t size_bytes) {
   check_allocatable(size_bytes);
   Probe* probe = Probe::current;
-  const ProbeScope unseen(nullptr);  // It sees the pool's blocks, not the heap behind them.
+  // The probe counts pool blocks, not the heap calls behind them.
+  const ProbeScope unseen(nullptr);
   if (probe != nullptr && !probe->allows_allocation()) {
     fail("out of memory: cannot allocate {} bytes", size_bytes);
   }
@@ -149,7 +151,8 @@ void pool_release(std::byte* block, size_t size_bytes) noexcept {
 std::span<std::byte> allocate_pages(size_t size_bytes) {
   check_allocatable(size_bytes);
   const auto page_bytes = static_cast<size_t>(getpagesize());
-  // Like a pooled block, it has room behind it: poisoned, and readable for code that reads ahead.
+  // Like a pooled block, the mapping has room past its end: poisoned for ASan, but readable by code
+  // that reads ahead.
   const size_t capacity = (((size_bytes + kAlignmentBytes) / page_bytes) + 1) * page_bytes;
   void* pages =
       sys::mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -9,10 +9,10 @@ namespace tensan::internal {
 
 inline constexpr size_t kAlignmentBytes = 64;
 
-// Aligned to kAlignmentBytes, and never null. Throws Error if the memory is not to be had.
+// Aligned to kAlignmentBytes, and never null. Throws Error if the memory cannot be allocated.
 std::byte* pool_allocate(size_t size_bytes);
 
-// `size_bytes` is what was asked for.
+// `size_bytes` must be the size that was passed to pool_allocate().
 void pool_release(std::byte* block, size_t size_bytes) noexcept;
 
 // Whole pages that hold nothing else, for engine=audit. They are not pooled.

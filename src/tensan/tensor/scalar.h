@@ -20,16 +20,16 @@ class Scalar {
   Scalar(const T& number)  // NOLINT(google-explicit-constructor)
       : value_(static_cast<long double>(number)), is_integral_(std::is_integral_v<T>) {}
 
-  // The number, if it is whole and an int64_t has it.
+  // The number, if it is whole and fits in int64_t.
   std::optional<int64_t> integer() const;
 
-  // The nearest double, or an infinity beyond their range.
+  // The nearest double, or an infinity if the number is too large for one.
   double real() const { return static_cast<double>(value_); }
 
   Scalar truncated() const;
 
-  // Whether it is a value of an integer dtype, or of bool. Any number fits the other dtypes, which
-  // round it.
+  // For an integer dtype or bool, whether the dtype holds the number exactly. Any number fits the
+  // other dtypes, which round it.
   bool fits(DType dtype) const;
 
   // Whether it is finite, but rounds to an infinity in `dtype`.
@@ -39,7 +39,7 @@ class Scalar {
   friend class ParamValue;
   friend std::string to_string(const Scalar& number);
 
-  long double value_ = 0;  // It has at least 64 bits, so every integer of 64 bits is exact.
+  long double value_ = 0;  // At least 64 significant bits, so every 64-bit integer is exact.
   bool is_integral_ = false;
 };
 
@@ -51,7 +51,7 @@ class Integer {
   // NOLINTBEGIN(google-explicit-constructor)
   Integer() = default;
 
-  // Throws Error unless an int64_t has the number.
+  // Throws Error unless the number is whole and fits in int64_t.
   template <std::convertible_to<double> T>
   Integer(const T& number) : value_(exactly(number)) {}
 

@@ -19,7 +19,8 @@ class Scratchpad {
   Scratchpad& operator=(const Scratchpad&) = delete;
   ~Scratchpad();
 
-  // `spare_count` more elements behind it are mapped, though not for use.
+  // `spare_count` more elements past the end are mapped, for code that reads ahead. Do
+  // not use them.
   std::byte* allocate(const char* name, int64_t count, size_t element_bytes,
                       int64_t spare_count = 0);
 

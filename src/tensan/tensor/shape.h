@@ -56,7 +56,7 @@ std::string to_string(const Shape& shape);
 
 namespace internal {
 
-// What start:stop:step takes from an axis in Python. The step is not 0.
+// The elements that Python's start:stop:step selects from an axis. The step must not be 0.
 struct SliceRange {
   int64_t first;
   int64_t count;

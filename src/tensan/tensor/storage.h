@@ -10,12 +10,12 @@
 
 namespace tensan::internal {
 
-// The memory that a tensor and its views share, and the variable that stands for it.
+// The memory that a tensor and its views share, and the engine variable that orders access to it.
 class Storage {
  public:
   Storage(Engine& engine, size_t size_bytes, std::string name);
 
-  // Somebody else's memory.
+  // Wraps memory that the caller owns. `release` is called once it is no longer in use.
   Storage(Engine& engine, std::span<std::byte> memory, std::string name, Function<> release);
 
   Storage(const Storage&) = delete;
@@ -31,7 +31,7 @@ class Storage {
   Var var() const { return var_; }
   size_t size_bytes() const { return size_bytes_; }
 
-  // Counts the operators that were pushed to overwrite it, so that a Tape can notice them.
+  // Counts the operators that were pushed to overwrite it, so that a Tape can detect an overwrite.
   uint64_t version() const { return version_.load(std::memory_order_relaxed); }
   void note_overwrite() { version_.fetch_add(1, std::memory_order_relaxed); }
 

@@ -35,8 +35,9 @@ struct Tensor::Impl {
 
 namespace {
 
-// Held wherever a reference count changes, which would otherwise order the tasks that share a
-// tensor. Other engines' tensors need that order, even while an audit engine exists.
+// Hides changes of a reference count from TSan, which would see them as synchronisation between the
+// tasks that share a tensor. Only the audit engine's tensors are hidden: those of other engines
+// rely on that synchronisation, even while an audit engine exists.
 struct CountingScope : internal::HiddenFromTsan {
   explicit CountingScope(const Engine& engine) : TsanVisibility(is_auditing(engine)) {}
   template <class Impl>
@@ -289,7 +290,8 @@ bool covers_storage(const Tensor& tensor) {
 
 bool repeats_elements(const Tensor& tensor) {
   if (tensor.is_contiguous()) return false;
-  // Each axis must step beyond all that the axes with shorter steps can reach together.
+  // No element repeats if each axis's stride exceeds the total reach of the axes
+  // with smaller strides.
   const std::span<const int64_t> extents = tensor.shape().extents();
   const auto step = [&](size_t axis) { return std::abs(tensor.strides()[axis]); };
   for (size_t axis = 0; axis < extents.size(); ++axis) {

@@ -69,22 +69,23 @@ class Tensor {
   Tensor slice(Integer axis, Integer start, Integer stop, Integer step = 1) const;
   Tensor permute(const std::vector<int>& axes) const;
   Tensor broadcast_to(const Shape& shape) const;
-  Tensor view_as(const Shape& shape) const;  // Of a contiguous tensor only.
+  Tensor view_as(const Shape& shape) const;  // The tensor must be contiguous.
 
   // This tensor if it is contiguous; otherwise a copy, made on the engine.
   Tensor contiguous() const;
 
   void wait() const;
 
-  // The elements in row-major order.
+  // Waits for the elements, and copies them out in row-major order.
   void copy_to(std::span<std::byte> bytes) const;
   template <class T>
   std::vector<T> to_vector() const;
 
-  // Waits for the only element. Throws Error if there are more or none, or it is complex.
+  // Waits for the tensor's single element, and returns it. Throws Error unless there is exactly
+  // one, or if it is complex.
   double item() const;
 
-  // The element at index (0, 0, ...). data() throws Error unless T is the dtype's type.
+  // A pointer to element (0, 0, ...). data() throws Error unless T is the dtype's type.
   std::byte* raw_data() const;
   template <class T>
   T* data() const {

@@ -32,7 +32,7 @@ template <class Byte>
 struct BasicTensorView : TensorSpec {
   Byte* data = nullptr;
 
-  // Null in any kernel of your own. Built-in ones may be given a view that has gaps or repeats.
+  // Always null (dense) in a user's kernel. Built-in kernels may get strided or broadcast views.
   const int64_t* strides = nullptr;
 
   std::span<Byte> bytes() const { return {data, size_bytes()}; }

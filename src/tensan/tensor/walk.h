@@ -20,10 +20,10 @@ class Walk {
     int64_t to_step;
   };
 
-  Walk() {}  // One element. Not defaulted, or `Walk()` would zero every axis.
+  Walk() {}  // Walks one element. Not `= default`: `Walk()` would then zero all of `axes_`.
   Walk(const Shape& shape, const Strides& from, const Strides& to);
 
-  // To row-major order.
+  // A walk from a strided source to a dense, row-major target.
   static Walk gathering(const Shape& shape, const Strides& from) {
     return {shape, from, shape.dense_strides()};
   }
@@ -34,7 +34,7 @@ class Walk {
   Walk backwards() const;  // From the target to the source.
   int64_t size() const { return size_; }
 
-  // The innermost loop, after those that could be were merged.
+  // The innermost loop, after adjacent loops have been merged where possible.
   Axis inner() const { return count_ > 0 ? axes_[count_ - 1] : Axis{1, 1, 1}; }
 
   // Where element `index` of the walk is in the source and in the target.
@@ -52,7 +52,7 @@ class Walk {
   void gather(const std::byte* from, int64_t first, int64_t last, std::byte* dense,
               size_t element_bytes) const;
 
-  // The other way: copies or adds a dense array to those elements of the source.
+  // The reverse of gather(): copies or adds a dense array to those elements of the source.
   void scatter(const std::byte* dense, int64_t first, int64_t last, std::byte* source, DType dtype,
                bool adds) const;
 
@@ -65,7 +65,7 @@ class Walk {
   void copy_tiled(const std::byte* from, std::byte* to, size_t element_bytes, bool parallel) const;
   void copy_plain(const std::byte* from, std::byte* to, size_t element_bytes, bool parallel) const;
 
-  // Only axes of extent 2 or more are kept, so this is as many as int64_t allows.
+  // Only axes of extent 2 or more are kept, so more than 64 would overflow `size_`.
   std::array<Axis, 64> axes_;
   size_t count_ = 0;
   int64_t size_ = 1;

@@ -31,7 +31,7 @@ static_assert(kAlignment <= internal::kAlignmentBytes);
 // The least gap around a slice. The padding that aligns the next slice is part of the fence too.
 constexpr size_t kFenceBytes = kAlignment;
 
-// The next free offset behind `count` elements at `offset`, fence included.
+// The next free offset after `count` elements at `offset` and their fence.
 size_t advance(size_t offset, const char* name, int64_t count, size_t element_bytes,
                size_t fence_bytes) {
   if (count < 0) fail("workspace slice {} has a negative length, {}", internal::quote(name), count);
@@ -136,7 +136,7 @@ class Workspace::Impl {
     }
   }
 
-  // The fence in front of slice `index`, or for the number of slices the one behind the last.
+  // The fence before slice `index`. If `index` is the number of slices, the fence after the last.
   std::span<std::byte> fence(size_t index) const {
     return {block_->data() + (index > 0 ? entries_[index - 1].end() : 0),
             block_->data() + (index < entries_.size() ? entries_[index].offset : end_)};
@@ -151,7 +151,7 @@ class Workspace::Impl {
     }
   }
 
-  // Reports the lowest damage only: a long overrun goes on through the later fences.
+  // Reports only the first damaged byte, since a long overrun damages the later fences too.
   void check_fences() const {
     internal::unpoison(block_->data(), end_);
     if (Probe::current != nullptr && Probe::current->ignores_fences) return;
@@ -169,7 +169,7 @@ class Workspace::Impl {
               .message = fmt::format("an empty workspace was {}", verb),
               .stacks = {std::move(stack)}};
     }
-    // The nearest slice is taken to be the one that was meant.
+    // Assume that the access was meant for the nearest slice.
     const auto offset = static_cast<size_t>(address - block_->data());
     const auto distance = [&](const Entry& entry) {
       return offset < entry.offset ? entry.offset - offset : offset - std::min(offset, entry.end());
@@ -178,8 +178,8 @@ class Workspace::Impl {
     return named(entry).overflow(address - (block_->data() + entry.offset), verb, std::move(stack));
   }
 
-  // ASan calls a touched fence "use-after-poison". This adds which slice or operand it was.
-  // A range check gives the range's start, which may be inside that.
+  // ASan reports a touched fence only as "use-after-poison". This adds which slice or operand was
+  // overrun. For a range access, ASan gives the range's start, which may be inside the array.
   static void explain(const void* address) {
     const auto* byte = static_cast<const std::byte*>(address);
     if (const GuardedArray* array = GuardedArray::around(address)) {

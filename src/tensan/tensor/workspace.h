@@ -50,14 +50,14 @@ class WorkspaceLayout {
     return {id_, add_entry(name, count, sizeof(T))};
   }
 
-  // Keeps `count` elements readable behind every slice, for libraries that read ahead and discard
-  // what they find. OpenBLAS's complex gemv does, by one stride.
+  // Keeps `count` elements readable past the end of every slice, for libraries that read ahead and
+  // discard what they find. OpenBLAS's complex gemv does, by one stride.
   template <class T>
   void allow_read_ahead(int64_t count) {
     reserve_tail(count, sizeof(T));
   }
 
-  // Fences included.
+  // The total size, including fences.
   size_t size_bytes() const { return end_ + tail_bytes_; }
 
  private:
@@ -92,7 +92,7 @@ class Workspace {
   Workspace& operator=(const Workspace&) = delete;
   ~Workspace();
 
-  // Throws Error if the slice is from another layout, or was added too late.
+  // Throws Error if the slice is from another layout, or was added after this Workspace was made.
   template <class T>
   std::span<T> operator[](Slice<T> slice) const {
     const std::span<std::byte> memory = bytes(slice.layout_, slice.index_);

@@ -51,7 +51,7 @@ std::vector<Line> read_lines(const std::string& path) {
   return lines;
 }
 
-// A kind replaces all that was said before; other clauses add to it.
+// A kind, such as "in" or "int", replaces the description so far; other clauses add to it.
 void add_clauses(Description& description, const std::string& text) {
   constexpr std::array kKinds = {"letter",   "flag", "int", "length", "number",
                                  "callback", "in",   "out", "inout",  "scratch"};
@@ -76,8 +76,8 @@ void read_description(const std::string& text, const Describe& describe) {
     describe(name, text.substr(colon + 1));
 }
 
-// "i[sd]amax" stands for isamax and idamax. "[]lsame" does not spell its precision, which is
-// that of the name before it.
+// "i[sd]amax" stands for isamax and idamax. "[]lsame" has no precision letter, and takes the
+// precision of the name before it.
 void add_versions(Entry& entry, const std::string& pattern) {
   if (pattern.starts_with("[]") && pattern.size() > 2) {
     if (entry.family.empty()) entry.family = pattern.substr(2);

@@ -10,7 +10,7 @@
 
 namespace tensan::contracts::generator {
 
-// What is said of an argument.
+// An entry's description of one argument.
 struct Description {
   std::string kind;                            // "letter UL", "in T[m, n]" and so on.
   std::map<std::string, std::string> clauses;  // By their first words.
@@ -20,7 +20,7 @@ struct Version {
   std::string name;
   Precision precision;
   Batching batching = Batching::kNone;
-  std::optional<std::vector<Interface>> c_forms = {};  // If they are not its library's usual ones.
+  std::optional<std::vector<Interface>> c_forms = {};  // Unset for its library's usual forms.
 };
 
 struct Entry {
@@ -36,7 +36,7 @@ struct Entry {
   std::string idle = "false";
   std::vector<std::string> definitions;  // "name = formula".
 
-  // One of each for every argument.
+  // Parallel arrays, with one element for each argument.
   std::vector<Argument> arguments;
   std::vector<Description> descriptions;
   std::vector<std::string> shapes;  // As C++; empty for a scalar.

@@ -29,13 +29,13 @@ void write_records(std::ostream& out, const Table& table);
 // The formulas that only the contracts' own tests use: `sample` and `untried`.
 void write_samples(std::ostream& out, const Table& table);
 
-// What typed calls are checked against when they are compiled.
+// The types that lapack/call.h checks calls against at compile time.
 void write_families(std::ostream& out, const Table& table);
 
 // A line for each declared symbol, which compares its prototype with its entry.
 void write_prototypes(std::ostream& out, const Table& table);
 
-// A line for each entry point, from which `tensan run`'s library makes its symbols.
+// A line for each entry point, from which the checker library defines its symbols.
 void write_entry_points(std::ostream& out, const Table& table);
 
 }  // namespace tensan::contracts::generator

@@ -1,4 +1,4 @@
-// The lists that other sources include, each with a macro of its own.
+// Writes the X-macro lists that other source files include.
 
 #include <algorithm>
 #include <cctype>
@@ -8,7 +8,7 @@
 namespace tensan::contracts::generator {
 namespace {
 
-// In the code of lapack/call.h.
+// The parameters' types, in the letters that has_type() in lapack/call.h expects.
 std::string typed_parameters(const Signature& signature) {
   std::string types;
   for (const Parameter& parameter : signature.parameters()) {
@@ -24,7 +24,7 @@ std::string typed_parameters(const Signature& signature) {
   return types;
 }
 
-// In the code of tests/contracts/prototypes.cpp.
+// The parameter's type, as the letter that tests/contracts/prototypes.cpp expects.
 char c_type(const Signature& signature, const Parameter& parameter) {
   if (parameter.argument == kNoArgument) return 'i';
   const Argument& argument = signature.contract().arguments[parameter.argument];

@@ -92,7 +92,7 @@ void write_array(std::ostream& out, const Entry& entry, size_t index) {
   const bool has_length =
       index + 1 < entry.arguments.size() && entry.arguments[index + 1].role == Role::kLength;
 
-  // Whatever else a routine does, it leaves the best length at the start of its workspace.
+  // Even an idle routine writes the optimal length to the first element of its workspace.
   std::string shape = entry.shapes[index];
   std::string active = argument.role == Role::kResult ? "!query" : "!idle";
   if (has_length && !is_always) shape = "idle ? vector(1) : " + shape;

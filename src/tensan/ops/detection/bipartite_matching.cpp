@@ -4,7 +4,7 @@ namespace tensan {
 namespace internal {
 namespace {
 
-// Up to here the dtype holds every integer.
+// The dtype represents every integer up to this exactly.
 int64_t largest_exact_index(DType dtype) {
   if (dtype == DType::kFloat16) return int64_t{1} << 11;
   return int64_t{1} << (dtype == DType::kFloat32 ? 24 : 53);

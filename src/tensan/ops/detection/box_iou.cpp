@@ -48,8 +48,8 @@ void iou_kernel(const KernelArgs& args) {
   });
 }
 
-// Adds grad times the derivatives by the corners of `own`. An edge that the boxes share counts
-// half.
+// Adds to `sums` grad times the derivatives of the IoU with respect to the corners of `own`. An
+// edge that the boxes share counts half.
 void add_iou_slopes(const Box& own, const Box& other, double grad, Quad& sums) {
   const double ratio = iou(own, other);
   if (ratio == 0) return;

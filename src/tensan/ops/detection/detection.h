@@ -9,7 +9,7 @@
 
 namespace tensan {
 
-// In the scores' dtype, with -1 for unmatched.
+// Indices, stored in the scores' dtype, with -1 for unmatched.
 struct Matching {
   Tensor row_matches;     // (..., N): each row's column.
   Tensor column_matches;  // (..., M): each column's row.

@@ -24,7 +24,8 @@ const InputView& largest_batched(std::span<const InputView> inputs, size_t share
   return *largest;
 }
 
-// The slabs take turns, so that the shared input's gradient is always added up in one order.
+// The slabs run one after another, so that the shared input's gradient is always summed in
+// the same order.
 void sum_over_slabs(void (*kernel)(const Backward&), const Backward& args, size_t shared) {
   const InputView& input = largest_batched(args.inputs, shared);
   const int64_t length = slab_length(input, args.outputs[0], DType::kFloat64);
@@ -175,7 +176,7 @@ int64_t Suppression::run(const Candidate* candidates, int64_t count, Scored* ord
   return kept;
 }
 
-// Takes the best one left, and strikes out those that it suppresses.
+// Repeatedly takes the best remaining candidate, and strikes out those that it suppresses.
 int64_t Suppression::run_plainly(const Candidate* candidates, int64_t count, Scored* order) const {
   std::vector<Candidate> left(candidates, candidates + count);
   std::vector<bool> struck(left.size());

@@ -18,10 +18,11 @@ struct Box {
   Quad corners;
 };
 
-// Turns a gradient by the corners into one by the numbers of `format`.
+// Converts a gradient with respect to the corners into one with respect to the
+// coordinates of `format`.
 Quad gradient_by(BoxFormat format, const Quad& by_corners);
 
-// Zero for disjoint or empty boxes, and NaN if a corner is.
+// Zero for disjoint or empty boxes, and NaN if any coordinate is NaN.
 inline double iou(const Box& a, const Box& b) {
   const Quad& p = a.corners;
   const Quad& q = b.corners;
@@ -46,13 +47,14 @@ inline ParamValue reals_of(std::span<const double> values) {
   return std::vector(values.begin(), values.end());
 }
 
-// Throws Error if a parameter is NaN, which no comparison would be true of.
+// Throws Error if a parameter is NaN, since every comparison with it would be false.
 void expect_no_nan(const Params& params);
 
 // Returns the parameter, which must be a count or -1.
 int64_t expect_limit(const Params& params, std::string_view name);
 
-// Throws Error unless the parameter has `count` numbers, or with 0 at least one, all above `bound`.
+// Throws Error unless the parameter has `count` numbers (one or more, if `count` is 0),
+// all above `bound`.
 std::span<const double> expect_reals(const Params& params, std::string_view name, size_t count,
                                      double bound);
 
@@ -78,19 +80,20 @@ struct Scored {
 };
 void sort_best_first(Scored* items, int64_t count);
 
-// Takes the best of `pairs`, whose indices are row * columns + column, whenever its row and column
-// are both free. Moves those to the front, and returns how many there are.
+// Goes through `pairs` from the best score down, and takes each whose row and column are both free.
+// A pair's index is row * columns + column. Moves the taken pairs to the front, and
+// returns their number.
 int64_t match_greedily(Scored* pairs, int64_t count, int64_t rows, int64_t columns,
                        int64_t most_pairs);
 
-// The same for references: searches a whole matrix of scores, which must beat `threshold`, each
-// time.
+// match_greedily for reference kernels: searches the whole matrix for each pair. Scores
+// must exceed `threshold`.
 std::vector<int64_t> match_plainly(const std::vector<double>& scores, int64_t columns,
                                    double threshold, int64_t most_pairs);
 
 struct Candidate {
   Box box;
-  double score;  // NaN if it is not valid.
+  double score;  // NaN for an invalid candidate.
   double id;
 };
 
@@ -104,7 +107,7 @@ struct Suppression {
   int64_t run_plainly(const Candidate* candidates, int64_t count, Scored* order) const;
 };
 
-// Corners in the unit square, a few of them of empty boxes.
+// Random boxes in the unit square, a few of them empty.
 std::vector<double> sample_boxes(Sampler& sampler, int64_t count,
                                  BoxFormat format = BoxFormat::kCorner);
 

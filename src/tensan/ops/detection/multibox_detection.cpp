@@ -96,7 +96,7 @@ void detect(const KernelArgs& args) {
   });
 }
 
-// The images share their anchors, so they take turns.
+// The images all add to the anchors' gradient, so they run one after another.
 void detections_backward(const Backward& args) {
   const Decoder decoder(args.inputs, args.params);
   const Source<double> grad(args.grads[0]);

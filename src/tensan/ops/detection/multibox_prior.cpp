@@ -16,7 +16,7 @@ struct Priors {
 
   int64_t per_cell() const { return std::ssize(sizes) + std::ssize(ratios) - 1; }
 
-  // Side 0 is y.
+  // `side` is 0 for y and 1 for x.
   double centre(size_t side, int64_t cell) const {
     const double step =
         steps[side] > 0 ? steps[side] : 1 / static_cast<double>(side == 0 ? height : width);

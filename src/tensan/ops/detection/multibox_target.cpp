@@ -43,7 +43,7 @@ struct Assignment {
     return labels.at(((image * label_count) + index) * kLabelWidth);
   }
 
-  // -1 for padding.
+  // The IoU of an anchor and a label, or -1 if the label is padding.
   double overlap(int64_t image, int64_t anchor, int64_t index) const {
     const double* row = label(image, index);
     return row[0] >= 0 ? iou(Box::read(anchors.at(4 * anchor)), Box::read(row + 1)) : -1;
@@ -58,7 +58,8 @@ struct Assignment {
     return best;
   }
 
-  // Minus the background's probability, so that the hardest is best. NaN is taken for easy.
+  // The score for hard negative mining: minus the background's probability, so that the hardest
+  // anchor scores highest. NaN counts as easy.
   double hardness(int64_t image, int64_t anchor) const {
     const int64_t count = scores.shape[1];
     const double* column = scores.at((image * count * anchor_count) + anchor);

@@ -41,7 +41,7 @@ struct Divide {
   template <class T> static Pair<T> slopes(T y, T /*a*/, T b) { return {1 / b, -y / b}; }
 };
 
-// As in PyTorch, a tie shares the gradient.
+// As in PyTorch, equal inputs each get half of the gradient.
 struct Maximum {
   static constexpr DTypeSet kDTypes = kOrderedDTypes;
   template <class T> static T value(T a, T b) { return a >= b || is_nan(a) ? a : b; }
@@ -98,7 +98,7 @@ T power_by_squaring(T base, int64_t exponent) {
   return result;
 }
 
-// As NumPy's: exact for small whole exponents, and defined at zero.
+// As in NumPy: exact for small whole exponents, and defined at zero.
 Complex complex_power(Complex base, Complex exponent) {
   const double whole = exponent.real();
   if (exponent == 0.0) return 1;
@@ -157,7 +157,8 @@ Specs infer_clip(InputSpecs inputs, const Params& params) {
     if (inputs[i + 1].present) operands.push_back(inputs[i + 1]);
     if (params.is_none(kBoundNames[i])) continue;
     if (inputs[i + 1].present) fail("{} is given as both a tensor and a number", kBoundNames[i]);
-    // A bound beyond a narrow integer's range is harmless as long as it is on its own side.
+    // A bound outside a narrow integer dtype's range is allowed if it clips nothing: a minimum
+    // below the range, or a maximum above it.
     const double bound = params.real(kBoundNames[i]);
     const bool is_loose =
         bound == std::trunc(bound) && std::abs(bound) < 0x1p63 && (i == 0) == (bound < 0);
@@ -245,8 +246,10 @@ Tensor update(const char* name, const Tensor& a, const Operand& b) {
 
 }  // namespace
 
-// X(name, rule, what becomes of too large a number as x1, and as x2, summary)
-// Rounding it outwards keeps an order exact, even against an infinity.
+// X(name, rule, Overflow for a number as x1, Overflow for a number as x2, summary)
+//
+// For less and greater, the direction of rounding keeps the comparison exact, even
+// against an infinity.
 #define TENSAN_BINARY_OPS(X)                                           \
   X(add, Add, kRefuse, kRefuse, "x1 + x2")                             \
   X(subtract, Subtract, kRefuse, kRefuse, "x1 - x2")                   \

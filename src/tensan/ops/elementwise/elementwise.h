@@ -1,4 +1,4 @@
-// Operators on each element by itself. Operands broadcast as in NumPy, and share one dtype.
+// Elementwise operators. Operands broadcast as in NumPy, and share one dtype.
 #pragma once
 
 #include <optional>
@@ -31,9 +31,8 @@ Tensor gelu(const Tensor& x, GeluApproximation approximate = GeluApproximation::
 // As NumPy's astype.
 Tensor cast(const Tensor& x, DType dtype);
 
-// A tensor, or a number that takes the dtype of the tensor beside it. A number that an integer
-// dtype does not have is an Error. So is arithmetic with one that a float dtype would make
-// infinite.
+// A tensor, or a number that takes the dtype of the other operand. It is an Error if an integer
+// dtype cannot hold the number or, in arithmetic, if a float dtype would round it to infinity.
 class Operand {
  public:
   // NOLINTBEGIN(google-explicit-constructor)
@@ -51,7 +50,7 @@ class Operand {
     kRoundUp,
   };
 
-  // This one as a tensor that can be combined with `other`.
+  // This operand as a tensor that can be combined with `other`.
   Tensor beside(const Operand& other, Overflow overflow = Overflow::kInfinity) const;
 
  private:
@@ -80,8 +79,8 @@ inline Tensor operator-(const Operand& a, const Operand& b) { return subtract(a,
 inline Tensor operator*(const Operand& a, const Operand& b) { return multiply(a, b); }
 inline Tensor operator/(const Operand& a, const Operand& b) { return divide(a, b); }
 
-// These overwrite the elements of `a`, as in NumPy, and so cannot be used between the making of a
-// Tape and its first backward pass.
+// These overwrite the elements of `a`, as in NumPy, and so cannot be used between a Tape's
+// construction and its first backward pass.
 Tensor operator+=(const Tensor& a, const Operand& b);
 Tensor operator-=(const Tensor& a, const Operand& b);
 Tensor operator*=(const Tensor& a, const Operand& b);

@@ -14,7 +14,7 @@ namespace tensan::internal {
 
 enum class Integers : uint8_t {
   kStay,
-  kBecomeFloats,  // The narrowest that holds them, as in NumPy.
+  kBecomeFloats,  // The narrowest float dtype that holds them, as in NumPy.
   kBecomeDoubles,
 };
 
@@ -27,7 +27,8 @@ struct Rule {
   // For float and double.
   std::array<ElementLoop (*)(), 2> vector_loops = {};
 
-  // For each input, and float and double. They take the gradient, the result and the inputs.
+  // Indexed by input, and then float or double. Each loop takes the output's gradient, the result
+  // and the inputs.
   std::array<std::array<TypedLoop, 2>, kMostInputs> gradients = {};
 
   Integers integers = Integers::kStay;
@@ -39,7 +40,7 @@ struct Rule {
   void differentiate(const Backward& args) const;
 };
 
-// A slope of zero blocks even a gradient that is not finite.
+// The chain rule. A slope of zero gives zero, even if `grad` is infinite or NaN.
 template <class Op, size_t kInput, class T, class... Inputs>
 T chain(T grad, T result, Inputs... inputs) {
   T slope = 0;
@@ -83,10 +84,10 @@ constexpr Rule make_rule(std::index_sequence<kInput...> /*inputs*/) {
 template <class Op>
 inline constexpr Rule kRule = make_rule<Op>(argument_indices(&Op::template value<float>));
 
-// Inputs that broadcast together.
+// Samples inputs that broadcast together.
 Sample sample_elementwise(Sampler& sampler, DType dtype, size_t input_count);
 
-// The rest of a record, given those of its functions that depend on the rule.
+// The functions of a record that depend on its rule. add_elementwise() fills in the other fields.
 struct RuleFunctions {
   decltype(OpRecord::infer) infer;
   decltype(OpRecord::kernel) kernel;
@@ -101,7 +102,7 @@ void differentiate_by(const Backward& args) {
   kThe.differentiate(args);
 }
 
-// The result is for adjustments.
+// Adds the operator, and returns its record so that the caller can adjust it.
 template <class Op>
 OpRecord& add_rule(OpList& list, const char* name, const char* summary) {
   constexpr RuleFunctions kFunctions = {

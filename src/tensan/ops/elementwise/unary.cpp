@@ -124,8 +124,8 @@ struct Conj {
 };
 // clang-format on
 
-// Both forms are x times a distribution function. That is computed in double, without subtracting
-// from 1, since its tail magnifies any rounding of its argument.
+// Both forms of GELU are x times a cumulative distribution function. That function is computed in
+// double, without subtracting from 1, since its tail magnifies any rounding of its argument.
 struct Gelu {
   static constexpr DTypeSet kDTypes = kFloatDTypes;
   static double weight(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }

@@ -7,12 +7,12 @@ namespace tensan::internal {
 
 enum class OutOfRange : uint8_t {
   kRefuse,
-  kCountBack,  // From -extent on, a negative index counts from the end. Others are refused.
+  kCountBack,  // -extent to -1 count from the end. Other indices out of range are refused.
   kWrap,
   kClip,
 };
 
-// Indices that are all from 0 to `extent` - 1. Throws Error for the first that cannot be made so.
+// Indices that `rule` maps into [0, extent). Throws Error for the first that it refuses.
 class Indices {
  public:
   Indices(const InputView& view, const char* name, int64_t extent, OutOfRange rule);
@@ -33,7 +33,8 @@ class Indices {
   OutOfRange rule_;
 };
 
-// Both operators put one slice of `rows` into `old` for each of at most one axis of indices.
+// The `infer` of index_copy and index_add. The index has rank 0 or 1, and `rows` has one slice for
+// each of its elements.
 Specs infer_slice_update(InputSpecs inputs, int64_t axis, const char* old_name,
                          const char* rows_name);
 

@@ -12,7 +12,7 @@ Specs infer_index_add(InputSpecs inputs, const Params& params) {
   return infer_slice_update(inputs, params.integer("axis"), "input", "source");
 }
 
-// The stretches that the input and the source share.
+// Pairs each contiguous stretch of the source with the stretch of the input that it is added to.
 struct SharedStretches {
   static constexpr int64_t kColumns = 256;
 
@@ -20,9 +20,9 @@ struct SharedStretches {
       : whole(inputs[0].shape, axis_position(inputs[0].shape, params.integer("axis"))),
         index(inputs[1], "index", whole.extent, OutOfRange::kRefuse) {}
 
-  // Calls visitor(block, place in input, place in source, count) for at least those that lie in
-  // `window` of the input. Threads take separate columns, so that repeated indices are added in
-  // order.
+  // Calls visitor(block, place in input, place in source, count) for at least the stretches that
+  // lie in `window` of the input. Threads take separate columns, so that repeated indices are
+  // added in order.
   template <class T, class Visitor>
   void for_each(Interval window, const Elements& blocked, const Visitor& visitor) const {
     if (window.size() == 0 || index.size() == 0) return;

@@ -9,7 +9,8 @@ namespace {
 enum CopyInput : uint8_t { kOld, kIndex, kNew };
 
 // Calls visitor(input, from, to, length) for each row of the result, in parallel. `from` is where
-// it starts in that input. Settling the winners first is what makes repeated indices deterministic.
+// the row starts in that input. Each row's source is chosen before any copying, which makes
+// repeated indices deterministic.
 template <class Visitor>
 void for_each_row(std::span<const InputView> inputs, const Visitor& visitor) {
   const int64_t rows = inputs[kOld].shape[0];

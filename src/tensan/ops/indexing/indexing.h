@@ -1,5 +1,5 @@
-// Operators that take indices, which are int32 or int64. An index out of range is an Error at the
-// wait.
+// Operators that take indices, which are int32 or int64. An index out of range is an Error, thrown
+// when the result is waited for.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,7 @@
 
 namespace tensan {
 
-// A copy of `old` with row index[i] replaced by rows[i]. Of repeated indices the last wins.
+// A copy of `old` with row index[i] replaced by rows[i]. If an index repeats, the last one wins.
 Tensor index_copy(const Tensor& old, const Tensor& index, const Tensor& rows);
 
 // A copy of `input` with alpha * source[i] added to slice index[i] along the axis.
@@ -25,10 +25,11 @@ Tensor take(const Tensor& a, const Tensor& indices, std::optional<Integer> axis 
             TakeMode mode = TakeMode::kRaise);
 Tensor take_along_axis(const Tensor& a, const Tensor& indices, std::optional<Integer> axis = -1);
 
-// In int64. With -1 there is one class more than the largest index, and the call waits for that.
+// The result is int64. If `num_classes` is -1, it becomes the largest index plus 1, and the call
+// waits for `indices` to find that.
 Tensor one_hot(const Tensor& indices, Integer num_classes = -1);
 
-// For each axis, the places of the elements that are not zero. The call waits for `a`.
+// For each axis, the indices of the nonzero elements. The call waits for `a`.
 std::vector<Tensor> nonzero(const Tensor& a);
 
 }  // namespace tensan

@@ -49,7 +49,7 @@ Sample sample_one_hot(Sampler& sampler, DType dtype) {
           {{"num_classes", shape.element_count() > 0 && sampler.coin() ? -1 : classes}}};
 }
 
-// Calls visitor(first, whether each is set, count) for each block of elements.
+// Calls visitor(first, array of "is nonzero" flags, count) for each block of elements.
 template <class Visitor>
 void for_each_truth(const InputView& input, const Visitor& visitor) {
   const Elements elements(input);

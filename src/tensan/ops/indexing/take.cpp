@@ -22,7 +22,7 @@ struct Take {
     return mode == "wrap" ? OutOfRange::kWrap : OutOfRange::kClip;
   }
 
-  // The output is rows of `whole.inner` elements. This is where one starts in the input.
+  // The output is rows of `whole.inner` elements. Returns where `row` starts in the input.
   int64_t source(int64_t row) const {
     return ((row / index.size() * whole.extent) + index[row % index.size()]) * whole.inner;
   }
@@ -108,7 +108,8 @@ Specs infer_take_along(InputSpecs inputs, const Params& params) {
   return {{inputs[0].dtype, broadcast(shape.with(axis, 1), inputs[1].shape)}};
 }
 
-// Where the elements of the output are in the input, in row-major order. They come in runs.
+// Maps the output's elements, in row-major order, to offsets in the input. A run is one pass of
+// the innermost loop.
 class Sources {
  public:
   Sources(std::span<const InputView> inputs, const Params& params, const Shape& output)
@@ -123,7 +124,7 @@ class Sources {
   int64_t run_length() const { return walk_.inner().extent; }
   int64_t run_count() const { return walk_.size() / run_length(); }
 
-  // The places that a run may take from.
+  // The range of input offsets that a run may read.
   Interval reach(int64_t run) const {
     const int64_t first = walk_.offsets_of(run * run_length())[1];
     return {first, first + ((run_length() - 1) * walk_.inner().to_step) +

@@ -5,7 +5,8 @@
 
 namespace tensan::internal {
 
-// For references: element i of the output is element source(position of i) of the first input.
+// For reference kernels: element i of the output is element source(position of i) of
+// the first input.
 template <class SourceOf>
 void gather_plainly(const KernelArgs& args, const SourceOf& source) {
   const OutputView& output = args.outputs[0];

@@ -17,7 +17,7 @@ struct Part {
   int64_t extent;
 };
 
-// Between the whole and a dense tensor that is one part of it.
+// A walk from the whole tensor to a dense tensor that holds one part of it.
 struct PartWalk {
   PartWalk(const Around& whole, Part part) : offset(part.start * whole.inner) {
     const int64_t length = part.extent * whole.inner;
@@ -106,7 +106,7 @@ Sample sample_concatenate(Sampler& sampler, DType dtype) {
   return sample;
 }
 
-// As in NumPy, indices that go back give parts that overlap.
+// As in NumPy, decreasing indices give parts that overlap.
 std::vector<Part> parts_of(const Shape& shape, const Params& params) {
   const int64_t extent = shape[axis_position(shape, params.integer("axis"))];
   std::vector<Part> parts;

@@ -33,8 +33,8 @@ std::vector<Tensor> split_at(const Tensor& array, const std::vector<int64_t>& in
 
 enum class PadMode : uint8_t { kConstant, kEdge, kReflect, kSymmetric, kWrap };
 
-// `pad_width` is one width for every side, a (before, after) pair for every axis, or a pair for
-// each.
+// `pad_width` is one width for all sides, one (before, after) pair for all axes, or a separate pair
+// for each axis.
 Tensor pad(const Tensor& array, const IntList& pad_width, PadMode mode = PadMode::kConstant,
            Scalar constant_values = 0);
 

@@ -42,7 +42,7 @@ class Padding {
     return result;
   }
 
-  // Where a place on one axis of the output is on that of the input.
+  // Maps an index along one axis of the output to the index in the input.
   int64_t source(int axis, int64_t place) const {
     const int64_t extent = shape_[axis];
     place -= width(axis, 0);
@@ -67,7 +67,8 @@ class Padding {
     return ravel(at, shape_);
   }
 
-  // The row of the input that a row of the output comes from. It starts at kFromConstant if none.
+  // The row of the input that a row of the output comes from. If the row is all constant padding,
+  // the interval starts at kFromConstant.
   Interval sources_of(const Shape& output, int64_t row) const {
     if (output.rank() == 0) return {0, 1};
     const int64_t place = (row * output[-1]) + width(output.rank() - 1, 0);
@@ -124,7 +125,7 @@ void pad_backward(const Backward& args) {
   Block<double> grad(grads);
   const Padding padding(args.targets[0].shape, args.params);
   const Around rows(shape, shape.rank() - 1);
-  if (args.params.word("mode") == "constant") {  // No element has two terms.
+  if (args.params.word("mode") == "constant") {  // No input element is used twice.
     return parallel_each(rows.outer, rows.extent, [&](int64_t row) {
       const Interval from = padding.sources_of(shape, row);
       const int64_t before = shape.rank() > 0 ? padding.width(shape.rank() - 1, 0) : 0;

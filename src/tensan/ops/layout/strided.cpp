@@ -143,7 +143,7 @@ void follow(Planner planner, const KernelArgs& args) {
                              element_bytes(input.dtype));
 }
 
-// For a walk that takes no element twice.
+// The gradient of an operator whose walk reads no element twice.
 template <Planner kPlanner>
 void follow_back(const Backward& args) {
   const OutputView& target = args.targets[0];
@@ -155,7 +155,8 @@ void follow_back(const Backward& args) {
 
 void broadcast_backward(const Backward& args) { sum_to_shape(args.grads[0], args.targets[0]); }
 
-// Each axis of the result is two: the repeats, which are summed, and the input's.
+// Splits each axis of the result in two, the repeats and the input's own axis, and sums
+// over the repeats.
 void tile_backward(const Backward& args) {
   const InputView& grad = args.grads[0];
   const Shape shape = with_rank(args.targets[0].shape, grad.shape.rank());
@@ -185,7 +186,7 @@ void transpose_reference(const KernelArgs& args) {
   });
 }
 
-// Broadcasting is tiling too.
+// Also the reference for broadcast_to, which is a special case of tiling.
 void tile_reference(const KernelArgs& args) {
   const Shape& shape = args.inputs[0].shape;
   gather_plainly(args, [&](Position at) {

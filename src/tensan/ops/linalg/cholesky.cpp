@@ -35,9 +35,9 @@ void transpose_square(T* a, int64_t n) {
   }
 }
 
-// With a = l * l', the gradient by a whole symmetric matrix would be s = inv(l') * p * inv(l),
-// where p is the lower triangle of l' * grad with its diagonal halved. The triangle that is read
-// stands for both halves, and the other gets nothing.
+// With a = l * l', the gradient with respect to a whole symmetric matrix would be s = inv(l') * p *
+// inv(l), where p is the lower triangle of l' * grad with its diagonal halved. The triangle of `a`
+// that the operator reads gets the gradient of both halves, and the other triangle gets zero.
 template <class T>
 void differentiate_cholesky(const Backward& args, int64_t index, T* s) {
   const bool upper = args.params.flag("upper");

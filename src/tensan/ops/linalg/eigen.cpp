@@ -40,7 +40,7 @@ void eigh_kernel(const KernelArgs& args) {
   });
 }
 
-// Returns the values.
+// Checks the eigenpairs of matrix `index` against `a`, and returns the eigenvalues.
 Matrix claim_eigenpairs(const Matrix& a, const VerifyArgs& args, int64_t index, Claims& claims) {
   Matrix values = Matrix::of(as_columns(args.outputs[0]), index);
   const Matrix vectors = Matrix::of(args.outputs[1], index);

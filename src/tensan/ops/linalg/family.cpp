@@ -15,7 +15,7 @@ std::pair<int64_t, int64_t> columns_of(Entries entries, int64_t row, int64_t col
   }
 }
 
-// Finite parts can have no finite modulus.
+// The modulus of a complex number can overflow even if both of its parts are finite.
 template <class T>
 bool is_finite(T value) {
   constexpr auto kSafe = std::numeric_limits<lapack::Real<T>>::max() / 2;

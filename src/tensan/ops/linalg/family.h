@@ -26,7 +26,7 @@ struct Stack {
   int64_t count;
   int64_t m;
   int64_t n;
-  int64_t k;  // The smaller of the two.
+  int64_t k;  // min(m, n).
 };
 
 enum class Entries : uint8_t {
@@ -42,8 +42,8 @@ void expect_finite(const InputView& stack, Entries entries = Entries::kAll);
 // Copies matrix `index` to column-major order.
 void load_matrix(const InputView& stack, int64_t index, void* to);
 
-// The other way, from a matrix that may have more rows and columns. The other entries become 0, but
-// for a diagonal that is left out, which becomes 1.
+// The reverse of load_matrix. `from` may have more rows and columns than the target. Entries
+// outside `entries` become 0, except that an excluded diagonal becomes 1.
 void store_matrix(const void* from, int64_t leading, const OutputView& stack, int64_t index,
                   Entries entries = Entries::kAll);
 
@@ -94,7 +94,7 @@ View reshaped(const View& view, const Shape& shape) {
   return {{view.dtype, shape}, view.data};
 }
 
-// The matrix that broadcasts to place `index` of `batch`.
+// The matrix at `index` once the stack has been broadcast to `batch`.
 inline Matrix matrix_at(const InputView& stack, const Shape& batch, int64_t index) {
   return Matrix::of(stack, broadcast_index(index, batch, stack.shape.drop_last(2)));
 }
@@ -105,7 +105,7 @@ Tensor sample_right_side(Sampler& sampler, DType dtype, const Shape& a);
 // "the matrix", or "matrix 3" of a stack.
 std::string matrix_name(const Shape& batch, int64_t index);
 
-// A `verify` that makes its claims about each matrix of the first output's stack.
+// These build an OpRecord::verify from a function that checks one matrix of a stack.
 using ClaimsAbout = void (*)(const VerifyArgs& args, int64_t index, Claims& claims);
 std::optional<std::string> verify_each(const VerifyArgs& args, const Shape& batch,
                                        ClaimsAbout claims_about);
@@ -122,14 +122,15 @@ View as_columns(View view) {
   return view;
 }
 
-// A large case is either many small matrices, or one past the sizes where LAPACK changes its ways.
+// A large case is either many small matrices, or one past the sizes where
+// LAPACK switches algorithms.
 Shape sample_stack(Sampler& sampler, bool square);
 
-// With a diagonal that outweighs the rest, and so well conditioned. If `shuffled`, the rows are out
-// of order, so that they need pivoting.
+// Diagonally dominant, and so well-conditioned, matrices. If `shuffled`, the rows are out of order,
+// so that they need pivoting.
 Tensor sample_dominant(Sampler& sampler, DType dtype, const Shape& shape, bool shuffled);
 
-// NaN throughout.
+// A sample that is all NaN.
 Sample sample_not_finite(Sampler& sampler, DType dtype);
 
 void add_matmul(OpList& list);

@@ -18,7 +18,8 @@ void check_decomposable(const TensorSpec& input) {
                                                                                 a.m, a.n);
 }
 
-// A negative one stands for double's epsilon, as in LAPACK.
+// The relative cut-off for singular values. As in LAPACK, a negative `rcond` means the
+// epsilon of double.
 double cut_off(const TensorSpec& a, const Params& params) {
   if (params.is_none("rcond"))
     return epsilon_of(a.dtype) * static_cast<double>(std::max(a.shape[-2], a.shape[-1]));
@@ -73,7 +74,7 @@ void pinv_kernel(const KernelArgs& args) {
                   StagedOutput(args.outputs[0], factors.a.dtype));
 }
 
-// The four conditions that define it.
+// The four Moore-Penrose conditions, which define the pseudo-inverse.
 void pinv_claims(const VerifyArgs& args, int64_t index, Claims& claims) {
   const Matrix a = Matrix::of(args.inputs[0], index);
   const Matrix x = Matrix::of(args.outputs[0], index);
@@ -88,7 +89,7 @@ void pinv_claims(const VerifyArgs& args, int64_t index, Claims& claims) {
   claims.are_close(xa, xa.adjoint(), condition, "x * a is not Hermitian");
 }
 
-// Ties and broadcasting make some of these rank-deficient. The cut-off is far from rounding errors.
+// Ties and broadcasting make some samples rank-deficient. The cut-off is far from rounding errors.
 Sample sample_pinv(Sampler& sampler, DType dtype) {
   return {{sampler.tensor(dtype, sample_stack(sampler, /*square=*/false))}, {{"rcond", 1e-9}}};
 }

@@ -1,5 +1,5 @@
-// Linear algebra over the last two axes, as in numpy.linalg. NaN or infinity in a matrix that is to
-// be decomposed is an Error at the wait, and so is a singular one that is to be inverted.
+// Linear algebra over the last two axes, as in numpy.linalg. Decomposing a matrix that has NaN or
+// infinity, or inverting a singular one, is an Error, thrown when the result is waited for.
 #pragma once
 
 #include <cstdint>
@@ -41,10 +41,10 @@ struct Lu {
 };
 Lu lu(const Tensor& a);
 
-// x with a * x = b. `b` is matrices, one vector, or a vector for each matrix.
+// Solves a * x = b. `b` is a stack of matrices, one vector, or one vector for each matrix of `a`.
 Tensor solve(const Tensor& a, const Tensor& b);
 
-// As solve, from one triangle of `a`. Unless `left`, x * a = b.
+// As solve, but reads only one triangle of `a`. If `left` is false, solves x * a = b.
 Tensor solve_triangular(const Tensor& a, const Tensor& b, bool upper, bool left = true,
                         bool unitriangular = false);
 
@@ -64,7 +64,7 @@ struct Eigenpairs {
   Tensor vectors;
 };
 
-// Of a Hermitian matrix, from one triangle. The values are real and ascending.
+// For a Hermitian matrix, of which only one triangle is read. The values are real and ascending.
 Eigenpairs eigh(const Tensor& a, bool upper = false);
 
 // Both results are always complex.
@@ -77,7 +77,7 @@ struct Lstsq {
   Tensor s;
 };
 
-// Singular values up to `rcond` times the largest count as zero. By default it is the dtype's
+// Singular values up to `rcond` times the largest count as zero. By default `rcond` is the dtype's
 // epsilon times the longer side.
 Lstsq lstsq(const Tensor& a, const Tensor& b, std::optional<double> rcond = {});
 Tensor pinv(const Tensor& a, double rcond = 1e-15);

@@ -55,14 +55,15 @@ void lu_claims(const VerifyArgs& args, int64_t index, Claims& claims) {
   claims.is_triangular(l, /*upper=*/false, "l");
   claims.is_triangular(u, /*upper=*/true, "u");
   for (size_t i = 0; i < l.columns; ++i) claims.hold(l(i, i) == 1.0, "the diagonal of l is not 1");
-  // Complex pivots are chosen by the sum of their parts, not their modulus.
+  // The limit is above sqrt(2), not 1, since LAPACK chooses complex pivots by |re| + |im| and
+  // not by modulus.
   for (const Complex& entry : l.elements)
     claims.hold(std::abs(entry) < 1.5, "the pivots are not the largest");
   claims.are_close(p * (l * u), Matrix::of(args.inputs[0], index), l.norm() * u.norm(),
                    "p * l * u is not a");
 }
 
-// A product that cannot overflow on the way.
+// A running product, kept as a mantissa and an exponent so that partial products cannot overflow.
 class Determinant {
  public:
   void multiply(Complex factor) {

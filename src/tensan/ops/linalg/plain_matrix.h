@@ -42,8 +42,8 @@ struct Matrix {
   std::complex<double> operator()(size_t i, size_t j) const { return elements[(i * columns) + j]; }
 
   Matrix adjoint() const;
-  Matrix triangle(bool upper) const;   // With zeros in the other.
-  Matrix hermitian(bool upper) const;  // With the other mirrored from it.
+  Matrix triangle(bool upper) const;   // The other triangle is zero.
+  Matrix hermitian(bool upper) const;  // The other triangle is mirrored from this one.
   double norm() const;                 // Frobenius.
 };
 
@@ -57,7 +57,7 @@ class Claims {
 
   void hold(bool condition, std::string_view otherwise);
 
-  // That the two differ by no more than rounding errors in numbers of size `scale` explain.
+  // Claims that the two differ only by rounding errors, for numbers of magnitude `scale`.
   void are_close(const Matrix& actual, const Matrix& expected, double scale,
                  std::string_view otherwise);
   void has_orthonormal_columns(const Matrix& q, std::string_view name);

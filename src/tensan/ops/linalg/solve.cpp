@@ -12,7 +12,8 @@ using lapack::Op;
 
 struct Solver {
   Op op = Op::kNone;
-  Entries entries = Entries::kAll;  // Those of `a` that count. Without its diagonal, that is 1.
+  // The entries of `a` to use. If they exclude the diagonal, it is taken to be all ones.
+  Entries entries = Entries::kAll;
 
   // All three are stacks of matrices, and `x` has the shape that the others broadcast to.
   void run(const InputView& a, const InputView& b, const OutputView& x) const {
@@ -143,14 +144,14 @@ void inv_claims(const VerifyArgs& args, int64_t index, Claims& claims) {
   claim_solution(a, Matrix::of(args.outputs[0], index), Matrix::identity(a.rows), claims);
 }
 
-// x * a = b is a' * x' = b'.
+// A right-sided system x * a = b is solved as its transpose, a' * x' = b'.
 Shape left_sided(const Shape& shape, const Params& params) {
   return params.flag("left") || shape.rank() < 2
              ? shape
              : shape.drop_last(2).append({shape[-1], shape[-2]});
 }
 
-// Unlike solve, it takes a stack of vectors only if it has one axis.
+// Unlike solve, solve_triangular treats `b` as a vector only if it has exactly one axis.
 LinearSystem triangular_system(const Shape& a, const Shape& b, const Params& params) {
   Shape sides = left_sided(b, params);
   if (sides.rank() > 1 && sides.rank() < a.rank()) sides = Shape{1}.append(sides);

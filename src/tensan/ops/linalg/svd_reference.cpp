@@ -64,7 +64,7 @@ bool rotate(Vector& x, Vector& y) {
   const double x_length = norm_of(x);
   const double y_length = norm_of(y);
   const double longer = std::max(x_length, y_length);
-  // The second term lets a column that is only rounding noise stay as it is.
+  // The second condition leaves alone a column that is only rounding noise.
   constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
   if (std::abs(dot) <= 8 * kEpsilon * x_length * y_length ||
       std::min(x_length, y_length) <= kEpsilon * longer) {

@@ -79,7 +79,7 @@ class Channels {
 
   const Elements x;
   const Around batch;
-  const double count;  // Of each channel's elements.
+  const double count;  // The number of elements in each channel.
   const bool training;
   const VectorKernels<T>& simd = vector_kernels<T>();
 
@@ -147,7 +147,8 @@ void differentiate_batch(const Backward& args) {
         give(kGain, channels.count > 0 ? moment * c.scale : 0);
         give(kOffset, total);
 
-        // The gradients by the mean and the variance go to whichever they came from.
+        // The gradients with respect to the mean and the variance go to their source: the batch in
+        // training, and otherwise the running statistics.
         double by_mean = -total * c.gain * c.scale;
         double by_variance = -0.5 * moment * c.gain * c.scale * c.scale * c.scale;
         const auto update_grad = [&](NormInput which) {
@@ -204,7 +205,7 @@ void batch_norm_reference(const KernelArgs& args) {
   }
 }
 
-// In training, a running statistic goes only into its own update.
+// In training, a running statistic affects only its own updated value.
 bool batch_norm_varies(size_t output, size_t input, const Params& params) {
   return !params.flag("training") || output == input ||
          (input != kRunningMean && input != kRunningVar);

@@ -43,8 +43,8 @@ struct Convolution {
   int64_t windows() const { return y.count * x.count; }
   int64_t plane() const { return y.extent * x.extent; }
 
-  // In windows. A band stays in the second-level cache, unless that would make it too narrow for
-  // BLAS.
+  // The number of windows in a band. A band fits in the L2 cache, unless that would make it too
+  // narrow for BLAS.
   int64_t band_length() const {
     constexpr int64_t kBandElements = 1 << 17;
     const int64_t longest = std::max<int64_t>(128, kBandElements / std::max<int64_t>(depth(), 1));
@@ -131,7 +131,8 @@ Specs infer_conv2d(InputSpecs inputs, const Params& params) {
   return {{inputs[0].dtype, output}};
 }
 
-// Calls body(slab) for a few images at a time. An image without a batch axis has no slab.
+// Calls body(slab) for a few images at a time. For an image without a batch axis,
+// `slab` is nullopt.
 template <class Body>
 void for_each_batch(const InputView& input, const TensorSpec& output, const Body& body) {
   input.shape.rank() == 4 ? for_each_slab(input, output, working_dtype(input.dtype), body)
@@ -213,7 +214,7 @@ void input_gradient(const Source<T>& grad, const Source<T>& weight, const Sink<T
       });
 }
 
-// Adds to the partial sums, to which the bands are dealt in turn.
+// Adds each band's contribution to one of the partial sums, round-robin.
 template <class T>
 void add_weight_gradient(const Source<T>& grad, const Source<T>& input, const OutputView& sums,
                          const Params& params) {

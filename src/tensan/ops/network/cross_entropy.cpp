@@ -1,5 +1,6 @@
-// Each place's loss is -sum over classes of share * log(probability). With class indices and no
-// smoothing, only one share is not zero.
+// The loss at each position is -sum over classes of share * log(probability), where a class's share
+// is its weight times its smoothed target. With class indices and no smoothing, only one
+// share is nonzero.
 
 #include <numeric>
 
@@ -48,7 +49,7 @@ class Targets {
     }
   }
 
-  // The scores, and the probabilities if there are any.
+  // The scores, and the target if it holds probabilities.
   RowOperands operands(const OutputView* out = nullptr) const {
     return {rows.axes, &inputs_[0], are_classes ? nullptr : &inputs_[1], out};
   }
@@ -113,7 +114,7 @@ void cross_entropy_kernel(const KernelArgs& args) {
     put(args.outputs[0], 0, simd.sum(totals.data(), plan.band_count()) / targets.divisor);
 }
 
-// The gradient by each row's loss.
+// The gradient with respect to each row's loss.
 PerRow<double> loss_gradients(const BandMemory& band, const InputView& grad, double divisor) {
   PerRow<double> result = count_of(grad) == 1 ? PerRow<double>(band, get(grad, 0).real())
                                               : PerRow<double>(band, Elements(grad));

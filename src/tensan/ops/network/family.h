@@ -10,7 +10,7 @@ constexpr InputSpec optional_input(const char* name, bool differentiable = true)
   return {name, InputRole::kData, Arity::kOptional, differentiable};
 }
 
-// Undefined half of the time.
+// Samples an optional input: half of the time, an undefined tensor.
 inline Tensor maybe_tensor(Sampler& sampler, DType dtype, const Shape& shape) {
   return sampler.coin() ? sampler.tensor(dtype, shape) : Tensor();
 }

@@ -6,7 +6,7 @@ namespace tensan {
 namespace internal {
 namespace {
 
-// By default that of the weight or the bias, or else the last axis.
+// Defaults to the shape of the weight or the bias, or else to the last axis.
 template <class Spec>
 Shape normalized_shape(std::span<const Spec> inputs, const Params& params) {
   if (!params.is_none("normalized_shape")) return Shape(params.integers("normalized_shape"));
@@ -34,7 +34,7 @@ AxisSet normalized_axes(std::span<const InputView> inputs, const Params& params)
   return only_axis(rank) - only_axis(rank - normalized_shape(inputs, params).rank());
 }
 
-// Makes (x - mean) / deviation of one row's elements.
+// Computes (x - mean) / deviation for one row's elements.
 template <class T>
 struct Standardizer {
   static Standardizer of(const Moments& row, double eps) {

@@ -1,5 +1,5 @@
-// Layers and losses, as in torch.nn.functional. An optional tensor is left undefined. Images are
-// (N, C, H, W) or (C, H, W), and a size is one number or (height, width).
+// Layers and losses, as in torch.nn.functional. To omit an optional tensor, pass an undefined one.
+// Images are (N, C, H, W) or (C, H, W), and a size is one number or (height, width).
 #pragma once
 
 #include <cstdint>
@@ -49,7 +49,8 @@ Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor&
                   const Tensor& weight = {}, const Tensor& bias = {}, bool training = false,
                   double eps = 1e-5);
 
-// batch_norm in training, with the running statistics that PyTorch would leave behind.
+// batch_norm in training, which returns the updated running statistics that PyTorch would
+// write in place.
 struct BatchNormStep {
   Tensor out;
   Tensor running_mean;
@@ -72,8 +73,8 @@ struct CrossEntropyOptions {
   double label_smoothing = 0;
 };
 
-// `input` is (C), or (N, C, ...). `target` has a class for each of the other places, or else is
-// probabilities of the input's shape and dtype.
+// `input` is (C), or (N, C, ...). `target` is either class indices, in the input's shape without C,
+// or probabilities, in the input's shape and dtype.
 Tensor cross_entropy(const Tensor& input, const Tensor& target,
                      const CrossEntropyOptions& options = {});
 

@@ -45,7 +45,8 @@ struct Pooling {
     }
   }
 
-  // Calls visitor(start of the input's plane, output index, row, column). A plane is one thread's.
+  // Calls visitor(start of the input's plane, output index, row, column). Each plane is handled by
+  // a single thread.
   template <class Visitor>
   void for_each_window(const TensorSpec& output, const Visitor& visitor) const {
     parallel_each(count_of(output) / windows(), 4 * plane(), [&](int64_t index) {
@@ -57,7 +58,8 @@ struct Pooling {
     });
   }
 
-  // As in PyTorch: the first largest, or the last NaN. -1 if the window has only padding.
+  // The index of the window's maximum. As in PyTorch, that is the first largest element, or the
+  // last NaN. -1 if the window has only padding.
   template <class T>
   int64_t winner(const T* image, int64_t row, int64_t column) const {
     int64_t best = -1;
@@ -99,7 +101,7 @@ struct Planes {
     return {slab_of(input, part), slab_of(output, part), slab_of(extra, part)};
   }
 
-  // Calls body(planes) for a few at a time.
+  // Calls body(planes) for a few planes at a time.
   template <class Body>
   void for_each_few(const Body& body) const {
     for_each_slab(input, output, working_dtype(input.dtype), [&](Interval images) {
@@ -118,7 +120,7 @@ struct Planes {
   }
 
   InputView input;
-  Output output;  // Or its gradient.
+  Output output;  // The output, or its gradient.
   // The places of the maxima, or the input's gradient.
   OutputView extra = {{DType::kBool, {0}, /*present=*/false}};
 };

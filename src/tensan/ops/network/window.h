@@ -28,7 +28,8 @@ struct Slide {
     return (window * stride) + (tap * dilation) - before;
   }
 
-  // Those that are not in the padding.
+  // The taps of one window, and the windows for one tap, that are inside the input, not
+  // in the padding.
   Interval taps_inside(int64_t window) const { return inside(place(window, 0), dilation, taps); }
   Interval windows_inside(int64_t tap) const { return inside(place(0, tap), stride, count); }
 
@@ -39,10 +40,10 @@ struct Slide {
   }
 };
 
-// Images that a window of this extent fits in.
+// Samples the shape of images that are large enough for `window`.
 Shape sample_images(Sampler& sampler, int64_t channels, SizePair window);
 
-// One number or two, from `least` to `most`.
+// Samples one number or two, from `least` to `most`.
 std::vector<int64_t> sample_pair(Sampler& sampler, int64_t least, int64_t most);
 
 }  // namespace tensan::internal

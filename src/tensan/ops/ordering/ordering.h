@@ -8,7 +8,7 @@
 
 namespace tensan {
 
-// Ascending. With std::nullopt for the axis, of the flattened tensor.
+// Ascending. If the axis is std::nullopt, the tensor is flattened first.
 Tensor sort(const Tensor& a, std::optional<Integer> axis = -1);
 Tensor argsort(const Tensor& a, std::optional<Integer> axis = -1);
 

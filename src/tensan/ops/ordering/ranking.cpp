@@ -1,4 +1,4 @@
-// Each element becomes one unsigned key with its place in the low half. No two keys are then equal,
+// Each element becomes one unsigned key with its index in the low half. No two keys are then equal,
 // so any sort of them is stable.
 
 #include "tensan/ops/ordering/ranking.h"
@@ -16,7 +16,8 @@ namespace {
 template <class T>
 using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
 
-// Ascends as the values do. Both zeros have one key, and every NaN has the last.
+// An unsigned key that sorts in the same order as the values. 0.0 and -0.0 get the same key, and
+// every NaN gets the largest.
 template <class T>
 Bits<T> order_key(T value) {
   constexpr Bits<T> kSign = Bits<T>{1} << ((8 * sizeof(T)) - 1);
@@ -45,7 +46,8 @@ void sort_keys(Key* keys, int64_t length, int64_t count) {
   } else if (length < kShortestForVectors) {
     std::sort(keys, keys + length);
   } else {
-    const HiddenFromTsan hidden(TsanAudit::active());  // The first call stores Highway's choice.
+    // Highway's first call writes its choice of instruction set to a global.
+    const HiddenFromTsan hidden(TsanAudit::active());
     hwy::Sorter()(keys, static_cast<size_t>(length), hwy::SortAscending());
   }
 }
@@ -90,7 +92,7 @@ void rank_as(const Elements& x, const Rows& rows, int64_t count, bool descending
 
 void rank_rows(const Elements& x, const Rows& rows, int64_t count, bool descending,
                const RankVisitor& visitor) {
-  // A float holds any byte, and makes a shorter key than an int64.
+  // A float holds any one-byte value exactly, and makes a shorter key than an int64.
   DType dtype = element_bytes(x.dtype()) == 1 ? DType::kFloat32 : working_dtype(x.dtype());
   if (dtype == DType::kFloat32 && rows.length > UINT32_MAX) dtype = DType::kFloat64;
   visit<kWorkingReals>(dtype, [&]<class T> { rank_as<T>(x, rows, count, descending, visitor); });

@@ -11,7 +11,7 @@ namespace {
 
 enum class Ordering : uint8_t { kSort, kArgsort, kTopk };
 
-// All three take the first `count` elements of each line in some order.
+// All three operators take the first `count` elements of each line along the axis, in some order.
 struct Selection {
   Selection(Ordering ordering, const Shape& input, const Params& params) : shape(input) {
     axis = axis_or_flatten(shape, params);
@@ -22,7 +22,8 @@ struct Selection {
   Shape result() const { return shape.with(axis, count); }
   Rows rows() const { return {shape, only_axis(axis)}; }
 
-  // Line by line. If the input is flattened or has no axis, that is any tensor's own order.
+  // The view's elements, one line after another. If the input is flattened or has no axis, that is
+  // just row-major order.
   template <class View>
   Elements lines_of(const View& view) const {
     return Elements(view, shape.rank() > 1 ? only_axis(axis) : 0);
@@ -63,7 +64,7 @@ void move_by_places(const Elements& tensor, int64_t first, int64_t step_bytes,
   }
 }
 
-// From one element of a line to the next, or 0 if that varies.
+// The bytes from one element of a line to the next, or 0 if that is not constant.
 int64_t line_step_bytes(const Selection& selection, const InputView& view) {
   if (selection.shape != view.shape) return view.strides == nullptr ? width_of(view.dtype) : 0;
   return strides_of(view)[view.shape.position(selection.axis)] * width_of(view.dtype);

@@ -30,7 +30,7 @@ bool is_tie(T a, T b) {
   return a == b || (is_nan(a) && is_nan(b));
 }
 
-// A summary of a row.
+// A row's maximum or minimum, as a summary in the sense of support/rows.h.
 template <class T, bool kLargest, bool kPlace>
 struct Extreme {
   void add(const T* x, int64_t length) {

@@ -15,7 +15,8 @@ Tensor mean(const Tensor& a, const IntList& axis = {}, bool keepdims = false);
 Tensor prod(const Tensor& a, const IntList& axis = {}, bool keepdims = false);
 Tensor logsumexp(const Tensor& a, const IntList& axis = {}, bool keepdims = false);
 
-// These give NaN, or the place of the first, if there is one. Of no elements, they are an Error.
+// If any element is NaN, these return NaN, or the index of the first NaN. Reducing zero elements
+// is an Error.
 Tensor max(const Tensor& a, const IntList& axis = {}, bool keepdims = false);
 Tensor min(const Tensor& a, const IntList& axis = {}, bool keepdims = false);
 Tensor argmax(const Tensor& a, const IntList& axis = {}, bool keepdims = false);
@@ -24,7 +25,7 @@ Tensor argmin(const Tensor& a, const IntList& axis = {}, bool keepdims = false);
 // The divisor is the number of elements less `ddof`.
 Tensor var(const Tensor& a, const IntList& axis = {}, bool keepdims = false, double ddof = 0);
 
-// Without an axis, of the flattened tensor.
+// Without an axis, the tensor is flattened first.
 Tensor cumsum(const Tensor& a, std::optional<Integer> axis = {});
 
 }  // namespace tensan

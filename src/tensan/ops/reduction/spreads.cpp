@@ -19,7 +19,7 @@ double degrees_of_freedom(int64_t count, const Params& params) {
   return std::max(static_cast<double>(count) - params.real("ddof"), 0.0);
 }
 
-// The variances of the two parts add up.
+// A complex variance is the sum of the variances of the real and imaginary parts.
 struct ComplexMoments {
   void add(const Complex* x, int64_t length) {
     std::array<double, kBlockLength> values;
@@ -101,7 +101,8 @@ void logsumexp_kernel(const KernelArgs& args) {
   });
 }
 
-// The softmax, computed afresh: a rounded result would be too coarse a shift.
+// The gradient is the softmax of the input. It is recomputed, since exp(x - result) would magnify
+// the rounding of the stored result.
 void logsumexp_backward(const Backward& args) {
   const Elements grads(args.grads[0]);
   visit_working(args.inputs[0].dtype, [&]<class T> {

@@ -93,7 +93,8 @@ void prod_kernel(const KernelArgs& args) {
   });
 }
 
-// The product of the others, which dividing by the element would not give at a zero.
+// An element's derivative is the product of the other elements. Dividing the total by the element
+// would fail at a zero.
 void prod_backward(const Backward& args) {
   const Elements grads(args.grads[0]);
   for_each_band<double>(gradient_rows(args), [&](Band<double>& band) {
@@ -143,7 +144,8 @@ void scan(InputView input, OutputView output, const Shape& shape, const Params& 
   const bool backwards = direction == Direction::kBackwards;
   for_each_band<T>({.axes = listed_axes(shape, params), .x = &input, .out = &output},
                    [&](Band<T>& band) {
-                     // Minus zero is the one number that changes none that it is added to.
+                     // Start from -0.0, the true identity for addition: 0.0 would turn
+                     // -0.0 into 0.0.
                      PerRow<Widest<T>> totals(band, -Widest<T>(0));
                      band.write(
                          [&](const Piece<T>& p) {

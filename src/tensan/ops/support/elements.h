@@ -26,7 +26,7 @@ inline InputView as_input(const OutputView& view) {
 
 Strides strides_of(const InputView& view);
 
-// From a view to a dense array that has `last_axes` last.
+// A walk from a view to a dense array in which `last_axes` have been moved to the end.
 Walk moving_last(const InputView& view, AxisSet last_axes);
 
 // The elements are numbered in row-major order, once `last_axes` have been moved to the end.
@@ -39,23 +39,24 @@ class Elements {
   DType dtype() const { return dtype_; }
   bool is_dense() const { return is_dense_; }
 
-  // Whether they already are a dense array of that dtype.
+  // Whether the elements already are a dense array of that dtype.
   bool is_direct(DType dtype) const { return is_dense_ && dtype == dtype_; }
 
-  // Whether this is an output with a stride of 0. Writing to that adds, so only one thread may.
+  // Whether this is an output with a stride of 0. Writes to it accumulate, so only one
+  // thread may write.
   bool adds() const { return adds_; }
 
   std::byte* at(int64_t index) const {
     return data_ + ((is_dense_ ? index : walk_.offsets_of(index)[0]) * width_);
   }
 
-  // Of int32s or int64s.
+  // Reads one index. The dtype must be int32 or int64.
   int64_t index_at(int64_t index) const {
     return dtype_ == DType::kInt32 ? *reinterpret_cast<const int32_t*>(at(index))
                                    : *reinterpret_cast<const int64_t*>(at(index));
   }
 
-  // As read, in their own dtype.
+  // As read(), without conversion.
   void copy(int64_t first, int64_t count, std::byte* to) const {
     if (!is_dense_) return read(first, count, dtype_, to);
     std::memcpy(to, at(first), static_cast<size_t>(count * width_));

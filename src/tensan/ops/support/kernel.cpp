@@ -48,7 +48,7 @@ void check_representable(DType dtype, const Scalar& number, std::string_view nam
 
 void check_representable(DType dtype, const Params& params, std::string_view name) {
   const Scalar number = params.scalar(name);
-  // The integers just below the range of int64 round to its least value.
+  // Refuse a real that equals INT64_MIN: it may be a smaller integer that was rounded.
   if (dtype == DType::kInt64 && params[name].type() == ParamType::kReal && number.real() == -0x1p63)
     fail("expected {} to be a value of int64, got {}", name, to_string(number));
   check_representable(dtype, number, name);

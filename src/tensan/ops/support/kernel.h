@@ -28,7 +28,7 @@ inline constexpr DTypeSet kNumberDTypes = kIntegerDTypes | kInexactDTypes;
 inline constexpr DTypeSet kOrderedDTypes = DTypeSet{DType::kBool} | kIntegerDTypes | kFloatDTypes;
 
 // Kernels are compiled for four working types, and the other dtypes are converted on the way in and
-// out. Integers wrap as they are narrowed, so that gives the same results.
+// out. Integers wrap as they are narrowed, so computing them in int64 gives the same results.
 inline constexpr DTypeSet kWorkingFloats = {DType::kFloat32, DType::kFloat64};
 inline constexpr DTypeSet kWorkingReals = kWorkingFloats | DTypeSet{DType::kInt64};
 inline constexpr DTypeSet kWorkingDTypes = kWorkingReals | DTypeSet{DType::kComplex128};
@@ -123,8 +123,9 @@ struct Temporary : OutputView {
   Scratchpad memory;
 };
 
-// The arguments of a gradient kernel that need not think of requests: it writes every element of
-// each target that is `present`. It is not called if the outputs are empty.
+// The arguments of a gradient kernel that ignores GradRequest: it overwrites every element of each
+// target that is `present`, and honour_requests() does the rest. The kernel is not called if the
+// outputs are empty.
 struct Backward {
   std::span<const InputView> inputs;
   std::span<const InputView> outputs;
@@ -140,7 +141,7 @@ void gradient_from(const GradientArgs& args) {
   honour_requests(kBackward, args);
 }
 
-// A number as a parameter gives it, converted as by `cast`. A large integer stays exact.
+// A rank-0 view of a number or a parameter, converted as by `cast`. A large integer stays exact.
 class Constant : public InputView {
  public:
   Constant(DType element_dtype, const Scalar& value);
@@ -152,7 +153,7 @@ class Constant : public InputView {
   alignas(Complex) std::array<std::byte, sizeof(Complex)> element_;
 };
 
-// These throw Error unless the number is a value that the dtype has, or can round to.
+// These throw Error unless the dtype holds the number exactly or, for a float dtype, can round it.
 void check_representable(DType dtype, const Scalar& number, std::string_view name);
 void check_representable(DType dtype, const Params& params, std::string_view name);
 
@@ -160,7 +161,8 @@ void check_representable(DType dtype, const Params& params, std::string_view nam
 void check_no_overflow(DType dtype, const Scalar& number, std::string_view name);
 
 // A threshold rounded as the values of this dtype were, so that a score of 0.1 does not beat a
-// threshold of 0.1. One that is too small for the dtype still separates zero from the rest.
+// threshold of 0.1. A threshold that would round to 0 is kept as it is, so that it still separates
+// zero from the rest.
 double rounded_threshold(double threshold, DType dtype);
 
 }  // namespace tensan::internal

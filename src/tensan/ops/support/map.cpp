@@ -31,7 +31,8 @@ struct Mapping {
   bool is_direct = true;
 };
 
-// One thread's share. An input that is broadcast, strided or converted goes through a block.
+// One thread's reader of the inputs. An input that is broadcast, strided or converted is copied
+// through a buffer.
 class MapReader {
  public:
   explicit MapReader(const Mapping& mapping) : mapping_(mapping) {

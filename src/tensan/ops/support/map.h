@@ -44,12 +44,12 @@ constexpr auto argument_indices(Result (* /*function*/)(Args...)) {
 template <auto kFunction>
 inline constexpr TypedLoop kLoopOf = deduce_loop<kFunction>(kFunction, argument_indices(kFunction));
 
-// In parallel. The inputs broadcast to the output's shape, and one of them may be the output.
+// Runs in parallel. The inputs broadcast to the output's shape, and one of them may be the output.
 void map_elements(const TypedLoop& loop, std::span<const InputView> inputs,
                   const OutputView& output);
 
-// As map_elements over `shape`, but sums the results down to the output's shape, which broadcasts
-// to that, and divides them.
+// As map_elements over `shape`, but sums the results down to the output's shape and divides them by
+// `divisor`. The output's shape must broadcast to `shape`.
 void map_and_sum(const TypedLoop& loop, std::span<const InputView> inputs, const Shape& shape,
                  const OutputView& output, double divisor = 1);
 

@@ -1,4 +1,4 @@
-// For references: one element at a time, of any dtype, with no thought of speed.
+// For reference kernels: one element at a time, of any dtype, with no regard for speed.
 #pragma once
 
 #include <array>
@@ -10,7 +10,7 @@
 
 namespace tensan::internal {
 
-// An int64 that wraps, a double or a complex double. Mixing them gives the more general.
+// An int64 that wraps, a double or a complex double. Mixed arithmetic gives the more general kind.
 class Number {
  public:
   // NOLINTBEGIN(google-explicit-constructor)
@@ -40,7 +40,7 @@ class Number {
 Number get(const InputView& view, int64_t index);
 void put(const OutputView& view, int64_t index, const Number& value);
 
-// An element's place on each axis.
+// An element's index on each axis.
 struct Position {
   int64_t& operator[](int axis) {
     return places[static_cast<size_t>(axis < 0 ? axis + rank : axis)];
@@ -52,7 +52,8 @@ struct Position {
 
 Position unravel(int64_t index, const Shape& shape);
 
-// If `position` is in a shape that `shape` broadcasts to, gives the element that appears there.
+// The flat index of `position` in `shape`. The position may be in a larger shape that
+// `shape` broadcasts to.
 int64_t ravel(const Position& position, const Shape& shape);
 
 inline int64_t broadcast_index(int64_t index, const Shape& target, const Shape& shape) {

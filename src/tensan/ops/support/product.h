@@ -17,7 +17,7 @@ struct Factor {
 
 // c = a * b, where a is rows x depth and b is depth x columns.
 struct Product {
-  DType dtype;  // One that product_dtype gives.
+  DType dtype;  // A result of product_dtype().
   int64_t rows;
   int64_t columns;
   int64_t depth;
@@ -29,7 +29,8 @@ struct Product {
 
   void run() const;  // On this thread.
 
-  // It is cut into tiles by its size alone, so that results do not vary with the thread count.
+  // The tiling depends only on the product's size, so that results do not vary with
+  // the thread count.
   int64_t tile_count() const;
   Product tile(int64_t index) const;
   int64_t steps() const;  // For grain_for.
@@ -38,7 +39,7 @@ struct Product {
 // What to convert factors of this dtype to.
 DType product_dtype(DType dtype);
 
-// Throws Error if BLAS cannot count that far.
+// Throws Error if a size overflows BLAS's integers.
 void check_product_size(int64_t rows, int64_t columns, int64_t depth);
 
 // The elements of a view, in row-major order, seen as a stack of matrices.

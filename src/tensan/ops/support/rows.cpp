@@ -63,7 +63,7 @@ RowPlan::RowPlan(DType working, const RowOperands& operands)
     is_interleaved = is_interleaved || (each && each->is_interleaved());
   }
 
-  // Short rows stay in the first-level cache from sweep to sweep, and any tile in the second.
+  // The sizes keep a band of short rows in the L1 cache between sweeps, and any tile in L2.
   constexpr int64_t kShortBandElements = 2048;
   constexpr int64_t kTileBytes = 256 << 10;
   // Interleaved rows share cache lines, so a band takes several however long they are.

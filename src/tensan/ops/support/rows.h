@@ -47,7 +47,7 @@ class TileAccess {
   Elements elements_;  // By columns if it is interleaved, and otherwise by rows.
 };
 
-// They all have one shape.
+// The operands of a row kernel. They all have the same shape.
 struct RowOperands {
   AxisSet axes;
   const InputView* x;
@@ -72,7 +72,7 @@ struct RowPlan {
   int64_t tile_length;
 };
 
-// What Band needs that does not depend on its type.
+// The part of Band that does not depend on the element type.
 class BandMemory {
  public:
   explicit BandMemory(const RowPlan& plan);
@@ -85,7 +85,7 @@ class BandMemory {
   int64_t tile_index() const { return loaded_; }
   int64_t tile_count() const { return div_ceil(whole_.columns.size(), plan_.tile_length); }
 
-  // Whether each piece is a whole row. A sweep then finds in `out` what the last one left there.
+  // Whether each piece is a whole row. If so, `out` keeps its contents from one sweep to the next.
   bool has_whole_rows() const { return tile_count() <= 1; }
 
  protected:
@@ -96,7 +96,7 @@ class BandMemory {
   Tile whole_ = {};
   Tile tile_ = {};
   std::array<std::byte*, 3> data_ = {};  // The tile of each operand.
-  int64_t stride_ = 0;                   // Between its rows.
+  int64_t stride_ = 0;                   // Between a tile's rows.
 
  private:
   std::array<Scratchpad, 3> tiles_;
@@ -154,7 +154,7 @@ class Band : public BandMemory {
     sweep(visitor, direction, /*stores=*/false);
   }
 
-  // As read, but what it leaves in `out` is the result. It must be the last sweep.
+  // As read, but what the visitor leaves in `out` is the result. It must be the last sweep.
   template <class Visitor>
   void write(const Visitor& visitor, Direction direction = Direction::kForwards) {
     sweep(visitor, direction, /*stores=*/true);
@@ -202,7 +202,7 @@ void for_each_band(const RowOperands& operands, const Body& body) {
                       [&](Band<T>& band, int64_t /*segment*/) { body(band); });
 }
 
-// A summary takes in the elements of a row, in order:
+// A Summary is an accumulator. It receives the elements of a row, in order:
 //
 //   void add(const T* x, int64_t count);
 //   void merge(const Summary& later);
@@ -215,7 +215,7 @@ PerRow<Summary> summarise(Band<T>& band) {
   return summaries;
 }
 
-// Writes finish(summary) for each row. If there are few rows, threads share each.
+// Writes finish(summary) for each row. If there are few rows, each row is split among threads.
 template <class Summary, class T, class Finish>
 void reduce_rows(const InputView& x, AxisSet axes, const OutputView& output, const Finish& finish) {
   using Result = decltype(finish(Summary()));

@@ -14,11 +14,12 @@ void expect_rank(const TensorSpec& spec, std::string_view name, int least, int m
 // Does nothing for an absent input.
 void expect_shape(const TensorSpec& spec, std::string_view name, const Shape& expected);
 
-// These return the parameter.
+// These check a parameter, and return its value.
 int64_t expect_at_least(const Params& params, std::string_view name, int64_t least);
 double expect_between(const Params& params, std::string_view name, double least, double most);
 
-// From 0 to the rank. As in NumPy and PyTorch, rank 0 counts as having one axis.
+// Turns a possibly negative axis into an index from 0. As in NumPy and PyTorch, rank 0 counts as
+// having one axis.
 int axis_position(const Shape& shape, int64_t axis);
 
 // The parameter `axis`. If it is none, `shape` is flattened first.
@@ -36,10 +37,10 @@ using AxisSet = uint64_t;
 inline AxisSet only_axis(int position) { return AxisSet{1} << position; }
 inline bool has_axis(AxisSet axes, int position) { return (axes & only_axis(position)) != 0; }
 
-// Those that the parameter `axis` lists, or all if it is none.
+// The axes that the parameter `axis` lists, or all if it is none.
 AxisSet listed_axes(const Shape& shape, const Params& params);
 
-// Without those axes, or with 1 for each.
+// `shape` without `axes` or, if `keep_axes`, with an extent of 1 for each.
 Shape reduced(const Shape& shape, AxisSet axes, bool keep_axes);
 
 // A tensor seen as a matrix whose rows run along some of its axes.

@@ -6,14 +6,14 @@
 
 #include "tensan/base/sanitizers/tsan.h"
 
-// Each target is compiled in every preset, so only those that pay are kept: scalar, AVX2 and
-// AVX-512.
+// Every build compiles this file once for each Highway target, so only the targets that pay off are
+// enabled: scalar, AVX2 and AVX-512.
 #define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL)
 #define HWY_BROKEN_EMU128 1
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensan/ops/support/simd.cpp"
 #include <hwy/foreach_target.h>  // Includes this file again for each target.
-// These must follow it.
+// These must come after foreach_target.h.
 #include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
@@ -32,7 +32,7 @@ struct Loops {
   static int64_t lanes() { return static_cast<int64_t>(hn::Lanes(D())); }
   static V all(T value) { return hn::Set(D(), value); }
 
-  // So that nothing outside an array is touched.
+  // Copies a partial vector into a padded buffer, so that no load goes past the end of an array.
   static HWY_NOINLINE const T* padded(const T* from, int64_t count, T padding, Buffer& buffer) {
     buffer.fill(padding);
     std::copy_n(from, count, buffer.data());
@@ -45,7 +45,8 @@ struct Loops {
         D(), HWY_LIKELY(available >= lanes()) ? from : padded(from, available, padding, buffer));
   }
 
-  // Highway's functions are defined for ordinary arguments only.
+  // Highway's math functions are defined only for ordinary arguments, so NaN and values out of
+  // range are handled here.
   static HWY_INLINE V exp(V x) {
     constexpr T kBeyondRange = sizeof(T) == 4 ? 104 : 750;
     const auto is_nan = hn::IsNaN(x);
@@ -178,7 +179,8 @@ HWY_EXPORT(kernel_table);
 
 template <class T>
 const VectorKernels<T>& vector_kernels() {
-  const HiddenFromTsan hidden(TsanAudit::active());  // The first call stores Highway's choice.
+  // Highway's first call writes its choice of instruction set to a global.
+  const HiddenFromTsan hidden(TsanAudit::active());
   return *static_cast<const VectorKernels<T>*>(HWY_DYNAMIC_DISPATCH(kernel_table)(sizeof(T) == 8));
 }
 

@@ -13,10 +13,10 @@ struct VectorKernels {
   ElementLoop add, subtract, multiply, divide;
   ElementLoop sqrt, exp, log, tanh, sigmoid;
 
-  // Its error does not grow with `count`.
+  // The rounding error does not grow with `count`.
   double (*sum)(const T* x, int64_t count);
 
-  // NaN if there is one. Of no elements, an infinity.
+  // These return NaN if any element is NaN, and an infinity if `count` is 0.
   T (*max)(const T* x, int64_t count);
   T (*min)(const T* x, int64_t count);
 

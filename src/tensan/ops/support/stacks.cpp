@@ -1,5 +1,5 @@
-// multiply_stacks. Dense factors of a dtype that BLAS has are multiplied where they are. Any others
-// go through panels of a fixed size.
+// Implements multiply_stacks. Dense factors of a dtype that BLAS supports are used without copying.
+// Other factors are copied into panels of a fixed size.
 
 #include "tensan/ops/support/kernel.h"
 #include "tensan/ops/support/plain.h"
@@ -68,7 +68,8 @@ class Panel {
   Panel(const Matrices& stack, DType dtype, int64_t capacity)
       : stack_(stack), elements_(stack.view), dtype_(dtype), memory_("panel", capacity, dtype) {}
 
-  // Of the matrix that starts at element `start`, after any transposition.
+  // Loads part of the matrix that starts at element `start`. `rows` and `columns` refer to the
+  // matrix after any transposition.
   Factor load(int64_t start, Interval rows, Interval columns) const {
     if (stack_.transposed) std::swap(rows, columns);
     const int64_t length = stack_.shape[-1];
@@ -90,7 +91,8 @@ class Panel {
   const Scratchpad memory_;
 };
 
-// Over the batch, with the axes that are summed last. It gives the numbers of the two factors.
+// A walk over the batch, with the summed axes innermost. Its two offsets are the indices of the
+// left and right matrices.
 Walk factor_pairs(const StackProduct& p) {
   const AxisSet summed = repeated_axes(p.batch, p.output_batch);
   const Strides a = broadcast_strides(p.a_batch, p.batch);
@@ -171,7 +173,8 @@ void multiply_stacks(const Matrices& a, const Matrices& b, const OutputView& out
     return multiply_in_panels(p);
   if (!p.sums()) return multiply_directly(p);
 
-  // Threads can share the batch if all the products are kept, which they are if that takes little.
+  // If all the products fit in little memory, store them and sum afterwards, so that threads can
+  // split the batch.
   const Shape all = p.batch.append({p.rows, p.columns});
   if (all.element_count() > (count_of(a.view) + count_of(b.view)) / 4) return multiply_in_panels(p);
   const Temporary terms("products", p.dtype, all);

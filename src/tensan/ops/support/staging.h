@@ -11,7 +11,7 @@ namespace tensan::internal {
 
 class StagedInput : public InputView {
  public:
-  // An absent input stays so. The shape is the original's, whatever the order of the elements.
+  // An absent input stays absent. The shape is the original's, whatever the order of the elements.
   StagedInput(const InputView& view, DType staged_dtype, AxisSet last_axes = 0);
 
  private:

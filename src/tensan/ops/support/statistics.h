@@ -59,7 +59,7 @@ struct Moments {
 
   double count;
   double mean;
-  double squares;  // Of the deviations from it.
+  double squares;  // The sum of squared deviations from the mean.
 };
 
 struct Exponentials {
@@ -82,7 +82,7 @@ struct Exponentials {
     }
   }
 
-  // NaN unless the largest element is finite, as a softmax of the row is.
+  // NaN if the largest element is not finite, to match a softmax of the row.
   double log_total() const { return total == 0 ? std::nan("") : std::log(total); }
 
   double log_sum() const {
@@ -91,7 +91,7 @@ struct Exponentials {
   }
 
   double largest;
-  double total;  // Of exp(x - largest). 0 if every element is minus infinity.
+  double total;  // The sum of exp(x - largest). 0 if every element is minus infinity.
 };
 
 // Writes the softmax of each row of `x` times factor(row), and then calls finish(piece).

@@ -1,5 +1,5 @@
 // A sum is a chain of passes, each of which shortens one group of axes. A pass with few totals
-// stores them. One with many computes them whenever the next pass asks.
+// stores them; a pass with many computes them on demand for the next pass.
 
 #include "tensan/ops/support/sum.h"
 
@@ -31,7 +31,7 @@ struct SumPass {
   int64_t size() const { return outer * pieces * inner; }
   int64_t steps_each() const { return std::min(length, piece_length) * terms.steps_each; }
 
-  // Counted in lines of `inner` terms.
+  // The lines that are summed into total number `total`. A line is `inner` terms.
   Interval lines_of(int64_t total) const {
     const int64_t block = total / inner;
     const int64_t start = block % pieces * piece_length;
@@ -47,7 +47,7 @@ struct SumPass {
   int64_t pieces = div_ceil(length, piece_length);
 };
 
-// One thread's share of a pass.
+// Computes one thread's share of a pass.
 class PassReader {
  public:
   explicit PassReader(const SumPass& pass) : pass_(pass) {
@@ -75,7 +75,7 @@ class PassReader {
       const Interval lines = pass_.lines_of(first);
       const int64_t column = first % inner;
       const int64_t columns = std::min({SumPass::kColumns, inner - column, last - first});
-      // A reader gives a stretch without gaps, so it gives parts of lines one by one.
+      // A TermReader yields only contiguous ranges, so partial lines are fetched one at a time.
       const bool is_whole = columns == inner;
       const int64_t most = is_whole || !read_terms_ ? kBufferLength / columns : 1;
       for (int64_t line = lines.first; line < lines.last; line += most) {
@@ -89,7 +89,7 @@ class PassReader {
     }
   }
 
-  // It may read ahead as far as `limit`.
+  // Returns the `wanted` terms, and may read ahead as far as `limit`.
   template <class T>
   const T* fetch(Interval wanted, int64_t limit) {
     if (!read_terms_) return reinterpret_cast<const T*>(pass_.terms.data) + wanted.first;
@@ -163,7 +163,8 @@ Terms totals_of(const SumPass& pass, int64_t most_stored, std::list<Scratchpad>&
 void sum_terms(const TensorSpec& spec, Terms terms, AxisSet axes, const OutputView& output,
                double divisor) {
   if (count_of(spec) == 0) return fill(output.dtype, output.data, count_of(output), 0 / divisor);
-  // That is enough for a first pass over long rows, which then leaves work for every thread.
+  // A pass stores at most this many totals. That is enough for a first pass over long rows, which
+  // then has work for every thread.
   const int64_t most_stored = std::clamp<int64_t>(count_of(spec) / 200, 1 << 15, 1 << 20);
   const int64_t parts = spec.dtype == DType::kComplex128 ? 2 : 1;
   int64_t outer = count_of(spec);

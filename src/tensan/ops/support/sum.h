@@ -10,10 +10,11 @@ namespace tensan::internal {
 // `divisor` applies if the output is not an integer.
 void sum_over(const InputView& input, AxisSet axes, const OutputView& output, double divisor = 1);
 
-// Writes `count` terms, from number `first` on in row-major order. Only one thread uses it.
+// Writes `count` terms, from number `first` on in row-major order. Each reader is used by
+// a single thread.
 using TermReader = std::function<void(int64_t first, int64_t count, std::byte* to)>;
 
-// As above, of floats or doubles that are computed as they are needed.
+// As above, for floats or doubles that are computed as they are needed.
 void sum_over(const TensorSpec& terms, const std::function<TermReader()>& make_reader, AxisSet axes,
               const OutputView& output, double divisor = 1);
 

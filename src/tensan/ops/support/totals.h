@@ -5,7 +5,8 @@
 
 namespace tensan::internal {
 
-// How many `bytes_each` to keep at a time for a tensor: enough to fill a quarter of its size.
+// How many totals of `bytes_each` to hold at a time: as many as fit in a quarter of the tensor's
+// size, or in kLeastBytes if that is more.
 inline int64_t window_length(const TensorSpec& spec, int64_t bytes_each) {
   constexpr int64_t kLeastBytes = 256 << 10;
   return std::max(kLeastBytes, static_cast<int64_t>(spec.size_bytes()) / 4) / bytes_each;

@@ -17,16 +17,17 @@ bool is_signal(const Finding& finding) {
                                     "BUS", "FPE", "ILL", "ABRT"});
 }
 
-// Whether this is what a notice with the role kBeforeSignal leads up to.
+// Whether the finding reports a fatal signal, and so supersedes a kBeforeSignal notice.
 bool is_death(const Finding& finding) {
   return is_signal(finding) || finding.kind.name == internal::kCrash.name ||
          has(finding.message, " on unknown address");
 }
 
-// How far the report may be from such a notice, with other output between them.
+// The most lines that may separate such a notice from its report.
 constexpr int64_t kLinesBeforeDeath = 50;
 
-// One process may report one fault twice. tensan's report says more, whether it is first or second.
+// Whether `second` only reports the signal that followed tensan's own report, `first`, of the same
+// fault. When a fault is reported twice, tensan's report is kept, since it says more.
 
 bool is_echo(const Finding& first, const Finding& second) {
   if (first.tool != kTensan || second.tool == kTensan || !is_signal(second)) return false;
@@ -76,7 +77,7 @@ bool Assembler::add_if_telling(Line line) {
     return true;
   }
   if (add_postscript(line.text)) return true;
-  // tensan's message may quote anything.
+  // The message of a tensan report may quote anything, so it is not searched for notices.
   const bool is_message =
       state_ == State::kOpen && finding_.tool == kTensan && finding_.stacks.empty();
   const bool is_frame = state_ == State::kOpen && line.text.starts_with('#');
@@ -93,7 +94,7 @@ void Assembler::add_notice(Notice notice, Line line) {
     sinks_->aftermath(std::move(notice.finding), line.number);
   } else if (notice.role == kBeforeSignal) {
     if (is_in_report() && is_death(finding_)) return;
-    // Each thread that gets the signal says so.
+    // Each thread that gets the signal prints the same notice.
     const bool is_repeated = signal_notice_ && signal_notice_->subject == notice.finding.subject &&
                              line.number - signal_notice_line_ <= kLinesBeforeDeath;
     if (is_repeated) return;
@@ -101,7 +102,7 @@ void Assembler::add_notice(Notice notice, Line line) {
     signal_notice_ = std::move(notice.finding);
     signal_notice_line_ = line.number;
   } else if (notice.role == kFailure && notice.finding.tool == kTensan) {
-    flush();  // The postscripts that follow are about this.
+    flush();  // Make this the current finding: the lines that follow refer to it.
     state_ = State::kClosed;
     finding_ = std::move(notice.finding);
     first_line_ = line.number;
@@ -124,10 +125,10 @@ void Assembler::finish() {
 void Assembler::flush() {
   if (std::exchange(lines_left_for_stack_, std::nullopt)) state_ = State::kIdle;
   if (state_ == State::kIdle) return;
-  // GCC's UBSan has no last line.
+  // A report that is still open was truncated, except that GCC's UBSan prints no closing line.
   if (state_ == State::kOpen && !(finding_.tool == kUbsan && finding_.stacks.empty()))
     finding_.is_cut_short = true;
-  // Whatever came next may have ended the line of a frame that was cut.
+  // The last frame may have been cut in mid-line by other output. Drop it if it has no location.
   if (state_ == State::kOpen && takes_frames_ && !finding_.stacks.back().frames.empty()) {
     std::vector<Frame>& frames = finding_.stacks.back().frames;
     if (frames.back().line == 0 && frames.back().module.empty()) frames.pop_back();
@@ -137,7 +138,7 @@ void Assembler::flush() {
 }
 
 void Assembler::begin(Head head, Line line) {
-  // A mention must not break off a report.
+  // A quoted mention of a report must not end the real report that is open.
   if (line.is_quoted && state_ == State::kOpen && !lines_left_for_stack_ && finding_.tool != kUbsan)
     return;
   if (is_death(head.finding) && line.number - signal_notice_line_ <= kLinesBeforeDeath)
@@ -176,7 +177,8 @@ bool Assembler::add_postscript(std::string_view text) {
   }
   if (state_ == State::kIdle) return false;
   if (const auto command = after(text, "tensan: to replay this run: "); !command.empty()) {
-    // Half a command is of no use. The later one is from the outer program, and needs less set up.
+    // A truncated command is useless, so skip one that is too long. A later command goes first: it
+    // comes from the outer program, and needs less setup.
     constexpr size_t kMostCommands = 2;
     if (command.size() <= kLongestTextBytes && finding_.replay.size() < kMostCommands)
       finding_.replay.emplace(finding_.replay.begin(), command);
@@ -193,7 +195,7 @@ bool Assembler::add_postscript(std::string_view text) {
 }
 
 bool Assembler::add_summary(Finding summary, Line line) {
-  // LeakSanitizer's may be under ASan's name.
+  // LeakSanitizer's summary may carry ASan's name.
   const bool ends_report = state_ == State::kIgnoring || summary.tool == finding_.tool ||
                            (summary.kind.name == kMemoryLeak && finding_.kind.name == kMemoryLeak);
   if (is_in_report() && ends_report) {
@@ -272,7 +274,8 @@ void Assembler::fold_frames(std::string_view text) {
   for (auto i = static_cast<size_t>(*first); i < frames.size(); ++i) frames[i].repeated_frames = 1;
 }
 
-// Each place that leaks is a finding. What only leaked blocks point to is not, unless that is all.
+// Each leaking allocation site is a separate finding. Indirect leaks are ignored, unless there is
+// no direct one.
 void Assembler::begin_leak(Line line) {
   const bool is_direct = has(line.text, "Direct leak of ");
   if (!is_direct && has_direct_leak_) {

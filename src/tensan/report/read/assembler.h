@@ -11,30 +11,31 @@
 
 namespace tensan::reporting {
 
-// Puts one writer's lines together into the findings of the sanitizers, libFuzzer and tensan, and
-// reads its notices. Other lines are ignored.
+// Assembles the lines of one writer (one source of output in a log; see prefix.h) into the findings
+// of the sanitizers, libFuzzer and tensan. It also reads one-line notices (notices.h), and
+// ignores other lines.
 class Assembler {
  public:
   struct Sinks {
     FindingSink finding;
-    FindingSink aftermath;  // For the notices with that role.
+    FindingSink aftermath;  // For notices with the role kAftermath.
   };
 
   explicit Assembler(const Sinks& sinks) : sinks_(&sinks) {}
 
-  // Whether it needs the next line even if that fails may_concern_a_report.
+  // Whether add() needs the next line even if may_concern_a_report() is false for it.
   bool awaits_more() const { return is_in_report() || awaits_task_; }
 
   void add(Line line, bool may_concern);
 
-  // Hands over the last finding, which is held back for the lines that may follow it.
+  // Emits the last finding, which was held back in case later lines added to it.
   void finish();
 
  private:
   enum class State : uint8_t {
     kIdle,
     kOpen,
-    kIgnoring,  // The rest of a report that adds nothing to the finding.
+    kIgnoring,  // Skipping the rest of a report that adds nothing to the finding.
     kClosed,
   };
 
@@ -66,7 +67,8 @@ class Assembler {
   bool takes_frames_ = false;
   bool has_direct_leak_ = false;
   bool awaits_task_ = false;
-  std::optional<int> lines_left_for_stack_;  // Set while a quoted first line has no stack.
+  // Set after a report's first line that was in quotes, until a stack confirms the report.
+  std::optional<int> lines_left_for_stack_;
   std::optional<Finding> signal_notice_;
   int64_t signal_notice_line_ = 0;
 };

@@ -8,7 +8,7 @@
 namespace tensan::reporting {
 namespace {
 
-// Takes `mark` and exactly that many digits.
+// Consumes `mark` and exactly `digits` digits, and returns their value.
 std::optional<uint32_t> take_code(std::string_view& text, std::string_view mark, size_t digits,
                                   int base) {
   std::string_view rest = text;
@@ -42,13 +42,13 @@ bool is_code(std::string_view line) {
 }
 
 bool looks_like_output(std::string_view margin, char quote, std::string_view text) {
-  if (has_any(text, {"%s", "%p", "%d", "%z", "%l"})) return false;  // A format.
+  if (has_any(text, {"%s", "%p", "%d", "%z", "%l"})) return false;  // A printf format.
   const std::string_view key =
       take_last_while(margin, [](char letter) { return is_word_part(letter) || letter == '='; });
   if (key == "b" || key.ends_with("=b") ||
       is_any(key, {"msg=", "message=", "log=", "stdout=", "stderr=", "output="}))
     return true;
-  // C has double quotes too, and its strings are often one line.
+  // A double-quoted string that only ends in \n may be C source, so it needs more evidence.
   const size_t end = text.find("\\n");
   return end != text.npos &&
          (quote == '\'' || end + 2 < text.size() || has(text, "==") || margin.starts_with("E "));
@@ -91,7 +91,8 @@ std::vector<Literal> literals_in(std::string_view line) {
 
 std::optional<std::string> with_real_line_ends(std::string_view line) {
   if (is_code(line)) return std::nullopt;
-  // As a string, the system log, a GitHub annotation, TeamCity, XML and HTML spell them.
+  // Line ends as spelled in a string literal, the system log, a GitHub annotation, TeamCity,
+  // XML and HTML.
   for (const std::string_view end : {"\\n", "#012", "%0A", "|n", "&#10;", "&#xA;", "<br>"}) {
     if (!has(line, end)) continue;
     std::string lines;

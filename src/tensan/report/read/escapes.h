@@ -25,10 +25,12 @@ struct Literal {
 // The quoted strings of a line. A line of source code or a traced command has none.
 std::vector<Literal> literals_in(std::string_view line);
 
-// If the line is several whose ends are spelled \n, #012, %0A or the like, gives those lines.
+// If the line is really several lines, with their ends spelled \n, #012, %0A or the like, returns
+// them with real line ends.
 std::optional<std::string> with_real_line_ends(std::string_view line);
 
-// If the line has colour codes whose escape character was lost or spelled out, gives it without.
+// If the line has colour codes whose escape character was lost or spelled out, returns the
+// line without them.
 std::optional<std::string> without_spelled_colours(std::string_view line);
 
 }  // namespace tensan::reporting

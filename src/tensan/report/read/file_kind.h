@@ -1,4 +1,4 @@
-// Telling a log from a file that only seems to have no findings because it is not text.
+// Recognises files that are not text, which would otherwise pass as logs with no findings.
 #pragma once
 
 #include <cstdint>
@@ -9,16 +9,16 @@ namespace tensan::reporting {
 struct FileKind {
   enum class Content : uint8_t {
     kText,
-    kPacked,  // It may hold logs.
+    kPacked,  // An archive or compressed file, which may hold logs.
     kNoLog,   // A program or a picture, say.
     kBinary,  // Of no known format.
   };
 
   Content content;
-  std::string_view name = {};  // Follows "it is".
+  std::string_view name = {};  // For messages, after "it is".
 };
 
-// From the first few thousand bytes.
+// Decides from the file's first few thousand bytes.
 FileKind kind_of_file(std::string_view start);
 
 // Whether compressed data starts here, as where one file was appended to another.

@@ -59,7 +59,8 @@ bool take_module(std::string_view& text, Frame& frame) {
   return true;
 }
 
-// Both may have spaces. Returns where the blank between them is, or npos if there is no file.
+// Splits "function file", where both parts may contain spaces. Returns the position of the blank
+// between them, or npos if there is no file.
 size_t find_start_of_file(std::string_view text, bool has_line) {
   const size_t last = text.rfind(' ');
   if (last == text.npos) return last;
@@ -80,7 +81,7 @@ void parse_function_and_file(std::string_view text, Frame& frame) {
   if (blank == text.npos && frame.line > 0) std::swap(function, file);
   drop_last_blanks(function);
   if (!is_any(function, {"<null>", "??"})) frame.function = clipped(function);
-  // A symbol table's idea of the file, for code without debug information.
+  // Without debug information, the symbol table may give crtstuff.c as the file, which is wrong.
   if (!is_any(file, {"<null>", "??", "crtstuff.c"})) frame.file = clipped(file);
 }
 
@@ -99,7 +100,7 @@ std::optional<FrameLine> parse_frame_line(std::string_view line) {
   FrameLine result = {.number = *number, .frame = {}};
   const bool has_module = take_module(rest, result.frame);
   drop_last_blanks(rest);
-  // The frame that tensan adds to TSan's stacks is all name.
+  // The frame that tensan adds to TSan's stacks has only a name, with no file.
   const bool is_task = rest.starts_with("task '");
   if (is_task) {
     result.frame.function = clipped(before(rest, " tensan"));

@@ -15,7 +15,8 @@ struct Phrase {
   std::string_view kind;
 };
 
-// Kinds come from a report's first line, which is all that some logs have. Most start with theirs.
+// A finding's kind comes from the report's first line, which is all that some logs have. Most
+// descriptions start with the kind; these are the exceptions.
 constexpr auto kIrregularHeads = std::to_array<Phrase>({
     {"attempting double-free", "double-free"},
     {"attempting free on address", "bad-free"},
@@ -29,7 +30,8 @@ constexpr auto kIrregularHeads = std::to_array<Phrase>({
     {"leaked in ", kMemoryLeak},
 });
 
-// UBSan names its check only with report_error_type=1. The first that matches counts.
+// UBSan names its check only with report_error_type=1, so the kind is inferred from the message.
+// The first match wins.
 constexpr auto kUndefinedBehaviours = std::to_array<Phrase>({
     {"unsigned integer overflow", "unsigned-integer-overflow"},
     {"signed integer overflow", "signed-integer-overflow"},
@@ -112,7 +114,8 @@ std::optional<Head> parse_tool_head(std::string_view line, std::string_view mark
     process = before(after(description, " (pid="), ")");
     description = before(description, " (pid=");
   }
-  // A command or a message may quote these words. A report starts its line, or gives its process.
+  // A command or a message may merely quote these words. A real report starts its line, or has
+  // a process id.
   if (process.empty() && (!margin.empty() || *tool == kTensan)) return std::nullopt;
   if (is_quotation(margin)) return std::nullopt;
 
@@ -122,7 +125,7 @@ std::optional<Head> parse_tool_head(std::string_view line, std::string_view mark
   if (head.finding.kind.name.empty()) return std::nullopt;
   if (*tool != kTensan) {
     head.finding.message = clipped(description);
-  } else if (mark.starts_with("WARNING")) {  // TSan calls its errors warnings.
+  } else if (mark.starts_with("WARNING")) {  // Only for tensan: TSan says WARNING for errors.
     head.finding.kind.severity = Severity::kWarning;
   }
   return head;

@@ -10,8 +10,8 @@
 
 namespace tensan::reporting {
 
-// Does what parse_group does, several times as fast for a fault that it has seen. A long log
-// repeats a few stacks at different addresses, and those are most of its bytes.
+// Equivalent to parse_group, but several times as fast for a fault seen before, because it caches
+// parsed stacks. Most of a long log is the same few stacks at different addresses.
 class JsonLineParser {
  public:
   std::optional<Group> parse(std::string_view line);

@@ -68,7 +68,7 @@ std::string JsonScanner::add(const Line& line, Found& found) {
   return other;
 }
 
-// Takes nothing, and returns false, at what cannot be JSON.
+// Consumes one token. If the text cannot be JSON, consumes nothing and returns false.
 bool JsonScanner::take_token(std::string_view& text, Found& found) {
   const std::string_view start = text;
   const auto keep = [&] { text_ += start.substr(0, start.size() - text.size()); };
@@ -96,7 +96,7 @@ bool JsonScanner::take_token(std::string_view& text, Found& found) {
   } else if (objects_.back().expects_key || !take_scalar(text)) {
     return false;
   } else if (objects_.back().open_arrays > 0 && objects_.back().key == "MESSAGE") {
-    // The journal gives a line that has colour codes as a list of bytes.
+    // systemd's journal gives a line that has colour codes as a list of bytes.
     const int64_t byte =
         internal::parse_integer(start.substr(0, start.size() - text.size())).value_or(' ');
     string_ += fmt::format("\\x{:02x}", byte & 0xff);

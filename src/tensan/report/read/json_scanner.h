@@ -44,14 +44,14 @@ class JsonScanner {
 
  private:
   struct Object {
-    size_t start;  // In `text_`, or npos once that has been dropped.
+    size_t start;  // An offset in `text_`, or npos once that text has been dropped.
     size_t first_string;
     int64_t line;
     std::string key = {};
     int64_t open_arrays = 0;
     bool expects_key = true;
 
-    // What shows it to be a finding, even if the rest cannot be read.
+    // The fields that identify a finding, even if the rest of the object cannot be read.
     std::string kind = {};
     bool is_error = false;
     bool has_version = false;
@@ -73,7 +73,7 @@ class JsonScanner {
   bool is_escaped_ = false;
   int64_t line_ = 0;
 
-  // These are held until it is known that they are not inside a finding.
+  // Strings are held back until it is known that they are not inside a finding.
   std::vector<String> strings_;
 };
 

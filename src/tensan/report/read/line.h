@@ -1,4 +1,4 @@
-// What the readers of each tool's reports take and give.
+// The input and output types that the readers of all tools' reports share.
 #pragma once
 
 #include <cstdint>
@@ -14,12 +14,12 @@ struct Line {
   int64_t number;
   bool is_whole = true;
 
-  // Whether it is a string that may only mention a report, such as a test's name. Only a stack
-  // then shows that it is a report.
+  // Whether the text is a quoted string that may only mention a report, such as a test's name. It
+  // then counts as a report only if a stack follows.
   bool is_quoted = false;
 };
 
-// Is given each finding, and the line on which it starts.
+// Receives each finding, and the line on which it starts.
 using FindingSink = std::function<void(Finding&& finding, int64_t line)>;
 
 }  // namespace tensan::reporting

@@ -23,7 +23,7 @@ void make_spaces_plain(std::string& text) {
   text = plain.append(rest);
 }
 
-// `text` starts behind the escape character.
+// `text` starts just after the escape character.
 void skip_escape_sequence(std::string_view& text) {
   const auto is_parameter = [](char letter) { return letter >= ' ' && letter <= '?'; };
   if (skip(text, "]")) {  // A title or a link, which ends with a bell or another sequence.
@@ -86,7 +86,8 @@ void LineSplitter::split(std::string_view text) {
 void LineSplitter::keep(std::string_view start_of_line) {
   pending_ += start_of_line;
   if (pending_.size() <= kLongestLineBytes) return;
-  // A report may follow a flood of progress marks, so the end stays with the rest of its line.
+  // Emit the start of an overlong line, but keep its end: a report may begin there, after a flood
+  // of progress marks.
   const size_t flood = pending_.size() - (kLongestLineBytes / 16);
   emit(std::string_view(pending_).substr(0, flood), /*is_whole=*/false);
   pending_.erase(0, flood);

@@ -34,7 +34,7 @@ std::set<std::string> entries_of(const std::string& folder) {
 void add_folder(const std::string& top, LogFiles& logs) {
   std::set<std::pair<dev_t, ino_t>> seen;
   std::set<std::string> files;
-  // Links wait at the back, so that a file is listed under its own name if it can be.
+  // Symbolic links are queued last, so that a file is listed under its own name if it can be.
   for (std::deque<std::string> paths = {top}; !paths.empty();) {
     const std::string path = std::move(paths.front());
     paths.pop_front();

@@ -25,7 +25,7 @@ LogFiles find_logs(const std::vector<std::string>& paths);
 // Each of these is a sentence that names a file and a cause.
 struct Omissions {
   std::vector<std::string> skipped;  // Files in folders that cannot be logs.
-  std::vector<std::string> unread;   // Data that may hide a report, so that no pass is earned.
+  std::vector<std::string> unread;   // Data that may hide a report, so the run must not pass.
 };
 
 // Throws Error, naming the file.

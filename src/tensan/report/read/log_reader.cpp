@@ -46,7 +46,8 @@ LogReader::LogReader(std::string name, Groups& groups)
 void LogReader::finish() {
   lines_.finish();
   markup_.finish();
-  // A writer's name starts with that of the writer whose lines wrap its own, so that one is first.
+  // A nested writer's name starts with the outer writer's, so the map's order finishes the
+  // outer one first.
   while (!writers_.empty()) finish_writer(writers_.begin());
   if (has_error_) return;
   for (auto& [finding, line] : std::exchange(aftermaths_, {}))
@@ -112,7 +113,7 @@ void LogReader::add_prefixed(Line line, const Source& outer, bool is_continued) 
   if (!other.empty()) add_text(line, source, may_concern);
 }
 
-// The quick way for the layout that tensan writes.
+// A fast path for JSON in the one-line layout that tensan writes.
 bool LogReader::add_json_line(const Line& line) {
   if (!line.text.starts_with(R"({"version":)") || !line.text.ends_with('}')) return false;
   std::optional<Group> group = json_.parse(line.text);
@@ -123,7 +124,8 @@ bool LogReader::add_json_line(const Line& line) {
 
 void LogReader::add_json(JsonScanner::Found found, const Source& source) {
   for (auto& [group, line] : found.findings) add_group(std::move(group), line);
-  // Each key is a writer, so that a record's time does not land in the middle of a report.
+  // Each key counts as a separate writer, so that a record's timestamp does not land in the middle
+  // of a report.
   for (const auto& [key, text, line] : found.strings) {
     add_wrapped({unescaped(text), line, /*is_whole=*/true, is_key_of_mention(key)},
                 {source.writer + '"' + key + ' ', source.depth});
@@ -146,7 +148,8 @@ void LogReader::add_text(const Line& line, const Source& source, bool may_concer
   });
 }
 
-// Reads the line's quoted strings in its place, from the first that holds part of a report.
+// Reads the line's quoted strings instead of the line, starting at the first that holds part of a
+// report. Returns whether it did.
 bool LogReader::add_literals(const Line& line, const Source& source) {
   const std::vector<Literal> literals = literals_in(line.text);
   if (literals.empty()) return false;
@@ -178,7 +181,8 @@ void LogReader::add_group(Group&& group, int64_t line) {
   groups_.add(std::move(group));
 }
 
-// One death may leave several such lines in a row, of which the first says most.
+// One crash may leave several aftermath notices in a row. Only the first is kept, since
+// it says most.
 void LogReader::add_aftermath(Finding&& finding, int64_t line) {
   constexpr int64_t kLinesOfOneFailure = 10;
   constexpr size_t kMostAftermaths = 1000;

@@ -17,9 +17,10 @@
 
 namespace tensan::reporting {
 
-// Finds the reports in a log, as it streams by, and adds them to `groups`. It takes off each line's
-// wrappings, and gives the text to the readers of whoever wrote it. Its members throw Error if the
-// log has something that cannot be read, such as JSON from a later tensan.
+// Finds the reports in a log, as it streams by, and adds them to `groups`. It removes each line's
+// wrappings (prefixes, quoting, JSON or XML), and passes the text to the readers of its writer: the
+// process or job that printed the line. Its members throw Error if the log has something that
+// cannot be read, such as JSON from a later tensan.
 class LogReader {
  public:
   LogReader(std::string name, Groups& groups);
@@ -33,7 +34,7 @@ class LogReader {
   int64_t compressed_line() const { return compressed_line_; }
 
  private:
-  // With more at once, the one that has been silent longest is taken to have finished.
+  // With more writers than this, the one that has been silent longest is assumed to have finished.
   static constexpr size_t kMostWriters = 256;
 
   struct Writer {

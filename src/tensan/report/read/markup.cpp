@@ -34,8 +34,8 @@ bool is_inline_element(std::string_view name) {
   return is_any(name, {"span", "a", "b", "i", "u", "em", "strong", "font", "code", "mark"});
 }
 
-// Whether what follows a bracket is a tag. Text that should have been escaped, or that follows a
-// document with no end, has "vector<int>" and TSan's "<null>".
+// Whether the text after a '<' is a tag. Unescaped text, or text after a truncated document, may
+// contain "vector<int>" or TSan's "<null>".
 bool starts_tag(std::string_view rest, std::string_view preceding) {
   if (rest.starts_with('/')) return true;
   const std::string_view name = take_while(rest, is_tag_name_part);

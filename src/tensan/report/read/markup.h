@@ -13,7 +13,7 @@ class MarkupReader {
  public:
   struct Sinks {
     std::function<void(std::string_view text)> text;
-    std::function<void(std::string_view message)> failure;  // For each failed test of JUnit's.
+    std::function<void(std::string_view message)> failure;  // Called for each failed JUnit test.
   };
 
   explicit MarkupReader(Sinks sinks) : sinks_(std::move(sinks)) {}
@@ -42,8 +42,8 @@ class MarkupReader {
   std::string tag_;  // Without the values of its attributes.
   std::string value_;
   char quote_ = '"';
-  std::string message_;  // An attribute, which counts unless the element's text repeats it.
-  std::map<std::string, std::string, std::less<>> frame_;  // The fields of one of Valgrind's.
+  std::string message_;  // The `message` attribute, used unless the element's text repeats it.
+  std::map<std::string, std::string, std::less<>> frame_;  // The fields of a Valgrind <frame>.
 };
 
 }  // namespace tensan::reporting

@@ -13,7 +13,7 @@ namespace {
 using enum Notice::Role;
 
 struct NoticeForm {
-  std::string_view pattern;  // One that starts with == must follow a process's "==4121==".
+  std::string_view pattern;  // A pattern that starts with == must follow "==4121==".
   std::string_view kind;
   std::string_view tool = "sanitizer";  // Unless the line names a sanitizer.
   Notice::Role role = kFailure;
@@ -204,7 +204,7 @@ constexpr auto kNoticeForms = std::to_array<NoticeForm>({
     {"Found ^ data race(s)", kUnclassified, kGoRaceDetector, kAftermath},
     {"race detected during execution of test", kUnclassified, kGoRaceDetector, kAftermath},
 
-    // A death that no tool was there to report.
+    // A crash that no sanitizer or other tool reported.
     {"terminate called after throwing an instance of '%'", kDied, "libstdc++", kAftermath},
     {"terminate called without an active exception", kDied, "libstdc++", kAftermath},
     {"libc++abi: terminating%", kDied, "libc++", kAftermath},
@@ -263,7 +263,8 @@ std::optional<Notice> match_notice(std::string_view text, bool follows_process) 
     const std::string_view sanitizer = sanitizer_named_in(text);
     Notice notice = {form.role, finding_from_message(sanitizer.empty() ? form.tool : sanitizer,
                                                      form.kind, text)};
-    // UBSan's minimal runtime gives only an address, whose place in its page is the same each run.
+    // UBSan's minimal runtime gives only an address. Its offset in the page is the same in every
+    // run, so that identifies the fault.
     constexpr size_t kPageDigits = 3;
     if (form.pattern.ends_with('~'))
       notice.finding.subject.append(", ending in ").append(text.substr(text.size() - kPageDigits));

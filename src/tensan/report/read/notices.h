@@ -14,8 +14,8 @@ struct Notice {
   enum class Role : uint8_t {
     kFailure,
     kBeforeSignal,  // A failure, unless the report of a fatal signal follows and says more.
-    kAftermath,     // It also accompanies reports, so it counts only in a log with no other error.
-    kHarmless,      // It only looks like a failure.
+    kAftermath,  // Also printed after real reports, so it counts only if there is no other error.
+    kHarmless,   // It only looks like a failure.
   };
 
   Role role;
@@ -32,7 +32,8 @@ Finding finding_from_message(std::string_view tool, std::string_view kind,
 // and that most other lines fail.
 bool may_concern_a_report(std::string_view text);
 
-// Whether a message may start behind this: a logger's prefix, a tag or a test's progress marks.
+// Whether `margin`, the text before a possible message, looks like a logger's prefix, a tag or a
+// test's progress marks.
 bool ends_like_a_prefix(std::string_view margin);
 
 // Whether what follows `margin` on its line is quoted, or is part of a comment or a command.

@@ -7,7 +7,7 @@
 namespace tensan::reporting {
 namespace {
 
-// Takes what one character of a pattern, other than %, stands for.
+// Consumes the text that matches one pattern character, other than %.
 bool take_match(char symbol, std::string_view& text) {
   const auto take_digits = [&] {
     if (text.empty() || !is_digit(text[0])) return std::string_view();

@@ -19,7 +19,8 @@ bool has_time(std::string_view text) {
 
 bool is_name_part(char letter) { return is_word_part(letter) || letter == '-' || letter == '.'; }
 
-// Each of these takes one kind of prefix from `rest`, which is dropped if it returns false.
+// Each of these consumes one kind of prefix from `rest`. If it returns false, the
+// caller discards `rest`.
 
 // CTest's "12: ".
 bool take_number(std::string_view& rest, std::string_view& name) {
