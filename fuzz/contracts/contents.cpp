@@ -12,7 +12,7 @@ namespace {
 
 using contracts::Call;
 using contracts::Element;
-using contracts::Shape;
+using contracts::MatrixRegion;
 
 class Filler {
  public:
@@ -139,7 +139,7 @@ class Filler {
   const contracts::Argument& argument_;
   const std::string_view name_;
   const std::string_view family_;
-  const Shape shape_;
+  const MatrixRegion shape_;
   const uint64_t seed_;
 };
 

@@ -134,7 +134,7 @@ void Trial::fit_scalars() {
         value = call_.value(index) == -1 ? -1 : std::max<int64_t>(need.least, 1) + slack_[index];
       if (argument.role == Role::kLeading) {
         // LAPACKE may ask for more than the contract, which keeps to what every version asks.
-        const contracts::Shape& shape = call_.need(index - 1).shape;
+        const contracts::MatrixRegion& shape = call_.need(index - 1).shape;
         const bool is_exact = call_.signature().contract().validates && !call_.is_row_major() &&
                               call_.signature().interface() < Interface::kLapacke;
         const int64_t ample = std::max({shape.height, shape.columns, int64_t{1}});

@@ -40,7 +40,7 @@ std::string read_suppressions(std::string_view bytes) {
     const internal::Suppressions rules(internal::decode_text(bytes));
     std::string kinds;
     for (const internal::KindInfo& info : internal::kKinds)
-      kinds += rules.concern(info.kind) ? info.kind.name : "";
+      kinds += rules.has_rules_for(info.kind) ? info.kind.name : "";
     return kinds;
   } catch (const Error& error) {
     return error.what();

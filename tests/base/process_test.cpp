@@ -38,6 +38,14 @@ TEST(Process, GetsItsEnvironmentAndGivesItsOutputAndStatus) {
   EXPECT_EQ(status_of(process), 128 + SIGTERM);
 }
 
+TEST(Environment, PrependsToWhatWasSetBefore) {
+  Environment environment;
+  environment.set("FOLDERS", "");
+  environment.prepend("FOLDERS", "last");
+  environment.prepend("FOLDERS", "first");
+  EXPECT_EQ(environment.variables().back(), "FOLDERS=first:last");
+}
+
 TEST(Process, SaysWhyItCannotStart) {
   EXPECT_EQ(Process().start({.command = {"/nonexistent/program"}}), ENOENT);
   EXPECT_EQ(Process().start({.command = {"true"}, .before_exec = [] { return EDOM; }}), EDOM);

@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include "tensan/checker/core/precedent.h"
+#include "tensan/checker/core/cached_verdict.h"
 #include "tensan/checker/core/routine_names.h"
 #include "tensan/contracts/contract.h"
 
@@ -72,14 +72,14 @@ TEST(ArgumentReader, FindsBothPartsOfAComplexNumberThatIsPassedByValue) {
   EXPECT_EQ(call.value(call.index_of("beta")), 1);
 }
 
-TEST(Precedent, PassesOnlyACallWhoseArraysAreWholeAndApart) {
-  Precedent precedent;
-  precedent.add_argument(0, /*size_bytes=*/100, /*is_array=*/true, /*is_written=*/false);
-  precedent.add_argument(1, /*size_bytes=*/100, /*is_array=*/true, /*is_written=*/true);
+TEST(CachedVerdict, PassesOnlyACallWhoseArraysAreWholeAndApart) {
+  CachedVerdict cached_verdict;
+  cached_verdict.add_argument(0, /*size_bytes=*/100, /*is_array=*/true, /*is_written=*/false);
+  cached_verdict.add_argument(1, /*size_bytes=*/100, /*is_array=*/true, /*is_written=*/true);
   const auto try_with = [&](uint64_t input, uint64_t output, Room room) {
     CallOnStack raw;
     raw.pass({input, output});
-    return precedent.try_to_pass(raw.saved, [&](const void*, int64_t) { return room; });
+    return cached_verdict.try_to_pass(raw.saved, [&](const void*, int64_t) { return room; });
   };
   EXPECT_EQ(try_with(1000, 1100, {Room::State::kLive, 100}), 0);
   EXPECT_EQ(try_with(1000, 1100, {}), 2);

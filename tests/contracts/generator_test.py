@@ -149,10 +149,10 @@ class Generator(unittest.TestCase):
 
     def test_missing_files_are_named(self):
         for arguments, message in [
-            ((".", "declarations"), "expected OUT_FOLDER DECLARATIONS TABLE_FILE..."),
-            ((".", "absent", USUAL), "cannot read absent"),
+            ((".",), "expected OUT_FOLDER TABLE_FILE..."),
+            (("--prototypes", "absent", ".", USUAL), "cannot read absent"),
             ((".", "absent"), "cannot read absent"),
-            (("absent", "declarations", USUAL), "cannot write absent/records.cpp"),
+            (("absent", USUAL), "cannot write absent/records.cpp"),
         ]:
             with self.subTest(message):
                 self.assertEqual(self.start(*arguments), (1, f"contract_generator: {message}\n"))

@@ -42,7 +42,7 @@ void try_arguments(const Trial& trial, const Sample& sample, Expectation expecta
   trial.announce(*call, 0);
   Subject subject(*call);
   subject.guards_bounds = trial.subject.guards_bounds;
-  const Outcome outcome = subject.run(record.kernel, {.flush = Flush::kEnd});
+  const Outcome outcome = subject.run(record.kernel, {.guard_side = GuardSide::kEnd});
   if (outcome.error) return expect_clear(*outcome.error, subject, record.kernel);
   if (expectation == Expectation::kRefused) {
     return report(subject.finding(kMishandledError, record.infer,

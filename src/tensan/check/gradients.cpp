@@ -143,7 +143,7 @@ bool honours(const Subject& subject, const Linearization& here,
   }
   const Arrays& outputs = *subject.results();
   const Outcome outcome = subject.run_gradient(outputs, subject.sample_gradients(outputs, 0),
-                                               requests, {.flush = Flush::kEnd}, &before);
+                                               requests, {.guard_side = GuardSide::kEnd}, &before);
 
   constexpr std::array kRequestNames = {"kNull", "kWrite", "kAdd"};
   std::string names;

@@ -17,6 +17,7 @@
 #include "tensan/base/sys.h"
 #include "tensan/base/system/thread.h"
 #include "tensan/diag/crash/fatal_signals.h"
+#include "tensan/diag/crash/large_stack.h"
 #include "tensan/diag/crash/tsan_entry.h"
 #include "tensan/diag/task_context.h"
 #include "tensan/engine/audit/fault_handler.h"
@@ -31,19 +32,6 @@ constinit struct sigaction earlier_action = {};
 // Used only while hidden from TSan.
 constinit Mutex blas_read_mutex(LockRank::kBlasRead);
 constinit std::optional<Finding> first_blas_read TENSAN_GUARDED_BY(blas_read_mutex);
-
-// Runs `function` on a new thread, since a signal stack is too small for reading debug information.
-template <class Function>
-void on_a_large_stack(Function function) {
-  const auto main = [](void* callable) -> void* {
-    const HiddenFromTsan hidden;
-    (*static_cast<Function*>(callable))();
-    return nullptr;
-  };
-  pthread_t thread;
-  if (start_thread(thread, kReporterStackBytes, main, &function) != 0) return function();
-  pthread_join(thread, nullptr);
-}
 
 bool is_in_shared_openblas(void* instruction) {
   Dl_info module = {};

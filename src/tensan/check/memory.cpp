@@ -8,7 +8,7 @@
 namespace tensan::internal {
 namespace {
 
-using Runner = std::function<Outcome(Garbage)>;
+using Runner = std::function<Outcome(MemorySetup)>;
 
 // An error's message may quote garbage, so only whether there is one counts.
 bool is_same(const Outcome& a, const Outcome& b) {
@@ -28,7 +28,7 @@ std::optional<Dependence> find_dependence(const Runner& run) {
   for (const std::byte byte : std::span(kGarbageBytes).subspan(1)) {
     Outcome dirty = run({byte, byte, byte});
     if (is_same(clean, dirty)) continue;
-    const std::array<std::pair<Dependence::Cause, Garbage>, 3> suspects = {
+    const std::array<std::pair<Dependence::Cause, MemorySetup>, 3> suspects = {
         {{kChance, {}}, {kOutputs, {.outputs = byte}}, {kFences, {.fences = byte}}}};
     for (const auto& [cause, garbage] : suspects) {
       if (Outcome other = run(garbage); !is_same(clean, other))
@@ -91,11 +91,11 @@ void report_dependence(const Subject& subject, const Dependence& found, bool is_
 // Runs with each array ending at a guard page. A read past the end by BLAS is a fault only if the
 // result depends on it.
 void run_flush_with_end(const Subject& subject, bool is_gradient, const Runner& run) {
-  const Outcome clean = run({.flush = Flush::kEnd});
+  const Outcome clean = run({.guard_side = GuardSide::kEnd});
   if (!clean.blas_read) return;
   for (const std::byte byte : std::span(kGarbageBytes).subspan(1)) {
-    if (is_same(clean, run({.fences = byte, .flush = Flush::kEnd}))) continue;
-    if (!is_same(clean, run({.flush = Flush::kEnd}))) return;  // Nondeterministic anyway.
+    if (is_same(clean, run({.fences = byte, .guard_side = GuardSide::kEnd}))) continue;
+    if (!is_same(clean, run({.guard_side = GuardSide::kEnd}))) return;  // Nondeterministic anyway.
     return report_blas_read(subject, *clean.blas_read, is_gradient);
   }
 }
@@ -107,13 +107,14 @@ void run_flush_with_end(const Subject& subject, bool is_gradient, const Runner& 
 // run comes first.
 void check_bounds(const Trial& trial) {
   const Subject& subject = trial.subject;
-  run_flush_with_end(subject, /*is_gradient=*/false,
-                     [&](Garbage garbage) { return subject.run(subject.record.kernel, garbage); });
+  run_flush_with_end(subject, /*is_gradient=*/false, [&](MemorySetup garbage) {
+    return subject.run(subject.record.kernel, garbage);
+  });
   if (subject.results() == nullptr) return;
   trial.note_exercised();
   if (!subject.has_gradients()) return;
   run_flush_with_end(subject, /*is_gradient=*/true,
-                     [&](Garbage garbage) { return subject.run_sample_gradient(garbage); });
+                     [&](MemorySetup garbage) { return subject.run_sample_gradient(garbage); });
   subject.run_sample_gradient();
 }
 
@@ -132,7 +133,7 @@ void check_operands(const Trial& trial) {
 }
 
 void check_reads_stay_inside(const Subject& subject) {
-  const auto found = find_dependence([&](Garbage garbage) {
+  const auto found = find_dependence([&](MemorySetup garbage) {
     return subject.run(subject.record.kernel, {.fences = garbage.fences});
   });
   if (found) report_dependence(subject, *found, /*is_gradient=*/false);
@@ -141,7 +142,7 @@ void check_reads_stay_inside(const Subject& subject) {
 void check_garbage(const Trial& trial) {
   const Subject& subject = trial.subject;
   if (const auto found = find_dependence(
-          [&](Garbage garbage) { return subject.run(subject.record.kernel, garbage); })) {
+          [&](MemorySetup garbage) { return subject.run(subject.record.kernel, garbage); })) {
     return report_dependence(subject, *found, /*is_gradient=*/false);
   }
   if (subject.results() == nullptr) return;
@@ -149,7 +150,7 @@ void check_garbage(const Trial& trial) {
   if (!subject.has_gradients()) return;
   const Arrays& outputs = *subject.results();
   const Arrays gradients = subject.sample_gradients(outputs, 0);
-  const auto found = find_dependence([&](Garbage garbage) {
+  const auto found = find_dependence([&](MemorySetup garbage) {
     return subject.run_gradient(outputs, gradients, subject.requests(GradRequest::kWrite), garbage);
   });
   if (found) report_dependence(subject, *found, /*is_gradient=*/true);

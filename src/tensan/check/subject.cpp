@@ -27,7 +27,7 @@ std::vector<InputView> read_only(std::span<const OutputView> views) {
 
 struct Subject::Operand {
   std::string name;
-  const Array* before;  // The initial contents; null to fill with garbage.
+  const Array* before;  // The initial contents; null to fill with setup.
   Array* after;         // Null for an input.
 };
 
@@ -55,7 +55,7 @@ Subject::Subject(const OpCall& op_call)
 }
 
 // The function runs as a task, so that the engine's watchdog sees it.
-void Subject::run_guarded(void* function, Garbage garbage, std::span<const Operand> operands,
+void Subject::run_guarded(void* function, MemorySetup garbage, std::span<const Operand> operands,
                           Outcome& outcome,
                           const std::function<void(std::span<const OutputView>)>& body) const {
   if (guards_bounds) watch_guard_pages();
@@ -71,13 +71,13 @@ void Subject::run_guarded(void* function, Garbage garbage, std::span<const Opera
       // Without the bounds check, leave slack, so that an overrun by a row or two lands
       // in unused memory.
       const Placement placement =
-          guards_bounds ? Placement{garbage.flush, garbage.fences, array.element_bytes}
-                        : Placement{Flush::kNeither, garbage.fences, array.element_bytes,
+          guards_bounds ? Placement{setup.guard_side, setup.fences, array.element_bytes}
+                        : Placement{GuardSide::kNeither, setup.fences, array.element_bytes,
                                     (array.count + 64) * array.element_bytes};
       view.data =
           memory.emplace_back(std::make_unique<GuardedArray>(array, placement))->bytes().data();
       if (before == nullptr)
-        std::memset(view.data, std::to_integer<int>(garbage.outputs), view.size_bytes());
+        std::memset(view.data, std::to_integer<int>(setup.outputs), view.size_bytes());
       if (before != nullptr) std::memcpy(view.data, before->view().data, view.size_bytes());
     }
     try {
@@ -86,9 +86,9 @@ void Subject::run_guarded(void* function, Garbage garbage, std::span<const Opera
       std::optional<GuardedWorkspaces> workspaces;
       if (guards_bounds)
         workspaces.emplace(
-            GuardedWorkspaces::Settings{garbage.flush, garbage.fences, garbage.scratch});
+            GuardedWorkspaces::Settings{setup.guard_side, setup.fences, setup.scratch});
       Probe probe;
-      probe.fill = garbage.scratch;
+      probe.fill = setup.scratch;
       probe.forbids_other_tensors = guards_operands;
       probe.ignores_fences = !guards_bounds;
       const ProbeScope scope(&probe);
@@ -122,7 +122,7 @@ void Subject::run_guarded(void* function, Garbage garbage, std::span<const Opera
   engine.delete_var(done);
 }
 
-Outcome Subject::run(void (*kernel)(const KernelArgs&), Garbage garbage) const {
+Outcome Subject::run(void (*kernel)(const KernelArgs&), MemorySetup setup) const {
   Outcome outcome = {Arrays(output_specs.begin(), output_specs.end())};
   std::vector<Operand> operands;
   for (size_t i = 0; i < inputs.size(); ++i)
@@ -139,7 +139,7 @@ Outcome Subject::run(void (*kernel)(const KernelArgs&), Garbage garbage) const {
 }
 
 Outcome Subject::run_gradient(const Arrays& outputs, const Arrays& output_grads,
-                              std::span<const GradRequest> requests, Garbage garbage,
+                              std::span<const GradRequest> requests, MemorySetup garbage,
                               const Arrays* before) const {
   Outcome outcome;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -173,10 +173,9 @@ Outcome Subject::run_gradient(const Arrays& outputs, const Arrays& output_grads,
   return outcome;
 }
 
-Outcome Subject::run_sample_gradient(Garbage garbage) const {
+Outcome Subject::run_sample_gradient(MemorySetup setup) const {
   const Arrays& outputs = *results();
-  return run_gradient(outputs, sample_gradients(outputs, 0), requests(GradRequest::kWrite),
-                      garbage);
+  return run_gradient(outputs, sample_gradients(outputs, 0), requests(GradRequest::kWrite), setup);
 }
 
 const Arrays* Subject::results() const {

@@ -15,11 +15,11 @@
 namespace tensan::internal {
 
 // What memory holds before a run, and how the operands and the workspace slices lie in it.
-struct Garbage {
+struct MemorySetup {
   std::byte scratch = {};
   std::byte outputs = {};
   std::byte fences = {};  // Around the operands and the slices.
-  Flush flush = Flush::kStart;
+  GuardSide guard_side = GuardSide::kStart;
 };
 
 // Patterns that read as 0; as NaN or -1; and as a large positive number.
@@ -43,13 +43,13 @@ class Subject {
   explicit Subject(const OpCall& op_call);
 
   // These call a function directly, on copies of the operands between guard pages.
-  Outcome run(void (*kernel)(const KernelArgs&), Garbage garbage = {}) const;
+  Outcome run(void (*kernel)(const KernelArgs&), MemorySetup setup = {}) const;
   Outcome run_gradient(const Arrays& outputs, const Arrays& output_grads,
-                       std::span<const GradRequest> requests, Garbage garbage = {},
+                       std::span<const GradRequest> requests, MemorySetup setup = {},
                        const Arrays* before = nullptr) const;
 
   // run_gradient() with kWrite requests, on results() and on sample_gradients() of those.
-  Outcome run_sample_gradient(Garbage garbage = {}) const;
+  Outcome run_sample_gradient(MemorySetup setup = {}) const;
 
   // The kernel's outputs. If it throws, that is reported and there are none.
   const Arrays* results() const;
@@ -85,7 +85,7 @@ class Subject {
   struct Operand;
   Finding finding_at(FindingKind kind, void* function, const std::string& message,
                      std::string hint) const;
-  void run_guarded(void* function, Garbage garbage, std::span<const Operand> operands,
+  void run_guarded(void* function, MemorySetup garbage, std::span<const Operand> operands,
                    Outcome& outcome,
                    const std::function<void(std::span<const OutputView>)>& body) const;
 

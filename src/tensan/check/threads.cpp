@@ -28,7 +28,7 @@ void check_threads(const Trial& trial) {
         &audit_engine(fmt::format("engine=threaded:workers={}", threads), trial.timeout_s);
     trial.announce(subject.call, threads);
     const std::string circumstance = fmt::format("on {} threads, ", threads);
-    const Outcome outcome = subject.run(subject.record.kernel, {.flush = Flush::kEnd});
+    const Outcome outcome = subject.run(subject.record.kernel, {.guard_side = GuardSide::kEnd});
     if (outcome.error) {
       return report(subject.finding(kWrongResult, subject.record.kernel,
                                     circumstance + "the kernel fails: " + *outcome.error));
@@ -39,7 +39,7 @@ void check_threads(const Trial& trial) {
         return report(*finding);
     }
     if (!subject.has_gradients() || usual_gradient.error) continue;
-    const Outcome gradient = subject.run_sample_gradient({.flush = Flush::kEnd});
+    const Outcome gradient = subject.run_sample_gradient({.guard_side = GuardSide::kEnd});
     if (gradient.error || first_difference(gradient.arrays, usual_gradient.arrays))
       check_gradients({subject, trial.source, trial.timeout_s, trial.announce});
   }

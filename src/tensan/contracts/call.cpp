@@ -28,7 +28,7 @@ void Call::require_row_major_leading_dimensions() {
   for (const size_t index : Each(signature_.arrays())) {
     const size_t leading = argument(index).spacing;
     if (leading == kNoArgument || argument(leading).role != Role::kLeading) continue;
-    const Shape& shape = need(index).shape;
+    const MatrixRegion& shape = need(index).shape;
     const bool is_cblas_band = shape.diagonal >= 0 && signature_.interface() == Interface::kCblas;
     const bool is_used = (state_.referenced & bit(index)) != 0;
     const int64_t least = !is_used ? -kAll : (is_cblas_band ? shape.height : shape.columns);
@@ -38,18 +38,20 @@ void Call::require_row_major_leading_dimensions() {
   }
 }
 
-Footprint Call::footprint(size_t index, const Shape& shape) const {
+Footprint Call::footprint(size_t index, const MatrixRegion& shape) const {
   const size_t spacing = argument(index).spacing;
-  if (spacing == kNoArgument) return {shape, Storage::kColumns, 0};
-  if (argument(spacing).role == Role::kIncrement) return {shape, Storage::kStrided, value(spacing)};
-  if (!is_row_major()) return {shape, Storage::kColumns, value(spacing)};
-  if (signature_.interface() == Interface::kCblas) return {shape, Storage::kRows, value(spacing)};
+  if (spacing == kNoArgument) return {shape, StorageFormat::kColumns, 0};
+  if (argument(spacing).role == Role::kIncrement)
+    return {shape, StorageFormat::kStrided, value(spacing)};
+  if (!is_row_major()) return {shape, StorageFormat::kColumns, value(spacing)};
+  if (signature_.interface() == Interface::kCblas)
+    return {shape, StorageFormat::kRows, value(spacing)};
 
   // LAPACKE transposes the whole of any matrix but a triangle or a band.
-  Shape copied = shape;
+  MatrixRegion copied = shape;
   if (shape.diagonal < 0 && shape.rows != shape.columns) copied.below = copied.above = kAll;
   copied.skipped = 0;
-  return {copied, Storage::kRowsOfBandArray, value(spacing)};
+  return {copied, StorageFormat::kRowsOfBandArray, value(spacing)};
 }
 
 int64_t Call::integer_at(size_t index, int64_t offset) const {

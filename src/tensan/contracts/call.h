@@ -74,7 +74,7 @@ class Call {
 
   // These require legal scalar arguments, and `index` must be that of an array or a result.
   Footprint footprint(size_t index) const { return footprint(index, need(index).shape); }
-  [[gnu::noinline]] Footprint footprint(size_t index, const Shape& shape) const;
+  [[gnu::noinline]] Footprint footprint(size_t index, const MatrixRegion& shape) const;
   int64_t extent(size_t index) const {
     if ((state_.referenced & bit(index)) == 0) return 0;
     return state_.extents[index] >= 0 ? state_.extents[index] : footprint(index).extent();

@@ -114,7 +114,7 @@ std::string describe_fault(const Call& call, const Violation& violation) {
 // have allocated the array's documented length, which can exceed the extent that is used.
 std::string hint_at_element_type(const Call& call, size_t index, int64_t available_bytes) {
   const Argument& argument = call.argument(index);
-  const Shape& shape = call.need(index).shape;
+  const MatrixRegion& shape = call.need(index).shape;
   int64_t padded = call.extent(index);
   if (argument.spacing != kNoArgument && padded < INT32_MAX) {
     const bool is_strided = call.argument(argument.spacing).role == Role::kIncrement;

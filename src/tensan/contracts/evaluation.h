@@ -13,7 +13,7 @@ namespace tensan::contracts {
 inline constexpr int64_t kAll = int64_t{1} << 56;
 
 // The elements (i, j) of a matrix for which -above <= i - j <= below. A vector has one column.
-struct Shape {
+struct MatrixRegion {
   int64_t rows;
   int64_t columns;
   int64_t below;
@@ -29,8 +29,8 @@ struct Need {
   // The range of an integer, or of the elements of an array that `has_values`.
   int64_t least;
   int64_t most;
-  Shape shape;
-  Shape finite;  // The part that `must_be_finite`.
+  MatrixRegion shape;
+  MatrixRegion finite;  // The part that `must_be_finite`.
 };
 
 // Each mask has a bit for each argument. Only the fields that an argument's role needs are set.

@@ -33,7 +33,7 @@ bool use_different_rows(const Placed& a, const Placed& b) {
 
 }  // namespace
 
-Footprint::Footprint(const Shape& shape, Storage storage, int64_t spacing)
+Footprint::Footprint(const MatrixRegion& shape, StorageFormat storage, int64_t spacing)
     : first_(shape.skipped),
       last_(shape.columns),
       base_(0),
@@ -45,20 +45,20 @@ Footprint::Footprint(const Shape& shape, Storage storage, int64_t spacing)
       ceiling_(shape.rows),
       last_ceiling_(shape.last_rows) {
   const bool is_band = shape.diagonal >= 0;
-  if (storage == Storage::kStrided) {
+  if (storage == StorageFormat::kStrided) {
     first_ = 0;
     last_ = spacing == 0 ? std::min<int64_t>(shape.rows, 1) : shape.rows;
     base_ = shape.skipped;
     step_ = std::abs(spacing);
     ceiling_ = 1;
-  } else if (storage == Storage::kRowsOfBandArray && is_band) {
+  } else if (storage == StorageFormat::kRowsOfBandArray && is_band) {
     first_ = shape.diagonal - shape.above;
     last_ = shape.diagonal + shape.below + 1;
     slope_ = -1;
     low_ = shape.diagonal;
     high_ = shape.diagonal + shape.rows;
     ceiling_ = shape.columns;
-  } else if (storage != Storage::kColumns) {
+  } else if (storage != StorageFormat::kColumns) {
     first_ = 0;
     last_ = shape.rows;
     low_ = -shape.below;

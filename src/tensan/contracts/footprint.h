@@ -9,7 +9,7 @@
 
 namespace tensan::contracts {
 
-enum class Storage : uint8_t {
+enum class StorageFormat : uint8_t {
   kColumns,
   kRows,
   kRowsOfBandArray,  // LAPACKE's row-major band matrix: LAPACK's array, transposed.
@@ -26,7 +26,7 @@ class Footprint {
     int64_t end;
   };
 
-  Footprint(const Shape& shape, Storage storage, int64_t spacing);
+  Footprint(const MatrixRegion& shape, StorageFormat storage, int64_t spacing);
 
   bool empty() const { return first_ >= last_; }
   int64_t first_line() const { return first_; }

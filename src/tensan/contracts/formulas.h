@@ -24,64 +24,66 @@ constexpr int64_t narrow(Count count) {
 
 // Shapes.
 
-constexpr Shape part(Count rows, Count columns, Count below, Count above) {
+constexpr MatrixRegion part(Count rows, Count columns, Count below, Count above) {
   return {narrow(rows), narrow(columns), narrow(below), narrow(above), narrow(rows), -1, 0, kAll,
           false};
 }
-constexpr Shape matrix(Count rows, Count columns) {
-  Shape shape = part(rows, columns, kAll, kAll);
+constexpr MatrixRegion matrix(Count rows, Count columns) {
+  MatrixRegion shape = part(rows, columns, kAll, kAll);
   shape.is_whole = true;
   return shape;
 }
-constexpr Shape vector(Count length) { return matrix(length, 1); }
+constexpr MatrixRegion vector(Count length) { return matrix(length, 1); }
 
 // Any letter but 'U' and 'L' gives the whole matrix.
-constexpr Shape trapezoid(Count uplo, Count rows, Count columns) {
+constexpr MatrixRegion trapezoid(Count uplo, Count rows, Count columns) {
   return part(rows, columns, uplo == 'U' ? 0 : kAll, uplo == 'L' ? 0 : kAll);
 }
 
 // A unit diagonal is not stored.
-constexpr Shape triangle(Count uplo, Count n, Count diag = 'N') {
+constexpr MatrixRegion triangle(Count uplo, Count n, Count diag = 'N') {
   const Count other_side = diag == 'U' ? -1 : 0;
   return uplo == 'U' ? part(n, n, other_side, kAll) : part(n, n, kAll, other_side);
 }
-constexpr Shape packed(Count n, Count diag = 'N') {
+constexpr MatrixRegion packed(Count n, Count diag = 'N') {
   return vector((n * (n + 1) / 2) - (diag == 'U' ? 1 : 0));
 }
 
 // The real Schur form has 2x2 blocks on its diagonal.
-constexpr Shape schur(Count n, bool is_complex) { return part(n, n, is_complex ? 0 : 1, kAll); }
+constexpr MatrixRegion schur(Count n, bool is_complex) {
+  return part(n, n, is_complex ? 0 : 1, kAll);
+}
 
-constexpr Shape band(Count rows, Count columns, Count below, Count above) {
-  Shape shape = part(rows, columns, below, above);
+constexpr MatrixRegion band(Count rows, Count columns, Count below, Count above) {
+  MatrixRegion shape = part(rows, columns, below, above);
   shape.height = narrow(below + above + 1);
   shape.diagonal = shape.above;
   return shape;
 }
-constexpr Shape half_band(Count uplo, Count n, Count width, Count diag = 'N') {
-  Shape shape = uplo == 'U' ? band(n, n, 0, width) : band(n, n, width, 0);
+constexpr MatrixRegion half_band(Count uplo, Count n, Count width, Count diag = 'N') {
+  MatrixRegion shape = uplo == 'U' ? band(n, n, 0, width) : band(n, n, width, 0);
   if (diag == 'U') (uplo == 'U' ? shape.below : shape.above) = -1;
   return shape;
 }
-constexpr Shape lower_in_storage(Shape banded, Count unused_rows) {
+constexpr MatrixRegion lower_in_storage(MatrixRegion banded, Count unused_rows) {
   banded.height += narrow(unused_rows);
   banded.diagonal += narrow(unused_rows);
   return banded;
 }
 
 // Upper triangles of order `block`, side by side.
-constexpr Shape block_factors(Count block, Count columns) {
-  Shape shape = part(block, columns, kAll, kAll);
+constexpr MatrixRegion block_factors(Count block, Count columns) {
+  MatrixRegion shape = part(block, columns, kAll, kAll);
   if (block > 0) shape.last_rows = narrow(((columns - 1) % block) + 1);
   return shape;
 }
-constexpr Shape last_columns(Count rows, Count columns, Count used) {
-  Shape shape = part(rows, columns, kAll, kAll);
+constexpr MatrixRegion last_columns(Count rows, Count columns, Count used) {
+  MatrixRegion shape = part(rows, columns, kAll, kAll);
   shape.skipped = narrow(columns - used);
   return shape;
 }
-constexpr Shape starting_at(Count skipped, Count length) {
-  Shape shape = part(length, 1, kAll, kAll);
+constexpr MatrixRegion starting_at(Count skipped, Count length) {
+  MatrixRegion shape = part(length, 1, kAll, kAll);
   shape.skipped = narrow(skipped);
   return shape;
 }
@@ -152,7 +154,7 @@ inline bool is_in_range(const Evaluation& call, size_t index) {
 
 // The fast path for an array's extent, for the usual case of a whole matrix of plausible size.
 // Returns -1 for any other shape.
-constexpr int64_t plain_extent(const Shape& shape, int64_t step, bool by_rows) {
+constexpr int64_t plain_extent(const MatrixRegion& shape, int64_t step, bool by_rows) {
   constexpr uint64_t kPlausible = uint64_t{1} << 27;
   const int64_t lines = by_rows ? shape.rows : shape.columns;
   const int64_t length = by_rows ? shape.columns : shape.rows;
@@ -162,7 +164,7 @@ constexpr int64_t plain_extent(const Shape& shape, int64_t step, bool by_rows) {
 }
 
 // For a routine that validates nothing, a leading dimension is wrong only if columns overlap.
-constexpr Count least_harmless_leading(const Shape& shape) {
+constexpr Count least_harmless_leading(const MatrixRegion& shape) {
   if (shape.columns <= 1 || shape.rows <= 0) return -kAll;
   return shape.diagonal >= 0 ? shape.height : min(shape.rows, Count{shape.columns} + shape.below);
 }

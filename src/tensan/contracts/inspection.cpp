@@ -102,7 +102,7 @@ bool summarise_arrays(Call& call, uint64_t readable) {
 bool is_harmless(const Call& call, size_t index) {
   const Role role = call.argument(index).role;
   if (role != Role::kLeading) return role == Role::kLength;
-  const Shape& shape = call.need(index - 1).shape;
+  const MatrixRegion& shape = call.need(index - 1).shape;
   if ((call.referenced() & bit(index - 1)) == 0 || shape.rows <= 0 || shape.columns <= 0)
     return true;
   return call.is_row_major() ? shape.rows == 1 && shape.diagonal < 0
@@ -145,7 +145,7 @@ struct Strided {
 bool shares_only_own_places(const Call& call, size_t output, size_t input) {
   const size_t spacing = call.argument(output).spacing;
   if (spacing == kNoArgument || call.argument(spacing).role == Role::kLeading) {
-    const Shape& shape = call.need(output).shape;
+    const MatrixRegion& shape = call.need(output).shape;
     return call.address(output) == call.address(input) &&
            (spacing == kNoArgument || (call.is_row_major() ? shape.rows : shape.columns) == 1 ||
             call.value(spacing) == call.value(call.argument(input).spacing));
@@ -342,7 +342,7 @@ void Inspector::check_numbers(const Call& call) {
   for (const size_t index : Each(call.signature().inspected() & touched_)) {
     const Argument& argument = call.argument(index);
     if (!argument.must_be_finite) continue;
-    const Shape& shape = call.need(index).finite;
+    const MatrixRegion& shape = call.need(index).finite;
     const Footprint all = call.footprint(index, shape);
     const void* const reals = call.address(index);
     std::optional<int64_t> offset;
@@ -352,7 +352,7 @@ void Inspector::check_numbers(const Call& call) {
       // A triangle of a complex matrix stands for a Hermitian matrix, whose diagonal is assumed
       // real, so the diagonal's imaginary parts are skipped. A packed shape does not say where the
       // diagonal is, so only its real parts are read.
-      Shape with_imaginary_parts = shape;
+      MatrixRegion with_imaginary_parts = shape;
       if (shape.below == 0 || shape.above == 0) {
         (shape.below == 0 ? with_imaginary_parts.below : with_imaginary_parts.above) = -1;
       }

@@ -18,9 +18,6 @@ enum class Interface : uint8_t {
   kLapacke,      // LAPACKE_dgesv, which allocates its own workspace
   kLapackeWork,  // LAPACKE_dgesv_work
 };
-inline constexpr std::array kInterfaces = {Interface::kFortran,  Interface::kCblas,
-                                           Interface::kCblasSub, Interface::kMkl,
-                                           Interface::kLapacke,  Interface::kLapackeWork};
 
 // Without the decorations that some builds of a library add.
 std::string symbol_name(std::string_view routine, Interface interface);

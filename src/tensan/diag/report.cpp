@@ -91,7 +91,7 @@ void print(const FindingView& finding) {
 
 bool is_suppressed(const FindingView& finding) {
   const Suppressions& suppressions = report_settings().suppressions;
-  if (!suppressions.concern(finding.kind)) return false;
+  if (!suppressions.has_rules_for(finding.kind)) return false;
   // The key includes the task's name: two tasks can have the same stacks while a suppression names
   // only one of them.
   const uint64_t identity =
@@ -99,7 +99,7 @@ bool is_suppressed(const FindingView& finding) {
   if (suppressed.contains(identity)) return true;
   bool covered = false;
   with_symbols(finding.stacks,
-               [&](const Symbols& symbols) { covered = suppressions.cover(finding, symbols); });
+               [&](const Symbols& symbols) { covered = suppressions.matches(finding, symbols); });
   if (covered) suppressed.insert(identity);
   return covered;
 }

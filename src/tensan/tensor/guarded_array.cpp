@@ -97,13 +97,14 @@ void keep_spare_locked(std::span<std::byte> pages) TENSAN_REQUIRES(guarded_mutex
 GuardedArray::GuardedArray(const NamedArray& array, const Placement& placement)
     : array_(array), garbage_(placement.garbage) {
   const size_t used = array.size_bytes() + placement.readable_bytes;
-  const size_t lead = placement.flush == Flush::kNeither ? page_bytes() : 0;
+  const size_t lead = placement.guard_side == GuardSide::kNeither ? page_bytes() : 0;
   const size_t size =
       lead + ((std::max<size_t>(used, 1) + page_bytes() - 1) / page_bytes() * page_bytes());
   pages_ = take_spare(size);
   if (pages_.empty()) pages_ = map_between_guards(size);
   const size_t last_start = (size - used) / placement.alignment_bytes * placement.alignment_bytes;
-  bytes_ = pages_.subspan(placement.flush == Flush::kEnd ? last_start : lead, array.size_bytes());
+  bytes_ = pages_.subspan(placement.guard_side == GuardSide::kEnd ? last_start : lead,
+                          array.size_bytes());
 
   unpoison(pages_.data(), pages_.size());
   for (const std::span<std::byte> fence : {front_fence(), back_fence()}) {

@@ -17,10 +17,10 @@
 namespace tensan::internal {
 
 // Which end of an array touches a guard.
-enum class Flush : uint8_t { kStart, kEnd, kNeither };
+enum class GuardSide : uint8_t { kStart, kEnd, kNeither };
 
 struct Placement {
-  Flush flush;
+  GuardSide guard_side;
   std::byte garbage;           // Varies the bytes around the array.
   size_t alignment_bytes = 1;  // The alignment promised to the user: a power of two.
   size_t readable_bytes = 0;   // How much may be read past the array's end.
@@ -71,7 +71,7 @@ class GuardedArray {
 class GuardedWorkspaces {
  public:
   struct alignas(4) Settings {
-    Flush flush;
+    GuardSide guard_side;
     std::byte garbage;  // Varies the bytes around the slices.
     std::byte fill;     // The slices' initial contents.
     bool enabled = true;

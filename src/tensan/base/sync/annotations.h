@@ -11,7 +11,6 @@
 #define TENSAN_GUARDED_BY(mutex) TENSAN_THREAD_ANNOTATION(guarded_by(mutex))
 #define TENSAN_PT_GUARDED_BY(mutex) TENSAN_THREAD_ANNOTATION(pt_guarded_by(mutex))
 #define TENSAN_REQUIRES(...) TENSAN_THREAD_ANNOTATION(requires_capability(__VA_ARGS__))
-#define TENSAN_EXCLUDES(...) TENSAN_THREAD_ANNOTATION(locks_excluded(__VA_ARGS__))
 #define TENSAN_RETURNS_MUTEX(mutex) TENSAN_THREAD_ANNOTATION(lock_returned(mutex))
 #define TENSAN_NO_THREAD_SAFETY_ANALYSIS TENSAN_THREAD_ANNOTATION(no_thread_safety_analysis)
 

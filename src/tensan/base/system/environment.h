@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include <cstdlib>
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -24,8 +24,10 @@ class Environment {
 
   // For a list that is separated by colons.
   void prepend(const std::string& name, const std::string& item) {
-    const char* const earlier = std::getenv(name.c_str());
-    set(name, earlier != nullptr && *earlier != '\0' ? item + ":" + earlier : item);
+    const auto found = std::ranges::find_if(
+        variables_, [&](const std::string& each) { return each.starts_with(name + "="); });
+    const std::string earlier = found != variables_.end() ? found->substr(name.size() + 1) : "";
+    set(name, earlier.empty() ? item : item + ":" + earlier);
   }
 
   const std::vector<std::string>& variables() const { return variables_; }

@@ -30,7 +30,7 @@ void ThreadRegistry::release(ThreadRecord& record) {
   --live_count_;
 }
 
-void ThreadRegistry::lose_all_but(const ThreadRecord* survivor, const Origin* fork) {
+void ThreadRegistry::lose_all_but(const ThreadRecord* survivor, const CapturedStack* fork) {
   for (ThreadRecord* record = first(); record != nullptr; record = record->next) {
     if (record == survivor || !record->is_live()) continue;
     record->is_lost = true;

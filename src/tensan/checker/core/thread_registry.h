@@ -10,7 +10,7 @@
 
 namespace tensan::checker {
 
-class Origin;
+class CapturedStack;
 
 // One thread's entry in the list of all threads. Records are reused, and never freed.
 struct ThreadRecord {
@@ -21,7 +21,7 @@ struct ThreadRecord {
   std::atomic<pid_t> id{0};  // 0 while the record is free, and -1 until its thread has started.
   // In a forked child: the thread stayed in the parent. Such a record is never reused.
   bool is_lost = false;
-  const Origin* lost_at = nullptr;  // The fork that left it behind.
+  const CapturedStack* lost_at = nullptr;  // The fork that left it behind.
   ThreadRecord* next = nullptr;
   std::array<std::atomic<void*>, kMostParts> parts = {};  // What each check keeps for the thread.
 };
@@ -41,7 +41,7 @@ class ThreadRegistry {
 
   // Marks every thread but `survivor`, which may be null, as lost. Call it first thing in
   // a forked child.
-  void lose_all_but(const ThreadRecord* survivor, const Origin* fork);
+  void lose_all_but(const ThreadRecord* survivor, const CapturedStack* fork);
 
   // The lost thread that had this ID. Null if there is none, or a live thread has the ID now.
   const ThreadRecord* find_lost(pid_t id) const;

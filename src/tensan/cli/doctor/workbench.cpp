@@ -96,7 +96,8 @@ Attempt Workbench::run(const Words& command, const Conditions& conditions) const
 
 std::optional<std::string> find_on_path(const std::string& name) {
   const char* const folders = std::getenv("PATH");
-  for (const std::string_view folder : internal::split(folders != nullptr ? folders : "", ':')) {
+  if (folders == nullptr) return std::nullopt;
+  for (const std::string_view folder : internal::split(folders, ':')) {
     std::string path = std::filesystem::absolute(std::filesystem::path(folder) / name);
     if (internal::sys::access(path.c_str(), X_OK) == 0) return path;
   }

@@ -59,11 +59,11 @@ void Suppressions::add_line(std::string_view line) {
   }
 }
 
-bool Suppressions::concern(FindingKind kind) const {
+bool Suppressions::has_rules_for(FindingKind kind) const {
   return std::ranges::find(rules_, kind.name, &Rule::kind) != rules_.end();
 }
 
-bool Suppressions::cover(const FindingView& finding, const Symbols& symbols) const {
+bool Suppressions::matches(const FindingView& finding, const Symbols& symbols) const {
   return std::ranges::any_of(rules_, [&](const Rule& rule) {
     const auto in_stack = [&](const StackView& stack) {
       return matches_a_frame(rule.pattern, stack, symbols);

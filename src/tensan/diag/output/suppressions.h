@@ -18,8 +18,8 @@ class Suppressions {
   // Throws Error, naming the line.
   explicit Suppressions(std::string_view text);
 
-  bool concern(FindingKind kind) const;
-  bool cover(const FindingView& finding, const Symbols& symbols) const;
+  bool has_rules_for(FindingKind kind) const;
+  bool matches(const FindingView& finding, const Symbols& symbols) const;
 
  private:
   struct Rule {

@@ -10,7 +10,7 @@
 
 namespace tensan::internal {
 
-void Signal::post() {
+void SpinSemaphore::post() {
   poster_cpu_.store(sched_getcpu(), std::memory_order_relaxed);
   sem_post(&semaphore_);
 }
@@ -18,7 +18,7 @@ void Signal::post() {
 // Spins first, because most tasks, and the gaps between them, are shorter than a sleep and a
 // wake-up. The spin must outlast a wake-up. Otherwise, once one side has slept, the two keep
 // putting each other to sleep.
-void Signal::await() {
+void SpinSemaphore::await() {
   using Clock = std::chrono::steady_clock;
   // Do not spin under TSan, where the next task runs on a different thread that needs the CPU. Nor
   // if the posting thread shares this CPU.

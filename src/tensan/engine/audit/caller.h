@@ -9,12 +9,12 @@
 namespace tensan::internal {
 
 // A semaphore that spins briefly before it sleeps. Async-signal-safe.
-class Signal {
+class SpinSemaphore {
  public:
-  Signal() { sem_init(&semaphore_, 0, 0); }
-  Signal(const Signal&) = delete;
-  Signal& operator=(const Signal&) = delete;
-  ~Signal() { sem_destroy(&semaphore_); }
+  SpinSemaphore() { sem_init(&semaphore_, 0, 0); }
+  SpinSemaphore(const SpinSemaphore&) = delete;
+  SpinSemaphore& operator=(const SpinSemaphore&) = delete;
+  ~SpinSemaphore() { sem_destroy(&semaphore_); }
 
   void post();
   void await();
@@ -38,8 +38,8 @@ class Caller {
 
  private:
   Function<> errand_;
-  Signal wake_;
-  Signal errand_done_;
+  SpinSemaphore wake_;
+  SpinSemaphore errand_done_;
 };
 
 }  // namespace tensan::internal

@@ -55,7 +55,7 @@ class Executors {
  private:
   struct Executor {
     pthread_t thread = {};
-    Signal has_job;
+    SpinSemaphore has_job;
     Caller caller;
     Job* job = nullptr;  // Null tells the thread to end.
     bool busy = false;

@@ -15,6 +15,7 @@
 #include "tensan/base/sys.h"
 #include "tensan/base/system/clock.h"
 #include "tensan/base/system/thread.h"
+#include "tensan/diag/crash/large_stack.h"
 #include "tensan/engine/audit/executors.h"
 #include "tensan/engine/audit/violation.h"
 #include "tensan/engine/tasks/thread_context.h"
@@ -66,21 +67,6 @@ Permission needed_for(const PageFault& fault, const VarAudit& var) {
 
 size_t offset_of(const PageFault& fault, const VarAudit& var) {
   return static_cast<size_t>(static_cast<const std::byte*>(fault.address) - var.memory.data());
-}
-
-// A signal handler's stack may be too small for reading debug information.
-void report_from_new_thread(Finding finding) {
-  const auto main = [](void* argument) -> void* {
-    const HiddenFromTsan hidden;
-    report(*static_cast<const Finding*>(argument));
-    return nullptr;
-  };
-  pthread_t thread = {};
-  if (!tsan_lost_this_child() && start_thread(thread, kReporterStackBytes, main, &finding) == 0) {
-    pthread_join(thread, nullptr);
-  } else {
-    report(finding);
-  }
 }
 
 }  // namespace
@@ -355,7 +341,7 @@ void MemoryGuard::resolve_for_outsider(VarAudit& var, const PageFault& fault) {
                                            needed == Permission::kWrite ? "writes" : "reads",
                                            offset_of(fault, var), fault.trace()});
     const MutexUnlock unlock(guard_mutex);
-    report_from_new_thread(std::move(finding));
+    on_a_large_stack([&] { report(finding); });
   }
   await_tasks();
   if (VarAudit* same = pages_.find(fault.address))

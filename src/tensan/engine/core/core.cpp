@@ -112,7 +112,7 @@ void Core::push(TaskKind kind, const TaskSpec& spec, Function<>& body, void* pus
   const HiddenFromTsan hidden(auditing());
   const AuditedCall audited(auditor_.get());
   const Task* parent = this_thread.task_of(*this);
-  Intake::Origin origin = {parent, push_site};
+  Intake::PushContext origin = {parent, push_site};
   if (keeps_push_traces_) origin.trace = std::make_unique<StackTrace>(StackTrace::capture(1));
   if (auditing()) origin.audit = Auditor::task_pushed(parent);
   const uint64_t sequence = intake_.add(kind, spec, body, std::move(origin)).sequence;
@@ -212,7 +212,7 @@ void Core::route_unblocked() {
 
 Task* Core::take_startable_task() {
   if (!worker_may_start()) return nullptr;
-  if (ready_->would_yield()) admit_new_tasks();
+  if (ready_->new_task_may_go_first()) admit_new_tasks();
   return ready_->empty() ? nullptr : &ready_->pop();
 }
 

@@ -172,7 +172,8 @@ class Core {
   // What a forked child inherited.
   bool unused_since_fork_ TENSAN_GUARDED_BY(mutex_) = false;
   bool unchecked_child_ TENSAN_GUARDED_BY(mutex_) = false;
-  // Tasks that were running on threads that stayed in the parent.
+  // Tasks that were running on threads that stayed in the parent. They are never freed, and are
+  // listed so that LeakSanitizer does not report them.
   std::vector<Task*> lost_tasks_ TENSAN_GUARDED_BY(mutex_);
   // Tasks whose completion handles may be on threads that stayed in the parent.
   std::vector<Task*> orphans_ TENSAN_GUARDED_BY(mutex_);

@@ -1,6 +1,7 @@
 #include "tensan/engine/core/worker_pool.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <utility>
 
 #include "tensan/base/arch/processor.h"
@@ -90,11 +91,16 @@ int WorkerPool::start_worker() noexcept {
     static_cast<WorkerPool*>(pool)->work();
     return nullptr;
   };
-  pthread_t thread;
-  const int status = start_thread(thread, stack_bytes_, main, this);
+  try {
+    threads_.emplace_back();
+  } catch (const std::bad_alloc&) {
+    return ENOMEM;  // Spare workers go beyond the room that the constructor reserved.
+  }
+  const int status = start_thread(threads_.back(), stack_bytes_, main, this);
   if (status == 0) {
-    threads_.push_back(thread);
     ++watching_;
+  } else {
+    threads_.pop_back();
   }
   return status;
 }

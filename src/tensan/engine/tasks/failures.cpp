@@ -19,7 +19,7 @@ bool is_later(const std::shared_ptr<Failure>& one, const std::shared_ptr<Failure
 }
 
 // The placeholder for when there is no memory. It owns nothing, and must never be dereferenced.
-std::shared_ptr<Failure> stand_in() noexcept {
+std::shared_ptr<Failure> placeholder_failure() noexcept {
   alignas(Failure) static std::byte place;
   return {std::shared_ptr<void>(), reinterpret_cast<Failure*>(&place)};
 }
@@ -31,7 +31,7 @@ std::shared_ptr<Failure> make_failure(const Task& task, std::exception_ptr error
     return std::make_shared<Failure>(
         Failure{.error = std::move(error), .task = remember(task), .sequence = task.sequence});
   } catch (const std::bad_alloc&) {
-    return stand_in();
+    return placeholder_failure();
   }
 }
 
@@ -40,7 +40,7 @@ std::shared_ptr<Failure> make_failure(const Task& task, std::string_view problem
     const Error error(fmt::format("task {} {}", quote(task.name), problem));
     return make_failure(task, std::make_exception_ptr(error));
   } catch (const std::bad_alloc&) {
-    return stand_in();
+    return placeholder_failure();
   }
 }
 
@@ -115,7 +115,7 @@ std::shared_ptr<Failure> FailureLog::add(const Task& task,
     for (Failures* list : {&all_, &queue_}) {
       if (list->capacity() < all_.size() + 2) list->reserve(2 * (all_.size() + 1));
     }
-    if (failure != stand_in()) {
+    if (failure != placeholder_failure()) {
       mark_unthrown(failure);
       return all_.emplace_back(std::move(failure));
     }

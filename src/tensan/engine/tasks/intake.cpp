@@ -101,7 +101,7 @@ Var Intake::pop_deletion(Deletions& deletions, Function<>& on_delete) noexcept {
 }
 
 Intake::Receipt Intake::add(TaskKind kind, const TaskSpec& spec, Function<>& body,
-                            Origin&& origin) {
+                            PushContext&& origin) {
   const MutexLock lock(mutex_);
   if (free_.size == 0) free_.push(*new Task);
   Task& task = *free_.first;

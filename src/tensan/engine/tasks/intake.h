@@ -27,7 +27,7 @@ class alignas(kCacheLineBytes) Intake {
   };
 
   // Who is pushing.
-  struct Origin {
+  struct PushContext {
     const Task* parent;  // Null outside a task.
     void* site = nullptr;
     std::unique_ptr<StackTrace> trace = {};
@@ -61,7 +61,7 @@ class alignas(kCacheLineBytes) Intake {
   Var pop_deletion(Deletions& deletions, Function<>& on_delete) noexcept;
 
   // Takes `body`, or throws and changes nothing.
-  Receipt add(TaskKind kind, const TaskSpec& spec, Function<>& body, Origin&& origin);
+  Receipt add(TaskKind kind, const TaskSpec& spec, Function<>& body, PushContext&& origin);
 
   bool has_tasks() const noexcept { return has_tasks_.load(); }
 

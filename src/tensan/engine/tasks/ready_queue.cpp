@@ -26,7 +26,7 @@ class PriorityQueue final : public ReadyQueue {
 
   bool empty() const override { return first_ == nullptr && ranked_.empty(); }
 
-  bool would_yield() const override { return first_ == nullptr; }
+  bool new_task_may_go_first() const override { return first_ == nullptr; }
 
   Task& pop() override {
     const bool ranked_wins =

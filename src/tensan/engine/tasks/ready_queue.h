@@ -17,7 +17,7 @@ class ReadyQueue {
   virtual bool empty() const = 0;
 
   // Whether a newly pushed task of the default priority might start before any now queued.
-  virtual bool would_yield() const = 0;
+  virtual bool new_task_may_go_first() const = 0;
 
   // Whether a calling thread should run the next task now, though nobody is waiting for it.
   virtual bool runs_unprompted() { return true; }

@@ -15,7 +15,7 @@ class ShuffledQueue final : public ReadyQueue {
 
   void push(Task& task) override;
   bool empty() const override { return tasks_.empty() && starved_ == nullptr; }
-  bool would_yield() const override { return true; }
+  bool new_task_may_go_first() const override { return true; }
   bool runs_unprompted() override;
   Task& pop() override;
   Task& choose_among(std::span<Task* const> needed) override;

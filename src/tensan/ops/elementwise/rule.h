@@ -102,6 +102,9 @@ void differentiate_by(const Backward& args) {
   kThe.differentiate(args);
 }
 
+template <class Op>
+concept HasSlopes = requires { &Op::template slopes<float>; };
+
 // Adds the operator, and returns its record so that the caller can adjust it.
 template <class Op>
 OpRecord& add_rule(OpList& list, const char* name, const char* summary) {
@@ -109,12 +112,9 @@ OpRecord& add_rule(OpList& list, const char* name, const char* summary) {
       [](InputSpecs inputs, const Params&) { return kRule<Op>.infer(inputs); },
       [](const KernelArgs& args) { kRule<Op>.run(args); },
       [](const KernelArgs& args) { kRule<Op>.run_plainly(args); },
-      requires {&Op::template slopes<float>;
-}
-? gradient_from<differentiate_by<kRule<Op>>> : nullptr
-};  // namespace tensan::internal
-return add_elementwise(list, name, summary, Op::kDTypes,
-                       argument_indices(&Op::template value<float>).size(), kFunctions);
+      HasSlopes<Op> ? gradient_from<differentiate_by<kRule<Op>>> : nullptr};
+  return add_elementwise(list, name, summary, Op::kDTypes,
+                         argument_indices(&Op::template value<float>).size(), kFunctions);
 }
 
 }  // namespace tensan::internal

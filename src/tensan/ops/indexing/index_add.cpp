@@ -42,7 +42,7 @@ struct SharedStretches {
                   });
   }
 
-  Around whole;
+  AxisSplit whole;
   Indices index;
 };
 

@@ -29,7 +29,7 @@ struct Take {
 
   Shape shape;
   int axis;
-  Around whole;
+  AxisSplit whole;
   Indices index;
 };
 

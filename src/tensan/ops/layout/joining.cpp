@@ -19,7 +19,7 @@ struct Part {
 
 // A walk from the whole tensor to a dense tensor that holds one part of it.
 struct PartWalk {
-  PartWalk(const Around& whole, Part part) : offset(part.start * whole.inner) {
+  PartWalk(const AxisSplit& whole, Part part) : offset(part.start * whole.inner) {
     const int64_t length = part.extent * whole.inner;
     from_whole.add({whole.outer, whole.extent * whole.inner, length}).add({length, 1, 1});
   }
@@ -67,7 +67,8 @@ void concatenate_kernel(const KernelArgs& args) {
     const InputView& input = args.inputs[i];
     const Strides to = (args.params.is_none("axis") ? input.shape : whole.shape).dense_strides();
     Walk(input.shape, strides_of(input), to)
-        .copy_in_parallel(input.data, address(whole, part.start * Around(whole.shape, axis).inner),
+        .copy_in_parallel(input.data,
+                          address(whole, part.start * AxisSplit(whole.shape, axis).inner),
                           element_bytes(whole.dtype));
   });
 }
@@ -75,7 +76,7 @@ void concatenate_kernel(const KernelArgs& args) {
 void concatenate_backward(const Backward& args) {
   for_each_joined(args.inputs, args.params, [&](size_t i, int axis, Part part) {
     if (!args.targets[i].present) return;
-    PartWalk(Around(args.grads[0].shape, axis), part).extract(args.grads[0], args.targets[i]);
+    PartWalk(AxisSplit(args.grads[0].shape, axis), part).extract(args.grads[0], args.targets[i]);
   });
 }
 
@@ -162,7 +163,7 @@ void split_backward(const Backward& args) {
   const OutputView& whole = args.targets[0];
   clear(whole);
   for_each_section(whole.shape, args.params, [&](size_t i, int axis, Part part) {
-    const PartWalk walk(Around(whole.shape, axis), part);
+    const PartWalk walk(AxisSplit(whole.shape, axis), part);
     walk.from_whole.backwards().accumulate(whole.dtype, args.grads[i].data,
                                            address(whole, walk.offset));
   });

@@ -109,7 +109,7 @@ void pad_kernel(const KernelArgs& args) {
   const OutputView& output = args.outputs[0];
   const Padding padding(args.inputs[0].shape, args.params);
   const Constant constant(output.dtype, args.params, "constant_values");
-  const Around rows(output.shape, output.shape.rank() - 1);
+  const AxisSplit rows(output.shape, output.shape.rank() - 1);
   const Elements input(args.inputs[0]);
   parallel_each(rows.outer, rows.extent, [&](int64_t row) {
     padding.for_each_stretch(output.shape, row, [&](int64_t to, int64_t from, int64_t count) {
@@ -124,7 +124,7 @@ void pad_backward(const Backward& args) {
   const Elements grads(args.grads[0]);
   Block<double> grad(grads);
   const Padding padding(args.targets[0].shape, args.params);
-  const Around rows(shape, shape.rank() - 1);
+  const AxisSplit rows(shape, shape.rank() - 1);
   if (args.params.word("mode") == "constant") {  // No input element is used twice.
     return parallel_each(rows.outer, rows.extent, [&](int64_t row) {
       const Interval from = padding.sources_of(shape, row);

@@ -12,7 +12,7 @@ void cholesky_kernel(const KernelArgs& args) {
   const bool upper = args.params.flag("upper");
   const Entries entries = upper ? Entries::kUpper : Entries::kLower;
   expect_finite(input, entries);
-  const Stack p(input.shape);
+  const MatrixBatch p(input.shape);
   for_matrices(input.dtype, p.count, p.n * p.n, [&]<class T>(int64_t first, int64_t last) {
     const LapackArray<T> a("a", p.n * p.n, p.n);
     for (int64_t i = first; i < last; ++i) {
@@ -74,7 +74,7 @@ void differentiate_cholesky(const Backward& args, int64_t index, T* s) {
 
 void cholesky_backward(const Backward& args) {
   const OutputView& target = args.targets[0];
-  const Stack p(target.shape);
+  const MatrixBatch p(target.shape);
   for_matrices<kWorkingFloats>(
       target.dtype, p.count, p.n * p.n, [&]<class T>(int64_t first, int64_t last) {
         for (int64_t i = first; i < last; ++i)
@@ -103,7 +103,7 @@ void add_cholesky(OpList& list) {
             .params = {{"upper", false}},
             .dtypes = kLapackDTypes,
             .infer = [](InputSpecs inputs, const Params&) -> Specs {
-              Stack::checked_square(inputs[0]);
+              MatrixBatch::checked_square(inputs[0]);
               return {inputs[0]};
             },
             .kernel = cholesky_kernel,

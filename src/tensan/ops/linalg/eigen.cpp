@@ -9,7 +9,7 @@ namespace {
 bool reads_upper(const Params& params) { return params.word("UPLO") == "U"; }
 
 Specs infer_eigh(InputSpecs inputs, const Params& /*params*/) {
-  const Stack a = Stack::checked_square(inputs[0]);
+  const MatrixBatch a = MatrixBatch::checked_square(inputs[0]);
   if (a.count > 0) {
     visit<kLapackDTypes>(inputs[0].dtype,
                          [&]<class T> { lapack::Routines<T>::syevd_scratch(a.n); });
@@ -21,7 +21,7 @@ void eigh_kernel(const KernelArgs& args) {
   const InputView& input = args.inputs[0];
   const bool upper = reads_upper(args.params);
   expect_finite(input, upper ? Entries::kUpper : Entries::kLower);
-  const Stack p(input.shape);
+  const MatrixBatch p(input.shape);
   for_matrices(input.dtype, p.count, p.n * p.n, [&]<class T>(int64_t first, int64_t last) {
     using R = lapack::Real<T>;
     const lapack::ScratchLengths sizes = lapack::Routines<T>::syevd_scratch(p.n);
@@ -60,7 +60,7 @@ void eigh_claims(const VerifyArgs& args, int64_t index, Claims& claims) {
 }
 
 Specs infer_eig(InputSpecs inputs, const Params& /*params*/) {
-  const Stack a = Stack::checked_square(inputs[0]);
+  const MatrixBatch a = MatrixBatch::checked_square(inputs[0]);
   const DType dtype =
       real_dtype(inputs[0].dtype) == DType::kFloat32 ? DType::kComplex64 : DType::kComplex128;
   return {{dtype, a.of({a.n})}, {dtype, inputs[0].shape}};
@@ -81,7 +81,7 @@ void unpack_pairs(int64_t n, const R* wr, const R* wi, const R* vr, std::complex
 void eig_kernel(const KernelArgs& args) {
   const InputView& input = args.inputs[0];
   expect_finite(input);
-  const Stack p(input.shape);
+  const MatrixBatch p(input.shape);
   for_matrices(input.dtype, p.count, p.n * p.n, [&]<class T>(int64_t first, int64_t last) {
     using R = lapack::Real<T>;
     const lapack::ScratchLengths sizes = lapack::Routines<T>::geev_scratch(p.n);

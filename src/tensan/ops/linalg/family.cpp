@@ -25,24 +25,24 @@ bool is_finite(T value) {
 
 }  // namespace
 
-Stack::Stack(const Shape& shape)
+MatrixBatch::MatrixBatch(const Shape& shape)
     : batch(shape.drop_last(2)),
       count(batch.element_count()),
       m(shape[-2]),
       n(shape[-1]),
       k(std::min(m, n)) {}
 
-Stack Stack::checked(const TensorSpec& input, std::string_view name) {
+MatrixBatch MatrixBatch::checked(const TensorSpec& input, std::string_view name) {
   expect_rank(input, name, 2);
-  const Stack stack(input.shape);
+  const MatrixBatch stack(input.shape);
   if (stack.count > 0 && stack.m * stack.n > INT32_MAX) {
     fail("{} is {} x {}, which overflows LAPACK's 32-bit integers", name, stack.m, stack.n);
   }
   return stack;
 }
 
-Stack Stack::checked_square(const TensorSpec& input) {
-  const Stack stack = checked(input);
+MatrixBatch MatrixBatch::checked_square(const TensorSpec& input) {
+  const MatrixBatch stack = checked(input);
   if (stack.m != stack.n) fail("expected a to be square, got shape {}", to_string(input.shape));
   return stack;
 }
@@ -96,7 +96,7 @@ void store_matrix(const void* from, int64_t leading, const OutputView& stack, in
 void store_identities(const OutputView& stack) {
   if (count_of(stack) == 0) return;
   clear(stack);
-  const Stack shape(stack.shape);
+  const MatrixBatch shape(stack.shape);
   for (int64_t i = 0; i < shape.count * shape.k; ++i) {
     put(stack, (i / shape.k * shape.m * shape.n) + (i % shape.k * (shape.n + 1)), 1.0);
   }
@@ -109,7 +109,7 @@ LinearSystem::LinearSystem(const Shape& a_shape, const Shape& b_shape)
     fail("expected b to have {} rows, as a of shape {} has, got shape {}", a_shape[-2],
          to_string(a_shape), to_string(b_shape));
   }
-  Stack::checked({DType::kBool, b}, "b");
+  MatrixBatch::checked({DType::kBool, b}, "b");
   batch = broadcast(a_shape.drop_last(2), b.drop_last(2));
   x = batch.append({a_shape[-1], b[-1]});
 }

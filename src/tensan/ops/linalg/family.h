@@ -13,12 +13,12 @@ namespace tensan::internal {
 inline constexpr DTypeSet kLapackDTypes = kWorkingFloats | kComplexDTypes;
 
 // The shape of a stack of m x n matrices.
-struct Stack {
-  explicit Stack(const Shape& shape);
+struct MatrixBatch {
+  explicit MatrixBatch(const Shape& shape);
 
   // These throw Error unless the input is such a stack, and one that LAPACK can index.
-  static Stack checked(const TensorSpec& input, std::string_view name = "a");
-  static Stack checked_square(const TensorSpec& input);
+  static MatrixBatch checked(const TensorSpec& input, std::string_view name = "a");
+  static MatrixBatch checked_square(const TensorSpec& input);
 
   Shape of(const Shape& tail) const { return batch.append(tail); }
 

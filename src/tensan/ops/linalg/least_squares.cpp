@@ -11,7 +11,7 @@ namespace internal {
 namespace {
 
 void check_decomposable(const TensorSpec& input) {
-  const Stack a = Stack::checked(input);
+  const MatrixBatch a = MatrixBatch::checked(input);
   if (count_of(input) == 0) return;
   const bool is_complex = kComplexDTypes.contains(input.dtype);
   (is_complex ? lapack::gesdd_scratch<Complex> : lapack::gesdd_scratch<double>)(lapack::Job::kSome,
@@ -53,7 +53,7 @@ struct InverseFactors {
     }
   }
 
-  Stack p;
+  MatrixBatch p;
   StagedInput a;
   Temporary left;
   Temporary s;
@@ -64,7 +64,7 @@ struct InverseFactors {
 Specs infer_pinv(InputSpecs inputs, const Params& params) {
   check_decomposable(inputs[0]);
   cut_off(inputs[0], params);
-  const Stack a(inputs[0].shape);
+  const MatrixBatch a(inputs[0].shape);
   return {{inputs[0].dtype, a.of({a.n, a.m})}};
 }
 
@@ -97,7 +97,7 @@ Sample sample_pinv(Sampler& sampler, DType dtype) {
 Specs infer_lstsq(InputSpecs inputs, const Params& params) {
   check_decomposable(inputs[0]);
   cut_off(inputs[0], params);
-  const Stack a(inputs[0].shape);
+  const MatrixBatch a(inputs[0].shape);
   const LinearSystem system(inputs[0].shape, inputs[1].shape);
   const DType real = real_dtype(inputs[0].dtype);
   return {{inputs[0].dtype, system.result()},
@@ -114,7 +114,7 @@ void store_residuals(const InputView& a, const InputView& x, const InputView& b,
   const Source<Complex> wanted(b);
   const Sink<double> residuals(output);
   clear(residuals);
-  const Stack p(fitted.shape);
+  const MatrixBatch p(fitted.shape);
   for (int64_t index = 0; index < p.count; ++index) {
     const Complex* sides =
         wanted.at(broadcast_index(index, p.batch, b.shape.drop_last(2)) * p.m * p.n);

@@ -12,7 +12,7 @@ namespace {
 template <class Use>
 void for_each_factored(const InputView& input, const Use& use) {
   expect_finite(input);
-  const Stack p(input.shape);
+  const MatrixBatch p(input.shape);
   for_matrices(input.dtype, p.count, p.m * p.n, [&]<class T>(int64_t first, int64_t last) {
     const LapackArray<T> a("a", p.m * p.n, std::max(p.m, p.n));
     const LapackArray<lapack::Int> pivots("ipiv", p.k, 0);
@@ -25,13 +25,13 @@ void for_each_factored(const InputView& input, const Use& use) {
 }
 
 Specs infer_lu(InputSpecs inputs, const Params& /*params*/) {
-  const Stack a = Stack::checked(inputs[0]);
+  const MatrixBatch a = MatrixBatch::checked(inputs[0]);
   const DType dtype = inputs[0].dtype;
   return {{dtype, a.of({a.m, a.m})}, {dtype, a.of({a.m, a.k})}, {dtype, a.of({a.k, a.n})}};
 }
 
 void lu_kernel(const KernelArgs& args) {
-  const Stack p(args.inputs[0].shape);
+  const MatrixBatch p(args.inputs[0].shape);
   clear(args.outputs[0]);
   for_each_factored(args.inputs[0],
                     [&](int64_t index, const std::byte* factors, const lapack::Int* pivots) {
@@ -97,7 +97,7 @@ class Determinant {
 
 template <bool kLog>
 Specs infer_det(InputSpecs inputs, const Params& /*params*/) {
-  const TensorSpec value = {inputs[0].dtype, Stack::checked_square(inputs[0]).batch};
+  const TensorSpec value = {inputs[0].dtype, MatrixBatch::checked_square(inputs[0]).batch};
   return kLog ? Specs{value, {real_dtype(value.dtype), value.shape}} : Specs{value};
 }
 

@@ -5,19 +5,19 @@ namespace internal {
 namespace {
 
 Specs infer_qr(InputSpecs inputs, const Params& params) {
-  const Stack a = Stack::checked(inputs[0]);
+  const MatrixBatch a = MatrixBatch::checked(inputs[0]);
   const int64_t inner = params.word("mode") == "complete" ? a.m : a.k;
   const TensorSpec r = {inputs[0].dtype, a.of({inner, a.n})};
   if (params.word("mode") == "r") return {r};
   const TensorSpec q = {r.dtype, a.of({a.m, inner})};
-  Stack::checked(q, "q");
+  MatrixBatch::checked(q, "q");
   return {q, r};
 }
 
 void qr_kernel(const KernelArgs& args) {
   const InputView& input = args.inputs[0];
   expect_finite(input);
-  const Stack p(input.shape);
+  const MatrixBatch p(input.shape);
   if (p.k == 0) return store_identities(args.outputs[0]);
   const int64_t q_columns = args.outputs.size() > 1 ? args.outputs[0].shape[-1] : 0;
   const int64_t columns = std::max(p.n, q_columns);

@@ -17,7 +17,7 @@ struct Solver {
 
   // All three are stacks of matrices, and `x` has the shape that the others broadcast to.
   void run(const InputView& a, const InputView& b, const OutputView& x) const {
-    const Stack p(x.shape);
+    const MatrixBatch p(x.shape);
     const Shape a_batch = a.shape.drop_last(2);
     const Shape b_batch = b.shape.drop_last(2);
     // One matrix is factored once, for all its right-hand sides.
@@ -44,7 +44,7 @@ struct Solver {
   }
 
   template <class T>
-  int solve_one(const Stack& p, bool is_new, std::span<T> a, std::span<lapack::Int> pivots,
+  int solve_one(const MatrixBatch& p, bool is_new, std::span<T> a, std::span<lapack::Int> pivots,
                 std::span<T> b) const {
     using Routines = lapack::Routines<T>;
     if (entries != Entries::kAll) {
@@ -71,7 +71,7 @@ void claim_solution(const Matrix& a, const Matrix& x, const Matrix& b, Claims& c
 }
 
 Specs infer_solve(InputSpecs inputs, const Params& /*params*/) {
-  Stack::checked_square(inputs[0]);
+  MatrixBatch::checked_square(inputs[0]);
   return {{inputs[0].dtype, LinearSystem(inputs[0].shape, inputs[1].shape).result()}};
 }
 
@@ -159,7 +159,7 @@ LinearSystem triangular_system(const Shape& a, const Shape& b, const Params& par
 }
 
 Specs infer_triangular(InputSpecs inputs, const Params& params) {
-  Stack::checked_square(inputs[0]);
+  MatrixBatch::checked_square(inputs[0]);
   const LinearSystem system = triangular_system(inputs[0].shape, inputs[1].shape, params);
   return {{inputs[0].dtype, system.has_vectors ? system.result() : left_sided(system.x, params)}};
 }
@@ -242,7 +242,7 @@ void add_solve_ops(OpList& list) {
             .inputs = {{"a"}},
             .dtypes = kLapackDTypes,
             .infer = [](InputSpecs inputs, const Params&) -> Specs {
-              Stack::checked_square(inputs[0]);
+              MatrixBatch::checked_square(inputs[0]);
               return {inputs[0]};
             },
             .kernel = inv_kernel,

@@ -11,19 +11,19 @@ using lapack::Job;
 Specs infer_svd(InputSpecs inputs, const Params& params) {
   expect_rank(inputs[0], "a", 2);
   const DType dtype = inputs[0].dtype;
-  const Stack a(inputs[0].shape);
+  const MatrixBatch a(inputs[0].shape);
   const bool full = params.flag("full_matrices");
   const Job job = params.flag("compute_uv") ? (full ? Job::kAll : Job::kSome) : Job::kNone;
   // Refuses a size beyond LAPACK's range before anything is allocated.
   if (count_of(inputs[0]) > 0)
     visit<kLapackDTypes>(dtype, [&]<class T> { lapack::gesdd_scratch<T>(job, a.m, a.n); });
-  Stack::checked(inputs[0]);
+  MatrixBatch::checked(inputs[0]);
   const TensorSpec s = {real_dtype(dtype), a.of({a.k})};
   if (job == Job::kNone) return {s};
   const Specs outputs = {
       {dtype, a.of({a.m, full ? a.m : a.k})}, s, {dtype, a.of({full ? a.n : a.k, a.n})}};
-  Stack::checked(outputs[0], "u");
-  Stack::checked(outputs[2], "vh");
+  MatrixBatch::checked(outputs[0], "u");
+  MatrixBatch::checked(outputs[2], "vh");
   return outputs;
 }
 
@@ -57,7 +57,7 @@ Sample sample_svd(Sampler& sampler, DType dtype) {
 void compute_svd(const InputView& a, const OutputView& u, const OutputView& s,
                  const OutputView& vh) {
   expect_finite(a);
-  const Stack p(a.shape);
+  const MatrixBatch p(a.shape);
   // LAPACK does nothing for an empty matrix, but a full factor of one is an identity.
   if (p.k == 0) {
     store_identities(u);

@@ -10,7 +10,7 @@ enum NormInput : uint8_t { kBatch, kRunningMean, kRunningVar, kGain, kOffset };
 Specs infer_batch_norm(InputSpecs inputs, const Params& params) {
   expect_rank(inputs[kBatch], "input", 2);
   expect_between(params, "eps", 0, kInfinity<double>);
-  const Around batch(inputs[kBatch].shape, 1);
+  const AxisSplit batch(inputs[kBatch].shape, 1);
   constexpr std::array kNames = {"running_mean", "running_var", "weight", "bias"};
   for (size_t i = 0; i < kNames.size(); ++i) expect_shape(inputs[i + 1], kNames[i], {batch.extent});
 
@@ -78,7 +78,7 @@ class Channels {
   }
 
   const Elements x;
-  const Around batch;
+  const AxisSplit batch;
   const double count;  // The number of elements in each channel.
   const bool training;
   const VectorKernels<T>& simd = vector_kernels<T>();

@@ -102,7 +102,7 @@ Rows::Rows(const Shape& shape, AxisSet row_axes) : axes(row_axes) {
   }
 }
 
-Around::Around(const Shape& shape, int position) {
+AxisSplit::AxisSplit(const Shape& shape, int position) {
   for (int axis = 0; axis < shape.rank(); ++axis) {
     (axis < position ? outer : (axis == position ? extent : inner)) *= shape[axis];
   }

@@ -53,8 +53,8 @@ struct Rows {
 };
 
 // A tensor seen as having three axes, of which the middle one is the given one.
-struct Around {
-  Around(const Shape& shape, int position);
+struct AxisSplit {
+  AxisSplit(const Shape& shape, int position);
 
   int64_t outer = 1;
   int64_t extent = 1;

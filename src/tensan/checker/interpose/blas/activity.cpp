@@ -30,7 +30,7 @@ struct Activity {
 using Activities = PerThread<Activity, Part::kBlas>;
 
 // The fork for which a pool is being stopped.
-constinit std::atomic<const Origin*> stopping_fork{nullptr};
+constinit std::atomic<const CapturedStack*> stopping_fork{nullptr};
 
 template <class Visit>
 void for_each_threaded_call(const Visit& visit) {
@@ -88,7 +88,8 @@ BlasCall set_blas_call(const BlasCall& call) { return std::exchange(current_call
   activity->called_at = keep_stack(is_in_blas_call() ? current_call.saved->site() : caller);
   activity->python_thread = python_thread();
   activity->threaded_call = routine;
-  if (const Origin* const fork = stopping_fork; fork != nullptr && can_hang_fork && !is_in_fork()) {
+  if (const CapturedStack* const fork = stopping_fork;
+      fork != nullptr && can_hang_fork && !is_in_fork()) {
     const OwnWork own_work;
     report_fork(routine, name_call(routine) + " starts while another thread is forking",
                 fork->labelled("the fork is here"));

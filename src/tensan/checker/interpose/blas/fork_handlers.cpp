@@ -9,7 +9,7 @@ int __register_atfork(void (*prepare)(), void (*parent)(), void (*child)(), void
   using namespace tensan::checker;
   follow_forks();
   const int status = TENSAN_NEXT(__register_atfork)(prepare, parent, child, module);
-  if (status == 0 && has_blas_pool(Module(reinterpret_cast<void*>(prepare)))) {
+  if (status == 0 && is_openblas_module(Module(reinterpret_cast<void*>(prepare)))) {
     TENSAN_NEXT(__register_atfork)(before_blas_fork_handler, after_blas_fork_handler,
                                    after_blas_fork_handler, module);
   }

@@ -114,7 +114,7 @@ ThreadCount find_pool_size(const Module& library, const Decoration& decoration) 
   return find_openblas_function<int()>(library, decoration, "openblas_get_num_threads");
 }
 
-bool has_blas_pool(const Module& module) {
+bool is_openblas_module(const Module& module) {
   return std::ranges::any_of(decorations(), [&](const Decoration& decoration) {
     internal::FixedText<64> name;
     for (const std::string_view part :

@@ -24,7 +24,7 @@ ThreadCount find_pool_size(const Module& library, const Decoration& decoration);
 
 // Whether the module is OpenBLAS itself. It calls neither the loader nor the library, which may
 // still be initialising.
-bool has_blas_pool(const Module& module);
+bool is_openblas_module(const Module& module);
 
 bool is_openblas(const Module& library, const Decoration& decoration);
 

@@ -30,9 +30,9 @@ using contracts::Interface;
 }
 
 // This thread's cache entry for a call site. Null in a thread that is ending.
-Precedent* precedent_for(const void* return_address) {
+CachedVerdict* cached_verdict_for(const void* return_address) {
   constexpr int kBits = 5;
-  auto* const all = PerThread<std::array<Precedent, 1 << kBits>, Part::kPrecedents>::own();
+  auto* const all = PerThread<std::array<CachedVerdict, 1 << kBits>, Part::kCachedVerdicts>::own();
   const uint64_t hash = internal::scramble(address_of(return_address));
   return all != nullptr ? &(*all)[hash >> (64 - kBits)] : nullptr;
 }
@@ -60,8 +60,9 @@ bool is_dense(const Call& call) {
 void report_trial(const Call& call, const contracts::Violation& violation, bool went_past) {
   const OwnWork own_work;
   if (went_past) {
-    report_violation(call, violation,
-                     {.remark = "the library went that far, on a copy that was longer"});
+    report_violation(
+        call, violation,
+        {.remark = "confirmed: given a longer copy of the array, the library used the extra part"});
   } else if ((call.unsure() & contracts::bit(violation.argument)) == 0 &&
              violation.fault != contracts::Fault::kOverlap) {
     report_violation(
@@ -92,7 +93,7 @@ const BlasRoutine* BlasRoutine::make(const BlasStub& stub, const Module& library
       stub.entry_point.interface == Interface::kFortran && is_complex(routine.precision) &&
       routine.contract().arguments.back().domain == contracts::Domain::kCblas;
   if (returns_complex && returns_complex_through_argument(library, stub.decoration)) return nullptr;
-  return &make_for_good<BlasRoutine>(stub, library);
+  return &make_permanent<BlasRoutine>(stub, library);
 }
 
 BlasRoutine::BlasRoutine(const BlasStub& stub, const Module& library)
@@ -107,23 +108,24 @@ BlasRoutine::BlasRoutine(const BlasStub& stub, const Module& library)
           std::ranges::any_of(signature_.contract().arguments, &Argument::sizes_others)) {}
 
 [[gnu::flatten]] void BlasRoutine::check(void* target, SavedCall& saved) const {
-  Precedent* const precedent = precedent_for(saved.return_address);
-  if (precedent == nullptr || precedent->routine() != this)
-    return inspect(target, saved, precedent);
+  CachedVerdict* const cached_verdict = cached_verdict_for(saved.return_address);
+  if (cached_verdict == nullptr || cached_verdict->routine() != this)
+    return inspect(target, saved, cached_verdict);
   int64_t difference = 0;
   reader_.for_each_scalar(saved, /*group=*/0, [&](size_t position, int64_t value) {
-    difference |= value ^ precedent->scalars()[position];
+    difference |= value ^ cached_verdict->scalars()[position];
   });
-  const auto unknown_extents =
-      difference == 0 ? precedent->try_to_pass(saved, measure_small_block_first) : std::nullopt;
-  if (!unknown_extents) return inspect(target, saved, precedent);
+  const auto unknown_extents = difference == 0
+                                   ? cached_verdict->try_to_pass(saved, measure_small_block_first)
+                                   : std::nullopt;
+  if (!unknown_extents) return inspect(target, saved, cached_verdict);
   tally.add(&Tally::calls, 1);
   if (*unknown_extents > 0) tally.add(&Tally::unknown_extents, *unknown_extents);
   forward(target, saved, /*is_threaded=*/false);
 }
 
 [[gnu::noinline, gnu::flatten]] void BlasRoutine::inspect(void* target, SavedCall& saved,
-                                                          Precedent* precedent) const {
+                                                          CachedVerdict* cached_verdict) const {
   tally.add(&Tally::calls, 1);
   if (signature_.routine().batching != contracts::Batching::kNone)
     return inspect_batch(target, saved);
@@ -142,8 +144,9 @@ BlasRoutine::BlasRoutine(const BlasStub& stub, const Module& library)
     const bool is_large = inspector.largest_extent() >= threading_threshold_;
     const bool needs_more =
         is_large || has_sizing_results_ || signature_.inspected() != 0 || has_tsan();
-    if (passed && !needs_more && precedent != nullptr && precedent->is_due_for_replacement())
-      keep_precedent(call, *precedent, scalars);
+    if (passed && !needs_more && cached_verdict != nullptr &&
+        cached_verdict->is_due_for_replacement())
+      cache_verdict(call, *cached_verdict, scalars);
     forward(target, saved, is_large && is_dense(call));
   }
 
@@ -209,16 +212,16 @@ BlasRoutine::BlasRoutine(const BlasStub& stub, const Module& library)
   }
 }
 
-void BlasRoutine::keep_precedent(const Call& call, Precedent& precedent,
-                                 const Scalars& scalars) const {
-  precedent.reset(*this, scalars);
+void BlasRoutine::cache_verdict(const Call& call, CachedVerdict& cached_verdict,
+                                const Scalars& scalars) const {
+  cached_verdict.reset(*this, scalars);
   for (const size_t index : contracts::Each(call.referenced())) {
     const int64_t extent = call.extent(index);
     if (extent == 0) continue;
     const uint64_t mask = contracts::bit(index);
-    precedent.add_argument(reader_.place_of_argument(index),
-                           extent * static_cast<int64_t>(signature_.element_bytes(index)),
-                           (signature_.arrays() & mask) != 0, (call.written() & mask) != 0);
+    cached_verdict.add_argument(reader_.place_of_argument(index),
+                                extent * static_cast<int64_t>(signature_.element_bytes(index)),
+                                (signature_.arrays() & mask) != 0, (call.written() & mask) != 0);
   }
 }
 

@@ -3,7 +3,7 @@
 
 #include "tensan/base/text/writer.h"
 #include "tensan/checker/core/arguments.h"
-#include "tensan/checker/core/precedent.h"
+#include "tensan/checker/core/cached_verdict.h"
 #include "tensan/checker/interpose/blas/libraries.h"
 #include "tensan/checker/interpose/blas/refusals.h"
 #include "tensan/checker/interpose/stubs/stubs.h"
@@ -31,10 +31,10 @@ class BlasRoutine {
   void describe(const SavedCall& saved, internal::Writer& out) const;
 
  private:
-  void inspect(void* target, SavedCall& saved, Precedent* precedent) const;
+  void inspect(void* target, SavedCall& saved, CachedVerdict* cached_verdict) const;
   void inspect_batch(void* target, SavedCall& saved) const;
-  void keep_precedent(const contracts::Call& call, Precedent& precedent,
-                      const Scalars& scalars) const;
+  void cache_verdict(const contracts::Call& call, CachedVerdict& cached_verdict,
+                     const Scalars& scalars) const;
 
   // Makes the call and watches what the library does, to settle the inspector's doubts. `is_whole`
   // says whether everything else was checked.

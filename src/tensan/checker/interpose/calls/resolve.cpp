@@ -37,7 +37,7 @@ namespace {
   const uint32_t stub = binding.stub;
   const OwnWork own_work;
   const Module library(binding.target);
-  Callee& found = make_for_good<Callee>();
+  Callee& found = make_permanent<Callee>();
   found.has_pool = stub == kPoolStub && find_pool_size(library, decorations()[0]) != nullptr;
   if (stub >= kFirstBlasStub && may_be_blas(library, blas_stub(stub))) {
     on_large_stack([&] { found.routine = BlasRoutine::make(blas_stub(stub), library); });

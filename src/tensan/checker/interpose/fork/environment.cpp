@@ -34,7 +34,7 @@ struct Reader {
   // A writer that is waiting asks for the next read's stack.
   enum class Request : uint8_t { kNone, kAsked, kAnswering, kAnswered };
   std::atomic<Request> request;
-  Origin read_at;
+  CapturedStack read_at;
 };
 using Readers = PerThread<Reader, Part::kEnvironment>;
 

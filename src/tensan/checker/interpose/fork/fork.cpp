@@ -17,22 +17,22 @@ namespace {
 
 struct ForkState {
   // Reused for each fork. A child keeps this one, and makes another for its own forks.
-  Origin* origin;
+  CapturedStack* origin;
 };
 using ForkStates = PerThread<ForkState, Part::kFork>;
 
 struct Fork {
-  const Origin* origin;
+  const CapturedStack* origin;
   bool has_other_threads;
 };
 constinit thread_local const Fork* under_way = nullptr;
 
 constinit std::array<pid_t, 8> survivors_ids = {};
 
-const Origin* record_origin(const CallSite& site) {
+const CapturedStack* record_origin(const CallSite& site) {
   ForkState* const state = ForkStates::own();
   if (state == nullptr) return nullptr;
-  if (state->origin == nullptr) state->origin = &make_for_good<Origin>();
+  if (state->origin == nullptr) state->origin = &make_permanent<CapturedStack>();
   state->origin->capture(site);
   return state->origin;
 }
@@ -41,7 +41,7 @@ void in_child() {
   resume_module_walks(/*in_child=*/true);
   tally = {};
   if (own_thread_record == nullptr) return lose_other_threads(nullptr);
-  const Origin* const origin = fork_under_way();
+  const CapturedStack* const origin = fork_under_way();
   const bool loses_threads = has_other_threads();
   if (loses_threads || !inheritance.has_lost_threads) inheritance = {origin, loses_threads};
   ForkStates::of(*own_thread_record).origin = nullptr;
@@ -74,7 +74,7 @@ bool is_in_fork() { return under_way != nullptr; }
 bool is_in_fork_with_other_threads() {
   return under_way != nullptr && under_way->has_other_threads;
 }
-const Origin* fork_under_way() { return under_way != nullptr ? under_way->origin : nullptr; }
+const CapturedStack* fork_under_way() { return under_way != nullptr ? under_way->origin : nullptr; }
 bool was_survivors_id(pid_t thread) {
   return thread != 0 && std::ranges::count(survivors_ids, thread) > 0;
 }

@@ -20,12 +20,12 @@ bool is_in_fork();
 bool is_in_fork_with_other_threads();
 
 // Where this thread is forking, or null.
-const Origin* fork_under_way();
+const CapturedStack* fork_under_way();
 
 // What a child knows of the fork that made it. If that fork left threads behind, a later fork that
 // leaves none does not replace the record.
 struct Inheritance {
-  const Origin* fork = nullptr;  // Null in a process that was not forked.
+  const CapturedStack* fork = nullptr;  // Null in a process that was not forked.
   bool has_lost_threads = false;
 };
 inline constinit Inheritance inheritance;

@@ -57,7 +57,7 @@ void report_orphan(std::string_view kind, const void* lock, pid_t owner) {
   const OwnWork own_work;
   const bool was_own = was_survivors_id(owner);
   const ThreadRecord* const lost = all_threads.find_lost(owner);
-  const Origin* const fork =
+  const CapturedStack* const fork =
       lost != nullptr && lost->lost_at != nullptr ? lost->lost_at : inheritance.fork;
   std::string holder = owner == 0 ? "a thread" : fmt::format("thread {}", owner);
   holder += was_own ? " held at the fork, under the ID that it had in the parent"

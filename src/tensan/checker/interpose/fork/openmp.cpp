@@ -20,8 +20,8 @@ namespace {
 // libgomp keeps a pool for each thread that starts a region.
 struct Pool {
   const void* runtime;  // Where its module begins.
-  Origin started;
-  const Origin* abandoned_by;
+  CapturedStack started;
+  const CapturedStack* abandoned_by;
 };
 
 struct Membership {
@@ -64,7 +64,7 @@ std::string name_of(const Module& module) {
 
 // Names the runtime and a module that depends on it, preferring one that was on the stack when
 // the pool started.
-std::string describe_runtime(const Module& runtime, const Origin& started) {
+std::string describe_runtime(const Module& runtime, const CapturedStack& started) {
   Module importer(nullptr);
   const auto consider = [&](const Module& module) {
     if (!importer && module.needs(runtime)) importer = module;
@@ -78,14 +78,14 @@ std::string describe_runtime(const Module& runtime, const Origin& started) {
 void check_mixture(const Module& runtime, const CallSite& site) {
   struct Started {
     const void* runtime;
-    Origin origin;
+    CapturedStack origin;
   };
   constinit static std::array<std::atomic<const Started*>, 8> started = {};
   const auto is_this = [&](const Started* each) {
     return each != nullptr && each->runtime == runtime.begin();
   };
   if (std::ranges::any_of(started, is_this)) return;
-  Started& own = make_for_good<Started>(runtime.begin(), Origin());
+  Started& own = make_permanent<Started>(runtime.begin(), CapturedStack());
   own.origin.capture(site);
   for (std::atomic<const Started*>& slot : started) {
     const Started* other = nullptr;
@@ -172,7 +172,7 @@ void note_new_thread(ThreadRecord& thread, const CallSite& site) {
   worker.pool = own_pool(runtime, site);
 }
 
-void note_abandoned_pools(const Origin* fork) {
+void note_abandoned_pools(const CapturedStack* fork) {
   Memberships::for_each_other([&](const ThreadRecord& thread, const Membership& worker) {
     if (!thread.is_live() || worker.pool == nullptr || worker.serves != own_thread_record->id ||
         fork == nullptr)

@@ -11,7 +11,7 @@ namespace tensan::checker {
 void note_new_thread(ThreadRecord& thread, const CallSite& site);
 
 // Call it in a forked child, before the other threads are marked as lost.
-void note_abandoned_pools(const Origin* fork);
+void note_abandoned_pools(const CapturedStack* fork);
 
 // `entry` is the runtime's function, and `threads` the region's own request, or 0.
 void check_openmp_region(const void* entry, unsigned threads);

@@ -14,7 +14,7 @@ inline constinit Arena own_memory;
 
 // Makes an object that lasts as long as the process. Ends the process if there is no memory.
 template <class T, class... Args>
-T& make_for_good(Args&&... args) {
+T& make_permanent(Args&&... args) {
   static_assert(sizeof(T) <= Arena::kLargestBytes);
   void* const memory = own_memory.allocate(sizeof(T));
   if (memory == nullptr) fail_for_lack_of_memory();

@@ -57,7 +57,7 @@ bool has_other_threads() {
   return all_threads.live_count() > (own_thread_record != nullptr ? 1 : 0);
 }
 
-void lose_other_threads(const Origin* fork) {
+void lose_other_threads(const CapturedStack* fork) {
   all_threads.lose_all_but(own_thread_record, fork);
   if (own_thread_record != nullptr) own_thread_record->id = gettid();
 }

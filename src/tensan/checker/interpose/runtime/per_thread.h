@@ -12,7 +12,7 @@ namespace tensan::checker {
 enum class Part : uint8_t {
   kQuarantine,
   kBlas,
-  kPrecedents,
+  kCachedVerdicts,
   kEnvironment,
   kLocks,
   kPools,
@@ -38,7 +38,7 @@ ThreadRecord* make_own_thread_record();
 bool has_other_threads();
 
 // Marks the other threads as lost. Call it first thing in a forked child.
-void lose_other_threads(const Origin* fork);
+void lose_other_threads(const CapturedStack* fork);
 
 // One T for each thread, made on first use. When a ThreadRecord is reused, the next thread inherits
 // the T unchanged, so T must itself show whether its contents are current.
@@ -53,7 +53,7 @@ class PerThread {
   static T& of(ThreadRecord& record) {
     if (T* part = find(record)) [[likely]]
       return *part;
-    T& part = make_for_good<T>();
+    T& part = make_permanent<T>();
     record.parts[static_cast<size_t>(kPart)].store(&part, std::memory_order_release);
     return part;
   }

@@ -42,15 +42,15 @@ void append(Stacks& stacks, const Stacks& more) {
   stacks.insert(stacks.end(), more.begin(), more.end());
 }
 
-void Origin::capture(const CallSite& site) {
+void CapturedStack::capture(const CallSite& site) {
   native_ = keep_stack(site);
   if (script_ == nullptr && !is_in_python()) return;
   const OwnWork own_work;
-  if (script_ == nullptr) script_ = &make_for_good<internal::ScriptStack>();
+  if (script_ == nullptr) script_ = &make_permanent<internal::ScriptStack>();
   script_->capture();
 }
 
-Stacks Origin::labelled(std::string label) const {
+Stacks CapturedStack::labelled(std::string label) const {
   return program_stacks(
       std::move(label), frames(),
       script_ != nullptr ? script_->frames() : std::span<const internal::FrameView>());

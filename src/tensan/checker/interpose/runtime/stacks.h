@@ -29,7 +29,7 @@ Stacks program_stacks(std::string label, std::span<void* const> addresses,
 void append(Stacks& stacks, const Stacks& more);
 
 // Where a thread was, in native code and in Python.
-class Origin {
+class CapturedStack {
  public:
   void capture(const CallSite& site);
 

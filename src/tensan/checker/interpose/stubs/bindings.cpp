@@ -18,7 +18,7 @@ namespace {
 constinit std::atomic<uint32_t> next_pinned{kFirstPinnedStub};
 
 Binding& make_binding(uint32_t stub, void* target) {
-  Binding& binding = make_for_good<Binding>();
+  Binding& binding = make_permanent<Binding>();
   binding.stub = stub;
   binding.target = target;
   if (stub >= kFirstBlasStub) track_heap_fully();

@@ -16,13 +16,13 @@ namespace tensan::checker {
 class BlasRoutine;
 
 // A call that passed, and whose verdict depended only on its scalars and its arrays' addresses.
-class Precedent {
+class CachedVerdict {
  public:
   const BlasRoutine* routine() const { return routine_; }
   const Scalars& scalars() const { return scalars_; }
 
   // Counts a cache miss, and returns true for one in eight. Where the scalars never repeat,
-  // replacing the precedent at every miss would only waste time.
+  // replacing the verdict at every miss would only waste time.
   bool is_due_for_replacement() { return misses_++ % 8 == 0; }
 
   void reset(const BlasRoutine& routine, const Scalars& scalars) {
