@@ -30,8 +30,8 @@ std::optional<Dependence> find_dependence(const Runner& run) {
     if (is_same(clean, dirty)) continue;
     const std::array<std::pair<Dependence::Cause, MemorySetup>, 3> suspects = {
         {{kChance, {}}, {kOutputs, {.outputs = byte}}, {kFences, {.fences = byte}}}};
-    for (const auto& [cause, garbage] : suspects) {
-      if (Outcome other = run(garbage); !is_same(clean, other))
+    for (const auto& [cause, setup] : suspects) {
+      if (Outcome other = run(setup); !is_same(clean, other))
         return Dependence{cause, std::move(clean), std::move(other)};
     }
     return Dependence{kScratch, std::move(clean), std::move(dirty)};
@@ -107,14 +107,13 @@ void run_flush_with_end(const Subject& subject, bool is_gradient, const Runner& 
 // run comes first.
 void check_bounds(const Trial& trial) {
   const Subject& subject = trial.subject;
-  run_flush_with_end(subject, /*is_gradient=*/false, [&](MemorySetup garbage) {
-    return subject.run(subject.record.kernel, garbage);
-  });
+  run_flush_with_end(subject, /*is_gradient=*/false,
+                     [&](MemorySetup setup) { return subject.run(subject.record.kernel, setup); });
   if (subject.results() == nullptr) return;
   trial.note_exercised();
   if (!subject.has_gradients()) return;
   run_flush_with_end(subject, /*is_gradient=*/true,
-                     [&](MemorySetup garbage) { return subject.run_sample_gradient(garbage); });
+                     [&](MemorySetup setup) { return subject.run_sample_gradient(setup); });
   subject.run_sample_gradient();
 }
 
@@ -133,8 +132,8 @@ void check_operands(const Trial& trial) {
 }
 
 void check_reads_stay_inside(const Subject& subject) {
-  const auto found = find_dependence([&](MemorySetup garbage) {
-    return subject.run(subject.record.kernel, {.fences = garbage.fences});
+  const auto found = find_dependence([&](MemorySetup setup) {
+    return subject.run(subject.record.kernel, {.fences = setup.fences});
   });
   if (found) report_dependence(subject, *found, /*is_gradient=*/false);
 }
@@ -142,7 +141,7 @@ void check_reads_stay_inside(const Subject& subject) {
 void check_garbage(const Trial& trial) {
   const Subject& subject = trial.subject;
   if (const auto found = find_dependence(
-          [&](MemorySetup garbage) { return subject.run(subject.record.kernel, garbage); })) {
+          [&](MemorySetup setup) { return subject.run(subject.record.kernel, setup); })) {
     return report_dependence(subject, *found, /*is_gradient=*/false);
   }
   if (subject.results() == nullptr) return;
@@ -150,8 +149,8 @@ void check_garbage(const Trial& trial) {
   if (!subject.has_gradients()) return;
   const Arrays& outputs = *subject.results();
   const Arrays gradients = subject.sample_gradients(outputs, 0);
-  const auto found = find_dependence([&](MemorySetup garbage) {
-    return subject.run_gradient(outputs, gradients, subject.requests(GradRequest::kWrite), garbage);
+  const auto found = find_dependence([&](MemorySetup setup) {
+    return subject.run_gradient(outputs, gradients, subject.requests(GradRequest::kWrite), setup);
   });
   if (found) report_dependence(subject, *found, /*is_gradient=*/true);
 }

@@ -55,7 +55,7 @@ Subject::Subject(const OpCall& op_call)
 }
 
 // The function runs as a task, so that the engine's watchdog sees it.
-void Subject::run_guarded(void* function, MemorySetup garbage, std::span<const Operand> operands,
+void Subject::run_guarded(void* function, MemorySetup setup, std::span<const Operand> operands,
                           Outcome& outcome,
                           const std::function<void(std::span<const OutputView>)>& body) const {
   if (guards_bounds) watch_guard_pages();
@@ -129,7 +129,7 @@ Outcome Subject::run(void (*kernel)(const KernelArgs&), MemorySetup setup) const
     operands.push_back({input_name(record, i), &inputs[i], nullptr});
   for (size_t i = 0; i < output_specs.size(); ++i)
     operands.push_back({name_of_output(i), nullptr, &outcome.arrays[i]});
-  run_guarded(reinterpret_cast<void*>(kernel), garbage, operands, outcome,
+  run_guarded(reinterpret_cast<void*>(kernel), setup, operands, outcome,
               [&](std::span<const OutputView> views) {
                 run_kernel(record, kernel,
                            {read_only(views.first(inputs.size())), views.subspan(inputs.size()),
@@ -139,7 +139,7 @@ Outcome Subject::run(void (*kernel)(const KernelArgs&), MemorySetup setup) const
 }
 
 Outcome Subject::run_gradient(const Arrays& outputs, const Arrays& output_grads,
-                              std::span<const GradRequest> requests, MemorySetup garbage,
+                              std::span<const GradRequest> requests, MemorySetup setup,
                               const Arrays* before) const {
   Outcome outcome;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -159,7 +159,7 @@ Outcome Subject::run_gradient(const Arrays& outputs, const Arrays& output_grads,
         {name_of_gradient(i), before != nullptr ? &(*before)[i] : nullptr, &outcome.arrays[i]});
   }
   run_guarded(
-      reinterpret_cast<void*>(record.gradient), garbage, operands, outcome,
+      reinterpret_cast<void*>(record.gradient), setup, operands, outcome,
       [&](std::span<const OutputView> views) {
         std::vector<GradView> targets;
         for (size_t i = 0; i < inputs.size(); ++i)

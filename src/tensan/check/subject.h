@@ -85,7 +85,7 @@ class Subject {
   struct Operand;
   Finding finding_at(FindingKind kind, void* function, const std::string& message,
                      std::string hint) const;
-  void run_guarded(void* function, MemorySetup garbage, std::span<const Operand> operands,
+  void run_guarded(void* function, MemorySetup setup, std::span<const Operand> operands,
                    Outcome& outcome,
                    const std::function<void(std::span<const OutputView>)>& body) const;
 
