@@ -127,7 +127,7 @@ class Workspace::Impl {
 
   void place_between_guards(internal::GuardedWorkspaces::Settings guarding,
                             size_t read_ahead_bytes) {
-    const internal::Placement placement = {guarding.flush, guarding.garbage, kAlignment,
+    const internal::Placement placement = {guarding.guard_side, guarding.garbage, kAlignment,
                                            read_ahead_bytes};
     for (const Entry& entry : entries_) {
       const std::span<std::byte> slice =
