@@ -8,7 +8,7 @@
 namespace tensan::internal {
 namespace {
 
-using Runner = std::function<Outcome(Garbage)>;
+using Runner = std::function<Outcome(MemorySetup)>;
 
 // An error's message may quote garbage, so only whether there is one counts.
 bool is_same(const Outcome& a, const Outcome& b) {
@@ -28,10 +28,10 @@ std::optional<Dependence> find_dependence(const Runner& run) {
   for (const std::byte byte : std::span(kGarbageBytes).subspan(1)) {
     Outcome dirty = run({byte, byte, byte});
     if (is_same(clean, dirty)) continue;
-    const std::array<std::pair<Dependence::Cause, Garbage>, 3> suspects = {
+    const std::array<std::pair<Dependence::Cause, MemorySetup>, 3> suspects = {
         {{kChance, {}}, {kOutputs, {.outputs = byte}}, {kFences, {.fences = byte}}}};
-    for (const auto& [cause, garbage] : suspects) {
-      if (Outcome other = run(garbage); !is_same(clean, other))
+    for (const auto& [cause, setup] : suspects) {
+      if (Outcome other = run(setup); !is_same(clean, other))
         return Dependence{cause, std::move(clean), std::move(other)};
     }
     return Dependence{kScratch, std::move(clean), std::move(dirty)};
@@ -39,7 +39,7 @@ std::optional<Dependence> find_dependence(const Runner& run) {
   return std::nullopt;
 }
 
-// BLAS's own kernels often cannot be unwound, so the record's function is named too.
+// A stack often cannot be unwound from inside BLAS, so the record's function is named too.
 void report_blas_read(const Subject& subject, Finding finding, bool is_gradient) {
   finding.message += ", by BLAS, and the result depends on what was there";
   finding.hint = "check the lengths, strides and leading dimensions that the routine is given";
@@ -88,30 +88,32 @@ void report_dependence(const Subject& subject, const Dependence& found, bool is_
   }
 }
 
-// What BLAS reads past the end of an array is a fault only if it uses what it finds.
+// Runs with each array ending at a guard page. A read past the end by BLAS is a fault only if the
+// result depends on it.
 void run_flush_with_end(const Subject& subject, bool is_gradient, const Runner& run) {
-  const Outcome clean = run({.flush = Flush::kEnd});
+  const Outcome clean = run({.guard_side = GuardSide::kEnd});
   if (!clean.blas_read) return;
   for (const std::byte byte : std::span(kGarbageBytes).subspan(1)) {
-    if (is_same(clean, run({.fences = byte, .flush = Flush::kEnd}))) continue;
-    if (!is_same(clean, run({.flush = Flush::kEnd}))) return;  // It varies anyway.
+    if (is_same(clean, run({.fences = byte, .guard_side = GuardSide::kEnd}))) continue;
+    if (!is_same(clean, run({.guard_side = GuardSide::kEnd}))) return;  // Nondeterministic anyway.
     return report_blas_read(subject, *clean.blas_read, is_gradient);
   }
 }
 
 }  // namespace
 
-// Every run is guarded, but most have their arrays flush with the start. An overrun is the commoner
-// fault, and is caught in the act only when they are flush with the end; so that comes first.
+// Every run has guard pages, but most runs put each array's start against the guard. An overrun,
+// the commoner fault, traps only when the array's end is against the guard, so that
+// run comes first.
 void check_bounds(const Trial& trial) {
   const Subject& subject = trial.subject;
   run_flush_with_end(subject, /*is_gradient=*/false,
-                     [&](Garbage garbage) { return subject.run(subject.record.kernel, garbage); });
+                     [&](MemorySetup setup) { return subject.run(subject.record.kernel, setup); });
   if (subject.results() == nullptr) return;
   trial.note_exercised();
   if (!subject.has_gradients()) return;
   run_flush_with_end(subject, /*is_gradient=*/true,
-                     [&](Garbage garbage) { return subject.run_sample_gradient(garbage); });
+                     [&](MemorySetup setup) { return subject.run_sample_gradient(setup); });
   subject.run_sample_gradient();
 }
 
@@ -123,14 +125,15 @@ void check_operands(const Trial& trial) {
   subject.run(subject.record.kernel);
   if (subject.has_gradients()) subject.run_sample_gradient();
 
-  // Its pages show an input that is changed and put back, or a pointer kept from an earlier call.
+  // The audit engine protects pages, so it also catches an input that is changed and then restored,
+  // or a pointer kept from an earlier call.
   const EngineScope scope(audit_engine("engine=audit", trial.timeout_s));
   run_on_engine(subject, /*calls=*/2);
 }
 
 void check_reads_stay_inside(const Subject& subject) {
-  const auto found = find_dependence([&](Garbage garbage) {
-    return subject.run(subject.record.kernel, {.fences = garbage.fences});
+  const auto found = find_dependence([&](MemorySetup setup) {
+    return subject.run(subject.record.kernel, {.fences = setup.fences});
   });
   if (found) report_dependence(subject, *found, /*is_gradient=*/false);
 }
@@ -138,7 +141,7 @@ void check_reads_stay_inside(const Subject& subject) {
 void check_garbage(const Trial& trial) {
   const Subject& subject = trial.subject;
   if (const auto found = find_dependence(
-          [&](Garbage garbage) { return subject.run(subject.record.kernel, garbage); })) {
+          [&](MemorySetup setup) { return subject.run(subject.record.kernel, setup); })) {
     return report_dependence(subject, *found, /*is_gradient=*/false);
   }
   if (subject.results() == nullptr) return;
@@ -146,8 +149,8 @@ void check_garbage(const Trial& trial) {
   if (!subject.has_gradients()) return;
   const Arrays& outputs = *subject.results();
   const Arrays gradients = subject.sample_gradients(outputs, 0);
-  const auto found = find_dependence([&](Garbage garbage) {
-    return subject.run_gradient(outputs, gradients, subject.requests(GradRequest::kWrite), garbage);
+  const auto found = find_dependence([&](MemorySetup setup) {
+    return subject.run_gradient(outputs, gradients, subject.requests(GradRequest::kWrite), setup);
   });
   if (found) report_dependence(subject, *found, /*is_gradient=*/true);
 }

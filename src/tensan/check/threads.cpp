@@ -11,7 +11,7 @@
 namespace tensan::internal {
 namespace {
 
-// Odd, and past the sizes that a table with a slot for each thread tends to have.
+// An odd thread count, larger than the usual sizes of fixed per-thread tables.
 int widest_team() { return std::clamp((2 * available_cpus()) + 1, 131, 1023); }
 
 }  // namespace
@@ -28,18 +28,18 @@ void check_threads(const Trial& trial) {
         &audit_engine(fmt::format("engine=threaded:workers={}", threads), trial.timeout_s);
     trial.announce(subject.call, threads);
     const std::string circumstance = fmt::format("on {} threads, ", threads);
-    const Outcome outcome = subject.run(subject.record.kernel, {.flush = Flush::kEnd});
+    const Outcome outcome = subject.run(subject.record.kernel, {.guard_side = GuardSide::kEnd});
     if (outcome.error) {
       return report(subject.finding(kWrongResult, subject.record.kernel,
                                     circumstance + "the kernel fails: " + *outcome.error));
     }
-    // Whether the very bits may vary is for the check of schedulers to say.
+    // Allow rounding differences here. Bitwise equality is tested by the schedulers check.
     if (first_difference(outcome.arrays, *usual.results())) {
       if (const auto finding = judge_values(usual, outcome.arrays, circumstance))
         return report(*finding);
     }
     if (!subject.has_gradients() || usual_gradient.error) continue;
-    const Outcome gradient = subject.run_sample_gradient({.flush = Flush::kEnd});
+    const Outcome gradient = subject.run_sample_gradient({.guard_side = GuardSide::kEnd});
     if (gradient.error || first_difference(gradient.arrays, usual_gradient.arrays))
       check_gradients({subject, trial.source, trial.timeout_s, trial.announce});
   }

@@ -1,4 +1,4 @@
-// What the formulas in table/ may use, and what the code that is made from them calls.
+// The functions that the formulas in table/ may use, and helpers for the code generated from them.
 #pragma once
 
 #include <bit>
@@ -9,8 +9,8 @@ namespace tensan::contracts::formulas {
 
 __extension__ using Count = __int128;
 
-// An entry that multiplies has Counts for its arguments, and any other has int64_t, which is
-// faster.
+// The arguments are `auto` because formulas that multiply use Count, and all others use
+// the faster int64_t.
 constexpr auto min(auto a, auto b) { return a < b ? a : b; }
 constexpr auto max(auto a, auto b) { return a < b ? b : a; }
 constexpr auto min(auto a, auto b, auto c, auto d) { return min(min(a, b), min(c, d)); }
@@ -24,69 +24,71 @@ constexpr int64_t narrow(Count count) {
 
 // Shapes.
 
-constexpr Shape part(Count rows, Count columns, Count below, Count above) {
+constexpr MatrixRegion part(Count rows, Count columns, Count below, Count above) {
   return {narrow(rows), narrow(columns), narrow(below), narrow(above), narrow(rows), -1, 0, kAll,
           false};
 }
-constexpr Shape matrix(Count rows, Count columns) {
-  Shape shape = part(rows, columns, kAll, kAll);
+constexpr MatrixRegion matrix(Count rows, Count columns) {
+  MatrixRegion shape = part(rows, columns, kAll, kAll);
   shape.is_whole = true;
   return shape;
 }
-constexpr Shape vector(Count length) { return matrix(length, 1); }
+constexpr MatrixRegion vector(Count length) { return matrix(length, 1); }
 
 // Any letter but 'U' and 'L' gives the whole matrix.
-constexpr Shape trapezoid(Count uplo, Count rows, Count columns) {
+constexpr MatrixRegion trapezoid(Count uplo, Count rows, Count columns) {
   return part(rows, columns, uplo == 'U' ? 0 : kAll, uplo == 'L' ? 0 : kAll);
 }
 
 // A unit diagonal is not stored.
-constexpr Shape triangle(Count uplo, Count n, Count diag = 'N') {
+constexpr MatrixRegion triangle(Count uplo, Count n, Count diag = 'N') {
   const Count other_side = diag == 'U' ? -1 : 0;
   return uplo == 'U' ? part(n, n, other_side, kAll) : part(n, n, kAll, other_side);
 }
-constexpr Shape packed(Count n, Count diag = 'N') {
+constexpr MatrixRegion packed(Count n, Count diag = 'N') {
   return vector((n * (n + 1) / 2) - (diag == 'U' ? 1 : 0));
 }
 
 // The real Schur form has 2x2 blocks on its diagonal.
-constexpr Shape schur(Count n, bool is_complex) { return part(n, n, is_complex ? 0 : 1, kAll); }
+constexpr MatrixRegion schur(Count n, bool is_complex) {
+  return part(n, n, is_complex ? 0 : 1, kAll);
+}
 
-constexpr Shape band(Count rows, Count columns, Count below, Count above) {
-  Shape shape = part(rows, columns, below, above);
+constexpr MatrixRegion band(Count rows, Count columns, Count below, Count above) {
+  MatrixRegion shape = part(rows, columns, below, above);
   shape.height = narrow(below + above + 1);
   shape.diagonal = shape.above;
   return shape;
 }
-constexpr Shape half_band(Count uplo, Count n, Count width, Count diag = 'N') {
-  Shape shape = uplo == 'U' ? band(n, n, 0, width) : band(n, n, width, 0);
+constexpr MatrixRegion half_band(Count uplo, Count n, Count width, Count diag = 'N') {
+  MatrixRegion shape = uplo == 'U' ? band(n, n, 0, width) : band(n, n, width, 0);
   if (diag == 'U') (uplo == 'U' ? shape.below : shape.above) = -1;
   return shape;
 }
-constexpr Shape lower_in_storage(Shape banded, Count unused_rows) {
+constexpr MatrixRegion lower_in_storage(MatrixRegion banded, Count unused_rows) {
   banded.height += narrow(unused_rows);
   banded.diagonal += narrow(unused_rows);
   return banded;
 }
 
 // Upper triangles of order `block`, side by side.
-constexpr Shape block_factors(Count block, Count columns) {
-  Shape shape = part(block, columns, kAll, kAll);
+constexpr MatrixRegion block_factors(Count block, Count columns) {
+  MatrixRegion shape = part(block, columns, kAll, kAll);
   if (block > 0) shape.last_rows = narrow(((columns - 1) % block) + 1);
   return shape;
 }
-constexpr Shape last_columns(Count rows, Count columns, Count used) {
-  Shape shape = part(rows, columns, kAll, kAll);
+constexpr MatrixRegion last_columns(Count rows, Count columns, Count used) {
+  MatrixRegion shape = part(rows, columns, kAll, kAll);
   shape.skipped = narrow(columns - used);
   return shape;
 }
-constexpr Shape starting_at(Count skipped, Count length) {
-  Shape shape = part(length, 1, kAll, kAll);
+constexpr MatrixRegion starting_at(Count skipped, Count length) {
+  MatrixRegion shape = part(length, 1, kAll, kAll);
   shape.skipped = narrow(skipped);
   return shape;
 }
 
-// LAPACK's algorithms, with the settings of its own ILAENV.
+// Sizes that follow from LAPACK's algorithms, given the settings of the reference ILAENV.
 
 // The largest problem that divide and conquer does not divide.
 inline constexpr Count kLeaf = 25;
@@ -99,12 +101,12 @@ constexpr Count tree_levels(Count n) {
   return leaves > 0 ? ceil_log2(leaves + 1) : (n > (kLeaf + 1) / 2 ? 1 : 0);
 }
 
-// The longer side from which ?gesvd and its relatives begin with QR.
+// The length of the longer side from which ?gesvd and its relatives begin with a QR factorisation.
 constexpr Count qr_threshold(Count shorter) {
   return static_cast<int64_t>(static_cast<float>(narrow(shorter)) * 1.6F);
 }
 
-// The off-diagonal, and ?bdsqr's rotations.
+// The reals needed for the off-diagonal and for ?bdsqr's rotations.
 constexpr Count bidiagonal_qr_reals(Count n) { return n <= 1 ? 0 : n + (4 * (n - 1)); }
 
 // How many eigenvalues a search is sure to find.
@@ -112,15 +114,15 @@ constexpr Count in_range(Count range, Count n, Count il, Count iu) {
   return range == 'A' ? n : (range == 'I' ? iu - il + 1 : 0);
 }
 
-// What ?stebz uses of the 3n that it documents. The rest is for a blocked search that is never
-// chosen.
+// How many integers ?stebz uses, of the 3n that it documents. The rest are for a blocked search
+// that is never chosen.
 constexpr Count bisection_integers(Count range, Count n, Count il, Count iu) {
   return n <= 1 ? 0 : max(2 * n, range == 'I' && iu - il + 1 < n ? 6 : 0);
 }
 
 // For the generated code.
 
-// They are gathered apart from the Evaluation, so that they can stay in registers.
+// The masks are built outside the Evaluation, so that they can stay in registers.
 struct Masks {
   void require(size_t index, bool legal) { illegal |= legal ? 0 : bit(index); }
   void use(size_t index, bool is_referenced, bool is_written) {
@@ -150,8 +152,9 @@ inline bool is_in_range(const Evaluation& call, size_t index) {
   return value >= call.needs[index].least && value <= call.needs[index].most;
 }
 
-// Most arrays are whole matrices of a plausible size.
-constexpr int64_t plain_extent(const Shape& shape, int64_t step, bool by_rows) {
+// The fast path for an array's extent, for the usual case of a whole matrix of plausible size.
+// Returns -1 for any other shape.
+constexpr int64_t plain_extent(const MatrixRegion& shape, int64_t step, bool by_rows) {
   constexpr uint64_t kPlausible = uint64_t{1} << 27;
   const int64_t lines = by_rows ? shape.rows : shape.columns;
   const int64_t length = by_rows ? shape.columns : shape.rows;
@@ -161,7 +164,7 @@ constexpr int64_t plain_extent(const Shape& shape, int64_t step, bool by_rows) {
 }
 
 // For a routine that validates nothing, a leading dimension is wrong only if columns overlap.
-constexpr Count least_harmless_leading(const Shape& shape) {
+constexpr Count least_harmless_leading(const MatrixRegion& shape) {
   if (shape.columns <= 1 || shape.rows <= 0) return -kAll;
   return shape.diagonal >= 0 ? shape.height : min(shape.rows, Count{shape.columns} + shape.below);
 }

@@ -18,9 +18,6 @@ enum class Interface : uint8_t {
   kLapacke,      // LAPACKE_dgesv, which allocates its own workspace
   kLapackeWork,  // LAPACKE_dgesv_work
 };
-inline constexpr std::array kInterfaces = {Interface::kFortran,  Interface::kCblas,
-                                           Interface::kCblasSub, Interface::kMkl,
-                                           Interface::kLapacke,  Interface::kLapackeWork};
 
 // Without the decorations that some builds of a library add.
 std::string symbol_name(std::string_view routine, Interface interface);
@@ -93,15 +90,15 @@ class Signature {
   std::array<uint8_t, kMostArguments> element_bytes_ = {};
 };
 
-// Where a routine is declared, whichever symbols a library has for it.
+// A routine in one of its interfaces. A library may export that under several symbol names.
 struct EntryPoint {
   uint16_t routine;  // An index into routines().
   Interface interface;
 };
 std::span<const EntryPoint> entry_points();
 
-// CBLAS has enumerators in place of letters. `initial` starts the argument's name. Each of these
-// gives 0 if there is no counterpart.
+// CBLAS has enumerators in place of letters. `initial` is the first letter of the argument's name.
+// Each of these gives 0 if there is no counterpart.
 char letter_from_cblas(char initial, int enumerator);
 int cblas_from_letter(char initial, char letter);
 

@@ -68,7 +68,7 @@ void check_inputs(const OpRecord& record, std::span<const Tensor> inputs) {
   }
 }
 
-// The task shares what it fills in, since a wait can fail for lack of memory and leave it running.
+// The task co-owns `specs`, since the wait can fail for lack of memory and leave the task running.
 std::vector<TensorSpec> measure_outputs(const OpCall& call) {
   const Tensor done = Tensor::empty(DType::kBool, {0});
   const auto specs = std::make_shared<std::vector<TensorSpec>>();
@@ -97,6 +97,7 @@ void check_output(const OpCall& call, std::span<const Tensor> outputs, size_t in
   const Tensor& output = outputs[index];
   const std::string name = internal::output_name(record, index, outputs.size());
   internal::check_operand(output, call.output_specs()[index], name);
+  if (output.is_read_only()) fail("{} is read-only", name);
   if (internal::repeats_elements(output)) fail("{} is a broadcast view", name);
   for (const Tensor& earlier : outputs.first(index)) {
     if (earlier.var() == output.var()) fail("{} shares its storage with another output", name);

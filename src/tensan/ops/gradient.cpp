@@ -1,4 +1,4 @@
-// OpCall::run_gradient.
+// Implements OpCall::run_gradient.
 
 #include <algorithm>
 
@@ -66,6 +66,7 @@ struct GradientTask {
       }
       if (!internal::input_spec(record, i).differentiable) fail("{} has no gradient", name);
       check(tensor, spec, "the gradient of " + name);
+      if (tensor.is_read_only()) fail("the gradient of {} is read-only", name);
       if (internal::repeats_elements(tensor)) fail("the gradient of {} is a broadcast view", name);
       if (std::ranges::count(task.reads.span(), tensor.var()) > 0 ||
           std::ranges::count(task.writes.span(), tensor.var()) > 0) {
@@ -105,7 +106,7 @@ void OpCall::run_gradient(const std::vector<Tensor>& outputs,
                           const std::vector<GradTarget>& input_grads) const {
   internal::in_operator(*record_, [&] {
     GradientTask body = {*this, outputs, output_grads, input_grads};
-    // Optional inputs may be left off the end here too.
+    // As with the inputs, the targets of absent optional inputs may be left off the end.
     while (body.targets.size() < inputs_.size() && !inputs_[body.targets.size()].defined()) {
       body.targets.emplace_back();
     }

@@ -31,12 +31,14 @@ struct Tensor::Impl {
   Strides strides;
   int64_t offset;  // In elements.
   std::shared_ptr<internal::StorageWithHistory> storage;
+  bool is_read_only = false;
 };
 
 namespace {
 
-// Held wherever a reference count changes, which would otherwise order the tasks that share a
-// tensor. Other engines' tensors need that order, even while an audit engine exists.
+// Hides changes of a reference count from TSan, which would see them as synchronisation between the
+// tasks that share a tensor. Only the audit engine's tensors are hidden: those of other engines
+// rely on that synchronisation, even while an audit engine exists.
 struct CountingScope : internal::HiddenFromTsan {
   explicit CountingScope(const Engine& engine) : TsanVisibility(is_auditing(engine)) {}
   template <class Impl>
@@ -145,6 +147,7 @@ Tensor Tensor::wrap(DType dtype, const Shape& shape, std::span<std::byte> bytes,
 
 const TensorSpec& Tensor::spec() const { return impl().spec; }
 const Strides& Tensor::strides() const { return impl().strides; }
+bool Tensor::is_read_only() const { return impl().is_read_only; }
 Engine& Tensor::engine() const { return impl().storage->engine(); }
 Var Tensor::var() const { return impl().storage->var(); }
 
@@ -279,7 +282,14 @@ Shape TensorAccess::storage_shape(const Tensor& tensor) {
 Tensor TensorAccess::view(const Tensor& base, const Shape& shape, const Strides& strides,
                           int64_t offset) {
   const CountingScope scope(base.impl_);
-  return Tensor({{base.dtype(), shape}, strides, offset, base.impl().storage});
+  return Tensor({{base.dtype(), shape}, strides, offset, base.impl().storage, base.is_read_only()});
+}
+
+Tensor TensorAccess::read_only_view(const Tensor& tensor) {
+  const CountingScope scope(tensor.impl_);
+  Tensor::Impl view = tensor.impl();
+  view.is_read_only = true;
+  return Tensor(view);
 }
 
 bool covers_storage(const Tensor& tensor) {
@@ -289,7 +299,8 @@ bool covers_storage(const Tensor& tensor) {
 
 bool repeats_elements(const Tensor& tensor) {
   if (tensor.is_contiguous()) return false;
-  // Each axis must step beyond all that the axes with shorter steps can reach together.
+  // No element repeats if each axis's stride exceeds the total reach of the axes
+  // with smaller strides.
   const std::span<const int64_t> extents = tensor.shape().extents();
   const auto step = [&](size_t axis) { return std::abs(tensor.strides()[axis]); };
   for (size_t axis = 0; axis < extents.size(); ++axis) {

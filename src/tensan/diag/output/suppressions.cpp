@@ -59,11 +59,11 @@ void Suppressions::add_line(std::string_view line) {
   }
 }
 
-bool Suppressions::concern(FindingKind kind) const {
+bool Suppressions::has_rules_for(FindingKind kind) const {
   return std::ranges::find(rules_, kind.name, &Rule::kind) != rules_.end();
 }
 
-bool Suppressions::cover(const FindingView& finding, const Symbols& symbols) const {
+bool Suppressions::matches(const FindingView& finding, const Symbols& symbols) const {
   return std::ranges::any_of(rules_, [&](const Rule& rule) {
     const auto in_stack = [&](const StackView& stack) {
       return matches_a_frame(rule.pattern, stack, symbols);
@@ -81,7 +81,8 @@ bool pattern_matches(std::string_view pattern, std::string_view text) {
   const bool at_end = pattern.ends_with('$');
   if (at_end) pattern.remove_suffix(1);
 
-  // The earliest place for each piece leaves the most room for the rest.
+  // Match each piece between stars as early as possible, which leaves the most text
+  // for later pieces.
   for (; pattern.find('*') != std::string_view::npos; at_start = false) {
     const std::string_view piece = take_field(pattern, '*');
     const size_t place = text.find(piece);

@@ -9,23 +9,24 @@
 namespace tensan::internal {
 
 // A semaphore that spins briefly before it sleeps. Async-signal-safe.
-class Signal {
+class SpinSemaphore {
  public:
-  Signal() { sem_init(&semaphore_, 0, 0); }
-  Signal(const Signal&) = delete;
-  Signal& operator=(const Signal&) = delete;
-  ~Signal() { sem_destroy(&semaphore_); }
+  SpinSemaphore() { sem_init(&semaphore_, 0, 0); }
+  SpinSemaphore(const SpinSemaphore&) = delete;
+  SpinSemaphore& operator=(const SpinSemaphore&) = delete;
+  ~SpinSemaphore() { sem_destroy(&semaphore_); }
 
   void post();
   void await();
 
  private:
   sem_t semaphore_ = {};
-  std::atomic<int> poster_cpu_ = -1;  // At the latest post.
+  std::atomic<int> poster_cpu_ = -1;  // The CPU on which post() last ran.
 };
 
-// The thread that has handed a task to an executor and is waiting for it. Meanwhile it runs errands
-// for the fault handler, which must not allocate and may be on a small stack.
+// The thread that has handed a task to an executor and is waiting for it. Meanwhile it runs
+// errands, such as making a report, for the fault handler, which must not allocate and may be on
+// a small stack.
 class Caller {
  public:
   // On the waiting thread: returns after release().
@@ -37,8 +38,8 @@ class Caller {
 
  private:
   Function<> errand_;
-  Signal wake_;
-  Signal errand_done_;
+  SpinSemaphore wake_;
+  SpinSemaphore errand_done_;
 };
 
 }  // namespace tensan::internal

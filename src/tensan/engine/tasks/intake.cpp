@@ -9,7 +9,8 @@
 namespace tensan::internal {
 namespace {
 
-// More than a pusher that is being held back ever needs; the rest came from a burst.
+// More than a pusher that is being held back ever needs. Free tasks beyond this came from a burst,
+// and are deleted.
 constexpr size_t kMostFreeTasks = 16384;
 
 uint32_t new_serial() {
@@ -100,7 +101,7 @@ Var Intake::pop_deletion(Deletions& deletions, Function<>& on_delete) noexcept {
 }
 
 Intake::Receipt Intake::add(TaskKind kind, const TaskSpec& spec, Function<>& body,
-                            Origin&& origin) {
+                            PushContext&& origin) {
   const MutexLock lock(mutex_);
   if (free_.size == 0) free_.push(*new Task);
   Task& task = *free_.first;

@@ -17,7 +17,7 @@ class ReadyQueue {
   virtual bool empty() const = 0;
 
   // Whether a newly pushed task of the default priority might start before any now queued.
-  virtual bool would_yield() const = 0;
+  virtual bool new_task_may_go_first() const = 0;
 
   // Whether a calling thread should run the next task now, though nobody is waiting for it.
   virtual bool runs_unprompted() { return true; }
@@ -25,7 +25,8 @@ class ReadyQueue {
   // The queue must not be empty.
   virtual Task& pop() = 0;
 
-  // The one that a waiting task should run next. The first is ready, and others may be.
+  // Which of the tasks that a nested wait needs should run next. `needed[0]` is ready, and
+  // others may be.
   virtual Task& choose_among(std::span<Task* const> needed) { return *needed[0]; }
 
   // `task` must be in the queue.

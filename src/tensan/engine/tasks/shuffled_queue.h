@@ -15,14 +15,14 @@ class ShuffledQueue final : public ReadyQueue {
 
   void push(Task& task) override;
   bool empty() const override { return tasks_.empty() && starved_ == nullptr; }
-  bool would_yield() const override { return true; }
+  bool new_task_may_go_first() const override { return true; }
   bool runs_unprompted() override;
   Task& pop() override;
   Task& choose_among(std::span<Task* const> needed) override;
   void remove(Task& task) override;
 
  private:
-  // The seed modulo their number chooses one.
+  // The policy is the seed modulo kPolicyCount.
   enum Policy : uint8_t {
     kLatestFirst,
     kStarveOne,  // In order, but for one task that starts only when nothing else can.

@@ -11,14 +11,15 @@ namespace internal {
 namespace {
 
 void check_decomposable(const TensorSpec& input) {
-  const Stack a = Stack::checked(input);
+  const MatrixBatch a = MatrixBatch::checked(input);
   if (count_of(input) == 0) return;
   const bool is_complex = kComplexDTypes.contains(input.dtype);
   (is_complex ? lapack::gesdd_scratch<Complex> : lapack::gesdd_scratch<double>)(lapack::Job::kSome,
                                                                                 a.m, a.n);
 }
 
-// A negative one stands for double's epsilon, as in LAPACK.
+// The relative cut-off for singular values. As in LAPACK, a negative `rcond` means the
+// epsilon of double.
 double cut_off(const TensorSpec& a, const Params& params) {
   if (params.is_none("rcond"))
     return epsilon_of(a.dtype) * static_cast<double>(std::max(a.shape[-2], a.shape[-1]));
@@ -52,7 +53,7 @@ struct InverseFactors {
     }
   }
 
-  Stack p;
+  MatrixBatch p;
   StagedInput a;
   Temporary left;
   Temporary s;
@@ -63,7 +64,7 @@ struct InverseFactors {
 Specs infer_pinv(InputSpecs inputs, const Params& params) {
   check_decomposable(inputs[0]);
   cut_off(inputs[0], params);
-  const Stack a(inputs[0].shape);
+  const MatrixBatch a(inputs[0].shape);
   return {{inputs[0].dtype, a.of({a.n, a.m})}};
 }
 
@@ -73,7 +74,7 @@ void pinv_kernel(const KernelArgs& args) {
                   StagedOutput(args.outputs[0], factors.a.dtype));
 }
 
-// The four conditions that define it.
+// The four Moore-Penrose conditions, which define the pseudo-inverse.
 void pinv_claims(const VerifyArgs& args, int64_t index, Claims& claims) {
   const Matrix a = Matrix::of(args.inputs[0], index);
   const Matrix x = Matrix::of(args.outputs[0], index);
@@ -88,7 +89,7 @@ void pinv_claims(const VerifyArgs& args, int64_t index, Claims& claims) {
   claims.are_close(xa, xa.adjoint(), condition, "x * a is not Hermitian");
 }
 
-// Ties and broadcasting make some of these rank-deficient. The cut-off is far from rounding errors.
+// Ties and broadcasting make some samples rank-deficient. The cut-off is far from rounding errors.
 Sample sample_pinv(Sampler& sampler, DType dtype) {
   return {{sampler.tensor(dtype, sample_stack(sampler, /*square=*/false))}, {{"rcond", 1e-9}}};
 }
@@ -96,7 +97,7 @@ Sample sample_pinv(Sampler& sampler, DType dtype) {
 Specs infer_lstsq(InputSpecs inputs, const Params& params) {
   check_decomposable(inputs[0]);
   cut_off(inputs[0], params);
-  const Stack a(inputs[0].shape);
+  const MatrixBatch a(inputs[0].shape);
   const LinearSystem system(inputs[0].shape, inputs[1].shape);
   const DType real = real_dtype(inputs[0].dtype);
   return {{inputs[0].dtype, system.result()},
@@ -113,7 +114,7 @@ void store_residuals(const InputView& a, const InputView& x, const InputView& b,
   const Source<Complex> wanted(b);
   const Sink<double> residuals(output);
   clear(residuals);
-  const Stack p(fitted.shape);
+  const MatrixBatch p(fitted.shape);
   for (int64_t index = 0; index < p.count; ++index) {
     const Complex* sides =
         wanted.at(broadcast_index(index, p.batch, b.shape.drop_last(2)) * p.m * p.n);

@@ -12,7 +12,7 @@ namespace {
 template <class Use>
 void for_each_factored(const InputView& input, const Use& use) {
   expect_finite(input);
-  const Stack p(input.shape);
+  const MatrixBatch p(input.shape);
   for_matrices(input.dtype, p.count, p.m * p.n, [&]<class T>(int64_t first, int64_t last) {
     const LapackArray<T> a("a", p.m * p.n, std::max(p.m, p.n));
     const LapackArray<lapack::Int> pivots("ipiv", p.k, 0);
@@ -25,13 +25,13 @@ void for_each_factored(const InputView& input, const Use& use) {
 }
 
 Specs infer_lu(InputSpecs inputs, const Params& /*params*/) {
-  const Stack a = Stack::checked(inputs[0]);
+  const MatrixBatch a = MatrixBatch::checked(inputs[0]);
   const DType dtype = inputs[0].dtype;
   return {{dtype, a.of({a.m, a.m})}, {dtype, a.of({a.m, a.k})}, {dtype, a.of({a.k, a.n})}};
 }
 
 void lu_kernel(const KernelArgs& args) {
-  const Stack p(args.inputs[0].shape);
+  const MatrixBatch p(args.inputs[0].shape);
   clear(args.outputs[0]);
   for_each_factored(args.inputs[0],
                     [&](int64_t index, const std::byte* factors, const lapack::Int* pivots) {
@@ -55,14 +55,15 @@ void lu_claims(const VerifyArgs& args, int64_t index, Claims& claims) {
   claims.is_triangular(l, /*upper=*/false, "l");
   claims.is_triangular(u, /*upper=*/true, "u");
   for (size_t i = 0; i < l.columns; ++i) claims.hold(l(i, i) == 1.0, "the diagonal of l is not 1");
-  // Complex pivots are chosen by the sum of their parts, not their modulus.
+  // The limit is above sqrt(2), not 1, since LAPACK chooses complex pivots by |re| + |im| and
+  // not by modulus.
   for (const Complex& entry : l.elements)
     claims.hold(std::abs(entry) < 1.5, "the pivots are not the largest");
   claims.are_close(p * (l * u), Matrix::of(args.inputs[0], index), l.norm() * u.norm(),
                    "p * l * u is not a");
 }
 
-// A product that cannot overflow on the way.
+// A running product, kept as a mantissa and an exponent so that partial products cannot overflow.
 class Determinant {
  public:
   void multiply(Complex factor) {
@@ -96,7 +97,7 @@ class Determinant {
 
 template <bool kLog>
 Specs infer_det(InputSpecs inputs, const Params& /*params*/) {
-  const TensorSpec value = {inputs[0].dtype, Stack::checked_square(inputs[0]).batch};
+  const TensorSpec value = {inputs[0].dtype, MatrixBatch::checked_square(inputs[0]).batch};
   return kLog ? Specs{value, {real_dtype(value.dtype), value.shape}} : Specs{value};
 }
 

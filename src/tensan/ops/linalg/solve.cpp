@@ -12,11 +12,12 @@ using lapack::Op;
 
 struct Solver {
   Op op = Op::kNone;
-  Entries entries = Entries::kAll;  // Those of `a` that count. Without its diagonal, that is 1.
+  // The entries of `a` to use. If they exclude the diagonal, it is taken to be all ones.
+  Entries entries = Entries::kAll;
 
   // All three are stacks of matrices, and `x` has the shape that the others broadcast to.
   void run(const InputView& a, const InputView& b, const OutputView& x) const {
-    const Stack p(x.shape);
+    const MatrixBatch p(x.shape);
     const Shape a_batch = a.shape.drop_last(2);
     const Shape b_batch = b.shape.drop_last(2);
     // One matrix is factored once, for all its right-hand sides.
@@ -43,7 +44,7 @@ struct Solver {
   }
 
   template <class T>
-  int solve_one(const Stack& p, bool is_new, std::span<T> a, std::span<lapack::Int> pivots,
+  int solve_one(const MatrixBatch& p, bool is_new, std::span<T> a, std::span<lapack::Int> pivots,
                 std::span<T> b) const {
     using Routines = lapack::Routines<T>;
     if (entries != Entries::kAll) {
@@ -70,7 +71,7 @@ void claim_solution(const Matrix& a, const Matrix& x, const Matrix& b, Claims& c
 }
 
 Specs infer_solve(InputSpecs inputs, const Params& /*params*/) {
-  Stack::checked_square(inputs[0]);
+  MatrixBatch::checked_square(inputs[0]);
   return {{inputs[0].dtype, LinearSystem(inputs[0].shape, inputs[1].shape).result()}};
 }
 
@@ -143,14 +144,14 @@ void inv_claims(const VerifyArgs& args, int64_t index, Claims& claims) {
   claim_solution(a, Matrix::of(args.outputs[0], index), Matrix::identity(a.rows), claims);
 }
 
-// x * a = b is a' * x' = b'.
+// A right-sided system x * a = b is solved as its transpose, a' * x' = b'.
 Shape left_sided(const Shape& shape, const Params& params) {
   return params.flag("left") || shape.rank() < 2
              ? shape
              : shape.drop_last(2).append({shape[-1], shape[-2]});
 }
 
-// Unlike solve, it takes a stack of vectors only if it has one axis.
+// Unlike solve, solve_triangular treats `b` as a vector only if it has exactly one axis.
 LinearSystem triangular_system(const Shape& a, const Shape& b, const Params& params) {
   Shape sides = left_sided(b, params);
   if (sides.rank() > 1 && sides.rank() < a.rank()) sides = Shape{1}.append(sides);
@@ -158,7 +159,7 @@ LinearSystem triangular_system(const Shape& a, const Shape& b, const Params& par
 }
 
 Specs infer_triangular(InputSpecs inputs, const Params& params) {
-  Stack::checked_square(inputs[0]);
+  MatrixBatch::checked_square(inputs[0]);
   const LinearSystem system = triangular_system(inputs[0].shape, inputs[1].shape, params);
   return {{inputs[0].dtype, system.has_vectors ? system.result() : left_sided(system.x, params)}};
 }
@@ -241,7 +242,7 @@ void add_solve_ops(OpList& list) {
             .inputs = {{"a"}},
             .dtypes = kLapackDTypes,
             .infer = [](InputSpecs inputs, const Params&) -> Specs {
-              Stack::checked_square(inputs[0]);
+              MatrixBatch::checked_square(inputs[0]);
               return {inputs[0]};
             },
             .kernel = inv_kernel,

@@ -30,7 +30,7 @@ struct Activity {
 using Activities = PerThread<Activity, Part::kBlas>;
 
 // The fork for which a pool is being stopped.
-constinit std::atomic<const Origin*> stopping_fork{nullptr};
+constinit std::atomic<const CapturedStack*> stopping_fork{nullptr};
 
 template <class Visit>
 void for_each_threaded_call(const Visit& visit) {
@@ -66,7 +66,7 @@ std::string name_call(std::string_view routine) {
 
 }  // namespace
 
-// Its own thresholds are lower. These leave a margin, and hold for any shape.
+// OpenBLAS's own thresholds are lower. This one leaves a margin, and holds for any shape.
 int64_t threading_threshold(std::string_view routine) {
   constexpr int64_t kElements = 40000;
   constexpr std::array kFamilies = {"gemm",  "gemv",  "symm",  "hemm",  "syrk", "herk",  "trmm",
@@ -88,7 +88,8 @@ BlasCall set_blas_call(const BlasCall& call) { return std::exchange(current_call
   activity->called_at = keep_stack(is_in_blas_call() ? current_call.saved->site() : caller);
   activity->python_thread = python_thread();
   activity->threaded_call = routine;
-  if (const Origin* const fork = stopping_fork; fork != nullptr && can_hang_fork && !is_in_fork()) {
+  if (const CapturedStack* const fork = stopping_fork;
+      fork != nullptr && can_hang_fork && !is_in_fork()) {
     const OwnWork own_work;
     report_fork(routine, name_call(routine) + " starts while another thread is forking",
                 fork->labelled("the fork is here"));
@@ -119,7 +120,7 @@ void describe_blas_call(internal::Writer& out) {
   });
 }
 
-// The caller is waiting for its pool, so its Python frames stay as they are.
+// The calling thread is waiting for its pool, so its Python frames are safe to read.
 void find_blas_caller(internal::StackView& stack, internal::ScriptStack& script) {
   for_each_threaded_call([&](const ThreadRecord& /*thread*/, const Activity& activity) {
     if (is_in_blas_call() || !stack.addresses.empty()) return;
@@ -150,7 +151,8 @@ void after_blas_fork_handler() { stopping_fork = nullptr; }
 
 }  // namespace tensan::checker
 
-// The personality of tensan_forward. It must not touch the context, which is another unwinder's.
+// The personality routine of tensan_forward, called when an exception leaves a BLAS call. It must
+// not touch the unwind context, which belongs to another unwinder.
 extern "C" _Unwind_Reason_Code tensan_leave_call(int /*version*/, _Unwind_Action actions) {
   if ((actions & _UA_CLEANUP_PHASE) != 0) tensan::checker::abandon_blas_call();
   return _URC_CONTINUE_UNWIND;

@@ -3,7 +3,7 @@
 
 #include "tensan/base/text/writer.h"
 #include "tensan/checker/core/arguments.h"
-#include "tensan/checker/core/precedent.h"
+#include "tensan/checker/core/cached_verdict.h"
 #include "tensan/checker/interpose/blas/libraries.h"
 #include "tensan/checker/interpose/blas/refusals.h"
 #include "tensan/checker/interpose/stubs/stubs.h"
@@ -15,7 +15,7 @@ class HeapInspector;
 
 class BlasRoutine {
  public:
-  // Null if the function is passed its arguments in another way than the contract's.
+  // Null if the library's calling convention for this function differs from the contract's.
   static const BlasRoutine* make(const BlasStub& stub, const Module& library);
 
   BlasRoutine(const BlasStub& stub, const Module& library);
@@ -31,12 +31,13 @@ class BlasRoutine {
   void describe(const SavedCall& saved, internal::Writer& out) const;
 
  private:
-  void inspect(void* target, SavedCall& saved, Precedent* precedent) const;
+  void inspect(void* target, SavedCall& saved, CachedVerdict* cached_verdict) const;
   void inspect_batch(void* target, SavedCall& saved) const;
-  void keep_precedent(const contracts::Call& call, Precedent& precedent,
-                      const Scalars& scalars) const;
+  void cache_verdict(const contracts::Call& call, CachedVerdict& cached_verdict,
+                     const Scalars& scalars) const;
 
-  // Lets the library settle the inspector's doubts. `is_whole` is whether all else was checked.
+  // Makes the call and watches what the library does, to settle the inspector's doubts. `is_whole`
+  // says whether everything else was checked.
   void try_call(void* target, SavedCall& saved, const contracts::Call& call,
                 const HeapInspector& inspector, bool is_whole, std::string_view remark = {}) const;
 

@@ -20,15 +20,15 @@ namespace {
 // libgomp keeps a pool for each thread that starts a region.
 struct Pool {
   const void* runtime;  // Where its module begins.
-  Origin started;
-  const Origin* abandoned_by;
+  CapturedStack started;
+  const CapturedStack* abandoned_by;
 };
 
 struct Membership {
-  // As a leader.
+  // The pools that this thread leads, one for each runtime.
   std::array<Pool, 4> pools;
 
-  // As a worker of libgomp's.
+  // If this thread is a libgomp worker: its leader's thread ID, and the pool that it is in.
   pid_t serves;
   Pool* pool;
 };
@@ -48,7 +48,7 @@ bool is_runtime(const Module& module) {
          (module.find("GOMP_parallel") != nullptr || !is_gnu(module));
 }
 
-// A sanitizer's wrapper may come between.
+// The OpenMP runtime that is creating a thread, if any. A sanitizer's wrapper may add a frame.
 Module runtime_that_calls(const CallSite& site) {
   std::array<void*, 2> callers = {};
   quick_unwinder.unwind(site, std::span(callers).first(has_sanitizer_heap() ? 2 : 1));
@@ -62,8 +62,9 @@ std::string name_of(const Module& module) {
   return internal::quote(internal::find_module(reinterpret_cast<uintptr_t>(module.begin()))->path);
 }
 
-// The module that depends on it, for choice one that was on the stack when it started its pool.
-std::string describe_runtime(const Module& runtime, const Origin& started) {
+// Names the runtime and a module that depends on it, preferring one that was on the stack when
+// the pool started.
+std::string describe_runtime(const Module& runtime, const CapturedStack& started) {
   Module importer(nullptr);
   const auto consider = [&](const Module& module) {
     if (!importer && module.needs(runtime)) importer = module;
@@ -77,14 +78,14 @@ std::string describe_runtime(const Module& runtime, const Origin& started) {
 void check_mixture(const Module& runtime, const CallSite& site) {
   struct Started {
     const void* runtime;
-    Origin origin;
+    CapturedStack origin;
   };
   constinit static std::array<std::atomic<const Started*>, 8> started = {};
   const auto is_this = [&](const Started* each) {
     return each != nullptr && each->runtime == runtime.begin();
   };
   if (std::ranges::any_of(started, is_this)) return;
-  Started& own = make_for_good<Started>(runtime.begin(), Origin());
+  Started& own = make_permanent<Started>(runtime.begin(), CapturedStack());
   own.origin.capture(site);
   for (std::atomic<const Started*>& slot : started) {
     const Started* other = nullptr;
@@ -123,7 +124,7 @@ Pool* own_pool(const Module& runtime, const CallSite& site) {
   return nullptr;
 }
 
-// The host's stand-in for a `target` region has a pool of its own.
+// Detects the host fallback of a `target` region, which has a pool of its own.
 bool is_called_back_by(const Module& runtime) {
   std::array<void*, 64> frames;
   return std::ranges::any_of(
@@ -131,7 +132,8 @@ bool is_called_back_by(const Module& runtime) {
       [&](const void* address) { return runtime.contains(address); });
 }
 
-// As libgomp decides it. A nested region starts threads of its own.
+// Whether libgomp would use the thread's pool for this region. A nested region starts
+// its own threads.
 bool needs_pool(const Module& runtime, unsigned requested) {
   const bool is_dynamic = ask(runtime, "omp_get_dynamic") != 0;
   if (requested == 1 ||
@@ -170,7 +172,7 @@ void note_new_thread(ThreadRecord& thread, const CallSite& site) {
   worker.pool = own_pool(runtime, site);
 }
 
-void note_abandoned_pools(const Origin* fork) {
+void note_abandoned_pools(const CapturedStack* fork) {
   Memberships::for_each_other([&](const ThreadRecord& thread, const Membership& worker) {
     if (!thread.is_live() || worker.pool == nullptr || worker.serves != own_thread_record->id ||
         fork == nullptr)

@@ -10,8 +10,9 @@ namespace {
 
 constinit thread_local bool is_ending = false;
 
-// Other keys' destructors may still call BLAS or take locks, so this one waits for the last round.
-// TSan has gone by then, which is why nothing here calls what it intercepts.
+// The key whose destructor releases a thread's record. Other keys' destructors may still call BLAS
+// or take locks, so ours re-arms itself until the last round. TSan has finished with the thread by
+// then, so nothing here may call a function that TSan intercepts.
 pthread_key_t exit_key();
 void on_thread_exit(void* record) {
   constinit thread_local int round = 0;
@@ -56,7 +57,7 @@ bool has_other_threads() {
   return all_threads.live_count() > (own_thread_record != nullptr ? 1 : 0);
 }
 
-void lose_other_threads(const Origin* fork) {
+void lose_other_threads(const CapturedStack* fork) {
   all_threads.lose_all_but(own_thread_record, fork);
   if (own_thread_record != nullptr) own_thread_record->id = gettid();
 }

@@ -18,7 +18,7 @@ namespace {
 constinit std::atomic<uint32_t> next_pinned{kFirstPinnedStub};
 
 Binding& make_binding(uint32_t stub, void* target) {
-  Binding& binding = make_for_good<Binding>();
+  Binding& binding = make_permanent<Binding>();
   binding.stub = stub;
   binding.target = target;
   if (stub >= kFirstBlasStub) track_heap_fully();
@@ -79,7 +79,8 @@ void forget_bindings() {
     if (!is_pinned) {
       bindings[stub] = nullptr;
     } else if (!Module(binding->target)) {
-      binding->known_callee = nullptr;  // The next library at that address may have other integers.
+      // The next library at that address may have another integer width.
+      binding->known_callee = nullptr;
     }
   }
 }
