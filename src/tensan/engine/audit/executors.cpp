@@ -8,6 +8,7 @@
 #include "tensan/base/system/thread.h"
 #include "tensan/diag/crash/signal_stack.h"
 #include "tensan/engine/audit/fault_handler.h"
+#include "tensan/engine/threads/openmp.h"
 
 namespace tensan::internal {
 namespace {
@@ -117,6 +118,7 @@ void* Executors::serve(void* executor) {
     (*self.job)(self.turn, &self.caller);
     self.caller.release();
   }
+  release_openmp_team();
   return nullptr;
 }
 

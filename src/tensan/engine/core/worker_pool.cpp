@@ -12,6 +12,7 @@
 #include "tensan/diag/fail.h"
 #include "tensan/engine/core/core.h"
 #include "tensan/engine/threads/loop.h"
+#include "tensan/engine/threads/openmp.h"
 
 namespace tensan::internal {
 namespace {
@@ -89,6 +90,7 @@ void WorkerPool::start() {
 int WorkerPool::start_worker() noexcept {
   const auto main = [](void* pool) -> void* {
     static_cast<WorkerPool*>(pool)->work();
+    release_openmp_team();
     return nullptr;
   };
   try {

@@ -20,6 +20,9 @@ void limit_openmp_team(int threads);
 
 // Ends the calling thread's libgomp team, if it has one. A child that inherits the team without
 // its threads hangs in its first parallel region. libomp needs no such help.
+//
+// The engine's threads call this before they end, too. Otherwise the team ends later, unjoined, and
+// may hold the loader's lock at a fork: some builds of libgcc take it to unwind an exiting thread.
 void release_openmp_team();
 
 }  // namespace tensan::internal
