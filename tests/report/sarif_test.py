@@ -89,7 +89,7 @@ class SarifTest(ReportTest):
         log = ours("blas-overlap", "x") + asan("f a.c:1") + asan("f a.c:1", kind="novel")
         rules = {rule["id"]: rule for rule in self.run_of(log)["tool"]["driver"]["rules"]}
         for kind, meaning, cure in [
-            ("blas-overlap", "shares memory", "Copy the input"),
+            ("blas-overlap", "overlaps", "Copy the input"),
             ("heap-buffer-overflow", "outside a block", "Compare the index"),
             ("novel", "reported a fault", "Read the message"),
         ]:
