@@ -33,6 +33,7 @@ jobs:
     env:
       CCACHE_DIR: ${{ github.workspace }}/build/ccache
       SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
+      TENSAN_REQUIRE_OPTIONAL: 1
     steps:
       - uses: actions/checkout@v4
         with:
@@ -49,6 +50,7 @@ jobs:
             build/nightly/summary.json
           key: nightly-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: nightly-
+      - run: ci/setup optional
       - if: github.event_name == 'pull_request'
         run: ci/nightly --quick --shard "$SHARD" --out build/shard
       - if: github.event_name != 'pull_request'

@@ -11,6 +11,9 @@ all_fuzzers=(fuzz/*_fuzzer.cpp)
 all_fuzzers=("${all_fuzzers[@]##*/}")
 all_fuzzers=("${all_fuzzers[@]%.cpp}")
 
+# The optional packages that contract_fuzzer needs. CMake leaves it out if one is missing.
+contract_packages=(ffi reference_blas reference_cblas reference_lapack reference_lapacke)
+
 # build PRESET [CMAKE BUILD ARGUMENT...]
 build() { cmake --preset "$1" && cmake --build --preset "$@" --parallel "$(nproc)"; }
 
