@@ -20,7 +20,7 @@ list(TRANSFORM libraries REPLACE ".+" "$<TARGET_FILE:tensan_\\0>")
 add_test(NAME build.system_calls_go_through_one_layer
   COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/system_calls_test" "${CMAKE_NM}"
     "${PROJECT_SOURCE_DIR}/src/tensan/base/sys.def" ${libraries})
-tensan_add_python_suites(build layout optional)
+tensan_add_python_suites(build layout mutate optional)
 
 foreach(sanitizer address undefined integer thread fuzzer)
   if(sanitizer IN_LIST TENSAN_DETECTORS AND CMAKE_EXPORT_COMPILE_COMMANDS)

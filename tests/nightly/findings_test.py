@@ -163,6 +163,17 @@ class FindingsTest(NightlyTest):
         self.drive(1, [stage("a", printing(PROGRESS + report("f") + again), kind="fuzz")])
         self.assertEqual(self.findings("call", "replay"), [("f(x)", ["ci/fuzz a"])])
 
+    def test_a_surviving_mutant_is_shown_as_a_diff_and_outlasts_a_merge(self):
+        diff = "--- a/a.cpp\n+++ b/a.cpp\n@@ -1,2 +1,2 @@\n \n-if (a < b) {}\n+if (a <= b) {}\n"
+        log = f"caught: first, by a.test\nsurvived: second\n{diff}\nfork: 1 of 2\ncaught 1 of 2\n"
+        stages = [stage("mutation", printing(log), "mutation")]
+        self.drive(0, stages, "--shard=1/1", "--out=shard")
+        self.drive(0, stages, "shard", command="merge")
+        (merged,) = self.summary()["stages"]
+        self.assertEqual(merged["note"], "caught 1 of 2")
+        self.assertEqual(merged["survivors"], [{"description": "second", "diff": diff}])
+        self.assertRegex(self.read("out/index.html"), r"(?s)second.*<pre>.*\+if \(a &lt;= b\)")
+
     def test_coverage_has_a_floor(self):
         def figures(lines, branches):
             summary = {

@@ -1,4 +1,4 @@
-"""What tensan 0.1.0 stored still matches. It wrote the JSON files in stored/ from the logs there."""
+"""What tensan 0.1.0 stored still matches. It wrote the JSON in stored/ from the logs there."""
 
 import json
 import pathlib

@@ -181,6 +181,18 @@ std::string coverage_by_folder(const Summary& summary) {
          table("counts", rows + coverage_row("all of src", total_coverage(*stage)));
 }
 
+std::string mutants(const Summary& summary) {
+  const auto stage = std::ranges::find(summary.stages, Kind::kMutation, &Stage::kind);
+  if (stage == summary.stages.end() || !is_selected(*stage)) return "";
+  std::string html = fmt::format("<h2>Planted faults</h2>\n<p>{}: {}</p>\n", name_with_log(*stage),
+                                 stage->note.empty() ? outcome_text(*stage) : escape(stage->note));
+  for (const Survivor& survivor : stage->survivors) {
+    html += fmt::format("<article><h3>Not caught: {}</h3>\n<pre>{}</pre></article>\n",
+                        escape(survivor.description), escape(survivor.diff));
+  }
+  return html;
+}
+
 // One line that opens to show their names. No other part of the page lists these stages.
 std::string unselected_stages(const Summary& summary) {
   std::vector<std::string_view> names;
@@ -221,7 +233,7 @@ void write_page(const Summary& summary, const reporting::Output& out) {
   out(introduction(summary));
   if (!summary.findings.empty()) out("<h2>Findings</h2>\n");
   reporting::write_findings(summary.findings, /*link_logs=*/true, out);
-  for (const auto section : {grid, scoreboard, fuzzers, coverage_by_folder, stage_table})
+  for (const auto section : {grid, scoreboard, fuzzers, coverage_by_folder, mutants, stage_table})
     out(section(summary));
   reporting::end_page(out);
 }

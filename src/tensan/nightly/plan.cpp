@@ -14,7 +14,7 @@ namespace tensan::nightly {
 namespace {
 
 constexpr auto kKindNames =
-    std::to_array<std::string_view>({"build", "check", "tests", "fuzz", "coverage"});
+    std::to_array<std::string_view>({"build", "check", "tests", "fuzz", "coverage", "mutation"});
 
 std::vector<std::string_view> names_in(const Plan& plan) {
   std::vector<std::string_view> names;

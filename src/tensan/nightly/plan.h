@@ -16,6 +16,7 @@ enum class Kind : uint8_t {
   kTests,     // CTest.
   kFuzz,      // Is told in $FUZZ_SECONDS how long it has.
   kCoverage,  // Ends with the output of `llvm-cov export -summary-only`.
+  kMutation,  // ci/mutate.
 };
 
 std::string_view to_string(Kind kind);

@@ -27,6 +27,7 @@ std::unique_ptr<StageLog> make_log(const Step& step, Stage& stage) {
     case Kind::kTests: return make_test_log(step, stage);
     case Kind::kFuzz: return make_fuzz_log(stage);
     case Kind::kCoverage: return make_coverage_log(stage);
+    case Kind::kMutation: return make_mutation_log(stage);
     default: return nullptr;
   }
 }

@@ -69,6 +69,12 @@ struct Coverage {
   Covered branches;
 };
 
+// A planted fault that no test caught.
+struct Survivor {
+  std::string description;
+  std::string diff = {};
+};
+
 struct Stage {
   bool has_failed() const { return outcome >= Outcome::kFailed; }
 
@@ -85,6 +91,7 @@ struct Stage {
   std::map<std::string, double> search_seconds = {};  // For each fuzzer to find its specimen.
   std::optional<FuzzFigures> fuzzing = {};
   std::map<std::string, Coverage> folders = {};
+  std::vector<Survivor> survivors = {};
 };
 
 enum class Verdict : uint8_t { kPassed, kIncomplete, kFailed };

@@ -93,6 +93,15 @@ void write_stage_members(JsonWriter& json, const Stage& stage) {
       write_covered(json.key("branches"), folder.branches);
     });
   });
+  if (stage.survivors.empty()) return;
+  json.key("survivors").array([&] {
+    for (const Survivor& survivor : stage.survivors) {
+      json.object([&] {
+        json.member("description", survivor.description);
+        json.member("diff", survivor.diff);
+      });
+    }
+  });
 }
 
 Stage stage_from(const Json& object) {
@@ -114,6 +123,8 @@ Stage stage_from(const Json& object) {
   if (object.contains("fuzzing")) stage.fuzzing = fuzzing_from(object["fuzzing"]);
   for (const auto& [name, folder] : members("folders"))
     stage.folders[name] = {covered_from(folder.at("lines")), covered_from(folder.at("branches"))};
+  for (const Json& survivor : object.value("survivors", Json::array()))
+    stage.survivors.push_back({survivor.at("description"), survivor.at("diff")});
   return stage;
 }
 

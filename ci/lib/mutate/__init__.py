@@ -1,0 +1,1 @@
+"""Mutation testing: the program behind ci/mutate."""

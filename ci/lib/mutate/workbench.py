@@ -1,0 +1,118 @@
+"""A scratch copy of the project, in which mutants are built and tested."""
+
+import fcntl
+import hashlib
+import os
+import subprocess
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .build import Build, Problem
+from .coverage import Coverage, profile_setting
+from .faults import Mutant
+
+# The build that measures coverage. A test has the same name in every preset.
+MEASURED_PRESET = "asan"
+
+
+@dataclass
+class Verdict:
+    tests: int  # How many run the line.
+    caught_by: str | None
+
+
+def version_of(source: Path) -> str:
+    digest = hashlib.sha256()
+    for folder, subfolders, files in os.walk(source):
+        subfolders[:] = sorted(set(subfolders) - {"build"} if folder == str(source) else subfolders)
+        for name in sorted(files):
+            if not name.endswith(".md"):
+                digest.update(name.encode() + Path(folder, name).read_bytes())
+    return digest.hexdigest()
+
+
+class Workbench:
+    def __init__(self, root: Path, mutants: list[Mutant]) -> None:
+        """`mutants` is every one that there is, so that one build serves every seed."""
+        self.source = root / "build/mutate/tensan"
+        self.source.mkdir(parents=True, exist_ok=True)
+        self.lock = (self.source.parent / "lock").open("w")
+        try:
+            fcntl.flock(self.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Problem(f"another ci/mutate is using {self.source}") from None
+        # Only files that differ get a new date, so the builds of an earlier run stay useful.
+        excluded = ("--exclude=/build", "--exclude=/.git", "--exclude=/.cache")
+        copy = ("rsync", "-rlp", "--checksum", "--delete", *excluded, f"{root}/", self.source)
+        subprocess.run(copy, check=True)
+
+        self.mutants = mutants
+        self.builds: dict[str, Build] = {}
+        self.catchers: dict[str, set[str]] = {}
+        measured = self.build_for(MEASURED_PRESET)
+        print("Finding out which tests run which lines", flush=True)
+        self.coverage = Coverage(measured, version_of(self.source))
+
+    def build_for(self, preset: str) -> Build:
+        if preset not in self.builds:
+            print(f"Building the {preset} preset in {self.source}", flush=True)
+            is_measured = preset == MEASURED_PRESET
+            files = {m.path for m in self.mutants if is_measured or m.kind.preset == preset}
+            self.builds[preset] = Build(self.source, preset)
+            self.builds[preset].prepare(files, f"-DTENSAN_COVERAGE={is_measured}")
+        return self.builds[preset]
+
+    def seconds_of(self, test: str) -> float:
+        return self.coverage.profiles[test].seconds if test in self.coverage.profiles else 10
+
+    def choose_tests(self, mutant: Mutant, build: Build) -> list[str]:
+        """Quick tests come first, and each suite gets an equal share of the time."""
+        measured = self.builds[MEASURED_PRESET]
+        if not measured.compile(*measured.objects_of(mutant.path)):
+            raise Problem(f"{mutant.path} no longer compiles; see {measured.log}")
+        tests = self.coverage.tests_of(mutant.path, mutant.line())
+        tests = [name for name in tests if name in build.tests]
+        # Nothing is known of the tests that only this preset has.
+        if tests and build is not measured:
+            tests += [name for name in build.tests if name not in self.coverage.profiles]
+        spent: Counter[str] = Counter()
+        start = {}
+        for name in sorted(tests, key=self.seconds_of):
+            spent[build.tests[name].label()] += round(1000 * self.seconds_of(name))
+            start[name] = spent[build.tests[name].label()]
+        return sorted(tests, key=start.__getitem__)
+
+    def first_failure(self, build: Build, tests: list[str]) -> str | None:
+        """A test that takes far longer than usual has hung, and so fails."""
+        plan: dict[str, dict[str, Any]] = {
+            name: {**profile_setting(os.devnull), "TIMEOUT": 15 + 5 * self.seconds_of(name)}
+            for name in tests
+        }
+        return next(iter(build.test(plan, "--stop-on-failure").failed), None)
+
+    def try_mutant(self, mutant: Mutant) -> Verdict | None:
+        """Returns None if it does not compile."""
+        build = self.build_for(mutant.kind.preset)
+        tests = self.choose_tests(mutant, build)
+        file = self.source / mutant.path
+        file.write_text(mutant.text())
+        try:
+            if not build.compile(*build.objects_of(mutant.path)) or (tests and not build.compile()):
+                return None
+            catcher = self.first_failure(build, tests) if tests else None
+        finally:
+            file.write_text(mutant.source)
+        if catcher:
+            self.catchers.setdefault(build.preset, set()).add(catcher)
+        return Verdict(len(tests), catcher)
+
+    def confirm_catches(self) -> None:
+        """A test that fails without a mutant too has caught nothing."""
+        for preset, tests in self.catchers.items():
+            build = self.builds[preset]
+            if not build.compile():
+                raise Problem(f"the {preset} preset no longer builds; see {build.log}")
+            if failure := self.first_failure(build, sorted(tests)):
+                raise Problem(f"{failure} fails without any mutant; see {build.log}")
