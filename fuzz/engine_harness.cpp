@@ -196,13 +196,8 @@ std::string describe(const std::vector<Step>& steps) {
   return text;
 }
 
-}  // namespace
-
-void fuzz_engine(std::span<const uint8_t> input, EditTask edit) {
-  Sampler sampler(input);
-  Engine shuffle({.engine = EngineKind::kShuffle, .seed = sampler.between(0, 255)});
-  internal::withdraw_replay();  // Tasks fail here on purpose, and the input is what replays a run.
-  std::vector<Step> steps(input.size() / 4);
+std::vector<Step> read_steps(Sampler& sampler, size_t input_bytes) {
+  std::vector<Step> steps(input_bytes / 4);
   for (Step& step : steps) {
     const int64_t choice = sampler.between(0, 239);
     const auto cells = [&] { return static_cast<unsigned>(sampler.between(0, (1 << kCells) - 1)); };
@@ -216,7 +211,22 @@ void fuzz_engine(std::span<const uint8_t> input, EditTask edit) {
             .writes = fewer_cells(),
             .priority = static_cast<int>(choice / 80) - 1};
   }
+  return steps;
+}
 
+}  // namespace
+
+void run_engine_program(Engine& engine, std::span<const uint8_t> input) {
+  Sampler sampler(input);
+  const std::vector<Step> steps = read_steps(sampler, input.size());
+  compare(engine, steps, nullptr, run_model(steps));
+}
+
+void fuzz_engine(std::span<const uint8_t> input, EditTask edit) {
+  Sampler sampler(input);
+  Engine shuffle({.engine = EngineKind::kShuffle, .seed = sampler.between(0, 255)});
+  internal::withdraw_replay();  // Tasks fail here on purpose, and the input is what replays a run.
+  const std::vector<Step> steps = read_steps(sampler, input.size());
   if (internal::is_replaying()) internal::show_input(describe(steps));
 
   static std::array<Engine, 3> others = {Engine(parse_options("engine=naive")),

@@ -13,4 +13,7 @@ using EditTask = void (*)(TaskSpec&);
 // If there is an `edit`, each task goes through it before it is pushed.
 void fuzz_engine(std::span<const uint8_t> input, EditTask edit = nullptr);
 
+// The same on one engine, for which nobody else may call wait_all meanwhile.
+void run_engine_program(Engine& engine, std::span<const uint8_t> input);
+
 }  // namespace tensan::fuzz

@@ -2,10 +2,10 @@
 # The jobs that ci/test, ci/fuzz and ci/nightly share. Source it from the project's root.
 
 # shellcheck disable=SC2034 # Used by the scripts that source this.
-all_presets=(asan tsan release ubsan fuzz gcc debug aarch64 coverage)
+all_presets=(asan tsan release hardened ubsan fuzz gcc debug aarch64 coverage)
 
 # The suites that are about threads. TSan is slow, so only the full nightly runs the others under it.
-thread_suites='^(base|checker|diag|engine|fork|injection|ops|races|tensor|specimen)$'
+thread_suites='^(base|checker|diag|engine|fork|injection|ops|races|schedule|tensor|specimen)$'
 
 all_fuzzers=(fuzz/*_fuzzer.cpp)
 all_fuzzers=("${all_fuzzers[@]##*/}")

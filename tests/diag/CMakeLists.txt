@@ -22,7 +22,7 @@ endif()
 set_source_files_properties(stack_trace_test.cpp PROPERTIES COMPILE_DEFINITIONS
   "PLUGIN=\"$<TARGET_FILE:plugin>\";STRIPPED_PLUGIN=\"$<TARGET_FILE:stripped_plugin>\"")
 
-tensan_add_suite(injection OPTIMISED SOURCES injection.cpp injection_test.cpp)
+tensan_add_suite(injection OPTIMISED SOURCES crash_steps_test.cpp injection.cpp injection_test.cpp)
 target_link_options(injection_test PRIVATE
   LINKER:--wrap=_Znwm,--wrap=dwfl_begin,--wrap=unw_backtrace,--wrap=_Unwind_Backtrace)
 target_compile_definitions(injection_test PRIVATE $<$<BOOL:${TENSAN_USE_LIBUNWIND}>:WITH_LIBUNWIND>)

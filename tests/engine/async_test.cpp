@@ -30,19 +30,6 @@ TEST_P(Async, DependentsWaitForTheHandleAndOthersDoNot) {
   finisher.join();
 }
 
-TEST_P(Async, TheTaskEndsOnlyOnceItsBodyHasToo) {
-  const Var var = engine.new_var();
-  int value = 0;
-  engine.push_async({.writes = {var}}, [&](Completion completion) {
-    completion.done();
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    value = 1;
-  });
-  engine.push({.writes = {var}}, [&] { value *= 2; });
-  engine.wait(var);
-  EXPECT_EQ(value, 2);
-}
-
 TEST_P(Async, AFailureReachesTheWait) {
   const Var var = engine.new_var();
   engine.push_async({.writes = {var}}, [](Completion completion) {

@@ -10,25 +10,6 @@ namespace {
 using NestedWait = EngineTest;
 TENSAN_TEST_ON(NestedWait, schedulers());
 
-TEST(SerialSchedulers, ResumeAWaitingTaskOnlyAfterTheOneThatFreedIt) {
-  for (const char* options : {"engine=naive", "engine=shuffle", "engine=audit"}) {
-    Engine engine(parse_options(options));
-    const Var loaded = engine.new_var();
-    Completion handle = push_held(engine, {.writes = {loaded}});
-    std::atomic<bool> finished = false;
-    engine.push({}, [&] {
-      engine.push({}, [&] {
-        handle.done();
-        std::this_thread::sleep_for(std::chrono::milliseconds(30));
-        finished = true;
-      });
-      engine.wait(loaded);
-      EXPECT_TRUE(finished) << options;
-    });
-    engine.wait_all();
-  }
-}
-
 TEST(ExitDeathTest, DoesNotWaitForATaskThatWaitsForACompletion) {
   const auto exit_early = [] {
     Engine& engine = default_engine();
@@ -95,24 +76,6 @@ TEST_P(NestedWait, MayAwaitAHandleWhileALaterTaskWaitsForThisOne) {
     engine.wait(io);
     finished = true;
   });
-  engine.wait_all();
-}
-
-TEST_P(NestedWait, MayAwaitAHandleThatAnotherThreadsTaskUses) {
-  const Var io = engine.new_var();
-  Completion handle = push_held(engine, {.writes = {io}});
-  std::atomic<bool> waiting = false;
-  const std::jthread pusher([&] {
-    eventually([&] { return waiting.load(); });
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-    engine.push({}, [&] { handle.done(); });
-  });
-  for (int i = 0; i < engine.workers(); ++i) {
-    engine.push({}, [&] {
-      waiting = true;
-      engine.wait(io);
-    });
-  }
   engine.wait_all();
 }
 

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <set>
 
+#include <array>
 #include "tests/support/engines.h"
 #include "tests/support/errors.h"
 
@@ -101,27 +102,6 @@ TEST_P(ParallelFor, ATaskMayUseOpenMpItself) {
   EXPECT_EQ(values, std::vector<int>(1000, 5));
 }
 
-TEST(ThreadBudget, WorkersRestWhileOutsideLoopsUseItUp) {
-  Engine engine(parse_options("workers=2"));
-  Rendezvous all_started(4);
-  std::atomic<int> tasks_done = 0;
-  for (int i = 0; i < 2; ++i) engine.push({}, [&] { tasks_done += all_started.meet() ? 1 : 0; });
-  const auto loop = [&] {
-    const EngineScope scope(engine);
-    std::this_thread::sleep_for(std::chrono::milliseconds(50));  // For the tasks to start.
-    parallel_for(0, 8, 1, [&](int64_t first, int64_t) {
-      if (first == 0) all_started.meet();
-      std::this_thread::sleep_for(std::chrono::milliseconds(5));
-      engine.wait(engine.new_var());
-    });
-  };
-  std::jthread first(loop);
-  std::jthread(loop).join();
-  first.join();
-  engine.wait_all();
-  EXPECT_EQ(tasks_done, 2);
-}
-
 TEST(ThreadBudget, OneTasksTeamSizeIsNotTheNexts) {
   Engine engine(parse_options("workers=1"));
   engine.push({}, [] { omp_set_num_threads(16); });
@@ -134,18 +114,22 @@ TENSAN_TEST_ON(ThreadBudgetOfThree,
                (std::vector<std::string>{"engine=threaded:workers=3",
                                          "engine=threaded:workers=3:parallel=openmp"}));
 
-TEST_P(ThreadBudgetOfThree, IsSharedByTasksAndTheirLoops) {
-  std::atomic<int> computing = 0;
-  for (int i = 0; i < 40; ++i) {
-    engine.push({}, [&] {
-      parallel_for(0, 6, 1, [&](int64_t, int64_t) {
-        EXPECT_LE(++computing, 3);
-        std::this_thread::sleep_for(std::chrono::microseconds(200));
-        --computing;
-      });
+TEST_P(ThreadBudgetOfThree, LeavesALoopOnlyWhatTasksDoNotUse) {
+  Rendezvous task_started(2);
+  Rendezvous loop_ended(2);
+  engine.push({}, [&] { EXPECT_TRUE(task_started.meet() && loop_ended.meet()); });
+  engine.push({}, [&] {
+    EXPECT_TRUE(task_started.meet());
+    Rendezvous two_chunks(2);
+    std::array<std::thread::id, 64> threads;
+    parallel_for(0, threads.size(), 1, [&](int64_t chunk, int64_t) {
+      EXPECT_TRUE(two_chunks.meet());
+      EXPECT_LE(omp_get_num_threads(), 2);
+      threads[static_cast<size_t>(chunk)] = std::this_thread::get_id();
     });
-    if (i % 7 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));
-  }
+    EXPECT_EQ(std::set(threads.begin(), threads.end()).size(), 2U);
+    EXPECT_TRUE(loop_ended.meet());
+  });
   engine.wait_all();
 }
 

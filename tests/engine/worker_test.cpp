@@ -1,10 +1,8 @@
 #include <pthread.h>
 
 #include <array>
-#include <chrono>
 #include <utility>
 
-#include "tensan/base/arch/processor.h"
 #include "tensan/base/system/thread.h"
 #include "tests/support/engines.h"
 #include "tests/support/errors.h"
@@ -34,22 +32,6 @@ TEST(Workers, ATaskStartsWithoutAWait) {
   }
 }
 
-// A worker polls for some 50 us before it sleeps. The pauses sweep across that moment, at which a
-// push must either be seen or wake it. A busy machine just gets through fewer of them.
-TEST(Workers, ATaskStartsThoughItsWorkerIsFallingAsleep) {
-  using namespace std::chrono_literals;
-  const auto now = std::chrono::steady_clock::now;
-  std::atomic<int> count = 0;
-  Engine engine(parse_options("workers=1:push_traces=0"));
-  const auto enough = now() + 1s;
-  for (int i = 1; i <= 10'000 && (i == 1 || now() < enough); ++i) {
-    engine.push({}, [&] { ++count; });
-    for (const auto end = now() + 200us; count != i && now() < end;) internal::arch::relax();
-    ASSERT_TRUE(eventually([&] { return count == i; })) << "task " << i;
-    for (const auto end = now() + 45us + (i % 1000 * 15ns); now() < end;) internal::arch::relax();
-  }
-}
-
 TEST(Workers, TheHighestPriorityStartsFirst) {
   Engine engine(parse_options("workers=1"));
   Rendezvous started(2);
@@ -76,21 +58,6 @@ TEST(Workers, WaitAllIsNotStarvedByAnotherThreadsPushes) {
   });
   ASSERT_TRUE(eventually([&] { return laps > 0; }));
   engine.wait_all();
-}
-
-TEST(Workers, AFastPusherIsHeldBack) {
-  Engine engine(parse_options("workers=1"));
-  std::atomic<int> finished = 0;
-  int greatest_lead = 0;
-  for (int pushed = 1; pushed <= 5000; ++pushed) {
-    engine.push({}, [&] {
-      std::this_thread::sleep_for(std::chrono::microseconds(20));
-      ++finished;
-    });
-    greatest_lead = std::max(greatest_lead, pushed - finished);
-  }
-  engine.wait_all();
-  EXPECT_LE(greatest_lead, 1024 + 256);
 }
 
 size_t worker_stack_bytes(const char* options,

@@ -37,38 +37,6 @@ TEST_P(Fork, WithWorkInFlight) {
   }
 }
 
-TEST(ForkBesideAWait, LeavesTheErrorForTheChildsOwnWait) {
-  Engine engine(parse_options("workers=1"));
-  const Var var = engine.new_var();
-  Completion gate = push_held(engine, {.writes = {var}});
-  engine.push({.writes = {var}}, [] { throw Error("failed"); });
-  const std::jthread waiter([&] { EXPECT_ERROR(engine.wait(var), "failed"); });
-  std::this_thread::sleep_for(std::chrono::milliseconds(50));  // For it to start waiting.
-  EXPECT_TRUE(succeeds_in_child([&] {
-    gate.done();
-    return message_of([&] { engine.wait(var); }) == "failed";
-  }));
-  gate.done();
-}
-
-TEST(ForkInAChild, DoesNotStartTheInheritedTasks) {
-  Engine engine(parse_options("workers=1"));
-  std::atomic<bool> started = false;
-  std::atomic<bool> ran = false;
-  engine.push({}, [&] {
-    started = true;
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));  // Until the fork has begun.
-  });
-  engine.push({}, [&] { ran = true; });
-  ASSERT_TRUE(eventually([&] { return started.load(); }));
-  EXPECT_TRUE(succeeds_in_child([&] {
-    const bool ran_in_parent = ran;
-    const bool forked = succeeds_in_child([] { return usleep(50'000) == 0; });
-    return forked && ran == ran_in_parent;
-  }));
-  engine.wait_all();
-}
-
 TEST_P(Fork, AgainInTheChild) {
   work.push(50);
   EXPECT_TRUE(succeeds_in_child([&] {

@@ -99,6 +99,14 @@ std::string Scratch::write(std::string_view name, std::string_view bytes) const 
   return path(name);
 }
 
+std::string Scratch::write_symbolizer() const {
+  return write("symbolizer", R"(#!/bin/sh
+for word; do
+  case $word in 0x*) printf '%s\nthe_function\nfile.c:1\n' "$word" ;; esac
+done
+)");
+}
+
 std::string Scratch::read(std::string_view prefix) const {
   std::ostringstream all;
   for (const auto& entry : std::filesystem::directory_iterator(folder_)) {

@@ -44,6 +44,9 @@ class Scratch {
   // The contents of the files whose names start with `prefix`.
   std::string read(std::string_view prefix) const;
 
+  // Writes a symbolizer that quickly calls every address "the_function", and returns its path.
+  std::string write_symbolizer() const;
+
  private:
   std::filesystem::path folder_;
   bool owned_ = false;

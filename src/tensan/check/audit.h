@@ -28,7 +28,8 @@ struct Progress {
   int check = -1;                    // Its index in kChecks; -1 while the arguments are made.
   std::array<char, 1024> call = {};  // As text.
   bool finished = false;
-  Reaches reaches = {};  // Over all the cases so far.
+  Reaches reaches = {};                 // Over all the cases so far.
+  std::array<char, 256> obstacle = {};  // Why the audit itself could not go on, if it could not.
 };
 
 // Builds the call from the arguments that the record's `sample` generates, on the audit's naive

@@ -90,14 +90,20 @@ void AuditChild::run(Reports reports, const std::function<void(Progress&)>& audi
   const rlimit no_core = {0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
   withdraw_replay();
-  if (reports == Reports::kCutShort) {
-    die_at_first_report();
-  } else {
-    sys::dup2(text_.get(), STDERR_FILENO);
-    divert_reports(STDERR_FILENO, json_.get());
+  try {
+    if (reports == Reports::kCutShort) {
+      die_at_first_report();
+    } else {
+      sys::dup2(text_.get(), STDERR_FILENO);
+      divert_reports(STDERR_FILENO, json_.get());
+    }
+    install_crash_handler();
+    audit(*progress_);
+  } catch (const Error& error) {
+    // The checks catch what the operator throws, so this one is the audit's own.
+    std::string_view(error.what()).copy(progress_->obstacle.data(), progress_->obstacle.size() - 1);
+    _exit(1);
   }
-  install_crash_handler();
-  audit(*progress_);
   progress_->finished = true;
   // Skip the exit handlers, which belong to the parent. The leak check is the only one wanted here.
   std::fflush(nullptr);

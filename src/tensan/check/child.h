@@ -13,6 +13,9 @@
 namespace tensan::internal {
 
 struct Verdict {
+  // The audit lacked a resource, such as a thread. That says nothing about the operator.
+  bool is_obstructed() const { return progress.obstacle[0] != '\0'; }
+
   bool passed;
   Progress progress;
   std::string text;  // What the child wrote to standard error, reports included.

@@ -67,7 +67,8 @@ Case shrink_failure(const OpRecord& record, const Progress& failure, const Check
   return shrink(
       failure.current(), kShrinkingSeconds, [&](const Case& candidate) -> std::optional<Case> {
         const Verdict verdict = run_case(Reports::kCutShort, record, candidate, checks, timeout_s);
-        if (verdict.passed || verdict.progress.check != failure.check) return std::nullopt;
+        if (verdict.passed || verdict.is_obstructed() || verdict.progress.check != failure.check)
+          return std::nullopt;
         return verdict.progress.current();
       });
 }
@@ -95,11 +96,13 @@ void publish(const OpRecord& record, const Verdict& verdict, const std::string& 
 // timing or on earlier cases, the original report is used.
 bool conclude(const OpRecord& record, const Verdict& first, const CheckOptions& options,
               const Case* only_case = nullptr) {
+  if (first.is_obstructed())
+    fail("cannot audit {}: {}", record.name, first.progress.obstacle.data());
   if (!first.passed && !first.progress.finished) {
     const Case smallest = shrink_failure(record, first.progress, options);
     const Verdict again =
         run_case(Reports::kKeep, record, smallest, chosen_checks(options), options.timeout_s);
-    if (!again.passed) {
+    if (!again.passed && !again.is_obstructed()) {
       publish(record, again, replay_command(record, &smallest, options));
       return false;
     }

@@ -5,8 +5,8 @@ tensan_add_library(engine
     audit/auditor.cpp audit/caller.cpp audit/executors.cpp audit/fault_handler.cpp
     audit/host_pointers.cpp audit/memory_guard.cpp audit/page_table.cpp audit/pending_tasks.cpp
     audit/violation.cpp
-    core/core.cpp core/core_fork.cpp core/core_wait.cpp core/fork.cpp core/watchdog.cpp
-    core/worker_pool.cpp
+    core/core.cpp core/core_fork.cpp core/core_invariants.cpp core/core_wait.cpp core/fork.cpp
+    core/watchdog.cpp core/worker_pool.cpp
     tasks/failures.cpp tasks/graph.cpp tasks/intake.cpp tasks/ready_queue.cpp tasks/shuffled_queue.cpp
     tasks/stall_report.cpp tasks/tsan_reports.cpp
     threads/blas_threads.cpp threads/loop.cpp threads/openmp.cpp)

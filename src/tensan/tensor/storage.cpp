@@ -12,7 +12,7 @@ Storage::Storage(Engine& engine, size_t size_bytes, std::string name)
   if (engine.options().engine == EngineKind::kAudit) {
     spec.memory = allocate_pages(size_bytes);
     spec.owns_pages = true;
-    data_ = spec.memory.data();
+    data_.store(spec.memory.data());
     release_ = [pages = spec.memory] { release_pages(pages); };
   }
   var_ = engine.new_var(std::move(spec));
@@ -38,7 +38,7 @@ std::byte* Storage::data() {
   std::byte* current = data_.load(std::memory_order_acquire);
   if (current != nullptr) return current;
   std::byte* fresh = pool_allocate(size_bytes_);
-  if (data_.compare_exchange_strong(current, fresh, std::memory_order_acq_rel)) return fresh;
+  if (data_.compare_exchange(current, fresh, std::memory_order_acq_rel)) return fresh;
   pool_release(fresh, size_bytes_);
   return current;
 }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <span>
 #include <string>
 
+#include "tensan/base/sync/atomic.h"
 #include "tensan/engine/engine.h"
 #include "tensan/tensor/probe.h"
 
@@ -39,8 +39,8 @@ class Storage {
   Engine& engine_;
   const size_t size_bytes_;
   Var var_;
-  std::atomic<std::byte*> data_{nullptr};
-  std::atomic<uint64_t> version_{0};
+  Atomic<std::byte*> data_{nullptr};
+  Atomic<uint64_t> version_{0};
   const uint64_t probe_id_ = Probe::current_id();
   Function<> release_;  // Empty if the memory is the pool's.
 };

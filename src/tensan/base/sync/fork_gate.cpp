@@ -21,7 +21,7 @@ ForkGate::Pass::Pass(ForkGate& gate) noexcept : gate_(gate) {
     if (state >= kCloser && own == 0) {
       pause_briefly();
       state = gate_.state_.load(std::memory_order_relaxed);
-    } else if (gate_.state_.compare_exchange_weak(state, state + 1, std::memory_order_relaxed)) {
+    } else if (gate_.state_.compare_exchange(state, state + 1, std::memory_order_relaxed)) {
       break;
     }
   }

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <optional>
 
+#include "tensan/base/sync/atomic.h"
 #include "tensan/base/sync/rank.h"
 
 namespace tensan::internal {
@@ -46,7 +46,7 @@ class ForkGate {
 
   const LockRank rank_;
   // kCloser for each thread that has closed the gate, plus 1 for each pass.
-  std::atomic<uint32_t> state_{0};
+  Atomic<uint32_t> state_{0};
 };
 
 }  // namespace tensan::internal

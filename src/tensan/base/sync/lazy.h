@@ -1,11 +1,11 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <memory>
 #include <new>
 
 #include "tensan/base/sanitizers/tsan.h"
+#include "tensan/base/sync/atomic.h"
 
 namespace tensan::internal {
 
@@ -24,8 +24,7 @@ class Lazy {
     // that happened to make it.
     const HiddenFromTsan hidden(TsanAudit::active());
     std::unique_ptr<T> fresh = make();
-    const bool won =
-        instance_.compare_exchange_strong(current, fresh.get(), std::memory_order_acq_rel);
+    const bool won = instance_.compare_exchange(current, fresh.get(), std::memory_order_acq_rel);
     return won ? *fresh.release() : *current;
   }
 
@@ -46,7 +45,7 @@ class Lazy {
   T* peek() const { return instance_.load(std::memory_order_acquire); }
 
  private:
-  std::atomic<T*> instance_{nullptr};
+  Atomic<T*> instance_{nullptr};
 };
 
 }  // namespace tensan::internal

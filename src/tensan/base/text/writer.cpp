@@ -48,13 +48,13 @@ void Writer::write_quoted(std::string_view text) {
   write(text.size() > kLongest ? "...'" : "'");
 }
 
-void write_to_file(int fd, std::string_view text) {
+int write_to_file(int fd, std::string_view text) {
   constexpr int kPatienceMilliseconds = 1000;
-  write_all(fd, text, kPatienceMilliseconds);
+  return write_all(fd, text, kPatienceMilliseconds);
 }
 
 void FileWriter::flush() {
-  write_to_file(fd_, buffered());
+  if (const int error = write_to_file(fd_, buffered()); error != 0) error_ = error;
   clear();
 }
 

@@ -71,7 +71,8 @@ class FixedText final : WriterStorage<kCapacity + 1>, public Writer {
 };
 
 // Output that the descriptor refuses is dropped.
-void write_to_file(int fd, std::string_view text);
+// Returns 0 or an errno value.
+int write_to_file(int fd, std::string_view text);
 
 class FileWriter final : WriterStorage<4096>, public Writer {
  public:
@@ -80,8 +81,12 @@ class FileWriter final : WriterStorage<4096>, public Writer {
 
   void flush() override;
 
+  // The errno value of the last write that failed, or 0.
+  int error() const { return error_; }
+
  private:
   const int fd_;
+  int error_ = 0;
 };
 
 class StringWriter final : WriterStorage<1024>, public Writer {

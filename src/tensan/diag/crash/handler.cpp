@@ -31,6 +31,9 @@
 #include "tensan/diag/options_internal.h"
 #include "tensan/diag/output/output.h"
 
+// Null except in the test that makes each step go wrong.
+extern "C" [[gnu::weak]] void tensan_before_crash_step(const char* activity);
+
 namespace tensan::internal {
 namespace {
 
@@ -128,6 +131,7 @@ void time_step(const Crash& crash, size_t step) {
     time_step(crash, i);
     if (i >= kTerminateStep) choose_final_signal(signal);
     crash.next_step = i + 1;
+    if (tensan_before_crash_step != nullptr) tensan_before_crash_step(kSteps[i].activity);
     kSteps[i].run(crash);
   }
   die_by(signal);

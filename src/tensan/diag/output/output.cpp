@@ -33,8 +33,8 @@ int open_to_append(const char* path) {
   return sys::open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
 }
 
-void complain(const char* path) {
-  const char* reason = strerrordesc_np(errno);
+void complain(std::string_view path, int error) {
+  const char* reason = strerrordesc_np(error);
   FileWriter out(STDERR_FILENO);
   out.write("tensan: cannot write to ");
   out.write_quoted(path);
@@ -140,13 +140,15 @@ class JsonSender final : WriterStorage<4096>, public Writer {
   const uint32_t message_;
 };
 
+// Returns 0 or an errno value.
 template <class Write>
-void write_locked(int fd, const Write& write) {
+int write_locked(int fd, const Write& write) {
   lock_for_report(fd);
   FileWriter out(fd);
   write(out);
   out.flush();
   unlock_and_close(fd);
+  return out.error();
 }
 
 template <class Write>
@@ -158,7 +160,7 @@ void append_to_json_file(const Write& write) noexcept {
   const std::string& path = report_settings().json_path;
   if (path.empty() && !reports_are_diverted()) return;
   const int fd = reports_are_diverted() ? sys::dup(diverted_json_fd) : open_to_append(path.c_str());
-  fd >= 0 ? write_locked(fd, write) : complain(path.c_str());
+  if (const int error = fd >= 0 ? write_locked(fd, write) : errno) complain(path, error);
 }
 
 }  // namespace
@@ -195,7 +197,7 @@ Log::Log() noexcept : fd_(STDERR_FILENO) {
     path_.print("{}.{}", log_path, getpid());
     const int fd = open_to_append(path_.c_str());
     is_file_ = fd >= 0;
-    is_file_ ? void(fd_ = fd) : complain(path_.c_str());
+    is_file_ ? void(fd_ = fd) : complain(path_.view(), errno);
   }
 
   const Launcher* const launcher = fd_ == STDERR_FILENO ? listening_launcher() : nullptr;
@@ -214,7 +216,11 @@ void Log::write(std::string_view text) const {
   const bool is_sent =
       launcher_ != nullptr &&
       launcher_->send(message_, Channel::kText, text.data(), text.size(), /*is_last=*/false);
-  if (!is_sent || embedding.launcher == nullptr) write_to_file(fd_, text);
+  if (is_sent && embedding.launcher != nullptr) return;
+  if (const int error = write_to_file(fd_, text); error != 0 && is_file_) {
+    complain(path_.view(), error);
+    write_to_file(STDERR_FILENO, text);
+  }
 }
 
 bool Log::colour() const {
@@ -225,7 +231,7 @@ bool Log::colour() const {
 
 void LogWriter::flush() {
   if (buffered().empty()) return;
-  log_ != nullptr ? log_->write(buffered()) : write_to_file(STDERR_FILENO, buffered());
+  log_ != nullptr ? log_->write(buffered()) : void(write_to_file(STDERR_FILENO, buffered()));
   clear();
 }
 

@@ -263,13 +263,15 @@ void Core::set_failure(Task& task, std::shared_ptr<Failure> failure) {
 }
 
 void Core::finish(Task& task) {
+  const bool has_failed = task.failure != nullptr;
   if (task.kind == TaskKind::kDelete) {
     task.accesses()[0].var->failure.reset();
-  } else if (task.failure) {
+  } else if (has_failed) {
     failures_.spread(task);
   }
   retire(task);
   route_unblocked();
+  if (has_failed) check_invariants();
 }
 
 void Core::retire(Task& task) {

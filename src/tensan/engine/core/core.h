@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "tensan/base/sanitizers/tsan.h"
@@ -88,6 +89,9 @@ class Core {
   std::optional<uint64_t> progress() const TENSAN_REQUIRES(mutex_);
   Finding describe_stall() TENSAN_REQUIRES(mutex_);
 
+  // A checked build does this after every fork, failure and cancellation. Others do nothing.
+  void check_invariants() const noexcept TENSAN_REQUIRES(mutex_);
+
  private:
   // A thread in wait_all. It waits for the tasks whose root is at most `last_root`.
   struct Barrier {
@@ -126,6 +130,8 @@ class Core {
   void hold_back(uint64_t sequence) TENSAN_REQUIRES(mutex_);
   void wait_in_task(Task& task, Task& marker) TENSAN_REQUIRES(mutex_);
   void await_completion_in_task() TENSAN_REQUIRES(mutex_);
+  void abandon_wait(Task& marker) TENSAN_REQUIRES(mutex_);
+  std::string describe_deadlock(Task& marker) TENSAN_REQUIRES(mutex_);
   std::vector<Task*> find_cycle(Task& marker) TENSAN_REQUIRES(mutex_);
 
   void stop_threads() TENSAN_REQUIRES(mutex_);

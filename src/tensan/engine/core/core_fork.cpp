@@ -55,6 +55,8 @@ void Core::lock_for_fork() {
 
 void Core::unlock_after_fork() {
   const HiddenFromTsan hidden(auditing());
+  mutex_.assert_held();
+  check_invariants();
   if (auditing()) auditor_->executors().mutex().unlock_after_fork();
   intake_.mutex().unlock_after_fork();
   mutex_.unlock_after_fork();

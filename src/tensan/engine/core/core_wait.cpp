@@ -130,15 +130,19 @@ void Core::wait(Var var) {
     marker.waiter = &this_thread;
     const std::shared_ptr<VarAudit> audit = marker.accesses()[0].var->audit;
     if (task != nullptr) {
-      admit_new_tasks();
-      if (const std::vector<Task*> cycle = find_cycle(marker); !cycle.empty()) {
-        const std::string problem = describe_cycle(*marker.accesses()[0].var, cycle);
-        marker.waiter = nullptr;
-        unpin(marker);
+      std::string problem;
+      try {
+        problem = describe_deadlock(marker);
+        if (problem.empty()) wait_in_task(*task, marker);
+      } catch (const std::bad_alloc&) {
+        abandon_wait(marker);
+        throw;
+      }
+      if (!problem.empty()) {
+        abandon_wait(marker);
         lock.unlock();
         refuse_wait(problem, *task);
       }
-      wait_in_task(*task, marker);
     } else {
       if (pool_.enabled() && !unused_since_fork_ && !this_thread.is_working()) {
         admit_new_tasks();
@@ -153,6 +157,20 @@ void Core::wait(Var var) {
     if (failure) released = failures_.release_unused();
   }
   if (failure) rethrow(failure);
+}
+
+// Says why the wait at `marker`, which a task has begun, can never end. Empty if it can.
+std::string Core::describe_deadlock(Task& marker) {
+  admit_new_tasks();
+  const std::vector<Task*> cycle = find_cycle(marker);
+  return cycle.empty() ? "" : describe_cycle(*marker.accesses()[0].var, cycle);
+}
+
+// The marker stays in its variable's queue, but leaves any error there for a later wait.
+void Core::abandon_wait(Task& marker) {
+  marker.waiter = nullptr;
+  unpin(marker);
+  check_invariants();
 }
 
 void Core::wait_all() {
@@ -206,6 +224,8 @@ std::vector<Task*> Core::find_cycle(Task& marker) {
 // for. It runs no others: an unrelated task, nested on this stack, could need the waiting
 // task to finish.
 void Core::wait_in_task(Task& task, Task& marker) {
+  // A marker that is done has taken its variable's error, which running out of memory would lose.
+  if (marker.state == TaskState::kDone) return;
   const std::vector<Task*> needed = Graph::predecessors(marker);
   nested_waits_.push_back({&task, &marker});
   for (Task* each : needed) ++each->pins;
@@ -293,8 +313,10 @@ void Core::shut_down(Shutdown reason) noexcept {
     shut_down_ = true;
     pool_.disable();
     pool_.restart(/*wake=*/false);
+    notify_waiters();  // They must now run their tasks themselves.
   }
 
+  check_invariants();
   const Failures lost = failures_.take_unthrown();
   lock.unlock();
   for (const auto& failure : lost) report_lost(*failure);

@@ -31,7 +31,7 @@ constexpr auto kStandByTime = 250us;
 constexpr uint64_t kTasksPerCheckpoint = 32;
 
 // Spins, without the lock, until `counter` changes. Returns false if kSpinTime passed first.
-bool spin_until_changed(Mutex& mutex, const std::atomic<uint64_t>& counter) TENSAN_REQUIRES(mutex) {
+bool spin_until_changed(Mutex& mutex, const Atomic<uint64_t>& counter) TENSAN_REQUIRES(mutex) {
   const uint64_t before = counter.load(std::memory_order_relaxed);
   const auto has_changed = [&] { return counter.load(std::memory_order_relaxed) != before; };
   mutex.unlock();
@@ -111,9 +111,12 @@ int WorkerPool::start_worker() noexcept {
 // then looks for tasks. Both are sequentially consistent, so one of them sees the other.
 void WorkerPool::publish() noexcept {
   TENSAN_DCHECK(watching_ >= 0 && asleep_ >= 0 && standing_by_ >= 0 && wakeups_ >= 0);
-  const bool has_idle = asleep_ > 0 || may_grow();
-  const bool needed = !enabled() || (watching_ == 0 && has_idle);
+  const bool needed = is_unwatched();
   if (needs_wake_.load(std::memory_order_relaxed) != needed) needs_wake_.store(needed);
+}
+
+bool WorkerPool::is_unwatched() const {
+  return !enabled() || (watching_ == 0 && (asleep_ > 0 || may_grow()));
 }
 
 void WorkerPool::wake_one() noexcept {
@@ -330,6 +333,13 @@ void WorkerPool::restart(bool wake) noexcept {
   TENSAN_DCHECK(stops_ > 0);
   --stops_;
   wake ? wake_if_needed() : publish();
+}
+
+void WorkerPool::check_invariants() const noexcept {
+  TENSAN_DCHECK(wakeups_ + standing_by_ + (spinning_ ? 1 : 0) <= watching_);
+  TENSAN_DCHECK(std::cmp_less_equal(watching_ + asleep_, threads_.size()));
+  TENSAN_DCHECK(stopped() || !joining_);
+  TENSAN_DCHECK(needs_wake() || !is_unwatched());
 }
 
 void WorkerPool::reset_in_child() {

@@ -2,11 +2,11 @@
 
 #include <pthread.h>
 
-#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <vector>
 
+#include "tensan/base/sync/atomic.h"
 #include "tensan/base/sync/mutex.h"
 #include "tensan/engine/tasks/task.h"
 
@@ -61,6 +61,8 @@ class WorkerPool {
   // In a forked child, forgets the workers, which stayed in the parent.
   void reset_in_child();
 
+  void check_invariants() const noexcept;
+
  private:
   using Clock = std::chrono::steady_clock;
 
@@ -80,6 +82,7 @@ class WorkerPool {
   bool may_grow() const;
   int start_worker() noexcept;
   int active() const { return static_cast<int>(threads_.size()) - asleep_ - standing_by_; }
+  bool is_unwatched() const;
   void publish() noexcept;
 
   Core& core_;
@@ -89,8 +92,8 @@ class WorkerPool {
   std::vector<pthread_t> threads_;
   std::vector<Loop*> loops_;
   Task* assisted_wait_ = nullptr;
-  std::atomic<uint64_t> alerts_{0};
-  std::atomic<uint64_t> helpers_left_{0};
+  Atomic<uint64_t> alerts_{0};
+  Atomic<uint64_t> helpers_left_{0};
 
   int watching_ = 0;  // Spinning, standing by, or woken and not yet running.
   int asleep_ = 0;
@@ -103,8 +106,8 @@ class WorkerPool {
   CondVar stand_by_ended_;
   CondVar helper_left_;  // Also signals that joining has ended.
 
-  alignas(kCacheLineBytes) std::atomic<bool> needs_wake_{false};
-  alignas(kCacheLineBytes) std::atomic<bool> spinner_wanted_{false};
+  alignas(kCacheLineBytes) Atomic<bool> needs_wake_{true};
+  alignas(kCacheLineBytes) Atomic<bool> spinner_wanted_{false};
 };
 
 }  // namespace tensan::internal

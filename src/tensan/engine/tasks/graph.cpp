@@ -7,10 +7,15 @@
 namespace tensan::internal {
 namespace {
 
-bool try_grant(const Access& access) {
-  VarState& var = *access.var;
+bool can_grant(const Access& access) {
+  const VarState& var = *access.var;
   TENSAN_DCHECK(var.readers >= 0 && !(var.has_writer && var.readers > 0));
-  if (var.has_writer || (access.writes && var.readers > 0)) return false;
+  return !var.has_writer && !(access.writes && var.readers > 0);
+}
+
+bool try_grant(const Access& access) {
+  if (!can_grant(access)) return false;
+  VarState& var = *access.var;
   if (access.writes) {
     var.has_writer = true;
   } else {
@@ -73,6 +78,22 @@ Task* Graph::pop_unblocked() noexcept {
   Task* task = first_unblocked_;
   if (task != nullptr) first_unblocked_ = task->next_ready;
   return task;
+}
+
+void Graph::check_invariants() const noexcept {
+  size_t count = 0;
+  const Task* previous = nullptr;
+  for (Task* task = oldest_; task != nullptr; previous = task, task = task->newer, ++count) {
+    TENSAN_DCHECK(task->older == previous && task->state != TaskState::kDone);
+    TENSAN_DCHECK(previous == nullptr || previous->sequence < task->sequence);
+    TENSAN_DCHECK((task->state == TaskState::kBlocked) == (task->blockers > 0));
+    for (const Access& access : task->accesses()) {
+      const VarState& var = *access.var;
+      TENSAN_DCHECK(task->blockers > 0 || (access.writes ? var.has_writer : var.readers > 0));
+      TENSAN_DCHECK(var.first_queued == nullptr || !can_grant(*var.first_queued));
+    }
+  }
+  TENSAN_DCHECK(count == size_ && previous == newest_ && first_unblocked_ == nullptr);
 }
 
 std::vector<Task*> Graph::predecessors(Task& task) {

@@ -26,6 +26,8 @@ class Graph {
   // The tasks that must finish before `task` can start, directly or not, oldest first.
   static std::vector<Task*> predecessors(Task& task);
 
+  void check_invariants() const noexcept;
+
  private:
   void unblock(Task& task) noexcept;
 

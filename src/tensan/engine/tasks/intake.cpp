@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <atomic>
 #include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <vector>
 
+#include "tensan/base/sync/atomic.h"
 #include "tensan/base/sync/mutex.h"
 #include "tensan/engine/engine.h"
 #include "tensan/engine/tasks/task.h"
@@ -93,7 +93,7 @@ class alignas(kCacheLineBytes) Intake {
   Deletions put_off_ TENSAN_GUARDED_BY(mutex_);
 
   // Polled by idle workers, so it is written only when it changes.
-  alignas(kCacheLineBytes) std::atomic<bool> has_tasks_{false};
+  alignas(kCacheLineBytes) Atomic<bool> has_tasks_{false};
 };
 
 }  // namespace tensan::internal

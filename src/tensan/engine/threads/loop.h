@@ -1,10 +1,10 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <cstdint>
 #include <exception>
 
+#include "tensan/base/sync/atomic.h"
 #include "tensan/base/sync/mutex.h"
 #include "tensan/engine/parallel_for.h"
 #include "tensan/engine/tasks/thread_context.h"
@@ -42,11 +42,11 @@ class Loop {
   const int chunk_count_;
   const LoopBody body_;
   const ThreadContext context_;
-  std::atomic<int> claims_{0};
-  std::array<std::atomic<int>, 2> claims_by_end_ = {};
+  Atomic<int> claims_{0};
+  std::array<Atomic<int>, 2> claims_by_end_ = {};
 
   Mutex failure_mutex_{LockRank::kLoopFailure};  // Taken to write the next two members.
-  std::atomic<int> failed_chunk_{chunk_count_};
+  Atomic<int> failed_chunk_{chunk_count_};
   std::exception_ptr error_;
 };
 

@@ -1,0 +1,319 @@
+// The engine under many schedules. A lost wake-up shows as a deadlock.
+
+#include <optional>
+
+#include "tensan/tensor/probe.h"
+#include "tensan/tensor/tensor.h"
+#include "tests/schedule/scenarios.h"
+#include "tests/support/errors.h"
+#include "tests/support/failing_calls.h"
+
+namespace tensan::test {
+namespace {
+
+using namespace std::chrono_literals;
+using internal::Core;
+
+TENSAN_EXPLORE(Programs, GiveTheSequentialResult) {
+  Engine engine(any_engine());
+  const ScheduledThread inspector([&] {
+    interrupt_later();
+    check_invariants(engine);
+  });
+  run_any_program(engine);
+}
+
+TENSAN_EXPLORE(Programs, OfSeveralThreadsShareAnEngine) {
+  Engine engine(any_engine());
+  const auto count = [&] {
+    Counter counter(engine);
+    counter.push(1);
+    if (choose(2) == 0) engine.wait_all();
+    EXPECT_TRUE(counter.carries_on());
+  };
+  const ScheduledThread first(count);
+  const ScheduledThread second(count);
+  count();
+}
+
+TENSAN_EXPLORE(Programs, SurviveAStopAtAnyStep) {
+  Engine engine(any_engine());
+  const auto stop = [&] {
+    interrupt_later();
+    Core::of(engine).pause();
+    check_invariants(engine);
+    Core::of(engine).resume();
+  };
+  const ScheduledThread first(stop);
+  const ScheduledThread second(stop);
+  run_any_program(engine);
+}
+
+TENSAN_EXPLORE(Programs, CarryOnWhenExitShutsTheEngineDown) {
+  Engine engine(any_engine());
+  const ScheduledThread exiting([&] {
+    interrupt_later();
+    Core::of(engine).shut_down(Core::Shutdown::kExit);
+  });
+  Counter counter(engine);
+  EXPECT_TRUE(counter.carries_on() && counter.carries_on());
+}
+
+TENSAN_EXPLORE(Programs, CarryOnWhenNoMoreThreadsCanStart) {
+  Engine engine(any_engine());
+  const FailingCalls failing("pthread_create", {.error = EAGAIN}, static_cast<int64_t>(choose(2)));
+  run_any_program(engine);
+}
+
+TENSAN_EXPLORE(Destruction, AtAnyStepFinishesAllWork) {
+  std::atomic<int> finished = 0;
+  std::optional<Engine> engine(any_engine());
+  const Var var = engine->new_var();
+  Completion handle = hold(*engine, {.writes = {var}});
+  const ScheduledThread completer([&] { handle.done(); });
+  for (int i = 0; i < 3; ++i) {
+    engine->push({.reads = {var}}, [&, &own = *engine] { own.push({}, [&] { ++finished; }); });
+  }
+  engine->delete_var(var, [&] { ++finished; });
+  interrupt_later();
+  engine.reset();
+  EXPECT_EQ(finished, 4);
+}
+
+TENSAN_EXPLORE(Tasks, StartWithoutAWait) {
+  Engine engine(any_threaded_engine());
+  std::atomic<int> count = 0;
+  for (int pushed = 1; pushed <= 4; ++pushed) {
+    engine.push({}, [&] { ++count; });
+    wait_until([&] { return count == pushed; });
+    interrupt_later();  // The worker may be anywhere on its way to sleep.
+  }
+}
+
+TENSAN_EXPLORE(Tasks, ThatACompletionOrAWaitFreesStartWithoutAnotherWait) {
+  Engine engine(choose(3) == 0 ? quick_options("engine=naive") : any_threaded_engine());
+  const Var var = engine.new_var();
+  std::atomic<int> count = 0;
+  Completion handle = hold(engine, {.writes = {var}});
+  const ScheduledThread waiter([&] { engine.wait(var); });
+  engine.push({.writes = {var}}, [&] { ++count; });
+  engine.delete_var(engine.new_var(), [&] { ++count; });
+  interrupt_later();
+  handle.done();
+  wait_until([&] { return count == 2; });
+}
+
+TENSAN_EXPLORE(Tasks, ThatAreReadyTogetherRunTogether) {
+  Engine engine(quick_options("workers=3"));
+  const Var var = engine.new_var();
+  // Tiny tasks make all workers but one stand by.
+  for (uint64_t i = choose(2) * 80; i > 0; --i) engine.push({.reads = {var}}, [] {});
+  choose(2) == 0 ? engine.push({.writes = {var}}, step) : interrupt_later();
+  std::atomic<int> arrived = 0;
+  for (int i = 0; i < 3; ++i) {
+    engine.push({.reads = {var}}, [&] {
+      ++arrived;
+      wait_until([&] { return arrived == 3; });
+    });
+  }
+  wait_until([&] { return arrived == 3; });
+  engine.wait_all();
+}
+
+TENSAN_EXPLORE(Tasks, EndOnlyOnceBothTheBodyAndTheCompletionHave) {
+  Engine engine(any_engine());
+  const Var var = engine.new_var();
+  std::atomic<int> parts = 0;
+  std::optional<ScheduledThread> completer;
+  Completion handle;
+  engine.push_async({.writes = {var}}, [&](Completion own) {
+    handle = std::move(own);
+    completer.emplace([&] {
+      ++parts;
+      handle.done();
+    });
+    step();
+    ++parts;
+  });
+  engine.push({.reads = {var}}, [&] { EXPECT_EQ(parts, 2); });
+  engine.wait(var);
+}
+
+TENSAN_EXPLORE(WaitAll, CoversWhatEarlierTasksPushAndNothingLater) {
+  Engine engine(any_engine());
+  const Var var = engine.new_var();
+  Completion earlier = hold(engine, {.writes = {var}});
+  std::atomic<int> finished = 0;
+  engine.push({.reads = {var}}, [&] { engine.push({}, [&] { ++finished; }); });
+  std::atomic<bool> has_returned = false;
+  const ScheduledThread waiter([&] {
+    engine.wait_all();
+    EXPECT_EQ(finished, 1);
+    has_returned = true;
+  });
+  wait_until_idle();
+  Completion later = hold(engine, {});
+  earlier.done();
+  wait_until([&] { return has_returned.load(); });
+  later.done();
+}
+
+TENSAN_EXPLORE(Failures, ReachExactlyOneOfTwoWaitAlls) {
+  Engine engine(any_engine());
+  std::atomic<int> caught = 0;
+  const Var var = engine.new_var();
+  Completion handle = hold(engine, {.writes = {var}});
+  engine.push({.writes = {var}}, [] { FAIL() << "it must be skipped"; });
+  const auto wait = [&] {
+    caught += message_of([&] { engine.wait_all(); }).starts_with("task") ? 1 : 0;
+  };
+  {
+    const ScheduledThread first(wait);
+    const ScheduledThread second(wait);
+    handle = Completion();
+  }
+  EXPECT_EQ(caught, 1);
+}
+
+TENSAN_EXPLORE(NestedWaits, MayAwaitAHandleThatAnotherThreadsTaskUses) {
+  Engine engine(any_engine());
+  const Var loaded = engine.new_var();
+  Completion handle = hold(engine, {.writes = {loaded}});
+  const ScheduledThread pusher([&] {
+    interrupt_later();
+    engine.push({}, [&] { handle.done(); });
+  });
+  for (int i = 0; i < engine.workers(); ++i) engine.push({}, [&] { engine.wait(loaded); });
+  engine.wait_all();
+}
+
+TENSAN_EXPLORE(NestedWaits, OnASerialSchedulerResumeOnlyAfterTheTaskThatFreedThem) {
+  Engine engine(any_serial_engine());
+  const Var loaded = engine.new_var();
+  Completion handle = hold(engine, {.writes = {loaded}});
+  std::atomic<bool> finished = false;
+  engine.push({}, [&] {
+    engine.push({}, [&] {
+      handle.done();
+      wait_until_idle();
+      finished = true;
+    });
+    engine.wait(loaded);
+    EXPECT_TRUE(finished);
+  });
+  engine.wait_all();
+}
+
+// Such a wait needs memory, and so does the spare worker that it may start.
+TENSAN_EXPLORE(NestedWaits, ThatRunOutOfMemoryLeaveTheErrorForALaterWait) {
+  Engine engine(choose(2) == 0 ? quick_options("engine=naive") : any_threaded_engine());
+  const Var var = engine.new_var();
+  Completion handle = hold(engine, {.writes = {var}});
+  const ScheduledThread completer([&] {
+    wait_until_idle();
+    handle.fail(std::make_exception_ptr(std::runtime_error("failed")));
+  });
+  bool has_caught = false;
+  engine.push({}, [&] {
+    internal::Probe probe;
+    probe.first_refused = probe.last_refused = static_cast<int64_t>(1 + choose(16));
+    try {
+      const internal::ProbeScope scope(&probe);
+      engine.wait(var);
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): checked below.
+    } catch (const std::runtime_error&) {
+      has_caught = true;
+    }
+  });
+  wait_until_idle();
+  const std::string later = message_of<std::runtime_error>([&] { engine.wait_all(); });
+  EXPECT_NE(has_caught, later == "failed");
+}
+
+TENSAN_EXPLORE(Loops, ShareTheThreadBudgetWithTasks) {
+  Engine engine(any_threaded_engine());
+  std::atomic<int> computing = 0;
+  const Var var = engine.new_var();
+  for (int i = 0; i < 3; ++i) {
+    engine.push({.reads = {var}}, [&] {
+      parallel_for(0, 3, 1, [&](int64_t, int64_t) {
+        EXPECT_LE(++computing, engine.workers());
+        choose(2) == 0 ? step() : wait_until_idle();
+        --computing;
+      });
+    });
+  }
+  engine.wait(var);
+}
+
+TENSAN_EXPLORE(Loops, GetEveryThreadOfTheBudget) {
+  Engine engine(quick_options("workers=3"));
+  const EngineScope scope(engine);
+  const Var var = engine.new_var();
+  for (int round = 0; round < 2; ++round) {
+    std::atomic<int> arrived = 0;
+    const auto loop = [&] {
+      parallel_for(0, 3, 1, [&](int64_t, int64_t) {
+        ++arrived;
+        wait_until([&] { return arrived == 3; });
+      });
+    };
+    choose(2) == 0 ? loop() : engine.push({.writes = {var}}, loop);
+    engine.wait(var);
+  }
+}
+
+TENSAN_EXPLORE(Loops, OfOutsideThreadsMayWaitWhileTheyUseUpTheBudget) {
+  Engine engine(any_threaded_engine());
+  const auto loop = [&] {
+    const EngineScope scope(engine);
+    parallel_for(0, 2, 1, [&](int64_t, int64_t) { EXPECT_TRUE(Counter(engine).carries_on()); });
+  };
+  const ScheduledThread other(loop);
+  loop();
+}
+
+TENSAN_EXPLORE(Loops, ThrowTheLowestChunksError) {
+  Engine engine(any_threaded_engine());
+  const EngineScope scope(engine);
+  const auto fail_after_first = [](int64_t first, int64_t) {
+    step();
+    if (first > 0) throw std::runtime_error(std::to_string(first));
+  };
+  EXPECT_EQ(message_of<std::runtime_error>([&] { parallel_for(0, 4, 1, fail_after_first); }), "1");
+}
+
+// It must be woken when they catch up, and not by running out of patience.
+TENSAN_EXPLORE(AFastPusher, IsHeldBackUntilTheTasksCatchUp, /*cost=*/12) {
+  Engine engine(quick_options("workers=1"));
+  std::atomic<int> finished = 0;
+  std::chrono::nanoseconds longest_push = 0ns;
+  int greatest_lead = 0;
+  for (int pushed = 1; pushed <= 1600; ++pushed) {
+    const auto start = simulated_time();
+    engine.push({}, [&] {
+      if (finished++ == 0) wait_until_idle();
+    });
+    longest_push = std::max(longest_push, simulated_time() - start);
+    greatest_lead = std::max(greatest_lead, pushed - finished);
+  }
+  engine.wait_all();
+  EXPECT_LE(greatest_lead, 1024 + 256);
+  EXPECT_LT(longest_push, 50ms);
+}
+
+TENSAN_EXPLORE(Tensors, ThatTwoThreadsFirstTouchTogetherGetOneBlock) {
+  Engine engine(any_threaded_engine());
+  const EngineScope scope(engine);
+  const Tensor tensor = Tensor::empty(DType::kFloat32, {100});
+  std::array<float*, 2> seen = {};
+  {
+    const auto touch = [&](size_t index) { (seen[index] = tensor.data<float>())[index] = 1; };
+    const ScheduledThread other([&] { touch(0); });
+    touch(1);
+  }
+  EXPECT_EQ(seen[0], seen[1]);
+}
+
+}  // namespace
+}  // namespace tensan::test
