@@ -85,7 +85,7 @@ STATEMENT = re.compile(
 CHECKS = (
     r"\b(?:TENSAN_DCHECK|static_assert)" + NESTED + ";"
     r"|\b[\w.()]*(?:assert_held|check_invariants)\(\);"
-    r"|^\w[^;{]*(?:::check_invariants\(|Claims&|Sampler&)[^;{]*\{\n(?:  .*\n|\n)*\}"
+    r"|^\w[^;{]*(?:check_invariants\(|Claims&|Sampler&)[^;{]*\{\n(?:  .*\n|\n)*\}"
 )
 NOT_CODE = re.compile(
     r"//.*|/\*.*?\*/|^#.*|R\"(\w*)\((?s:.*?)\)\1\"|\"(?:\\.|[^\"\\])*\"|(?<!\d)'(?:\\.|[^'\\])+'"

@@ -27,7 +27,7 @@ std::vector<InputView> read_only(std::span<const OutputView> views) {
 
 struct Subject::Operand {
   std::string name;
-  const Array* before;  // The initial contents; null to fill with setup.
+  const Array* before;  // The initial contents; null to fill with garbage.
   Array* after;         // Null for an input.
 };
 

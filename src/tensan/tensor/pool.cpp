@@ -51,7 +51,27 @@ struct Cache {
 constinit Mutex cache_mutex(LockRank::kPool);
 constinit Cache* cache TENSAN_GUARDED_BY(cache_mutex) =
     nullptr;  // Never freed: static tensors are released during exit.
-const ForkRegistration kForkRegistration = lock_across_fork<cache_mutex>();
+
+void check_invariants() noexcept TENSAN_REQUIRES(cache_mutex) {
+  if (!kChecked || cache == nullptr) return;
+  size_t total_bytes = 0;
+  for (size_t size = 0; size < kMostCachedBytes; size = classify(size).capacity_bytes) {
+    const SizeClass size_class = classify(size);
+    total_bytes += cache->blocks[size_class.index].size() * size_class.capacity_bytes;
+  }
+  TENSAN_DCHECK(total_bytes == cache->size_bytes && total_bytes <= kMostCachedBytes);
+}
+
+void unlock_cache_after_fork() {
+  cache_mutex.assert_held();
+  check_invariants();
+  cache_mutex.unlock_after_fork();
+}
+
+const ForkRegistration kForkRegistration(LockRank::kPool,
+                                         {.prepare = [] { cache_mutex.lock_for_fork(); },
+                                          .parent = unlock_cache_after_fork,
+                                          .child = unlock_cache_after_fork});
 
 // A TSan audit bypasses the cache: TSan would see its lock, or a reused block, as a link
 // between unrelated tasks.
@@ -85,6 +105,7 @@ bool try_to_cache(std::byte* block, SizeClass size_class) noexcept {
     if (cache->size_bytes + size_class.capacity_bytes > kMostCachedBytes) empty_cache_locked();
     cache->blocks[size_class.index].push_back(block);
   } catch (const std::bad_alloc&) {
+    check_invariants();
     return false;
   }
   cache->size_bytes += size_class.capacity_bytes;

@@ -19,6 +19,7 @@
 #include "tensan/diag/output/output.h"
 #include "tensan/diag/symbols/addr2line.h"
 #include "tensan/diag/task_context.h"
+#include "tensan/diag/unwind/folded_stack.h"
 #include "tensan/diag/unwind/script_stack.h"
 #include "tensan/findings/stack_list.h"
 

@@ -13,6 +13,7 @@
 #include <memory>
 
 #include "tensan/base/sync/lazy.h"
+#include "tensan/base/sync/owner_lock.h"
 #include "tensan/base/sys.h"
 #include "tensan/base/system/clock.h"
 #include "tensan/base/text/text.h"
