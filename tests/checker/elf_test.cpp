@@ -53,7 +53,8 @@ TEST_P(ElfReader, ListsTheSlotsThatTheLoaderFilled) {
       [&](const Module::Reference& each) { references.emplace(each.name, each); });
   const Module::Reference& strong = references.at("getppid");
   EXPECT_EQ(*strong.slot, dlsym(RTLD_DEFAULT, "getppid"));
-  EXPECT_TRUE(strong.is_import && !strong.is_weak && library().contains(strong.slot));
+  EXPECT_TRUE(strong.is_import && !strong.is_weak &&
+              library().contains(static_cast<const void*>(strong.slot)));
   const Module::Reference& weak = references.at("nobody_defines_this");
   EXPECT_EQ(*weak.slot, nullptr);
   EXPECT_TRUE(weak.is_import && weak.is_weak);

@@ -54,6 +54,18 @@ TEST(HostileCrash, NoSymbolizer) {
   expect_offsets_and_note(outcome, "no symbolizer was found~");
 }
 
+TEST(HostileCrash, LlvmsSymbolizerCannotStart) {
+  const Scratch scratch;
+  scratch.write("llvm-addr2line", "#!/bin/sh\nexit 127\n");
+  std::filesystem::rename(scratch.write_symbolizer(), scratch.path("addr2line"));
+  const Outcome outcome = run_alone("", [&] {
+    setenv("PATH", scratch.path("").c_str(), 1);
+    install_and_crash();
+  });
+  EXPECT_TRUE(is_one_whole_report(outcome));
+  EXPECT_TRUE(outcome.says("#0 ~the_function"));
+}
+
 TEST(HostileCrash, ASymbolizerThatHangs) {
   const Scratch scratch;
   const std::string program = scratch.write("hangs", "#!/bin/sh\nsleep 1000\n");

@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <optional>
 
 #include "tensan/diag/crash_handler.h"
 #include "tensan/diag/fail.h"
@@ -160,6 +161,22 @@ TEST(FailingAllocation, AnErrorKeepsItsMessage) {
   EXPECT_FALSE(error.trace().empty());
   EXPECT_TRUE(long_message.starts_with(cut.what()) && std::string_view(cut.what()).size() >= 255);
   EXPECT_STREQ(formatted.data(), "expected 3 elements, but got 4");
+}
+
+TEST(FailingAllocation, AnErrorsTextIsGivenOrBadAllocIsThrown) {
+  const Error error("more than a short string holds");
+  const std::string whole = error.to_string();
+  for (int allowed = 0; allowed == 0 || an_allocation_failed(); ++allowed) {
+    std::optional<std::string> text;
+    allow_allocations(allowed);
+    try {
+      text = error.to_string();
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): checked below.
+    }
+    allow_allocations(-1);
+    EXPECT_TRUE(an_allocation_failed() ? text.value_or(whole).starts_with(error.what())
+                                       : text == whole);
+  }
 }
 
 TEST(FailingAllocation, AFindingIsPrintedWhicheverAllocationFails) {

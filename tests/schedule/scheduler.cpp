@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
+#include <ranges>
 #include <utility>
 
 namespace tensan::test {
@@ -206,9 +207,9 @@ bool Scheduler::pass_time() {
   for (const Thread& thread : threads_) earliest = std::min(earliest, thread.wait.deadline);
   if (earliest - now_ > kShortSleep) {
     // The newest first: an older thread may be waiting for what the newer ones will do.
-    for (auto thread = threads_.rbegin(); thread != threads_.rend(); ++thread) {
-      if (!thread->wait.ends_when_idle) continue;
-      unblock(*thread, /*timed_out=*/true);
+    for (Thread& thread : std::views::reverse(threads_)) {
+      if (!thread.wait.ends_when_idle) continue;
+      unblock(thread, /*timed_out=*/true);
       return true;
     }
   }

@@ -55,15 +55,15 @@ Waiters& waiters_of(const Entry& scheduler, void* condition) {
   return waiters;
 }
 
-// The pthread_once that is in progress. A child starts it afresh, as glibc does.
-constinit pthread_once_t* running_once = nullptr;
+// Whether a pthread_once is in progress. A child starts it afresh, as glibc does.
+constinit bool is_in_once = false;
 
 // Handlers for the child run in order of registration, and the library's take steps.
 [[gnu::constructor(101)]] void register_before_the_library() {
   pthread_atfork(nullptr, nullptr, [] {
     if (const Entry scheduler; scheduler) {
       scheduler->forget_other_threads();
-      running_once = nullptr;
+      is_in_once = false;
     }
   });
 }
@@ -180,15 +180,15 @@ WRAP(pthread_once, int, pthread_once_t* once, void (*initialize)()) {
   if (!is_scheduled()) return __real_pthread_once(once, initialize);
   {
     const Entry scheduler;
-    while (running_once != nullptr) {
-      scheduler->block({.description = "pthread_once", .object = &running_once});
+    while (is_in_once) {
+      scheduler->block({.description = "pthread_once", .object = &is_in_once});
     }
-    running_once = once;
+    is_in_once = true;
   }
   const int status = __real_pthread_once(once, initialize);
   const Entry scheduler;
-  running_once = nullptr;
-  scheduler->wake_all(&running_once);
+  is_in_once = false;
+  scheduler->wake_all(&is_in_once);
   return status;
 }
 

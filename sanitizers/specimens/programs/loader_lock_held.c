@@ -1,7 +1,7 @@
 // libs: -pthread -D_GNU_SOURCE
 // expect: nothing
-// One thread keeps the loader's lock while another allocates, so the checker must not need that lock
-// to take the allocation's stack.
+// One thread keeps the loader's lock while another allocates, so the checker must not need that
+// lock to take the allocation's stack.
 #include <link.h>
 #include <pthread.h>
 #include <semaphore.h>

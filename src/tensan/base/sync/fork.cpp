@@ -4,6 +4,7 @@
 
 #include <array>
 #include <atomic>
+#include <ranges>
 
 #include "tensan/base/assert.h"
 #include "tensan/base/sys.h"
@@ -26,8 +27,8 @@ void prepare_for_fork() {
 template <void (*ForkHooks::*kSide)()>
 void finish_fork() {
   fork_mutex.assert_held();
-  for (auto hooks = hooks_by_rank.rbegin(); hooks != hooks_by_rank.rend(); ++hooks) {
-    if ((*hooks).*kSide != nullptr) ((*hooks).*kSide)();
+  for (const ForkHooks& hooks : std::views::reverse(hooks_by_rank)) {
+    if (hooks.*kSide != nullptr) (hooks.*kSide)();
   }
   fork_mutex.unlock_after_fork();
 }

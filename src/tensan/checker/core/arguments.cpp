@@ -89,7 +89,8 @@ int64_t ArgumentReader::read_number(const Slot& slot, const void* value) const {
       constexpr Bits kAllButSign = std::numeric_limits<Bits>::max() / 2;
       return (load<Bits>(value, index) & kAllButSign) == 0;
     };
-    const size_t imaginary_index = slot.has_two_registers ? sizeof(uint64_t) / sizeof(Bits) : 1;
+    constexpr size_t kRegisterBytes = 8;
+    const size_t imaginary_index = slot.has_two_registers ? kRegisterBytes / sizeof(Bits) : 1;
     if (slot.has_two_parts && !is_zero(imaginary_index)) return 2;
     return is_zero(0) ? 0 : (load<Bits>(value) == one ? 1 : 2);
   };

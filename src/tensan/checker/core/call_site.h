@@ -6,9 +6,9 @@
 #include "tensan/base/memory.h"
 
 // Where the current function was called from.
-#define TENSAN_CALL_SITE()                                                                     \
-  (::tensan::checker::CallSite{__builtin_return_address(0),                                    \
-                               ::tensan::internal::address_of(TENSAN_CALLERS_STACK_POINTER()), \
+#define TENSAN_CALL_SITE()                                                                  \
+  (::tensan::checker::CallSite{__builtin_return_address(0),                                 \
+                               reinterpret_cast<uintptr_t>(TENSAN_CALLERS_STACK_POINTER()), \
                                *static_cast<const uintptr_t*>(__builtin_frame_address(0))})
 
 namespace tensan::checker {

@@ -62,7 +62,9 @@ void Addr2lineSymbols::load(std::span<const StackView> stacks,
     const auto others =
         std::ranges::partition(rest, [&](const Entry& each) { return each.place.path == module; });
     const std::span<Entry> asked = rest.first(rest.size() - others.size());
-    if (find_file(asked[0]) && !ask(asked, deadline)) answered = false;
+    if (find_file(asked[0]) && !ask(asked, deadline)) {
+      answered &= !deadline.passed() && switch_to_binutils(search_path) && ask(asked, deadline);
+    }
     rest = others;
   }
   if (answered && rest.empty()) return;
@@ -97,6 +99,14 @@ bool Addr2lineSymbols::find_program(std::string_view search_path) {
   }
   return search(search_path, "llvm-addr2line", program_) ||
          search(search_path, "addr2line", program_);
+}
+
+// LLVM's tool maps far more libraries, and so cannot start under a tight `ulimit -v`.
+bool Addr2lineSymbols::switch_to_binutils(std::string_view search_path) {
+  if (!options().symbolizer.empty() || program_.view().ends_with("/addr2line")) return false;
+  if (search(search_path, "addr2line", program_)) return true;
+  find_program(search_path);  // Puts back the name that the search overwrote.
+  return false;
 }
 
 // Finds the module's file from /proc/self/maps, because the name under which it was loaded may be
@@ -138,6 +148,7 @@ bool Addr2lineSymbols::parse(std::string_view output, std::span<Entry> asked) {
   for (Entry& entry : asked) {
     if (!take_field(output, '\n').starts_with("0x")) return false;
     entry.first_frame = frame_count_;
+    entry.frame_count = 0;
     while (!output.empty() && !output.starts_with("0x") && frame_count_ < frames_.size()) {
       const std::string_view function = take_field(output, '\n');
       frames_[frame_count_++] = parse_frame(function, take_field(output, '\n'));

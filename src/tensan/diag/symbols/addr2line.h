@@ -32,6 +32,7 @@ class Addr2lineSymbols final : public Symbols {
 
   void add(uintptr_t instruction);
   bool find_program(std::string_view search_path);
+  bool switch_to_binutils(std::string_view search_path);
   bool find_file(const Entry& entry);
   bool ask(std::span<Entry> of_one_module, const Deadline& deadline);
   bool parse(std::string_view output, std::span<Entry> asked);

@@ -147,7 +147,7 @@ std::span<const FrameView> CachedSymbols::at(uintptr_t instruction) const {
 }
 
 void with_symbols(std::span<const StackView> stacks, void (*use)(const Symbols&, const void*),
-                  const void* context) noexcept {
+                  const void* context) {
   use(CachedSymbols(stacks), context);
 }
 

@@ -8,10 +8,10 @@ namespace tensan::internal {
 // implements this with CachedSymbols. The checker runs addr2line instead, so as not to load libdw
 // into the user's program.
 void with_symbols(std::span<const StackView> stacks,
-                  void (*use)(const Symbols&, const void* context), const void* context) noexcept;
+                  void (*use)(const Symbols&, const void* context), const void* context);
 
 template <class Use>
-void with_symbols(std::span<const StackView> stacks, const Use& use) noexcept {
+void with_symbols(std::span<const StackView> stacks, const Use& use) {
   constexpr auto kCall = [](const Symbols& symbols, const void* context) {
     (*static_cast<const Use*>(context))(symbols);
   };

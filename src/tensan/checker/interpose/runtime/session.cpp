@@ -69,7 +69,7 @@ ForkGate& unwinder_gate() {
 }
 
 void with_symbols(std::span<const StackView> stacks, void (*use)(const Symbols&, const void*),
-                  const void* context) noexcept {
+                  const void* context) {
   void* const memory = map_zeros(sizeof(Addr2lineSymbols));
   if (memory == nullptr)
     return FileWriter(STDERR_FILENO).write("tensan: no memory for the rest of the report\n");
