@@ -45,7 +45,7 @@ const std::vector<Part>& parts() {
 }
 
 constinit int steps_to_spare = -1;
-constinit void (*trouble)() = nullptr;
+void (*trouble)() = nullptr;
 constinit std::atomic<pid_t> bystander = 0;
 
 void say(std::string_view text) { opaque(write(STDERR_FILENO, text.data(), text.size())); }
