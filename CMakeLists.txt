@@ -14,7 +14,7 @@ option(TENSAN_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(TENSAN_WERROR "Treat warnings in tensan's own code as errors" OFF)
 option(TENSAN_INSTALL "Add tensan to what this build installs" ${PROJECT_IS_TOP_LEVEL})
 
-# `tensan run` looks for its library from where it is, also inside another project's build.
+# `tensan run` finds its library relative to itself, even inside another project's build.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")

@@ -111,7 +111,7 @@ void measure_symbolizing() {
   asm volatile("");
 }
 
-// From the fork until the process is dead.
+// Times the span from the fork until the process is dead.
 void measure_crash(const char* what, void (*crash)()) {
   std::vector<double> seconds;
   for (int round = 0; round < kRounds; ++round) {

@@ -91,7 +91,7 @@ void measure_draining() {
              verdict(median(ratios) <= 15));
 }
 
-// Takes 100 us of CPU time, not of the clock's, which would pass on one CPU for both workers.
+// Burns 100 us of CPU time. Wall time would elapse for both workers even if they shared one CPU.
 void compute_for_100us() {
   const auto now_ns = [] {
     timespec time = {};

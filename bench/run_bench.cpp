@@ -76,7 +76,7 @@ class Pairs {
   std::vector<double> added_;
 };
 
-// A process's layout in memory gives it a speed of its own, so several are tried.
+// Speed varies with a process's memory layout, so several processes are measured.
 Pairs compare(std::string_view name, int processes, int rounds) {
   Pairs pairs;
   for (int process = 0; process < processes; ++process) {
@@ -106,7 +106,7 @@ void show_ratio(std::string_view name, const Pairs& pairs, double scale, std::st
        fmt::format("{:.3f}x", pairs.ratio()) + against(pairs.ratio(), target, "x"));
 }
 
-// A target of 0 is for none.
+// A `target` of 0 means that there is no target.
 void show_added(std::string_view name, const Pairs& pairs, double target = 0) {
   show(name, pairs.plain(), "ns",
        fmt::format("{:+.1f} ns", pairs.added()) +
@@ -120,7 +120,7 @@ void measure_calls() {
   show_added("  with new scalars in every call", compare("dgemm-4-new", 4, 40));
 }
 
-// On one thread, since Valgrind runs only one at a time and OpenBLAS's spin.
+// Uses one thread: Valgrind runs only one at a time, and OpenBLAS's idle threads spin.
 void measure_valgrind() {
   for (const auto& [title, name] : {std::pair("dgemm under Valgrind", "dgemm-500-once"),
                                     {"dgesdd under Valgrind", "dgesdd-500"}}) {
@@ -131,8 +131,8 @@ void measure_valgrind() {
   }
 }
 
-// The checker's share must not grow with the threads or the blocks. A quarter more allows for
-// noise.
+// The checker's slowdown must not grow with the number of threads or blocks. The limit allows 25%
+// for noise.
 void measure_heap() {
   const Pairs alone = compare("malloc", 4, 40);
   const double limit = std::ceil(12.5 * alone.ratio()) / 10;

@@ -83,7 +83,7 @@ void fill_heap() {
   }
 }
 
-// With a second thread, or glibc would leave out the atomic instructions.
+// Needs a second thread: glibc skips the atomic instructions in a single-threaded process.
 double lock() {
   std::thread([] {}).join();
   pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;

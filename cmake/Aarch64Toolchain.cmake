@@ -21,7 +21,7 @@ set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
 
-# Libraries are loaded by their real paths, which this machine's symbolizer can open.
+# Load libraries by their real paths, so that the host's symbolizer can open them.
 set(tensan_libraries "${CMAKE_SYSROOT}/usr/lib/aarch64-linux-gnu")
 set(CMAKE_CROSSCOMPILING_EMULATOR "${TENSAN_QEMU}" -L "${CMAKE_SYSROOT}" -E
   "LD_LIBRARY_PATH=${CMAKE_SYSROOT}/lib/aarch64-linux-gnu:${tensan_libraries}:${tensan_libraries}/openblas-pthread")

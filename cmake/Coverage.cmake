@@ -21,10 +21,10 @@ foreach(tool profdata cov)
   endif()
 endforeach()
 
-# Many tested processes fork, or end in a signal or _exit, so the counters are kept in a mapped file
-# (%c, which needs their relocation) that a program's processes share (%m). Most counts are
-# differences of counters, so one lost update would show code as run that never was: hence atomic.
-# The path is compiled in, to hold whatever a child's environment and working directory are.
+# Many tested processes fork, or end in a signal or _exit, so the counters live in a mapped file
+# (%c, which needs counter relocation) shared by a program's processes (%m). Updates are atomic:
+# most counts are differences of counters, so one lost update could mark unrun code as run. The path
+# is compiled in, so that it does not depend on a child's environment or working directory.
 set(TENSAN_PROFILES "${PROJECT_BINARY_DIR}/profiles")
 add_compile_options("-fprofile-instr-generate=${TENSAN_PROFILES}/%4m%c.profraw" -fcoverage-mapping
   -fprofile-update=atomic "SHELL:-mllvm -runtime-counter-relocation")

@@ -1,7 +1,7 @@
 # Sets TENSAN_DETECTORS: what the tests expect this build to catch.
 #
-# A preset's promise is spelt out here, apart from its flags, so that a preset which loses a flag
-# fails its specimens instead of dropping them.
+# Each preset's detectors are listed here, not derived from its flags. If a preset loses a flag, its
+# specimens then fail instead of being silently left out.
 
 set(promise_asan address undefined fences)
 set(promise_ubsan undefined integer fences)

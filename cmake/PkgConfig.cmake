@@ -19,7 +19,7 @@ Libs: -L${libdir} @libs@
   install(FILES "${PROJECT_BINARY_DIR}/${name}.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 endfunction()
 
-# What the target tensan_sanitize gives a program.
+# The same flags that the target tensan_sanitize gives a program.
 set(cflags "")
 set(libs "-ltensan_diag")
 if(TENSAN_SANITIZERS)

@@ -10,14 +10,14 @@ if(TENSAN_WERROR)
   list(APPEND TENSAN_WARNINGS -Werror)
 endif()
 
-# Makes a target one of tensan's own. Only the sanitizers' flags are left out.
+# Applies tensan's own build settings to a target, except for the sanitizer flags.
 function(tensan_plain_target target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
   target_compile_options(${target} PRIVATE ${TENSAN_WARNINGS})
 endfunction()
 
-# For what runs in the build, or inside other programs, whatever the flags around it say.
+# Turns instrumentation off, for code that runs during the build or inside other programs.
 function(tensan_uninstrumented_target target)
   tensan_plain_target(${target})
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/src")

@@ -39,8 +39,9 @@ function(tensan_find_again package)
   find_package(${package} QUIET)
 endfunction()
 
-# A target that was imported in another folder cannot be seen from this one. This imports again those
-# that `library` links, where the project found a package of that name, and sets `out` to the rest.
+# A target imported in another folder is not visible in this one. For each such target that
+# `library` links, import it again if the project found a package of that name. Sets `out` to those
+# that are still not visible.
 function(tensan_hidden_imports out library)
   tensan_read_property(folder ${library} SOURCE_DIR)
   set(imported "")
@@ -84,7 +85,7 @@ function(tensan_with_copies out fuzzer)
       elseif(NOT name STREQUAL bare)
         continue()
       elseif(name MATCHES "^[A-Za-z0-9_][A-Za-z0-9_.+:-]*$")
-        # A folder that is read later may yet make it a target.
+        # The name may become a target in a folder that CMake reads later.
         string(REPLACE ":" "." later "${fuzzer}.later.${name}")
         set(copy "$<IF:$<TARGET_EXISTS:${later}>,${later},${name}>")
         cmake_language(EVAL CODE "cmake_language(DEFER DIRECTORY [[${CMAKE_SOURCE_DIR}]]
@@ -203,7 +204,7 @@ function(tensan_copy_build_settings library copy)
     string(MAKE_C_IDENTIFIER ${library}_EXPORTS symbol)
     set_property(TARGET ${copy} PROPERTY DEFINE_SYMBOL ${symbol})
   endif()
-  # Read in this way, they include what the library gets from its folder and from those it links.
+  # $<TARGET_PROPERTY> includes what the library inherits from its folder and its dependencies.
   foreach(property COMPILE_DEFINITIONS COMPILE_FEATURES COMPILE_OPTIONS INCLUDE_DIRECTORIES
       LINK_DIRECTORIES LINK_OPTIONS PRECOMPILE_HEADERS)
     set_property(TARGET ${copy} PROPERTY ${property} "$<TARGET_PROPERTY:${library},${property}>")
@@ -216,13 +217,13 @@ function(tensan_copy_build_settings library copy)
   endif()
   set_target_properties(${copy} PROPERTIES UNITY_BUILD OFF EXCLUDE_FROM_ALL ON)
 
-  # The library's own build gives the warnings. The coverage hooks are in the fuzzer.
+  # No warnings: the library's own build shows them. The fuzzer supplies the coverage hooks.
   target_compile_options(${copy} PRIVATE
     "$<$<COMPILE_LANG_AND_ID:C,Clang>:-fsanitize=fuzzer-no-link;-w>"
     "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-fsanitize=fuzzer-no-link;-w>")
   target_link_options(${copy} PRIVATE LINKER:-z,undefs)
   tensan_keep_line_tables(${copy})
-  add_dependencies(${copy} ${library})  # Whatever it generates is then there.
+  add_dependencies(${copy} ${library})  # So that its generated files exist first.
 endfunction()
 
 # Sets `out` to the copy of a library, or to nothing if it gets none.

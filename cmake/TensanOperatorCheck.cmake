@@ -112,7 +112,7 @@ function(tensan_add_operator_check name)
   tensan_keep_line_tables(${name}_check)
   tensan_keep_line_tables(${name}_fuzzer)
 
-  # Later, so as to see the flags that are added after this call.
+  # Deferred, so that it sees flags that are added after this call.
   cmake_language(EVAL CODE "cmake_language(DEFER CALL tensan_match_sanitizers [[${name}_check]])")
 
   if(NOT arg_NO_TESTS)

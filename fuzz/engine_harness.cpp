@@ -147,7 +147,7 @@ class Runner {
     }
   }
 
-  // Deletes the cell's variable while it is in use. The new one is held until that has happened.
+  // Deletes the cell's variable while it is in use. Tasks on the new one wait for that deletion.
   void renew(size_t cell, size_t i) {
     const Var old = std::exchange(vars_[cell], engine_.new_var());
     engine_.push_async({.writes = {vars_[cell]}}, [this, old, cell, i](Completion completion) {

@@ -1,4 +1,4 @@
-// The audit of `tensan check`, on cases of the fuzzer's choosing.
+// Runs the audit of `tensan check` on cases that the fuzzer chooses.
 
 #include <vector>
 

@@ -16,8 +16,8 @@ foreach(sanitizer IN LISTS TENSAN_SANITIZERS)
   if(sanitizer MATCHES "^(address|thread|undefined)$")
     list(APPEND shared_checks ${sanitizer})
   elseif(sanitizer STREQUAL "integer")
-    # These flag defined behaviour, which other people's code may rely on. The list's flag has its
-    # old name because that is the one whose file ccache 4.7 hashes.
+    # These checks report well-defined behaviour, which other people's code may rely on. The ignore
+    # list is passed by the flag's old name, because ccache 4.7 hashes the file only for that name.
     list(APPEND own_flags -fsanitize=integer,implicit-conversion -fno-sanitize-recover=all
       "-fsanitize-blacklist=${CMAKE_CURRENT_SOURCE_DIR}/integer.ignorelist")
     target_link_options(tensan_sanitize INTERFACE -fsanitize=undefined)

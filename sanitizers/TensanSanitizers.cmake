@@ -111,7 +111,7 @@ function(tensan_sanitize_target target)
   endif()
 endfunction()
 
-# A report can say where only if there are line tables. Any -g of the project's own stands.
+# Reports need line tables to show source locations. A -g flag set by the project is kept.
 function(tensan_keep_line_tables target)
   string(TOUPPER "${CMAKE_BUILD_TYPE}" config)
   if(NOT " ${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${config}}" MATCHES " -g")

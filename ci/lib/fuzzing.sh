@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# A fuzzer's turn. Source it from the project's root.
+# Functions that run one fuzzer and maintain its corpus. Source it from the project's root.
 #
 # $TENSAN_CORPUS has a folder of inputs for each fuzzer, crashes/FUZZER for those that fail, and
 # unconfirmed/FUZZER for those that failed once but not when run alone.
@@ -14,11 +14,11 @@ run_fuzzer() { "build/fuzz/bin/$1" -timeout=60 "${@:2}"; }
 
 name_of_input() { sha1sum <"$1" | cut -d' ' -f1; }
 
-# What a report on standard input is about.
+# Prints the first SUMMARY line of the report on standard input.
 summary_of() { grep -m 1 -a '^SUMMARY: ' || true; }
 
-# replay FUZZER FILE: prints the call that the input stands for, and any report. The command that
-# it offers holds the input itself, and so works in any checkout.
+# replay FUZZER FILE: prints the call that the input stands for, and any report. The replay command
+# that it prints embeds the input, so it works in any checkout.
 replay() {
   run_fuzzer "$1" "$2" 2>&1 && return
   local input
@@ -37,7 +37,7 @@ minimise() {
   mv "$2.smaller" "$2"
 }
 
-# prune FUZZER SCRATCH: removes those of libFuzzer's own inputs that add no coverage.
+# prune FUZZER SCRATCH: removes the inputs that libFuzzer generated and that add no coverage.
 prune() {
   local input corpus=$TENSAN_CORPUS/$1
   mkdir "$2/useful"
@@ -69,14 +69,14 @@ keep_crash() {
   rm "$2"
 }
 
-# fuzz_for FUZZER SECONDS: fails if it finds a crash, or if one that was kept is still there.
+# fuzz_for FUZZER SECONDS: fails if it finds a crash, or if a saved crash still reproduces.
 fuzz_for() (
   shopt -s nullglob
   corpus=$TENSAN_CORPUS/$1 crashes=$TENSAN_CORPUS/crashes/$1 status=0 known=""
   mkdir -p "$corpus" "$crashes" && scratch=$(mktemp -d) || exit
   trap 'rm -rf "$scratch"' EXIT
 
-  # A name with a hyphen is libFuzzer's, from a run that was stopped before it could be filed.
+  # A name with a hyphen is a raw libFuzzer file: its run was stopped before keep_crash saw it.
   for input in "$crashes"/* "$TENSAN_CORPUS/unconfirmed/$1"/*; do
     if ! replay "$1" "$input" >"$scratch/log"; then
       cat "$scratch/log" && status=1

@@ -8,7 +8,7 @@ stage_names=() stage_results=() stage_seconds=() stage_notes=() stage_logs=()
 # Prints the comment at the top of the calling script.
 usage() { sed -n '2,/^[^#]/s/^# \{0,1\}//p' "ci/${0##*/}"; }
 
-# A path as the user meant it, before the script changed to the project's root.
+# Resolves a path against the folder that the user ran the script from.
 absolute() { [[ $1 == /* ]] && echo "$1" || echo "$OLDPWD/$1"; }
 
 bad_usage() {
@@ -34,7 +34,7 @@ show_progress() {
   [[ ! -t 1 ]] || printf '\r\033[K'
 }
 
-# The gist of a CTest or libFuzzer log.
+# Prints a one-line summary of a CTest or libFuzzer log.
 summarize_log() {
   awk '
     /^ *[0-9]+\/[0-9]+ Test .*\*\*\*Skipped / { skipped++ }

@@ -11,7 +11,7 @@ int64_t moving_average_scratch(int64_t count) {
 }
 
 void moving_average(const float* x, int64_t count, int64_t window, double* scratch, float* out) {
-  double* sums = scratch;  // sums[i] is that of the first i elements.
+  double* sums = scratch;  // sums[i] is the sum of the first i elements.
   sums[0] = 0;
   for (int64_t i = 0; i < count; ++i) sums[i + 1] = sums[i] + x[i];
   for (int64_t i = 0; i < count; ++i) {

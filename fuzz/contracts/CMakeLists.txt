@@ -1,4 +1,4 @@
-# The libraries that these try are not instrumented, so they find the same in every preset.
+# The libraries under test are not instrumented, so the results are the same in every preset.
 if(NOT TENSAN_SANITIZERS)
   tensan_add_optional_test(contracts.agree_with_reference NEEDS ${TENSAN_CONTRACT_NEEDS}
     COMMAND contract_survey 12)

@@ -1,4 +1,5 @@
-// Contents that take a routine to its end: definite matrices, valid pivots, true Schur forms.
+// Array contents that let a routine run to completion: definite matrices, valid pivots, true Schur
+// forms.
 
 #include <bit>
 #include <cstring>
@@ -102,8 +103,8 @@ class Filler {
     return noise(i, 0);
   }
 
-  // The rectangular full packed form is left indefinite for every n above 1, unless all of it is
-  // large.
+  // In rectangular full packed form (`transr`), every element counts as diagonal and so is made
+  // large. Otherwise the matrix would be indefinite for every n above 1.
   bool is_on_packed_diagonal(int64_t offset) const {
     if (call_.index_of("transr") != contracts::kNoArgument) return true;
     if (call_.index_of("uplo") == contracts::kNoArgument) return false;

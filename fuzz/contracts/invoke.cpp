@@ -1,4 +1,5 @@
-// Passes a trial's arguments. libffi does so knowing nothing of how `tensan run` reads them.
+// Calls a routine with a trial's arguments. It uses libffi, so that it is independent of the code
+// that reads arguments in `tensan run`.
 
 #include <ffi.h>
 

@@ -25,7 +25,7 @@ using contracts::Call;
 using contracts::Each;
 using contracts::Interface;
 
-// Each argument has a part of the arena: its memory, and then as much that cannot be touched.
+// Each argument has a part of the arena: its memory, and then an inaccessible region as large.
 constexpr size_t kRoomBytes = size_t{16} << 20;
 
 char* arena() {
@@ -49,7 +49,7 @@ void* against_guard(size_t argument, size_t size_bytes) {
 
 using Libraries = std::vector<void*>;
 
-// In this order each finds the ones before it, and not the system's default.
+// Load in this order, so that each library binds to the earlier ones, not to the system's default.
 Libraries load(const std::vector<std::string>& paths) {
   Libraries libraries;
   for (const std::string& path : paths) {
@@ -134,7 +134,7 @@ Contents constant_parts(const Trial& trial) {
   for (const size_t index : Each(call.signature().arrays())) {
     if (call.argument(index).role == contracts::Role::kScratch) continue;
     contents[index].assign(static_cast<const char*>(call.address(index)), trial.size_bytes(index));
-    // By rows, LAPACKE copies back whole matrices.
+    // For row-major calls, LAPACKE copies whole matrices back.
     const bool is_copied = call.is_row_major() && call.signature().interface() != Interface::kCblas;
     if (is_copied && call.argument(index).is_output) contents[index].clear();
     if ((call.written() & bit(index)) == 0 || contents[index].empty()) continue;
@@ -166,7 +166,7 @@ std::optional<std::string> check_legal_call(Trial& trial) {
   return std::nullopt;
 }
 
-// Where a result sizes an array, a first run with room to spare finds it.
+// If an array's size depends on a result, first run with oversized arrays to learn that result.
 bool lay_out_exactly(Trial& trial) {
   if (!trial.lay_out(against_guard)) return false;
   const std::span<const contracts::Argument> arguments =
@@ -191,8 +191,9 @@ bool touches_last_element(Trial& trial, size_t index) {
   return run_guarded(trial).end == Outcome::End::kFaulted;
 }
 
-// The checker reports a short array without trying the call, so some contents must take the
-// routine to its end. Arrays that are unsure are tried, and a length is the caller's own promise.
+// Checks that some contents make the routine touch each array's last element, since the checker
+// reports a short array without trying the call. Skips scratch arrays, unsure arrays (the checker
+// does try those), and arrays whose length the caller passes.
 std::optional<std::string> check_tightness(Trial& trial) {
   constexpr int kMostDraws = 12;
   const Call& call = trial.call();
@@ -209,8 +210,9 @@ std::optional<std::string> check_tightness(Trial& trial) {
   return std::nullopt;
 }
 
-// The checker leaves a short length to the library. So a contract has the largest minimum of any
-// version, and versions differ on problems that are all but empty.
+// Whether a library may accept a call that the contract calls illegal. The checker lets the library
+// judge a short length, so a contract has the largest minimum of any version. Versions differ on
+// nearly empty problems.
 bool may_be_accepted(const Call& call) {
   bool is_tiny = false;
   uint64_t lengths = 0;
@@ -283,7 +285,8 @@ extern "C" void xerbla_(const char* routine, const int* argument, size_t length)
   siglongjmp(way_out, 1);
 }
 
-// It returns, so that LAPACKE frees its copies. Its rules vary too much to be the contracts'.
+// This one returns, so that LAPACKE frees its copies. LAPACKE's argument checks vary too much to
+// compare with the contracts.
 extern "C" void LAPACKE_xerbla(const char* /*routine*/, int /*info*/) {}
 
 }  // namespace tensan::fuzz

@@ -1,4 +1,4 @@
-// Holds the contracts to reference BLAS and LAPACK.
+// Checks the contracts against reference BLAS and LAPACK.
 #pragma once
 
 #include <optional>

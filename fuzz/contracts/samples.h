@@ -1,4 +1,4 @@
-// What the table says about trying its own entries: the `sample` clauses and the `untried` lines.
+// The parts of the contract table that guide trials: `sample` clauses and `untried` lines.
 #pragma once
 
 #include <complex>

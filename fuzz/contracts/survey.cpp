@@ -34,7 +34,7 @@ std::string name_case(const contracts::Call& call, size_t array) {
   return text;
 }
 
-// Small arrays are left out, since a routine's simplest cases can be its only tight ones.
+// Ignores small arrays: a routine may use all of its workspace only in its simplest cases.
 void count_tight(const Trial& trial, uint64_t tight, std::map<std::string, Tally>& tallies) {
   const contracts::Call& call = trial.call();
   for (const size_t index : Each(call.signature().arrays() & call.signature().workspaces())) {
@@ -57,7 +57,7 @@ bool survey(const contracts::EntryPoint& point, int trials, bool lists_slack) {
         Choices::from_seed((uint64_t{point.routine} << 32) + static_cast<uint64_t>(number));
     const bool is_large = number % 32 == 31;
     Trial trial(signature, choices, is_large ? 140 : 40);
-    // The C interfaces touch all that the routine does.
+    // Check tightness only through Fortran: the C interfaces touch all that it does.
     const Verdict verdict =
         verify(trial, choices, !is_large && point.interface == contracts::Interface::kFortran);
     if (verdict.problem) return fmt::print("{}\n", *verdict.problem), false;
@@ -68,13 +68,13 @@ bool survey(const contracts::EntryPoint& point, int trials, bool lists_slack) {
     if (tally.tight == 0)
       fmt::print("{}: no trial of {} reached the end of {}\n", symbol, tally.trials, name);
   }
-  // An entry may leave all trials of a C interface out.
+  // A contract may exclude every trial of a C interface, so that is not a failure.
   if (reached || point.interface != contracts::Interface::kFortran) return true;
   return fmt::print("{} had no legal trial\n", symbol), false;
 }
 
-// A trial that faults leaves a library in the middle of a call, which may cost it a buffer for
-// good. So each entry point has a process of its own.
+// A trial that faults abandons a library in mid-call, which may leak one of its buffers. So each
+// entry point runs in its own process.
 bool survey_in_child(const contracts::EntryPoint& point, int trials, bool lists_slack) {
   const pid_t child = fork();
   if (child == 0) {

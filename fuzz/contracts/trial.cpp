@@ -133,7 +133,7 @@ void Trial::fit_scalars() {
       if (argument.role == Role::kLength)
         value = call_.value(index) == -1 ? -1 : std::max<int64_t>(need.least, 1) + slack_[index];
       if (argument.role == Role::kLeading) {
-        // LAPACKE may ask for more than the contract, which keeps to what every version asks.
+        // LAPACKE may require more than the contract, which has only what all versions require.
         const contracts::MatrixRegion& shape = call_.need(index - 1).shape;
         const bool is_exact = call_.signature().contract().validates && !call_.is_row_major() &&
                               call_.signature().interface() < Interface::kLapacke;
@@ -149,7 +149,7 @@ void Trial::fit_scalars() {
 void Trial::place_arrays(const Allocator& allocate) {
   const contracts::Signature& signature = call_.signature();
   for (const size_t index : Each(signature.arrays() | signature.results())) {
-    // Routines set results that mean nothing for the job, or for a query.
+    // Always allocate a result: routines write it even in a query, or if the job has no use for it.
     const int64_t extent = (signature.results() & bit(index)) != 0 ? 1 : call_.extent(index);
     sizes_bytes_[index] = static_cast<size_t>(extent) * signature.element_bytes(index);
     call_.set_address(index, allocate(index, sizes_bytes_[index]));
@@ -157,7 +157,7 @@ void Trial::place_arrays(const Allocator& allocate) {
   }
 }
 
-// The contents of some arrays bear on the sizes of others, which an inspection brings out.
+// Some arrays' sizes depend on the contents of others. So fill, inspect, and then resize.
 bool Trial::lay_out(const Allocator& allocate) {
   const uint64_t elastic = call_.signature().workspaces();
   for (int attempt = 0; attempt < 2; ++attempt) {

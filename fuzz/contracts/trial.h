@@ -11,7 +11,7 @@
 
 namespace tensan::fuzz {
 
-// Numbers from a fuzzer's input. Once that has run out they follow from what it held.
+// Numbers from a fuzzer's input. When that runs out, they come from a generator seeded by it.
 class Choices {
  public:
   explicit Choices(std::span<const uint8_t> input);
@@ -47,7 +47,8 @@ class Trial {
   // Moves one scalar to just outside what the contract allows, or changes a letter.
   void disturb(Choices& choices);
 
-  // After a run with `assume_results`, sizes the arrays for the results that came.
+  // assume_largest_results() sizes the arrays for the largest possible results. After a run,
+  // assume_results_of_last_run() sizes them for the actual ones.
   void assume_largest_results();
   void assume_results_of_last_run();
 

@@ -1,4 +1,4 @@
-// Harnesses for the parsers of text. A last argument lets a specimen put a fault in their way.
+// Harnesses for the text parsers. A specimen uses the last argument to inject a fault.
 #pragma once
 
 #include <cstdint>
@@ -16,13 +16,14 @@ namespace tensan::fuzz {
 void fuzz_options(std::span<const uint8_t> input,
                   std::string (*format)(const Options&) = internal::format_options);
 
-// A file is read or refused alike in UTF-8 and UTF-16, and patterns match as a plain model says.
+// Checks that a file gives the same result in UTF-8 and UTF-16, and that patterns match as a simple
+// reference matcher does.
 void fuzz_suppressions(std::span<const uint8_t> input,
                        bool (*matches)(std::string_view pattern,
                                        std::string_view text) = internal::pattern_matches);
 
-// A log has the same groups in blocks of any size, and with CRLF and colour. They read back from
-// their JSON, and none of their text becomes markup.
+// Checks that a log gives the same groups whatever the block size, and with CRLF or colour codes.
+// The groups must survive a round trip through JSON, and none of their text may become markup.
 void fuzz_log(std::span<const uint8_t> input,
               void (*feed)(reporting::LogReader&, std::string_view block) = nullptr);
 

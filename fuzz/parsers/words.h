@@ -7,8 +7,8 @@
 
 namespace tensan::fuzz {
 
-// A dictionary that works with any engine: most bytes above ASCII stand for one of `words`. The
-// last of them makes the next byte stand for itself.
+// A dictionary that works with any fuzzing engine. A byte from 0x80 up stands for one of `words`,
+// except that 0xff escapes the next byte.
 inline std::string spell_out(std::span<const uint8_t> input,
                              std::span<const std::string_view> words) {
   std::string text;

@@ -8,7 +8,7 @@ tensan_own_target(tensan_specimen_support)
 target_include_directories(tensan_specimen_support PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(tensan_specimen_support PUBLIC tensan_tensan tensan::dep::lapacke)
 
-# Apart from the rest, which the specimens' fuzzers link beside their engine's main().
+# main() is a separate library, because the specimens' fuzzers use the fuzzing engine's main().
 add_library(tensan_specimen_main OBJECT main.cpp)
 tensan_own_target(tensan_specimen_main)
 target_link_libraries(tensan_specimen_main PUBLIC tensan_specimen_support)
@@ -81,7 +81,7 @@ tensan_add_specimen(read_before_wait ${audit} REPORT "data race.*before_wait.cpp
 tensan_add_specimen(busy_tasks ${audit} LIBRARIES OpenMP::OpenMP_CXX tensan::dep::openblas
   REPORT "data race.*task 'second'.*task 'first'")
 
-# Proof that each sanitizer is awake.
+# These show that each sanitizer is active.
 set(labels specimen)
 tensan_add_specimen(heap_overflow NEEDS address REPORT "heap-buffer-overflow.*heap_overflow.cpp")
 tensan_add_specimen(pooled_use_after_free NEEDS address

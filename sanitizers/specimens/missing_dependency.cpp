@@ -5,7 +5,7 @@
 #include <string>
 
 void run_specimen(bool faulty) {
-  // The other two are those that the two tasks push themselves.
+  // 126 fillers, plus the two tasks that the producer and consumer push themselves, make 128.
   produce_and_consume(faulty, [](tensan::Engine& engine) {
     for (int i = 0; i < 126; ++i) engine.push({.name = "filler " + std::to_string(i)}, [] {});
   });

@@ -1,4 +1,4 @@
-// zgesdd is given an rwork of 4-byte elements, behind the back of the typed call.
+// zgesdd is given an rwork of 4-byte elements, bypassing the typed call.
 
 #include "sanitizers/specimens/faulty_zgesdd.h"
 #include "sanitizers/specimens/specimen.h"

@@ -48,7 +48,7 @@ tensan_add_folders(arithmetic ops/elementwise ops/reduction)
 tensan_add_folders(movement ops/layout ops/indexing ops/ordering)
 tensan_add_folders(learning ops/network ops/detection)
 tensan_add_folders(linalg ops/linalg)
-# It includes itself for each instruction set.
+# simd.cpp includes itself once for each instruction set, so it cannot be in a unity build.
 set_source_files_properties(ops/support/simd.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 tensan_add_library(check
@@ -71,7 +71,7 @@ set_source_files_properties(check/heap.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION
 
 add_subdirectory(ops_cli)
 
-# What tensan_add_operator_check makes its fuzzers of.
+# The library from which tensan_add_operator_check builds its fuzzers.
 tensan_add_library(internal_fuzz_target SOURCES check/entry/fuzz_target.cpp)
 target_link_libraries(tensan_internal_fuzz_target PUBLIC tensan_check)
 tensan_add_library(internal_replay_main SOURCES check/entry/replay_main.cpp)

@@ -45,7 +45,7 @@ TEST(Mutex, ACheckedBuildKnowsWhenItIsNotHeld) {
   EXPECT_TRUE(kChecked ? outcome.says("holds_the_mutex") : outcome.exited_with(0));
 }
 
-// The second would take the first one's place, and leave its lock held in a child.
+// A second registration would replace the first, whose lock would then stay held in a child.
 TEST(ForkRegistration, ACheckedBuildRefusesTwoOfOneRank) {
   const test::Outcome outcome = test::run_alone("", [] {
     constinit static Mutex mutex(LockRank::kPool);

@@ -31,8 +31,8 @@ foreach(sanitizer address undefined integer thread fuzzer)
 endforeach()
 
 get_directory_property(tests TESTS)
-# A profile is named after the sizes of what is counted, so a consumer, which adds no counters to
-# those it links, would take the name of one of our programs and spoil its profile.
+# Discard these tests' coverage profiles. A profile is named after the sizes of its counters, so a
+# consumer with no counters of its own would get the name of one of our programs and corrupt it.
 set_tests_properties(${tests} PROPERTIES LABELS build)
 set_property(TEST ${tests} APPEND PROPERTY ENVIRONMENT LLVM_PROFILE_FILE=/dev/null)
 set_property(TEST build.optional APPEND PROPERTY ENVIRONMENT "CMAKE=${CMAKE_COMMAND}")

@@ -1,4 +1,5 @@
-// Each excuse that the audit has for a wrong-looking result has a limit, and a pass is earned.
+// The audit tolerates some wrong-looking results. These tests check that each tolerance has a
+// limit.
 
 #include <algorithm>
 #include <cmath>

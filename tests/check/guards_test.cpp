@@ -1,4 +1,4 @@
-// Guard pages and wide teams: what they catch with no instrumentation, and what they let be.
+// What guard pages and large thread teams catch without instrumentation, and what they allow.
 
 #include <cblas.h>
 #include <omp.h>

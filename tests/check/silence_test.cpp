@@ -1,4 +1,4 @@
-// Correct operators that a naive audit would accuse. They have float32 only, as users' often do.
+// Correct operators that a naive audit would report. Like many users', they have only float32.
 
 #include <gtest/gtest.h>
 
@@ -18,7 +18,7 @@ void expect_silence(OpRecord record) {
       check_operator(record, {.cases = 300, .size = 20000, .only = {"values", "gradients"}}));
 }
 
-// Kinks, jumps, ties and cancellation, with nothing more precise to take differences in.
+// Kinks, jumps, ties and cancellation, with no wider dtype for the finite differences.
 TEST(AuditIsSilent, OnBuiltInOperatorsInSinglePrecision) {
   for (const char* name :
        {"sort", "max", "relu", "floor", "log", "clip", "var", "log_softmax", "layer_norm"}) {

@@ -1,4 +1,4 @@
-// What the audit's allocation check relies on, where it does not look: the threaded engine.
+// Allocation failures in the threaded engine, which the audit's allocation check does not cover.
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -47,7 +47,7 @@ TEST(StarvedEngine, ThrowsAFailureThatItCannotRecord) {
   refuse_everything(probe);
   for (int round = 0; round < 2; ++round) {
     engine.push({.writes = {var}}, [&] {
-      Probe::current = &probe;  // The worker stays starved after the task.
+      Probe::current = &probe;  // The worker's allocations keep failing after the task.
       throw std::runtime_error("unrecorded");
     });
     EXPECT_THROW(engine.wait(var), std::bad_alloc);
@@ -67,10 +67,10 @@ TEST(StarvedEngine, LeavesNoThreadBehindIfItCannotStart) {
     const auto threads = [] {
       return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
     };
-    const Engine first(parse_options("workers=1"));  // A sanitizer may add a thread to the first.
+    const Engine first(parse_options("workers=1"));  // A sanitizer may start its own thread now.
     const auto threads_before = threads();
 
-    // Room for every stack but a worker's.
+    // Limit the address space so that every stack fits except a worker's.
     rlim_t pages = 0;
     std::ifstream("/proc/self/statm") >> pages;
     const rlim_t bytes = (pages * static_cast<rlim_t>(getpagesize())) + (rlim_t{1} << 30);

@@ -11,7 +11,7 @@
 namespace tensan::checker {
 namespace {
 
-// The model is the loader itself.
+// Compares the ELF reader with the dynamic loader.
 class ElfReader : public testing::TestWithParam<const char*> {
  protected:
   void SetUp() override {
@@ -30,7 +30,7 @@ class ElfReader : public testing::TestWithParam<const char*> {
 TEST_P(ElfReader, FindsWhatDlsymFinds) {
   int found = 0;
   test::for_each_seed(1000, [&](test::Random& random) {
-    std::string name = "function_";  // Too short, too long or with a digit too high, it is absent.
+    std::string name = "function_";  // Some of the names made here are not in the library.
     for (uint64_t digits = 2 + random.below(3); digits > 0; --digits)
       name += static_cast<char>('0' + random.below(5));
     EXPECT_EQ(library().find(name), look_up(name)) << name;

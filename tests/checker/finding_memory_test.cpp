@@ -28,7 +28,7 @@ TEST(FindingMemory, AgreesWithASetWhileThereIsRoom) {
   });
 }
 
-// Forgetting only repeats a report. Claiming a finding that it never had would lose one.
+// Forgetting a finding only repeats a report. Wrongly remembering one would lose a report.
 TEST(FindingMemory, WhenCrowdedKeepsTheLatestAndInventsNothing) {
   test::for_each_seed(5, [](test::Random& random) {
     const auto memory = std::make_unique<FindingMemory>();

@@ -58,7 +58,7 @@ class FakePython {
   using Object = std::array<const void*, 16>;
   static constexpr size_t kLineWord = 15;
 
-  // faulthandler's function, to which the thread is the model itself.
+  // Fakes faulthandler's dump function. Its `thread` argument points at the ModelStack.
   void* with_dump(ModelStack& stack) {
     exports_ = {{"_Py_DumpTraceback", function(+[](int fd, void* thread) {
                    std::string text = "Stack (most recent call first):\n";

@@ -16,7 +16,7 @@ struct QueueModel {
                                                       : block.size_bytes;
   }
 
-  // Returns those that leave.
+  // Returns the blocks that are evicted.
   std::vector<Block> add(const Block& block) {
     blocks.push_back(block);
     used_bytes += cost(block);

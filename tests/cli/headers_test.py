@@ -12,7 +12,7 @@ from harness import DTYPES, CliTest
 
 DATA = bytes([1, 0, 0, 1, 1, 1, 0, 0, 0, 1, 0, 1, 1, 0, 1, 1, 0] * 12)  # Valid in every dtype.
 
-# Each is known to only one of NumPy 1 and 2.
+# Type names that only NumPy 1 or only NumPy 2 accepts.
 ONE_VERSION = {"n": "int64", ">n": ">i8", "float_": "float64", "complex_": "complex128",
                "bool8": "bool", "int0": "int64", "cfloat": "complex128",
                "singlecomplex": "complex64", "f4,": "float32"}

@@ -103,7 +103,7 @@ void expect_all_but(std::string_view step, const Outcome& outcome) {
   }
 }
 
-// A step that comes after the stacks is too late for a note.
+// A step that runs after the stacks are printed cannot add a note, so none is expected.
 void expect_note(const std::string& step, const Outcome& outcome, const std::string& words) {
   if (outcome.says("<<.*SUMMARY")) {
     EXPECT_TRUE(outcome.says("note: " + step + " " + words));
@@ -136,7 +136,7 @@ void hang_until_timeout() {
 
 TEST(CrashStep, ThatHangsLosesOnlyItsOwnPart) {
   disturb_each_step(hang_until_timeout, [](const std::string& step, const Outcome& outcome) {
-    // Once the process may start to die, a timeout ends it.
+    // This late in the report, a timeout kills the process, so the next step is lost too.
     expect_all_but(step == "the earlier terminate handler" ? "the earlier signal handler" : step,
                    outcome);
     expect_note(step, outcome, "took longer than report_timeout_ms");

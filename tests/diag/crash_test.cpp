@@ -224,7 +224,7 @@ TEST(StackOverflow, OneFrameFarLargerThanTheStack) {
   EXPECT_TRUE(outcome.says("stack-overflow.*taken by ~use_stack~: 1200. KiB in 1 frame\n"));
 }
 
-// The thread's own stack is likely to be what lies above it.
+// The thread's own stack is likely to lie just above the signal stack, so a guard must part them.
 TEST(StackOverflow, CannotLandInTheSignalStack) {
   on_thread([] {
     stack_t stack = {};
@@ -260,9 +260,8 @@ TEST(Crash, InsideTsansLockStillEnds) {
   keep_frame();
 }
 
-// The stack runs out at various points, perhaps inside TSan. Whose report it is depends on the
-// point. None of these holds the 65,536 calls past which TSan overwrites whatever memory comes
-// next.
+// The stack runs out at various points, perhaps inside TSan, so either tensan or TSan may report
+// it. Each stack is too small for 65,536 calls, past which TSan corrupts memory.
 TEST(StackOverflow, EndsWithAReportWhereverItMeetsTsan) {
   for (const size_t kibibytes : {1024U, 1100U, 1200U, 1300U}) {
     const Outcome outcome = crash([&] { on_thread(recurse_under_tsan, kibibytes); });

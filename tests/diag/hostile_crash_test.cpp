@@ -1,4 +1,4 @@
-// Crashes in a process, or on a system, that is in no state to help.
+// Crash reports when the process or the system is already broken.
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -241,7 +241,7 @@ void churn_heap(std::atomic<int>& rounds) {
   }
 }
 
-// Some are faults beside threads that allocate; others interrupt such a thread, wherever it is.
+// Some runs fault while other threads allocate. Others signal an allocating thread at any point.
 TEST(HostileCrash, UnderConcurrentAllocation) {
   const char* wanted = std::getenv("TENSAN_TEST_CRASHES");
   const int crashes = wanted != nullptr ? std::atoi(wanted) : 12;

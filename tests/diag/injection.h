@@ -12,7 +12,7 @@ extern void (*before_libdw)();
 // How many more times operator new succeeds, or a negative number for no limit.
 void allow_allocations(int count);
 
-// Since the limit was set.
+// Whether one has failed since the limit was set.
 bool an_allocation_failed();
 
 }  // namespace tensan::test

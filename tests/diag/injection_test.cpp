@@ -1,4 +1,4 @@
-// The failure path cannot fail: whatever breaks under it, the original message comes out.
+// Whatever breaks while an error is being reported, the original message must still come out.
 
 #include "tests/diag/injection.h"
 
@@ -32,7 +32,7 @@ bool fault() {
   return true;
 }
 
-// An unwinder that raised an error once made the error's constructor unwind again, without end.
+// If the unwinder raises an error, that error's constructor must not unwind again without end.
 void expect_error_without_trace(bool (*failure)()) {
   static int calls;
   static bool (*behaviour)();

@@ -47,7 +47,7 @@ Error error_from_task(const std::string& options) {
 
 Outcome crash_in_task(const std::string& options, void (*body)()) {
   return run_alone("push_traces=1:" + options, [&] {
-    Engine& engine = default_engine();  // Its workers are older than the handler.
+    Engine& engine = default_engine();  // Its workers start before the handler is installed.
     install_crash_handler();
     std::thread([&] { train(engine, body); }).join();  // Where GoogleTest catches nothing.
   });

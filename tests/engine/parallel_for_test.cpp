@@ -59,7 +59,7 @@ TEST(ParallelForUnderShuffle, RunsChunksLastToFirst) {
   EXPECT_EQ(order, (std::vector<int64_t>{2, 1, 0}));
 }
 
-// The waiter might hold a lock that their chunks need.
+// A waiting thread must not run other tasks' chunks: it might hold a lock that they need.
 TEST(ParallelForAndWaits, AWaiterLeavesOtherTasksLoopsAlone) {
   Engine engine(parse_options("engine=threaded:workers=4"));
   const Var awaited = engine.new_var();

@@ -84,7 +84,7 @@ TEST(Workers, HaveAGuardThatALargeFrameCannotStepOver) {
   EXPECT_GE(worker_stack_bytes("worker_stack_kb=3072", pthread_attr_getguardsize), size_t{8} << 20);
 }
 
-// Such a frame once overflowed a runtime's 512 KiB workers, and was taken for a race.
+// A frame this large overflows a 512 KiB worker stack, and the crash is easily taken for a race.
 TEST(Workers, HoldA700KbFrameByDefault) {
   Engine engine(parse_options("engine=threaded"));
   int sum = 0;

@@ -1,5 +1,5 @@
-// Under TSan a child is checked as long as the engine's were the only other threads at the fork.
-// In the other cases the parent is checked, and the presets without TSan run them in full.
+// TSan checks a child only if the engine's workers were the only other threads at the fork.
+// Otherwise it checks only the parent, and the presets without TSan run the test in full.
 
 #include <unistd.h>
 
@@ -98,7 +98,7 @@ TEST_P(Fork, AnOutstandingCompletionNeverHangsTheChild) {
   engine.wait(var);
 }
 
-// A fork handler that called setenv once crashed threads that were reading the environment.
+// A fork handler that calls setenv can crash threads that are reading the environment.
 TEST_P(Fork, NeverEditsTheEnvironment) {
   const auto snapshot = [] {
     std::vector<std::pair<const char*, std::string>> entries;

@@ -1,4 +1,4 @@
-// Forks while other threads are inside the libraries that do not survive one unaided.
+// Forks while other threads are inside libraries that are not fork-safe on their own.
 
 #include <cblas.h>
 #include <dlfcn.h>
@@ -93,7 +93,7 @@ TEST_P(ForkInLibraries, DuringATasksOwnOpenMpRegion) {
   const auto count_to = [&](int rounds) {
     for (int i = 0; i < rounds; ++i) {
       engine.push({.writes = {var}}, [&] {
-      // In a child that TSan has left, starting a team ends the process.
+      // After a multithreaded fork, TSan kills a child that starts a team of threads.
 #pragma omp parallel for num_threads(2) if (!internal::kTsan || cells[0] < 100)
         for (int& cell : cells) ++cell;
       });
@@ -146,7 +146,7 @@ TEST(ForkAfterLibgomp, TheForkingThreadsTeamIsEndedFirst) {
 
 constinit const std::function<void()>* while_forking = nullptr;
 
-// Handlers that prepare run latest first, so this one runs once the library has taken its locks.
+// Prepare handlers run in reverse order, so this one runs after the library has taken its locks.
 [[gnu::constructor(101)]] void register_before_the_library() {
   pthread_atfork([] { while_forking != nullptr ? (*while_forking)() : void(); }, nullptr, nullptr);
 }

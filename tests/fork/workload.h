@@ -18,7 +18,7 @@ class Workload {
   void push(int rounds) {
     expected_ += rounds;
     for (int i = 0; i < rounds; ++i) {
-      // Not `this`: in a child, a new thread may be given the stack that it is on.
+      // Do not capture `this`: in a child, a new thread may reuse the stack that holds it.
       engine_.push({.name = "count", .writes = {var_}}, [cells = cells_.data()] {
         parallel_for(0, kCells, 256, [&](int64_t first, int64_t last) {
           for (int64_t cell = first; cell < last; ++cell) ++cells[cell];

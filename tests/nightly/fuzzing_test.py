@@ -1,4 +1,4 @@
-"""A fuzzer's turn, with a specimen in the place of the fuzzer and then its twin."""
+"""The fuzzing scripts, run on a faulty specimen and then on its corrected twin."""
 
 import base64
 import hashlib

@@ -63,7 +63,7 @@ class StagesTest(NightlyTest):
             with self.start(stages) as process:
                 while not (self.folder / "pid").exists() and process.poll() is None:
                     time.sleep(0.01)
-                # This much is there even if the driver is killed.
+                # The report is already on disk, in case the driver is killed.
                 self.assertEqual(list(self.outcomes().values()), ["passed"] + ["not reached"] * 2)
                 process.send_signal(number)
                 process.stdout.read()

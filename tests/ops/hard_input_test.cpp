@@ -39,7 +39,7 @@ TEST(HardInput, DecompositionsRefuseWhatHasNoAnswer) {
   EXPECT_HOLDS(slogdet(ones_of({2, 2})).logabsdet, {-INFINITY});
   EXPECT_HOLDS(det(tensor_of({3, 3}, {1e200, 0, 0, 0, 1e200, 0, 0, 0, 1e-300})) / 1e100, {1});
   EXPECT_HOLDS(eigh(tensor_of({2, 2}, {1, NAN, 0, 2})).values,
-               {1, 2});  // That triangle is not read.
+               {1, 2});  // eigh does not read the triangle that has the NaN.
 }
 
 TEST(HardInput, ASizeBeyondLapacksIntegersIsRefusedBeforeAnyMemoryIsTaken) {

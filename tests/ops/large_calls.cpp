@@ -77,7 +77,7 @@ std::vector<LargeCallRow> large_call_table(int64_t n) {
   };
 }
 
-// A pattern whose length is a prime lines up with no row.
+// The pattern's length is a prime, so that it does not repeat in step with the rows.
 Tensor repeated_pattern(DType dtype, const Shape& shape, double least, double step,
                         int64_t levels) {
   constexpr int64_t kPeriod = 4099;

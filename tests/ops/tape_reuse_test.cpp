@@ -1,5 +1,5 @@
-// A tape that outlives its first backward pass, and the ways in which a part of a loss can escape
-// a tape. A gradient is right or refused; it never lacks a term.
+// Reusing a tape after its first backward pass, and losses that are partly computed off the tape.
+// The gradient must be right or be refused, and never silently lack a term.
 
 #include <thread>
 

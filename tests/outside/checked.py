@@ -1,4 +1,4 @@
-"""Runs a command with and without `tensan run`, and holds its findings to known_findings.txt."""
+"""Runs a command with and without `tensan run`, and compares findings with known_findings.txt."""
 
 import collections
 import dataclasses

@@ -57,7 +57,8 @@ def gram(outputs):
     return [np.swapaxes(r, -1, -2).conj() @ r, np.tril(r, -1)] + [q * 0 for q in outputs[:-1]]
 
 
-# Factors are not unique. These keep what is, and the shapes of the rest, which the audit verifies.
+# Factorisations are not unique. These keep the unique parts, and only the shapes of the rest, whose
+# values the audit verifies.
 INVARIANTS = {
     "svd": lambda outputs: [x if i == len(outputs) // 2 else x * 0 for i, x in enumerate(outputs)],
     "eigh": lambda outputs: [outputs[0], outputs[1] * 0],

@@ -56,7 +56,7 @@ TEST_F(AuditDeathTest, TheReportHasTheTaskTheTensorBothPlacesAndTheCure) {
                  "hint: add 'x' to .reads where task 't' is pushed\nSUMMARY");
 }
 
-// Variables are closed in ranges, which must take in no open variable and nobody else's page.
+// Pages are protected in ranges. A range must not include a declared variable or an unrelated page.
 TEST_F(Audit, OpensExactlyWhatATaskDeclares) {
   constexpr size_t kPages = 24;
   const auto page_bytes = static_cast<size_t>(getpagesize());
@@ -192,7 +192,7 @@ TEST_F(AuditDeathTest, ChecksAnyVariableThatOwnsPages) {
 
 TEST_F(AuditDeathTest, AnyOtherFaultIsStillACrash) {
   void* closed = mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  // A sanitizer's handler gets it if there is one.
+  // If a sanitizer has a SIGSEGV handler, it reports the crash and exits with 66.
   const auto crashed = [](int status) {
     return WTERMSIG(status) == SIGSEGV || WEXITSTATUS(status) == 66;
   };

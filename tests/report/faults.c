@@ -64,8 +64,8 @@ static void* add(void* unused) {
   return unused;
 }
 
-// The flag is relaxed, so it fixes the order of the accesses without hiding their race. It fills
-// eight bytes: TSan has one record for those, and loads of a neighbour can overwrite `counter`'s.
+// The flag is relaxed, so it orders the accesses without hiding their race. It is eight bytes wide
+// because TSan tracks memory in 8-byte cells, and loads of it could evict `counter`'s history.
 static long turn;
 static void* set(void* first) {
   while (!first && !__atomic_load_n(&turn, __ATOMIC_RELAXED)) continue;

@@ -1,11 +1,11 @@
-"""What `tensan doctor` says of each way to be broken, with scripts for compilers and probes."""
+"""What `tensan doctor` says about each kind of breakage. Scripts fake the compilers and probes."""
 
 import re
 import shutil
 
 from harness import RunTest
 
-# Writes the probe that the first matching case asks for.
+# A fake compiler. The first matching case decides what the probe that it writes will do.
 COMPILER = """#!/bin/sh
 makes() {{ printf '#!/bin/sh\\n%s\\n' "$1" >probe; {chmod} +x probe; exit; }}
 read -r first_line <probe.cpp

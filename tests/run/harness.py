@@ -13,7 +13,7 @@ TENSAN = os.path.abspath(os.environ["TENSAN"])
 CHECKER = pathlib.Path(TENSAN).parent.parent / "lib/libtensan_checker.so"
 SPECIMENS = pathlib.Path(__file__).parents[2] / "sanitizers/specimens/programs"
 
-# Its call is short by as many elements as it has arguments.
+# Each command-line argument makes this program's array one more element too short.
 SCALE = """#include <stdlib.h>
 double cblas_dasum(int, const double *, int);
 int main(int argc, char **argv) { return cblas_dasum(3 + argc, calloc(4, 8), 1) > 1e9; }

@@ -1,9 +1,9 @@
-"""An error is proven against the library that is loaded."""
+"""The checker confirms an error by trying the call on the library that is loaded."""
 
 from harness import RunTest, reference_blas
 from optional import require
 
-# Its dsyev needs as much workspace as $NEEDS says, and it touches $REACH elements of dgecon's.
+# A fake LAPACK. dsyev requires $NEEDS elements of workspace, and dgecon touches $REACH elements.
 LIBRARY = """#include <stdio.h>
 #include <stdlib.h>
 void dgemm_(void) {}

@@ -1,16 +1,16 @@
-"""Where two BLAS libraries have the same names and integers, a call still reaches its own."""
+"""If two BLAS libraries have the same names and integer width, each call reaches the right one."""
 
 import subprocess
 
 from harness import RunTest
 
-# The two products make it a BLAS library. Its sum says which library it is.
+# dgemm_ and zgemm_ make the checker treat it as a BLAS. cblas_dasum says which library it is.
 LIBRARY = """void dgemm_(void) {}
 void zgemm_(void) {}
 double cblas_dasum(int n, const double *x, int step) { return MARK; }
 """
 
-# The jump leaves no trace of this module on the stack.
+# The tail call leaves no frame of this module on the stack.
 USER = """double cblas_dasum(int, const double *, int);
 double sum(int n, const double *x) { return cblas_dasum(n, x, 1); }
 """

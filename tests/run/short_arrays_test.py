@@ -14,7 +14,7 @@ class ShortArrays(RunTest):
         )
         lines = set(result.stdout.splitlines())
         unused = {line for line in lines if line.endswith(" unused")}
-        # No job of these routines uses them. The two-stage solvers cannot yet find eigenvectors.
+        # These routines never use these arrays. The two-stage solvers cannot yet find eigenvectors.
         for line in unused:
             self.assertRegex(line, r"(_2stage \w+|[cz]trsyl3 swork|[cz]hgeqz rwork|trexc work) ")
         self.assertGreater(len(lines), 20000)

@@ -58,7 +58,7 @@ def compile_with(recipe, source, output, *more):
 
 
 def rename_libgomp(plugin):
-    """As a wheel does, with a name of the same length."""
+    """Renames the plugin's libgomp, as a wheel does. The new name has the same length."""
     libgomp = subprocess.check_output([require("gcc"), "-print-file-name=libgomp.so.1"], text=True)
     for source, copy in [
         (plugin, plugin),

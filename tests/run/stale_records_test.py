@@ -1,4 +1,4 @@
-"""A block that changes behind the checker's back costs no data, and proves no error."""
+"""If a block changes without the checker seeing it, no data is lost and no false error appears."""
 
 from harness import RunTest, reference_blas
 from optional import require

@@ -13,7 +13,7 @@ namespace tensan::test {
 testing::AssertionResult succeeds_in_child(const std::function<bool()>& body);
 
 // Forks, runs `body` in the child, and then exits with 0. It is far quicker than run_alone, but the
-// child inherits whatever the test has set up. The output is standard output's too.
+// child inherits whatever the test has set up. The captured output includes standard output.
 Outcome run_in_child(const std::function<void()>& body);
 
 }  // namespace tensan::test

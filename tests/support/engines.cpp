@@ -23,7 +23,7 @@ Completion push_held(Engine& engine, const TaskSpec& spec) {
   engine.push_async(spec, [handle](Completion own) { handle->set_value(std::move(own)); });
   std::future<Completion> future = handle->get_future();
   while (future.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
-    // Gives a scheduler that runs tasks only inside waits its chance.
+    // Some schedulers run tasks only during a wait, so wait for an empty task.
     engine.push({.writes = {handed_over}}, [] {});
     engine.wait(handed_over);
   }

@@ -8,8 +8,8 @@
 
 namespace tensan::test {
 
-// While it exists, every system call of that name gets the fault, once `spared` of them have gone
-// through, and for `times` in all.
+// While this object exists, injects the fault into system calls of that name. The first `spared`
+// calls go through, and then up to `times` calls get the fault.
 class FailingCalls {
  public:
   FailingCalls(std::string_view name, internal::sys::Fault fault, int64_t spared = 0,

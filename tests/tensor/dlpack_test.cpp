@@ -110,7 +110,7 @@ TEST(DlPack, NullStridesMeanRowMajorOrder) {
   default_engine().wait_all();
 }
 
-// Everything behind the deleter lies in a page that cannot be read.
+// Every field after the deleter lies in a page that cannot be read.
 TEST(DlPack, AnotherMajorVersionIsOnlyDeleted) {
   constexpr size_t kStableBytes = offsetof(DLManagedTensorVersioned, flags);
   const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));

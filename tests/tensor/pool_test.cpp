@@ -30,7 +30,7 @@ TEST(Pool, HandsOutExactlyWhatWasAskedFor) {
   }
 }
 
-// Unpoisoning a block that is too small would open the heap's own red zone, so ASan cannot tell.
+// ASan cannot catch a block that is too small, because the pool would unpoison the red zone too.
 TEST(Pool, AReusedBlockHoldsEverySizeOfItsClassAndAByteMore) {
   for (size_t size = 0; size < 5000; ++size) {
     const PoolBlock block(size);

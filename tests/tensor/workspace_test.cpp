@@ -50,7 +50,7 @@ TEST(Workspace, RefusesForeignSlices) {
   EXPECT_ERROR(workspace[layout.add<int>("late", 1)], "not part of the layout");
 }
 
-// A probe fills all that is asked of the pool, which shows how far a block reaches.
+// A Probe fills every byte that is requested from the pool, which reveals the block's size.
 TEST(Workspace, OwnsTheElementsThatALibraryMayReadAhead) {
   using Element = std::complex<double>;
   constexpr int64_t kCount = 10;

@@ -12,7 +12,7 @@ foreach(target specimen_operators_check specimen_operators_fuzzer)
 endforeach()
 set_target_properties(specimen_operators_fuzzer PROPERTIES EXCLUDE_FROM_ALL ON)
 
-# The whole audit must report it as a failure of `check`, and pass it without that check.
+# The full audit must report the operator as failing `check`, and pass it if that is skipped.
 function(tensan_add_operator_specimen name check report)
   set(program $<TARGET_FILE:specimen_operators_check>)
   add_test(NAME specimen.${name}.faulty COMMAND "${expect}" 66
@@ -21,8 +21,8 @@ function(tensan_add_operator_specimen name check report)
   add_test(NAME specimen.${name}.fixed
     COMMAND "${expect}" 0 "^${name}_fixed +passed [^=]*passed$" ${program} ${name}_fixed
       --cases 60 --size 9000)
-  # The `audit` scheduler sees a changed input too, and ASan sees an overrun whatever is left out.
-  # Without its guard pages a stray access may do anything, and a large machine has the threads.
+  # Exceptions: the `audit` scheduler also sees a changed input, and ASan always sees an overrun. A
+  # stray access is undefined without guard pages, and a large machine exposes thread_scratch.
   if(NOT name MATCHES "^(changed_input|far_write|under_read|thread_scratch)$" AND
      NOT (name STREQUAL "overrun_output" AND "address" IN_LIST TENSAN_DETECTORS))
     add_test(NAME specimen.${name}.other_checks

@@ -55,7 +55,7 @@ OpRecord with_a_rate() {
 }
 SPECIMEN_OP(accepted_argument, with_a_rate<kFaulty>());
 
-// The second allocation throws past the first.
+// If the second allocation throws, the first one leaks.
 template <bool kFaulty>
 void with_two_buffers(const KernelArgs& args) {
   auto first = std::make_unique<std::vector<float>>(input_of(args).begin(), input_of(args).end());

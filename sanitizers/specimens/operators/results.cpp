@@ -65,7 +65,7 @@ OpRecord summing() {
 }
 SPECIMEN_OP(sum_by_worker, summing<kFaulty>());
 
-// The twin adds in single precision, which takes equal terms far beyond the usual tolerance.
+// The fixed twin must pass, though its float32 sum of equal terms is far off the usual tolerance.
 template <bool kFaulty>
 OpRecord summing_many() {
   OpRecord record = summing<false>();

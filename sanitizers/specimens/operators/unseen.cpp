@@ -1,5 +1,5 @@
-// Operators whose faults no sanitizer sees on this machine: they are in a library that is not
-// instrumented, or need more threads than it has, or are never run.
+// Operators whose faults no sanitizer sees: they are in a library that is not instrumented, or need
+// more threads than the test machine has, or are never run.
 
 #include <omp.h>
 
@@ -12,7 +12,7 @@ namespace {
 
 using tensan::KernelArgs;
 
-// The size forgets a second part, which starts well past the first one's fence.
+// The workspace's size omits a second part, which starts well past the first part's fence.
 template <bool kFaulty>
 void with_a_second_part(const KernelArgs& args) {
   constexpr int64_t kSecondPart = 300000;
@@ -35,7 +35,7 @@ void loading_more(const KernelArgs& args) {
 SPECIMEN_OP(over_read, doubling(loading_more<0, (kFaulty ? 1 : 0)>));
 SPECIMEN_OP(under_read, doubling(loading_more<(kFaulty ? 1 : 0), 0>));
 
-// A slot for each thread, of which there are surely no more than 64.
+// A slot for each thread, wrongly assuming that there are at most 64.
 template <bool kFaulty>
 void with_a_slot_each(const KernelArgs& args) {
   tensan::WorkspaceLayout layout;

@@ -68,7 +68,7 @@ int main(int argc, char** argv) {
     LAPACK_dsyevd("V", "U", &n, NULL, &n, NULL, work, &ask, pivots, &ask, &info);
   }
   CASE(hidden_overflow) {
-    // Only the faulty run has a matrix this large in name, and it is stopped before the call.
+    // Only the faulty run claims a huge matrix, and it is stopped before the call.
     double complex z[16] = {1}, u[16], vt[16], scratch[64];
     double reals[128];
     int n = fixed ? 4 : 21000, integers[32];
@@ -104,12 +104,12 @@ int main(int argc, char** argv) {
             &info, 1, 1);
   }
   CASE(blocks) {
-    // The rows of c begin just below those of a, or one too soon.
+    // The rows of c begin just below those of a. In the faulty run they overlap by one row.
     cblas_dgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, 4, 4, 4, 1, a, 8, b, 4, 1, a + 3 + fixed,
                 8);
   }
   CASE(triangle) {
-    // The vector is the first column, of which a unit upper triangle has nothing.
+    // The vector is the first column. With a unit diagonal, the matrix uses none of that column.
     cblas_dtrmv(CblasColMajor, CblasUpper, CblasNoTrans, fixed ? CblasUnit : CblasNonUnit, 4, a, 4,
                 a, 1);
   }

@@ -31,7 +31,7 @@
 
 static double* doubles(size_t count) { return keep(calloc(count, sizeof(double))); }
 
-// One too few, unless the run is the corrected one.
+// Allocates one element too few, except in the corrected run.
 static double* nearly(size_t count) { return doubles(count - !fixed); }
 
 static void* scale_six(void* x) {

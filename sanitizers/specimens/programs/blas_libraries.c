@@ -69,7 +69,7 @@ int main(int argc, char** argv) {
   }
   CASE(namesake) return ((int (*)(long))find("./namesake.so", "zrot_"))(90);
   CASE(unseen_free) {
-    // The blocks merge, and the new one has their stale records inside it.
+    // The checker misses these frees. The blocks merge into a new one that has stale records.
     void (*discard)(void*) = dlsym(dlopen("./namesake.so", RTLD_NOW | RTLD_DEEPBIND), "discard");
     void (*scale)(int, double, double*, int) = find("libblas.so.3", "cblas_dscal");
     void* blocks[50];

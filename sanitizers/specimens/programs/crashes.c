@@ -52,7 +52,7 @@ static void use_a_mebibyte(int number) {
   for (size_t i = 0; i < sizeof frame; i += 1024) frame[i] = number;
 }
 
-// The checker takes the stack of every allocation, and must not be what crashes on a damaged one.
+// The checker unwinds the stack at every allocation. It must not crash on a damaged stack.
 __attribute__((noinline)) static void allocate_under(void* wild_frame_pointer) {
   void* volatile* saved = __builtin_frame_address(0);
   void* callers = *saved;

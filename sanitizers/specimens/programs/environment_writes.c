@@ -43,7 +43,7 @@ int main(int argc, char** argv) {
   else CASE(child_clearenv) pthread_atfork(NULL, NULL, clear);
   else CASE(no_change) return setenv("MODE", "second", 0) || unsetenv("UNSET");
   else CASE(cancelled) {
-    // Waiting to see the reader must not act on the request.
+    // The checker's wait for a reader must not act as a cancellation point.
     pthread_mutex_lock(&environment_lock);
     pthread_cancel(pthread_self());
     _exit(setenv("MODE", "second", 1));

@@ -1,4 +1,4 @@
-// log_fuzzer, with a reader that takes each block of a file to end with a line.
+// log_fuzzer, with a reader that assumes that each block of a file ends at the end of a line.
 
 #include <string_view>
 

@@ -11,6 +11,6 @@ tensan_add_shared_sources(base
 # Compiled apart, so that a test can see from the symbols that nothing else makes a system call.
 tensan_add_shared_sources(sys sys.cpp)
 
-# The checker must not hold up a fork, and starts no process but the symbolizer.
+# Not part of the checker, which must not delay a fork and starts no process but the symbolizer.
 tensan_add_shared_sources(base_for_libraries
   sync/fork.cpp sync/mutex.cpp system/process.cpp system/process_tree.cpp)

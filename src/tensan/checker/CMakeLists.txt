@@ -17,7 +17,7 @@ function(tensan_injected_target target)
   target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:fmt::fmt-header-only>)
 endfunction()
 
-# What it needs to make a report.
+# The code that the checker needs to write a report.
 add_library(tensan_checker_reports OBJECT)
 tensan_injected_target(tensan_checker_reports)
 tensan_compile_sources(tensan_checker_reports base sys findings diag libgcc_unwinder)
@@ -49,7 +49,7 @@ target_link_options(tensan_checker PRIVATE -static-libstdc++ -static-libgcc
   LINKER:--wrap=_Unwind_Find_FDE  # interpose/runtime/frame_tables.cpp says why.
   LINKER:--exclude-libs=ALL,--gc-sections,--as-needed,--no-undefined,-z,now)
 
-# It has every BLAS symbol, so the linker would otherwise take the real library to be unused.
+# The checker defines every BLAS symbol, so --as-needed would drop the real library as unused.
 target_link_options(tensan_checker INTERFACE LINKER:--no-as-needed)
 
 add_subdirectory(launcher)

@@ -1,4 +1,4 @@
-// What ci/nightly asks for. Each command returns the exit status, and throws for bad usage.
+// The commands behind ci/nightly. Each returns the exit status, and throws for bad usage.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +18,7 @@ enum class Command : uint8_t { kRun, kList, kMerge };
 
 struct Settings {
   Command command = Command::kRun;
-  std::filesystem::path root;  // Of the project. The stages run there.
+  std::filesystem::path root;  // The project's root, where the stages run.
   std::filesystem::path out;
   std::filesystem::path corpus;
   std::filesystem::path baseline;                    // If empty, the last run in `out`.

@@ -1,4 +1,4 @@
-// Reads llvm-cov's figures, and holds them to the project's floor.
+// Reads llvm-cov's figures, and checks them against the project's minimum coverage.
 
 #include <fmt/format.h>
 
@@ -41,7 +41,7 @@ class CoverageLog final : public StageLog {
         add_to(folder.branches, part("branches"));
       }
     } catch (const reporting::Json::exception&) {
-      stage_.folders.clear();  // Which fails the stage.
+      stage_.folders.clear();  // This fails the stage.
     }
   }
 

@@ -28,7 +28,7 @@ void check_same_run(const Summary& first, const Summary& other,
   }
 }
 
-// Several shards may have a build's log, so each has a folder.
+// Several shards may have logs of the same name, so each shard's logs go in their own folder.
 void adopt_logs(Summary& shard, const std::filesystem::path& from,
                 const std::filesystem::path& out) {
   const std::string folder = fmt::format(
@@ -41,7 +41,7 @@ void adopt_logs(Summary& shard, const std::filesystem::path& from,
   for (Stage& stage : shard.stages) {
     if (stage.log.empty()) continue;
     move(stage.log);
-    std::error_code absent;  // A report stands without its logs.
+    std::error_code absent;  // A missing log is not an error.
     std::filesystem::copy_file(from / "logs" / std::filesystem::path(stage.log).filename(),
                                out / stage.log, std::filesystem::copy_options::overwrite_existing,
                                absent);
@@ -64,7 +64,7 @@ int merge_shards(const Settings& settings) {
   std::vector<std::filesystem::path> readable;
   std::set<std::string> seen;
   for (const std::filesystem::path& folder : settings.shard_folders) {
-    // One that failed before its first stage counts as missing.
+    // A shard that failed before its first stage counts as missing.
     if (exists(folder / "logs") && !exists(folder / "summary.json")) continue;
     Summary shard = read_summary(folder / "summary.json");
     if (shard.stages.empty()) continue;

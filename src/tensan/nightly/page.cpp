@@ -1,4 +1,4 @@
-// index.html.
+// Writes index.html.
 
 #include <fmt/format.h>
 

@@ -119,7 +119,8 @@ Selection select_steps(const Plan& plan, std::span<const std::string> only,
   return selected;
 }
 
-// The longest go first, each to the shard that would then finish soonest, its builds included.
+// Assigns the longest steps first, each to the shard that would then finish soonest, counting the
+// builds that it needs.
 std::vector<Selection> split_into_shards(const Plan& plan, const Selection& selected, size_t shards,
                                          double fuzz_seconds) {
   const auto seconds_with = [&](size_t index, Selection selection) {

@@ -33,9 +33,9 @@ struct Step {
 };
 using Plan = std::vector<Step>;
 
-// A line has the members of a Step up to `command` in order, between tabs. Needs are names between
-// commas. Or it has "@setup", patterns for earlier steps between commas, and a setup command.
-// Throws Error, naming the line.
+// Each line has a Step's members up to `command`, in order and tab-separated; `needs` is a
+// comma-separated list of names. A setup line instead has "@setup", comma-separated patterns for
+// earlier steps, and a command. Throws Error, naming the line.
 Plan parse_plan(std::string_view text);
 
 // One flag for each step.

@@ -7,7 +7,7 @@
 
 namespace tensan::nightly {
 
-// Covered edges over time, as an SVG element. There must be a point.
+// Covered edges over time, as an SVG element. `points` must not be empty.
 std::string plot_coverage(std::span<const FuzzFigures::Point> points);
 
 }  // namespace tensan::nightly

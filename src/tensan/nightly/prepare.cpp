@@ -20,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The summary of a run whose setup failed has none, and says nothing about findings.
+// If a run's setup failed, its summary has no stages and is useless as a baseline.
 bool has_stages(const fs::path& summary) {
   constexpr size_t kLargestBytes = size_t{256} << 20;
   return fs::is_regular_file(summary) &&

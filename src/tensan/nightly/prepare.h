@@ -12,8 +12,9 @@
 
 namespace tensan::nightly {
 
-// Removes the last run's report, which must never pass for this run's, and keeps its summary as
-// previous.json. Returns the findings to compare with: the baseline's, or else those. Throws Error.
+// Removes the last run's report, so that nobody takes it for this run's, and keeps its summary as
+// previous.json. Returns the findings to compare with: the baseline's if one is given, and
+// otherwise the last run's. Throws Error.
 std::optional<reporting::GroupList> retire_report(const Settings& settings);
 
 // Runs the commands with Bash. They keep the terminal, since they may ask for a password. If one

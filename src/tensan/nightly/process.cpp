@@ -55,7 +55,7 @@ int restore_signals() {
 void take_over_signals() {
   internal::adopt_orphans();
   std::signal(SIGCHLD, SIG_DFL);
-  std::signal(SIGPIPE, SIG_IGN);  // The report matters more than a terminal that has gone.
+  std::signal(SIGPIPE, SIG_IGN);  // Still write the report if the terminal has closed.
   sigemptyset(&taken_signals);
   for (const int signal : {SIGCHLD, SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction action = {};

@@ -28,7 +28,8 @@ bool was_checked_again(const reporting::Group& group, const Summary& summary) {
   return std::ranges::all_of(group.seen_in, ran);
 }
 
-// A specimen may never reach its own fault, because one that others see too comes first.
+// A specimen may stop at an unrelated error before it reaches its own fault. Returns that error, if
+// it was also seen elsewhere in the run.
 const reporting::Finding* obstacle_of(const reporting::Finding& missed,
                                       const reporting::GroupList& sightings) {
   if (missed.kind.name != kUndetectedSpecimen || missed.place.line == 0) return nullptr;

@@ -9,8 +9,8 @@
 
 namespace tensan::nightly {
 
-// Groups the sightings of every stage, and compares them with the earlier run's findings. One of
-// those counts as fixed only if every stage that saw it then has run to its end now.
+// Groups the sightings of every stage, and compares them with the earlier run's findings. An
+// earlier finding counts as fixed only if every stage that saw it has completed in this run.
 void set_findings(Summary& summary, const reporting::GroupList& sightings,
                   const std::optional<reporting::GroupList>& baseline);
 

@@ -44,7 +44,7 @@ std::vector<Stage> stages_of(const Settings& settings) {
   return stages;
 }
 
-// Those of the stages that will run here, each once.
+// The setup commands of the stages that will run on this machine, without duplicates.
 std::vector<std::string> setup_commands(const Plan& plan, const std::vector<Stage>& stages) {
   std::vector<std::string> commands;
   for (size_t i = 0; i < plan.size(); ++i) {
@@ -95,7 +95,7 @@ class Run {
            clock_.seconds();
   }
 
-  // If not, says why in the stage.
+  // If the stage may not start, records the reason in it.
   bool may_start(size_t index) {
     Stage& stage = summary_.stages[index];
     if (interruption() != 0) {
@@ -113,7 +113,7 @@ class Run {
     return stage.outcome == Outcome::kNotReached;
   }
 
-  // The fuzzers share what the other stages will leave of a budget.
+  // The fuzzers share the part of the time budget that the other stages are not expected to use.
   int64_t fuzz_seconds() const {
     if (!settings_.budget_seconds)
       return static_cast<int64_t>(settings_.fuzz_seconds.value_or(kUsualFuzzSeconds));

@@ -67,7 +67,7 @@ class Watcher {
     guarded([&] { log_->add_line(line, clock.seconds()); });
   }
 
-  // A log that is beyond the reader's limits fails its stage, and not the run.
+  // A log that exceeds the reader's limits fails its stage, but does not end the run.
   template <class Read>
   void guarded(const Read& read) {
     try {
@@ -134,7 +134,7 @@ GroupList run_stage(const Step& step, const Allowance& allowance, const std::fil
 
   GroupList findings = watcher.finish();
   if (step.kind == Kind::kCoverage && stage.outcome != Outcome::kPassed) findings.clear();
-  // A command that passes has judged the reports in its log to be expected. A fuzzer expects none.
+  // If a command passes, any reports in its log were expected. A fuzzer's are never expected.
   if (fuzzes || (step.kind != Kind::kTests && stage.has_failed())) {
     findings = reports_in(out / stage.log, watcher.failure_lines);
     if (stage.has_failed()) std::erase_if(findings, is_bare_message);
@@ -159,7 +159,7 @@ GroupList run_stage(const Step& step, const Allowance& allowance, const std::fil
     const bool has_own =
         !commands.empty() && (step.kind == Kind::kTests || commands[0].starts_with("ci/"));
     if (!has_own) commands.insert(commands.begin(), replay);
-    // The engine offers its options, which are no command.
+    // The engine's replay hint is an option string, not a command, so drop it.
     std::erase_if(commands,
                   [](const std::string& command) { return command.find(' ') == command.npos; });
   }

@@ -9,11 +9,11 @@ namespace tensan::nightly {
 
 struct Allowance {
   int64_t fuzz_seconds;
-  double budget_seconds;  // What is left of the run's.
+  double budget_seconds;  // The time that is left for the whole run.
 };
 
-// Runs the step, fills in `stage`, and returns its findings. Each has a command that reproduces it,
-// which is `replay` if there is none more exact.
+// Runs the step, fills in `stage`, and returns its findings. Each has a command that reproduces it:
+// its own if it has one, and otherwise `replay`.
 reporting::GroupList run_stage(const Step& step, const Allowance& allowance,
                                const std::filesystem::path& out, const std::string& replay,
                                Stage& stage);

@@ -13,7 +13,7 @@
 
 namespace tensan::nightly {
 
-// In a merge, a later one of these stands over an earlier one.
+// When shards disagree about a stage, the outcome that is later in this list wins.
 enum class Outcome : uint8_t {
   kNotSelected,
   kOnOtherShard,
@@ -30,7 +30,7 @@ enum class Outcome : uint8_t {
 struct OutcomeInfo {
   std::string_view name;
   std::string_view result;  // "passed", "failed" or "skipped".
-  bool leaves_a_gap;        // Whether the run has then not done all that it was asked.
+  bool leaves_a_gap;        // Whether this outcome makes the run incomplete.
 };
 const OutcomeInfo& info_of(Outcome outcome);
 Outcome parse_outcome(std::string_view name);  // Throws Error.

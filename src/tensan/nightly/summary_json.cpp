@@ -1,4 +1,4 @@
-// summary.json.
+// Reads and writes summary.json.
 
 #include <cmath>
 #include <nlohmann/json.hpp>

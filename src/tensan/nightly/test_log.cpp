@@ -107,7 +107,7 @@ class TestLog final : public StageLog {
     finished_ = test.number;
     total_ = test.total;
     const bool passed = test.result == "Passed";
-    // A specimen that does not run has not been caught.
+    // A specimen that does not run counts as not caught.
     const std::optional<SpecimenTest> specimen = as_specimen_test(test.name);
     const bool was_skipped = !specimen && is_any(test.result, {"Skipped", "Not Run (Disabled)"});
     Tally& tally = stage_.suites[std::string(before(test.name, "."))];
@@ -132,7 +132,7 @@ class TestLog final : public StageLog {
     std::erase_if(groups, is_bare_message);
     const std::optional<SpecimenTest> specimen = as_specimen_test(failure_->test);
     if (specimen && !specimen->is_twin) {
-      // What it does report may have been put there on purpose, so only the place is kept.
+      // The specimen's report may be of a deliberate fault, so keep only its location.
       Finding missed = failure_->lines.to_finding(kUndetectedSpecimen, failure_->test);
       if (const Frame* place = groups.empty() ? nullptr : culprit_of(groups[0].example))
         missed.place = *place;

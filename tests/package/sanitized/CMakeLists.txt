@@ -11,7 +11,7 @@ set(expect "${PROJECT_SOURCE_DIR}/../../support/expect")
 add_executable(plain ${source})
 add_test(NAME plain COMMAND "${expect}" 0 "^$" $<TARGET_FILE:plain> undefined)
 
-# The status is that of the compiled-in options.
+# Exit status 66 shows that the compiled-in options apply.
 foreach(sanitizer address thread undefined)
   add_executable(${sanitizer} ${source})
   tensan_sanitize_target(${sanitizer} ${sanitizer})

@@ -24,15 +24,16 @@ class Repository {
   explicit Repository(const SourceTree& sources)
       : root_(sources.root()), checkout_(sources.root(), {}) {}
 
-  // A group quotes its culprit's lines only if the whole log showed the file to be the project's.
+  // Whether the frame is in the repository. If the group quotes the frame's source, the log has
+  // already shown the file to be the project's, so only the path is checked.
   bool contains(const Frame& frame, const Group& group) {
     const bool is_quoted = !group.source.lines.empty() && &frame == culprit_of(group.example);
     return checkout_.contains(is_quoted ? Frame{.file = frame.file} : frame) &&
            !is_in_build_folder(frame.file);
   }
 
-  // Empty unless the file is the project's source code. The checkout's own copy will not do: it has
-  // lost its byte order mark, which GitHub hashes.
+  // Empty unless the file is the project's source code. Reads it afresh, because the cached copy
+  // has lost its byte order mark, which GitHub hashes.
   std::string bytes_of(const std::string& file) {
     if (checkout_.source_of({.file = file}).empty()) return "";
     std::ostringstream bytes;
@@ -85,8 +86,8 @@ Alert alert_for(const Group& group, Repository& repository) {
   return alert;
 }
 
-// The group's fingerprint stands in where there is no source line to hash. It also does for all but
-// one of the faults of a kind on one line, which code scanning would otherwise show as one alert.
+// An alert with no source line to hash uses its group's fingerprint instead. So do all but the
+// first of the alerts of one kind on one line, which code scanning would otherwise merge.
 void set_line_hashes(std::vector<Alert>& alerts, Repository& repository) {
   std::map<std::string, std::vector<Alert*>> by_file;
   for (Alert& alert : alerts) by_file[alert.place.file].push_back(&alert);

@@ -7,7 +7,7 @@
 
 namespace tensan::reporting {
 
-// Has `write` fill the file, and leaves it to be committed. Throws Error.
+// Calls `write` to fill the file. The caller must commit it. Throws Error.
 void fill(internal::AtomicFile& file, const std::function<void(const Output&)>& write);
 
 }  // namespace tensan::reporting

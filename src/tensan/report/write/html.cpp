@@ -109,7 +109,7 @@ std::string_view class_of(Tone tone) {
   return kClasses[static_cast<size_t>(tone)];
 }
 
-// The dot keeps a name from being taken for a scheme or a host.
+// A leading "./" keeps the path from being read as a URL scheme or a host.
 std::string link_to(std::string_view path, std::string_view text) {
   return fmt::format(R"(<a href="./{}">{}</a>)", escape(path), escape(text));
 }

@@ -125,7 +125,7 @@ void write_code_flow(JsonWriter& json, const Alert::Path& path) {
   });
 }
 
-// Those of every stack but the first, such as where the memory was freed. Their ids count from 1.
+// The paths of every stack but the first, such as where the memory was freed. Ids count from 1.
 std::span<const Alert::Path> related_paths(const Alert& alert) {
   const bool has_first =
       !alert.paths.empty() && alert.paths[0].stack == alert.group->example.stacks.data();

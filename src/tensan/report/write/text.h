@@ -12,7 +12,7 @@ namespace tensan::reporting {
 // Valid UTF-8 with no control characters but line ends and tabs: safe on a terminal, and in XML.
 std::string printable(std::string_view text);
 
-// That, as the content of an element or a quoted attribute in HTML or XML.
+// Like printable(), and also escaped for an element or a quoted attribute in HTML or XML.
 std::string escape(std::string_view text);
 
 // "heap-buffer-overflow src/svd.cpp:41 in svd".
