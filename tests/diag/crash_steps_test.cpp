@@ -119,9 +119,12 @@ TEST(CrashStep, ThatFaultsLosesOnlyItsOwnPart) {
 
 // Brings the earliest of the process's timers forward, so that the test need not wait for it.
 void hang_until_timeout() {
+  // Timers are numbered in sequence, so the report's two come just before a new one.
+  int newest = 0;
+  syscall(SYS_timer_create, CLOCK_MONOTONIC, nullptr, &newest);
   int earliest = -1;
   time_t least_seconds = INT32_MAX;
-  for (int timer = 0; timer < 8; ++timer) {
+  for (const int timer : {newest - 2, newest - 1}) {
     itimerspec left = {};
     syscall(SYS_timer_gettime, timer, &left);
     if (left.it_value.tv_sec > 0 && left.it_value.tv_sec < least_seconds) {

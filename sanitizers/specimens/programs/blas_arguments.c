@@ -18,7 +18,7 @@
 // expect shifted: blas-overlap routine=dcopy argument=y
 // expect transposed_in_place: blas-overlap routine=dcopy argument=y
 // expect single_row: blas-short-array routine=dlahqr argument=z
-// expect narrow_product: blas-short-array routine=dorm2r argument=c | on a copy that was longer
+// expect narrow_product: blas-short-array routine=dorm2r argument=c | given a longer copy
 // expect blocks: blas-overlap routine=dgemm argument=c | argument 8 \(a\), first at its row 0, column 0
 // expect triangle: blas-overlap routine=dtrmv argument=x
 // expect shared_workspace: blas-overlap routine=dgeqrf argument=work
