@@ -167,8 +167,9 @@ class FindingsTest(NightlyTest):
         diff = "--- a/a.cpp\n+++ b/a.cpp\n@@ -1,2 +1,2 @@\n \n-if (a < b) {}\n+if (a <= b) {}\n"
         log = f"caught: first, by a.test\nsurvived: second\n{diff}\nfork: 1 of 2\ncaught 1 of 2\n"
         stages = [stage("mutation", printing(log), "mutation")]
-        self.drive(0, stages, "--shard=1/1", "--out=shard")
-        self.drive(0, stages, "shard", command="merge")
+        self.drive(0, stages, "--shard=1/2", "--out=one")
+        self.drive(0, stages, "--shard=2/2", "--out=two")
+        self.drive(0, stages, "one", "two", command="merge")
         (merged,) = self.summary()["stages"]
         self.assertEqual(merged["note"], "caught 1 of 2")
         self.assertEqual(merged["survivors"], [{"description": "second", "diff": diff}])
