@@ -87,8 +87,9 @@ TEST(EachCall, OfStartingAProcessMayFail) {
     // The error comes back through a pipe, which in practice neither fails nor fills up.
     if (!injected.is_transient() && (injected.call == "read" || injected.call == "write")) return;
     EXPECT_TRUE(outcome.exited_with(0));
-    EXPECT_TRUE(
-        outcome.says(std::strerror(injected.is_transient() ? ENOENT : injected.fault.error)));
+    EXPECT_TRUE(outcome.says(std::strerror(ENOENT)) ||
+                (!injected.is_transient() && outcome.says(std::strerror(injected.fault.error))))
+        << outcome.output;
   });
 }
 

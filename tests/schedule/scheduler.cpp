@@ -1,10 +1,12 @@
 #include "tests/schedule/scheduler.h"
 
 #include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -28,7 +30,8 @@ constexpr std::array<Scheduler::Time, 3> kTicks = {3us, 12us, 60us};
 // A thread that sleeps for less than this is about to run, and does not count as idle.
 constexpr Scheduler::Time kShortSleep = 1ms;
 
-constinit Scheduler* the_scheduler = nullptr;
+// Relaxed, because an audit engine hides the start of its threads from TSan.
+constinit std::atomic<Scheduler*> the_scheduler = nullptr;
 constinit thread_local Scheduler::Thread* self = nullptr;
 constinit thread_local bool is_inside = false;
 
@@ -50,7 +53,8 @@ void stay_on_this_cpu() {
 }  // namespace
 
 Scheduler::Entry::Entry()
-    : scheduler_(self != nullptr && !is_inside ? the_scheduler : nullptr),
+    : scheduler_(self != nullptr && !is_inside ? the_scheduler.load(std::memory_order_relaxed)
+                                               : nullptr),
       hidden_(scheduler_ != nullptr) {
   if (scheduler_ != nullptr) is_inside = true;
 }
@@ -71,7 +75,7 @@ Scheduler::Scheduler(uint64_t seed, uint64_t expected_steps)
   for (uint64_t& step : demotion_steps_) step = choose(expected_steps_);
   stay_on_this_cpu();
   pthread_key_create(&end_key_, end_thread);
-  the_scheduler = this;
+  the_scheduler.store(this, std::memory_order_relaxed);
   self = &add_thread(nullptr, nullptr);
 }
 
@@ -184,7 +188,8 @@ void Scheduler::fail(const char* problem) const {
                  is_blocked(thread) ? thread.wait.description : "");
   }
   std::fflush(stdout);
-  _exit(1);
+  // Not _exit, at which TSan would add a report about each thread that has not been joined.
+  while (true) syscall(SYS_exit_group, 1);
 }
 
 Scheduler::Thread* Scheduler::find_runnable() {

@@ -72,7 +72,9 @@ Outcome run_in_child(const std::function<void()>& body) {
 }
 
 testing::AssertionResult succeeds_in_child(const std::function<bool()>& body) {
-  const int status = fork_and_wait(body);
+  // At _exit, TSan would report the parent's threads that had ended but had not been joined. A
+  // child cannot join those. Any other report has ended the child already.
+  const int status = fork_and_wait([&] { return syscall(SYS_exit_group, body() ? 0 : 1) == 0; });
   if (status == SIGKILL) return testing::AssertionFailure() << "the child hung";
   if (WIFSIGNALED(status)) return testing::AssertionFailure() << "signal " << WTERMSIG(status);
   if (status != 0) return testing::AssertionFailure() << "exit status " << WEXITSTATUS(status);

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "tensan/base/assert.h"
+#include "tensan/base/sync/fork.h"
 #include "tensan/base/system/thread.h"
 #include "tensan/diag/crash/last_words.h"
 #include "tensan/diag/fail.h"
@@ -78,6 +79,10 @@ void Core::start() {
   limit_blas_threads(options_.blas_threads);
   const HiddenFromTsan hidden(auditing());
   const MutexLock lock(mutex_);
+  if (tsan_lost_this_child()) {
+    do_without_threads();
+    return adopt_in_child();
+  }
   watchdog_.start();
   try {
     pool_.start();

@@ -136,6 +136,7 @@ class Core {
 
   void stop_threads() TENSAN_REQUIRES(mutex_);
   void restart_watchdog() noexcept TENSAN_REQUIRES(mutex_);
+  void do_without_threads() TENSAN_REQUIRES(mutex_);
   void adopt_in_child() TENSAN_REQUIRES(mutex_);
   bool fail_orphaned_completions() TENSAN_REQUIRES(mutex_);
 

@@ -68,15 +68,11 @@ void Core::reset_in_child() {
   mutex_.assert_held();
   pool_.reset_in_child();
   watchdog_.reset_in_child();
-  if (tsan_lost_this_child()) {
-    unchecked_child_ = true;
-    pool_.disable();
-  }
   if (auditing()) {
     auditor_->guard().reset_in_child();
     auditor_->executors().reset_in_child();
-    if (unchecked_child_) auditor_->executors().disable();
   }
+  if (tsan_lost_this_child()) do_without_threads();
   changed_.reset_in_child();
   sleepers_ = per_task_sleepers_ = stalled_ = borrowed_ = 0;
   barriers_.clear();
@@ -103,6 +99,13 @@ void Core::reset_in_child() {
       orphans_.push_back(task);
     }
   }
+}
+
+// For a child that TSan no longer follows. TSan ends such a process if it starts a thread.
+void Core::do_without_threads() {
+  unchecked_child_ = true;
+  pool_.disable();
+  if (auditing()) auditor_->executors().disable();
 }
 
 void Core::adopt_in_child() {
