@@ -76,7 +76,8 @@ void Core::start() {
   if (options_.engine == EngineKind::kShuffle) {
     offer_replay("TENSAN_OPTIONS=" + shell_word(format_options(options_)));
   }
-  limit_blas_threads(options_.blas_threads);
+  // Setting the size makes OpenBLAS start its threads again after a fork.
+  if (!tsan_lost_this_child()) limit_blas_threads(options_.blas_threads);
   const HiddenFromTsan hidden(auditing());
   const MutexLock lock(mutex_);
   if (tsan_lost_this_child()) {
