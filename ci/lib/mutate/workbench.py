@@ -14,13 +14,19 @@ from .coverage import Coverage, profile_setting
 from .faults import Mutant
 
 # The build that measures coverage. A test has the same name in every preset.
-MEASURED_PRESET = "asan"
+MEASURED_PRESET = "coverage"
+# Code that is injected into other programs, and so never has a sanitizer.
+UNSANITIZED = ("src/tensan/checker/interpose/", "src/tensan/checker/launcher/")
 
 
 @dataclass
 class Verdict:
     tests: int  # How many run the line.
     caught_by: str | None
+
+
+def preset_for(mutant: Mutant) -> str:
+    return MEASURED_PRESET if mutant.path.startswith(UNSANITIZED) else mutant.kind.preset
 
 
 def version_of(source: Path) -> str:
@@ -59,24 +65,29 @@ class Workbench:
         if preset not in self.builds:
             print(f"Building the {preset} preset in {self.source}", flush=True)
             is_measured = preset == MEASURED_PRESET
-            files = {m.path for m in self.mutants if is_measured or m.kind.preset == preset}
+            files = {m.path for m in self.mutants if is_measured or preset_for(m) == preset}
             self.builds[preset] = Build(self.source, preset)
-            self.builds[preset].prepare(files, f"-DTENSAN_COVERAGE={is_measured}")
+            self.builds[preset].prepare(files)
         return self.builds[preset]
 
     def seconds_of(self, test: str) -> float:
         return self.coverage.profiles[test].seconds if test in self.coverage.profiles else 10
 
-    def choose_tests(self, mutant: Mutant, build: Build) -> list[str]:
-        """Quick tests come first, and each suite gets an equal share of the time."""
-        measured = self.builds[MEASURED_PRESET]
+    def choose_tests(self, mutant: Mutant) -> list[tuple[Build, list[str]]]:
+        """A test runs in the preset that suits the mutant, unless that preset lacks it."""
+        measured, suited = self.builds[MEASURED_PRESET], self.build_for(preset_for(mutant))
         if not measured.compile(*measured.objects_of(mutant.path)):
             raise Problem(f"{mutant.path} no longer compiles; see {measured.log}")
         tests = self.coverage.tests_of(mutant.path, mutant.line())
-        tests = [name for name in tests if name in build.tests]
-        # Nothing is known of the tests that only this preset has.
-        if tests and build is not measured:
-            tests += [name for name in build.tests if name not in self.coverage.profiles]
+        # Nothing is known of the tests that the measured preset lacks.
+        unmeasured = [name for name in suited.tests if tests and name not in measured.tests]
+        return [
+            (suited, [name for name in tests if name in suited.tests] + unmeasured),
+            (measured, [name for name in tests if name not in suited.tests]),
+        ]
+
+    def in_order(self, build: Build, tests: list[str]) -> list[str]:
+        """Quick tests come first, and each suite gets an equal share of the time."""
         spent: Counter[str] = Counter()
         start = {}
         for name in sorted(tests, key=self.seconds_of):
@@ -86,27 +97,35 @@ class Workbench:
 
     def first_failure(self, build: Build, tests: list[str]) -> str | None:
         """A test that takes far longer than usual has hung, and so fails."""
+        slowdown = 3 if build.preset == MEASURED_PRESET else 20
         plan: dict[str, dict[str, Any]] = {
-            name: {**profile_setting(os.devnull), "TIMEOUT": 15 + 5 * self.seconds_of(name)}
-            for name in tests
+            name: {**profile_setting(os.devnull), "TIMEOUT": 15 + slowdown * self.seconds_of(name)}
+            for name in self.in_order(build, tests)
         }
         return next(iter(build.test(plan, "--stop-on-failure").failed), None)
 
     def try_mutant(self, mutant: Mutant) -> Verdict | None:
         """Returns None if it does not compile."""
-        build = self.build_for(mutant.kind.preset)
-        tests = self.choose_tests(mutant, build)
+        rounds = self.choose_tests(mutant)
+        verdict = Verdict(sum(len(tests) for _, tests in rounds), None)
         file = self.source / mutant.path
         file.write_text(mutant.text())
         try:
-            if not build.compile(*build.objects_of(mutant.path)) or (tests and not build.compile()):
+            suited = rounds[0][0]
+            if not suited.compile(*suited.objects_of(mutant.path)):
                 return None
-            catcher = self.first_failure(build, tests) if tests else None
+            for build, tests in rounds:
+                if not tests:
+                    continue
+                if not build.compile():
+                    return None
+                if catcher := self.first_failure(build, tests):
+                    self.catchers.setdefault(build.preset, set()).add(catcher)
+                    verdict.caught_by = catcher
+                    break
         finally:
             file.write_text(mutant.source)
-        if catcher:
-            self.catchers.setdefault(build.preset, set()).add(catcher)
-        return Verdict(len(tests), catcher)
+        return verdict
 
     def confirm_catches(self) -> None:
         """A test that fails without a mutant too has caught nothing."""
