@@ -50,7 +50,9 @@ add_compile_options(-fprofile-instr-generate -fcoverage-mapping -mllvm -runtime-
 add_link_options(-fprofile-instr-generate)
 add_executable(small test.cpp src/tensan/lapack/code.cpp)
 enable_testing()
-add_test(NAME checks COMMAND small)
+if(CMAKE_BINARY_DIR MATCHES coverage$)  # Like the tests of `tensan run`.
+  add_test(NAME checks COMMAND small)
+endif()
 add_test(NAME runs COMMAND small "one; argument")
 """
 
@@ -105,9 +107,9 @@ class Runs(unittest.TestCase):
     def setUp(self):
         require("rsync")
         preset = {
-            "name": "asan",
+            "name": "coverage",
             "generator": "Ninja",
-            "binaryDir": "${sourceDir}/build/asan",
+            "binaryDir": "${sourceDir}/build/${presetName}",
             "cacheVariables": {
                 "CMAKE_CXX_COMPILER": str(require("clang")),
                 "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
@@ -122,7 +124,7 @@ class Runs(unittest.TestCase):
         self.code.write_text(SOURCE)
         (self.root / "test.cpp").write_text(TEST)
         (self.root / "CMakeLists.txt").write_text(PROJECT)
-        presets = {"version": 6, "configurePresets": [preset]}
+        presets = {"version": 6, "configurePresets": [preset, {**preset, "name": "asan"}]}
         (self.root / "CMakePresets.json").write_text(json.dumps(presets))
 
     def mutate(self, *arguments):

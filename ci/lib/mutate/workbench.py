@@ -17,6 +17,8 @@ from .faults import Mutant
 MEASURED_PRESET = "coverage"
 # Code that is injected into other programs, and so never has a sanitizer.
 UNSANITIZED = ("src/tensan/checker/interpose/", "src/tensan/checker/launcher/")
+# The suites that test how the library works with TSan.
+TSAN_SUITES = {"diag", "engine_specimen", "fork", "injection", "races"}
 
 
 @dataclass
@@ -25,8 +27,14 @@ class Verdict:
     caught_by: str | None
 
 
+def is_for_tsan(mutant: Mutant) -> bool:
+    return "tsan" in (mutant.path + mutant.function + mutant.line_text()).lower()
+
+
 def preset_for(mutant: Mutant) -> str:
-    return MEASURED_PRESET if mutant.path.startswith(UNSANITIZED) else mutant.kind.preset
+    if mutant.path.startswith(UNSANITIZED):
+        return MEASURED_PRESET
+    return "tsan" if is_for_tsan(mutant) else mutant.kind.preset
 
 
 def version_of(source: Path) -> str:
@@ -42,7 +50,7 @@ def version_of(source: Path) -> str:
 class Workbench:
     def __init__(self, root: Path, mutants: list[Mutant]) -> None:
         """`mutants` is every one that there is, so that one build serves every seed."""
-        self.source = root / "build/mutate/tensan"
+        self.source = (root / "build/mutate/tensan").resolve()
         self.source.mkdir(parents=True, exist_ok=True)
         self.lock = (self.source.parent / "lock").open("w")
         try:
@@ -79,10 +87,12 @@ class Workbench:
         if not measured.compile(*measured.objects_of(mutant.path)):
             raise Problem(f"{mutant.path} no longer compiles; see {measured.log}")
         tests = self.coverage.tests_of(mutant.path, mutant.line())
-        # Nothing is known of the tests that the measured preset lacks.
-        unmeasured = [name for name in suited.tests if tests and name not in measured.tests]
+        # Coverage says nothing of the code and the tests that only a sanitized build has.
+        if not tests and is_for_tsan(mutant):
+            tests = [name for name in suited.tests if suited.tests[name].label() in TSAN_SUITES]
+        tests += [name for name in suited.tests if name not in measured.tests and name not in tests]
         return [
-            (suited, [name for name in tests if name in suited.tests] + unmeasured),
+            (suited, [name for name in tests if name in suited.tests]),
             (measured, [name for name in tests if name not in suited.tests]),
         ]
 
