@@ -81,6 +81,13 @@ function(tensan_favour_build_time target)
   endif()
 endfunction()
 
+# Coverage costs a fuzzer time. Code that judges a result needs none, and the values that the engine and
+# the operators compare are not bytes of the input, so their branches are enough.
+if("fuzzer" IN_LIST TENSAN_SANITIZERS)
+  set(TENSAN_FUZZ_WITHOUT_COVERAGE -fno-sanitize=fuzzer-no-link)
+  set(TENSAN_FUZZ_ONLY_BRANCHES -fno-sanitize-coverage=trace-cmp,indirect-calls,stack-depth)
+endif()
+
 function(tensan_add_executable target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${target} ${arg_SOURCES})

@@ -10,7 +10,9 @@
 
 longest_input=128
 
-run_fuzzer() { "build/fuzz/bin/$1" -timeout=60 "${@:2}"; }
+# The entropic schedule does work for each input in the corpus whenever it meets a new feature, and
+# naming each new function runs the symbolizer. Together they would take a third of a short run.
+run_fuzzer() { "build/fuzz/bin/$1" -timeout=60 -entropic=0 -print_funcs=0 "${@:2}"; }
 
 name_of_input() { sha1sum <"$1" | cut -d' ' -f1; }
 

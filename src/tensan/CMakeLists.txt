@@ -48,6 +48,7 @@ tensan_add_folders(arithmetic ops/elementwise ops/reduction)
 tensan_add_folders(movement ops/layout ops/indexing ops/ordering)
 tensan_add_folders(learning ops/network ops/detection)
 tensan_add_folders(linalg ops/linalg)
+target_compile_options(tensan_tensan PRIVATE ${TENSAN_FUZZ_ONLY_BRANCHES})
 # simd.cpp includes itself once for each instruction set, so it cannot be in a unity build.
 set_source_files_properties(ops/support/simd.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
@@ -59,6 +60,7 @@ tensan_add_library(check
     check/guard_faults.cpp check/heap.cpp check/memory.cpp check/reach.cpp check/schedulers.cpp
     check/shrink.cpp check/subject.cpp check/team.cpp check/threads.cpp check/values.cpp)
 target_link_libraries(tensan_check PUBLIC tensan_tensan)
+target_compile_options(tensan_check PRIVATE ${TENSAN_FUZZ_WITHOUT_COVERAGE})
 
 # The audit sees the heap through the wrappers in heap.cpp.
 file(STRINGS check/heap.cpp wrapped REGEX "^WRAP\\(")

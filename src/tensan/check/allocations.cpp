@@ -50,7 +50,7 @@ class StarvedCall {
       const ProbeScope unseen(nullptr);
       result.outcome.error = current_message();
     }
-    drain();
+    drain_engine();
     result.blocks_left = probe.live_blocks;
     return result;
   }
@@ -82,16 +82,6 @@ class StarvedCall {
       if (tensor.defined()) tensor.wait();
     }
     return results;
-  }
-
-  // Waits for all tasks, and discards the errors of any that nobody waited for.
-  static void drain() {
-    while (true) {
-      try {
-        return current_engine().wait_all();
-      } catch (...) {  // NOLINT(bugprone-empty-catch): each error is thrown once.
-      }
-    }
   }
 
   const Subject& subject_;

@@ -81,6 +81,8 @@ inline constexpr std::array kChecks = {
 
 // The index of the bounds check. While it is chosen, the other checks' runs are bounds-checked too.
 inline constexpr size_t kBounds = 0;
+inline constexpr size_t kValues = 3;
+static_assert(kChecks[kBounds].name == "bounds" && kChecks[kValues].name == "values");
 
 // Parts that other checks use too.
 
@@ -95,6 +97,9 @@ std::optional<Finding> judge_values(const Subject& subject, const Arrays& output
 // outcome holds the outputs and then any gradients. The call is pushed `calls` times before
 // the first wait.
 std::vector<Outcome> run_on_engine(const Subject& subject, int calls = 1);
+
+// Waits for all tasks, and discards the errors of any that nobody waited for.
+void drain_engine();
 
 // An engine of the audit's own, made on first use. It is never destroyed, since a kernel may keep a
 // tensor.

@@ -177,6 +177,9 @@ void fuzz_operators(std::span<const OpRecord* const> records, std::span<const ui
   CheckSet checks;
   for (size_t i = 0; i < kChecks.size(); ++i)
     checks[i] = kChecks[i].period == 1 || header.rarely(4 * kChecks[i].period);
+  // In a search, most inputs get only the two checks that find the most. These odds share no factor
+  // with those above, which makes the choices independent.
+  if (!is_replaying() && !header.rarely(5)) checks = CheckSet().set(kBounds).set(kValues);
   offer_replay(replay_command(record, &source, options) + " --shrink");
   if (is_replaying()) {
     if (const std::optional<OpCall> call = make_call(record, source, /*timeout_s=*/0))

@@ -113,7 +113,20 @@ std::vector<Outcome> run_on_engine(const Subject& subject, int calls) {
       }
     }
   }
+  // Memory that a worker frees later looks like a leak to a fuzzer, whose leak check is slow.
+  operands.clear();
+  results.clear();
+  drain_engine();
   return outcomes;
+}
+
+void drain_engine() {
+  while (true) {
+    try {
+      return current_engine().wait_all();
+    } catch (...) {  // NOLINT(bugprone-empty-catch): each error is thrown once.
+    }
+  }
 }
 
 void check_schedulers(const Trial& trial) {

@@ -10,7 +10,7 @@ tensan_add_library(engine
     tasks/failures.cpp tasks/graph.cpp tasks/intake.cpp tasks/ready_queue.cpp tasks/shuffled_queue.cpp
     tasks/stall_report.cpp tasks/tsan_reports.cpp
     threads/blas_threads.cpp threads/loop.cpp threads/openmp.cpp)
-
+target_compile_options(tensan_engine PRIVATE ${TENSAN_FUZZ_ONLY_BRANCHES})
 
 # The runtime is linked by path: a consumer's compiler may default to the other one.
 separate_arguments(openmp_flags NATIVE_COMMAND "${OpenMP_CXX_FLAGS}")
