@@ -57,13 +57,15 @@ tensan_add_suite(tensor
     tensor/workspace_test.cpp
   LIBRARIES tensan_test_engines tensan_tensan dlpack::dlpack)
 tensan_add_suite(lapack
-  SOURCES lapack/gesdd_test.cpp lapack/routines_test.cpp
+  SOURCES lapack/call_test.cpp lapack/gesdd_test.cpp lapack/routines_test.cpp
   LIBRARIES tensan_test_engines tensan_tensan tensan_internal_contracts tensan::dep::lapacke)
+target_link_options(lapack_test PRIVATE
+  LINKER:--wrap=LAPACKE_dgeev_work,--wrap=LAPACKE_dgesdd_work,--wrap=LAPACKE_dsyevd_work)
 tensan_add_suite(ops
   SOURCES ops/bipartite_matching_test.cpp ops/call_test.cpp ops/detection_test.cpp
     ops/functions_test.cpp ops/hard_input_test.cpp ops/index_copy_test.cpp ops/scalar_test.cpp
     ops/svd_test.cpp ops/tape_reuse_test.cpp ops/tape_test.cpp
-    ops/large_calls.cpp ops/views_test.cpp
+    ops/large_calls.cpp ops/linalg_test.cpp ops/views_test.cpp
   LIBRARIES tensan_test_engines tensan_check tensan::dep::hwy)
 # The pool counts the same bytes under a sanitizer, and far more slowly.
 if(NOT TENSAN_SANITIZERS)
