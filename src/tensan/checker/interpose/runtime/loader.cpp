@@ -58,16 +58,16 @@ class SymbolSearch {
   std::optional<void*> in_scope(const Module& caller) const {
     if (definers_.empty()) return nullptr;
     if (!are_plain_) return std::nullopt;
-    if (was_loaded_at_startup(definers_[0])) return definers_[0].find(name_);
-    const std::vector<Module> closure = closure_of(caller).modules;
-    const auto first = std::ranges::find_first_of(closure, definers_);
+    void* const earliest = definers_[0].find(name_);
+    if (was_loaded_at_startup(definers_[0])) return earliest;
+    // A library that the earliest definer depends on is taken to be one that it wraps.
+    const std::vector<Module> wrapped = closure_of(definers_[0]).modules;
     const auto is_no_rival = [&](const Module& definer) {
-      return std::ranges::count(closure, definer) > 0 || caller.was_loaded_before(definer);
+      return std::ranges::count(wrapped, definer) > 0 || caller.was_loaded_before(definer);
     };
-    if (first == closure.end() || *first != definers_[0] ||
-        !std::ranges::all_of(definers_, is_no_rival))
+    if (among_dependencies(caller) != earliest || !std::ranges::all_of(definers_, is_no_rival))
       return std::nullopt;
-    return first->find(name_);
+    return earliest;
   }
 
  private:
