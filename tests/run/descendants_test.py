@@ -1,11 +1,13 @@
 """Every descendant's finding reaches the verdict, or the closing line says why it cannot."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
 import sys
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 
 import harness
 from harness import CHECKER, SCALE, RunTest
@@ -29,6 +31,15 @@ int main(int argc, char **argv) {
   }
   cblas_dasum(getenv("FIXED") ? 4 : 5, calloc(4, 8), 1);
 }
+"""
+STARTER_HEADERS = """#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 """
 NOBODY = "MUST(setgid(65534)); MUST(setuid(65534));"
 as_root = unittest.skipUnless(os.geteuid() == 0, "root, to become another user")
@@ -162,13 +173,7 @@ class Unchecked(RunTest):
         self.build("alone", echo, "-static")
         self.build("shared", echo)
         cases = "".join(f"case {i}: {start}; break;\n" for i, start in enumerate(self.STARTS))
-        source = f"""#define _GNU_SOURCE
-#include <fcntl.h>
-#include <spawn.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/wait.h>
-#include <unistd.h>
+        source = f"""{STARTER_HEADERS}
 int main(int argc, char **argv) {{
   char *file = argv[2], *words[] = {{file, "a", NULL}}, line[99];
   pid_t child;
@@ -183,6 +188,52 @@ int main(int argc, char **argv) {{
                     self.assertEqual((result.returncode, result.stdout), (0, output))
                     ending = r"1 program not checked \(alone\): .*" if file == "alone" else "linked"
                     self.assertRegex(result.stderr, ending + r"\n\Z")
+
+    def test_a_start_has_its_usual_result_and_is_named_by_its_file(self):
+        echo = """#include <stdio.h>
+int main(int n, char **v, char **e) {
+  for (int i = 1; i < n; ++i) printf("%s", v[i]);
+  printf("%.3s", *e ? *e : "");
+}"""
+        self.build("alone", echo, "-static")
+        words = [f'"{letter}"' for letter in "abcde"]
+        # A call, what the program prints, and the name of the unchecked program.
+        rows = [
+            *(
+                (f'execle("alone", "x", {", ".join([*words[:n], "NULL"])}, LIST("K=v"))',
+                 "abcde"[:n] + "K=v", "alone")
+                for n in range(6)
+            ),
+            ('execve("alone", LIST("x"), NULL)', "", "alone"),
+            ('execve("alone", LIST("x"), LIST("TENSAN_RUNS=1", "TENSAN_FUN=1"))', "TEN", "alone"),
+            ('execve("alone", LIST("x"), LIST("A=1", "TENSAN_RUN=another"))', "A=1", None),
+            ('execveat(AT_FDCWD, "alone", LIST("x"), NULL, AT_EMPTY_PATH)', "", "alone"),
+            ('(clearenv(), system("exit 3"))', "768", "sh"),
+            ('(clearenv(), pclose(popen("exit 3", "r")))', "768", "sh"),
+            ('popen("true", "x") == NULL', "1", None),
+            ('execl("absent", "x", NULL)', "-1", None),
+            ('execv(argv[argc], LIST("x"))', "-1", None),
+            ('execveat(-1, argv[argc], LIST("x"), environ, AT_EMPTY_PATH)', "-1", None),
+            ('execveat(-1, "", (char **)argv[argc], environ, AT_EMPTY_PATH)', "-1", None),
+            ('execle("alone", argv[argc], LIST("K=v"))', "K=v", "alone"),
+            ('posix_spawn(NULL, "absent", NULL, NULL, LIST("x"), environ) == ENOENT', "1", None),
+        ]
+        cases = "".join(f'case {i}: printf("%d", {row[0]}); break;\n' for i, row in enumerate(rows))
+        source = f"""{STARTER_HEADERS}#define LIST(...) ((char *[]){{__VA_ARGS__, NULL}})
+int main(int argc, char **argv) {{ switch (atoi(argv[1])) {{ {cases} }} }}"""
+        parent = self.build("parent", source)
+        # The launcher waits a moment for each unchecked program, so these run side by side.
+        with ThreadPoolExecutor(len(rows)) as pool:
+            results = pool.map(lambda i: self.tensan("run", parent, str(i)), range(len(rows)))
+        for (call, output, name), result in zip(rows, results):
+            with self.subTest(call):
+                self.assertEqual((result.returncode, result.stdout), (0, output), result.stderr)
+                named = re.findall(r"not checked \((.*?)\)", result.stderr)
+                self.assertEqual(named, [name] if name else [])
+
+    def test_a_program_that_has_no_launcher_may_start_another(self):
+        result = self.check("env", "--unset=TENSAN_RUN", "env", "echo", "started")
+        self.assertEqual((result.returncode, result.stdout), (0, "started\n"))
 
     def test_a_child_without_the_environment_is_named(self):
         scale = self.build("scale", SCALE, "-lblas")

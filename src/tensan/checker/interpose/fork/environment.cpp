@@ -9,6 +9,7 @@
 #include "tensan/base/system/clock.h"
 #include "tensan/base/text/text.h"
 #include "tensan/checker/interpose/fork/fork.h"
+#include "tensan/checker/interpose/fork/nullable.h"
 #include "tensan/checker/interpose/runtime/per_thread.h"
 #include "tensan/checker/interpose/runtime/python.h"
 #include "tensan/checker/interpose/runtime/session.h"
@@ -26,10 +27,9 @@ constexpr int64_t kLeastWaitMs = 300;
 constexpr int64_t kLongestWaitMs = 1100;
 
 struct Reader {
-  std::atomic<uint64_t> reads;
   std::atomic<int64_t> last_read_ms;
   std::atomic<int64_t> longest_pause_ms;
-  std::atomic<uint64_t> reads_when_last_watched;
+  std::atomic<bool> has_read;  // Since the last write.
 
   // A writer that is waiting asks for the next read's stack.
   enum class Request : uint8_t { kNone, kAsked, kAnswering, kAnswered };
@@ -56,8 +56,8 @@ void note_read(const CallSite& site) {
   reader->longest_pause_ms.store(
       pause > kRecentMs ? 0 : std::max(pause, reader->longest_pause_ms.load(kRelaxed)), kRelaxed);
   reader->last_read_ms.store(now, kRelaxed);
+  reader->has_read.store(true, kRelaxed);
 
-  reader->reads.store(reader->reads.load(kRelaxed) + 1, kRelaxed);
   if (auto asked = Reader::Request::kAsked;
       reader->request.load(kRelaxed) == asked &&
       reader->request.compare_exchange_strong(asked, Reader::Request::kAnswering)) {
@@ -73,9 +73,8 @@ const ThreadRecord* catch_reader(const void* caller) {
   constinit static std::atomic<int64_t> budget_ms{kBudgetMs};
   int64_t wait_ms = 0;
   Readers::for_each_other([&](const ThreadRecord& thread, Reader& reader) {
-    const uint64_t reads = reader.reads;
-    const bool has_read_since = reader.reads_when_last_watched.exchange(reads) != reads;
-    if (has_read_since && thread.is_live() && now_ms() - reader.last_read_ms < kRecentMs) {
+    if (reader.has_read.exchange(false) && thread.is_live() &&
+        now_ms() - reader.last_read_ms < kRecentMs) {
       wait_ms =
           std::max(wait_ms, std::min(kLeastWaitMs + (2 * reader.longest_pause_ms), kLongestWaitMs));
     }
@@ -100,24 +99,26 @@ const ThreadRecord* catch_reader(const void* caller) {
     internal::pause_briefly();
     caught = move_requests(Reader::Request::kAnswered, Reader::Request::kNone);
   }
-  move_requests(Reader::Request::kAsked, Reader::Request::kNone);
   return caught;
 }
 
-bool is_set(const char* name) { return name != nullptr && TENSAN_NEXT(getenv)(name) != nullptr; }
+bool is_set(const char* name) {
+  return nullable(name) != nullptr && TENSAN_NEXT(getenv)(name) != nullptr;
+}
 
 // In a fork handler even a call that changes nothing is a fault, since it takes
 // glibc's environment lock.
 void before_write(const CallSite& site, std::string_view function, const char* text,
                   bool changes = true) {
-  if (!is_watching() || (!has_other_threads() && !is_in_fork_with_other_threads())) return;
+  if (!has_other_threads() && !is_in_fork_with_other_threads()) return;
   start_session();
+  if (!is_watching()) return;
   const OwnWork own_work;
   // Show only the variable's name, since its value may be a secret.
-  std::string_view assignment = text != nullptr ? text : "";
-  const std::string call =
-      fmt::format("{}({})", function,
-                  text != nullptr ? internal::quote(internal::take_field(assignment, '=')) : "");
+  const bool has_text = nullable(text) != nullptr;
+  std::string_view assignment = has_text ? text : "";
+  const std::string call = fmt::format(
+      "{}({})", function, has_text ? internal::quote(internal::take_field(assignment, '=')) : "");
   if (is_in_fork_with_other_threads()) {
     report_here(
         {.kind = internal::kEnvWriteAtFork,

@@ -12,6 +12,7 @@
 #include <cstdlib>
 
 #include "tensan/base/text/writer.h"
+#include "tensan/checker/interpose/fork/nullable.h"
 #include "tensan/checker/interpose/runtime/interpose.h"
 #include "tensan/checker/interpose/runtime/launcher.h"
 
@@ -33,7 +34,7 @@ bool is_for_another_launcher(char* const* environment) {
 template <class Start>
 void launch(const char* file, const char* shown_as, char* const* environment, const Start& start) {
   const bool is_noted =
-      board() != nullptr && file != nullptr && !is_for_another_launcher(environment);
+      board() != nullptr && nullable(file) != nullptr && !is_for_another_launcher(environment);
   if (is_noted) board()->launches.add(file, shown_as != nullptr ? shown_as : file);
   if (!start() && is_noted) board()->launches.remove(file);
 }
@@ -52,7 +53,7 @@ int replace_from_descriptor(int fd, char* const* arguments, char* const* environ
   internal::FixedText<16> number;
   number.print("{}", fd);
   return replace_process(number.c_str(), environment, exec,
-                         arguments != nullptr ? arguments[0] : nullptr);
+                         nullable(arguments) != nullptr ? arguments[0] : nullptr);
 }
 
 template <class Spawn>
@@ -68,7 +69,8 @@ int with_argument_array(const char* first, va_list rest, const Use& use) {
   size_t count = 0;
   va_list counted;
   va_copy(counted, rest);
-  for (const char* each = first; each != nullptr; each = va_arg(counted, const char*)) ++count;
+  for (const char* each = nullable(first); each != nullptr; each = va_arg(counted, const char*))
+    ++count;
   va_end(counted);
   auto** const arguments = static_cast<char**>(alloca((count + 1) * sizeof(char*)));
   arguments[0] = const_cast<char*>(first);
@@ -80,6 +82,7 @@ int with_argument_array(const char* first, va_list rest, const Use& use) {
 }  // namespace tensan::checker
 
 using tensan::checker::launch;
+using tensan::checker::nullable;
 using tensan::checker::replace_from_descriptor;
 using tensan::checker::replace_process;
 using tensan::checker::with_argument_array;
@@ -108,7 +111,7 @@ TENSAN_EXPORT int fexecve(int fd, char* const* argv, char* const* envp) noexcept
 TENSAN_EXPORT int execveat(int fd, const char* path, char* const* argv, char* const* envp,
                            int flags) noexcept {
   const auto exec = [&] { return TENSAN_NEXT(execveat)(fd, path, argv, envp, flags); };
-  return (flags & AT_EMPTY_PATH) != 0 && *path == '\0'
+  return (flags & AT_EMPTY_PATH) != 0 && nullable(path) != nullptr && *path == '\0'
              ? replace_from_descriptor(fd, argv, envp, exec)
              : replace_process(path, envp, exec);
 }

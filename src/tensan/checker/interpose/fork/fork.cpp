@@ -53,6 +53,7 @@ void in_child() {
 
 template <class Function>
 auto around_fork(const CallSite& site, const Function& function) {
+  start_session();
   follow_forks();
   const Fork fork = {record_origin(site), has_other_threads()};
   const Fork* const outer = std::exchange(under_way, &fork);

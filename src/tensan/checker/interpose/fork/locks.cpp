@@ -183,8 +183,7 @@ int lock_or_report(pthread_rwlock_t* lock, int (*wait)(pthread_rwlock_t*), Timed
 using namespace tensan::checker;
 
 TENSAN_EXPORT int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
-  if (inheritance.fork != nullptr && peek(mutex->__data.__lock) != 0 && may_be_orphaned())
-      [[unlikely]] {
+  if (may_be_orphaned() && peek(mutex->__data.__lock) != 0) [[unlikely]] {
     if (const int status = lock_in_child(mutex); status != EBUSY) return status;
   }
   return TENSAN_NEXT(pthread_mutex_lock)(mutex);

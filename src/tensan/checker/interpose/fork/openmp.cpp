@@ -164,6 +164,7 @@ void note_new_thread(ThreadRecord& thread, const CallSite& site) {
   const Module runtime = checks.openmp ? runtime_that_calls(site) : Module(nullptr);
   if (!runtime || own_thread_record == nullptr) return;
   start_session();
+  if (!checks.openmp) return;  // The options may only now have been read.
   const OwnWork own_work;
   check_mixture(runtime, site);
   if (!is_gnu(runtime) || ask(runtime, "omp_get_level") != 1) return;
