@@ -66,15 +66,15 @@ int spawn(const char* file, char* const* environment, const Spawn& next) {
 // Calls `use` with the arguments as an array. `rest` is then at what follows the closing null.
 template <class Use>
 int with_argument_array(const char* first, va_list rest, const Use& use) {
-  size_t count = 0;
+  size_t count = 1;  // With the closing null.
   va_list counted;
   va_copy(counted, rest);
   for (const char* each = nullable(first); each != nullptr; each = va_arg(counted, const char*))
     ++count;
   va_end(counted);
-  auto** const arguments = static_cast<char**>(alloca((count + 1) * sizeof(char*)));
+  auto** const arguments = static_cast<char**>(alloca(count * sizeof(char*)));
   arguments[0] = const_cast<char*>(first);
-  for (size_t i = 1; i <= count; ++i) arguments[i] = va_arg(rest, char*);
+  for (size_t i = 1; i < count; ++i) arguments[i] = va_arg(rest, char*);
   return use(arguments);
 }
 
