@@ -2,10 +2,12 @@
 // of the report may be lost, and the process must still die by its first signal.
 
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <csignal>
 #include <cstring>
 #include <set>
@@ -14,9 +16,15 @@
 #include "tensan/base/sanitizers/tsan.h"
 #include "tensan/base/system/thread.h"
 #include "tensan/diag/crash/last_words.h"
+#include "tensan/diag/crash/step_timer.h"
 #include "tensan/diag/crash_handler.h"
+#include "tensan/diag/output/output.h"
+#include "tensan/diag/report.h"
 #include "tensan/diag/task_context.h"
+#include "tests/diag/harness.h"
+#include "tests/diag/timers.h"
 #include "tests/support/child.h"
+#include "tests/support/eventually.h"
 #include "tests/support/faults.h"
 
 namespace tensan::test {
@@ -46,9 +54,8 @@ const std::vector<Part>& parts() {
 
 constinit int steps_to_spare = -1;
 void (*trouble)() = nullptr;
+void (*before_each_step)(std::string_view step) = nullptr;
 constinit std::atomic<pid_t> bystander = 0;
-
-void say(std::string_view text) { opaque(write(STDERR_FILENO, text.data(), text.size())); }
 
 void crash() {
   std::signal(SIGABRT, [](int) { say("the program's own handler\n"); });
@@ -117,26 +124,6 @@ TEST(CrashStep, ThatFaultsLosesOnlyItsOwnPart) {
   });
 }
 
-// Brings the earliest of the process's timers forward, so that the test need not wait for it.
-void hang_until_timeout() {
-  // Timers are numbered in sequence, so the report's two come just before a new one.
-  int newest = 0;
-  syscall(SYS_timer_create, CLOCK_MONOTONIC, nullptr, &newest);
-  int earliest = -1;
-  time_t least_seconds = INT32_MAX;
-  for (const int timer : {newest - 2, newest - 1}) {
-    itimerspec left = {};
-    syscall(SYS_timer_gettime, timer, &left);
-    if (left.it_value.tv_sec > 0 && left.it_value.tv_sec < least_seconds) {
-      earliest = timer;
-      least_seconds = left.it_value.tv_sec;
-    }
-  }
-  const itimerspec soon = {.it_interval = {}, .it_value = {.tv_sec = 0, .tv_nsec = 1'000'000}};
-  syscall(SYS_timer_settime, earliest, 0, &soon, nullptr);
-  while (opaque(true)) syscall(SYS_sched_yield);
-}
-
 TEST(CrashStep, ThatHangsLosesOnlyItsOwnPart) {
   disturb_each_step(hang_until_timeout, [](const std::string& step, const Outcome& outcome) {
     // This late in the report, a timeout kills the process, so the next step is lost too.
@@ -148,7 +135,8 @@ TEST(CrashStep, ThatHangsLosesOnlyItsOwnPart) {
 
 TEST(CrashStep, IsNotDisturbedByOtherSignals) {
   const auto send_signals = [] {
-    for (const int signal : {SIGTERM, SIGINT, SIGPIPE})
+    for (const int signal :
+         {SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGPWR, internal::StepTimer::signal()})
       syscall(SYS_tgkill, getpid(), gettid(), signal);
     syscall(SYS_tgkill, getpid(), bystander.load(), SIGBUS);
   };
@@ -158,9 +146,134 @@ TEST(CrashStep, IsNotDisturbedByOtherSignals) {
   });
 }
 
+constexpr const char* kPatient = "symbolizer=/nonexistent:report_timeout_ms=1000000";
+
+// A step is interrupted at the first of its limits, and the process is killed at the second.
+TEST(CrashStep, HasLimitsThatAreMultiplesOfTheTimeout) {
+  const Outcome outcome = run_alone(kPatient, [] {
+    before_each_step = [](std::string_view step) {
+      say(fmt::format("<{}", step));
+      for (const ArmedTimer& timer : armed_timers())
+        say(fmt::format(" {}", std::round(timer.seconds_left / 1000)));
+      say(">");
+    };
+    install_crash_handler();
+    std::abort();
+  });
+  EXPECT_EQ(outcome.count(" 1 2>"), 10U) << outcome.output;
+  EXPECT_TRUE(outcome.says(fmt::format(
+      "<looking up names 2 4>.*<listing the threads 3 6>.*<the earlier terminate handler 1>"
+      "<the earlier signal handler {}>",
+      internal::has_sanitizer() ? 6 : 1)));
+  EXPECT_FALSE(outcome.says("every thread"));
+}
+
+TEST(CrashStep, BlocksAllButFaultsAndTimeouts) {
+  const Outcome outcome = run_alone(kPatient, [] {
+    before_each_step = [](std::string_view) {
+      uint64_t blocked = 0;
+      syscall(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, &blocked, sizeof blocked);
+      for (int signal = 1; signal <= internal::StepTimer::signal(); ++signal) {
+        const bool is_open = (blocked >> (signal - 1)) % 2 == 0;
+        if (is_open && signal != SIGKILL && signal != SIGSTOP) say(fmt::format("{} ", signal));
+      }
+      _exit(0);
+    };
+    install_crash_handler();
+    std::abort();
+  });
+  EXPECT_EQ(outcome.output, fmt::format("{} {} {} {} {} {} {} ", SIGILL, SIGABRT, SIGBUS, SIGFPE,
+                                        SIGSEGV, SIGALRM, internal::StepTimer::signal()));
+}
+
+TEST(CrashStep, WaitsForAnotherThreadsReportButNotForEver) {
+  const Outcome outcome = run_alone(kPatient, [] {
+    before_each_step = [](std::string_view step) {
+      if (step == "waiting for another report") hurry_next_timer();
+    };
+    install_crash_handler();
+    static std::optional<internal::ReportLock> lock;
+    const Bystander stuck("stuck", [] { lock.emplace(); });
+    std::abort();
+  });
+  EXPECT_TRUE(outcome.died_by(SIGABRT));
+  EXPECT_TRUE(outcome.says("note: waiting for another report took longer"));
+}
+
+TEST(CrashStep, AnErrorOnAnotherThreadNeitherHoldsItUpNorEndsTheProcess) {
+  const Scratch scratch;
+  for (const std::string halts : {"0", "1"}) {
+    const std::string options = "report_timeout_ms=20000:symbolizer=" + scratch.write_symbolizer() +
+                                ":halt_on_error=" + halts + ":json_path=" + scratch.path(halts);
+    const Outcome outcome = run_alone(options, [] {
+      static std::atomic<bool> is_crashing = false;
+      before_each_step = [](std::string_view) {
+        is_crashing = true;
+        struct stat json = {};
+        const char* const path = internal::report_settings().json_path.c_str();
+        eventually([&] { return stat(path, &json) == 0 && json.st_size > 0; });
+      };
+      install_crash_handler();
+      std::thread(std::abort).detach();
+      eventually([] { return is_crashing.load(); });
+      internal::report({internal::kHang, "meanwhile"});
+    });
+    EXPECT_TRUE(outcome.died_by(SIGABRT));
+    EXPECT_TRUE(outcome.says("SUMMARY: tensan: hang.*SUMMARY: tensan: crash"));
+    EXPECT_FALSE(outcome.says("note: "));
+  }
+}
+
+TEST(CrashStep, ThatHangsInAChildOfACrashingParentIsOnlySkipped) {
+  const Outcome outcome = run_alone(kPatient, [] {
+    std::signal(SIGABRT, [](int) {
+      before_each_step = [](std::string_view step) {
+        if (step == "reading the task") hang_until_timeout();
+      };
+      if (_Fork() == 0) raise(SIGILL);
+      int status = 0;
+      wait(&status);
+      _exit(WIFSIGNALED(status) ? WTERMSIG(status) : 0);
+    });
+    install_crash_handler();
+    std::abort();
+  });
+  EXPECT_TRUE(outcome.exited_with(SIGILL));
+  EXPECT_TRUE(outcome.says("SIGILL.*note: reading the task took longer"));
+}
+
+// Says which of the program's own handlers are called after the report.
+std::string earlier_handlers_called(void (*end)(), void (*after_terminate_handler)()) {
+  const Outcome outcome = run_alone(kPatient, [&] {
+    static void (*then)() = after_terminate_handler;
+    std::set_terminate([] { say("terminate "), then(); });
+    std::signal(SIGABRT, [](int) { say("SIGABRT "); });
+    std::signal(SIGILL, [](int) { say("SIGILL "); });
+    install_crash_handler();
+    end();
+  });
+  EXPECT_TRUE(outcome.died_by(SIGABRT));
+  const std::string text = outcome.output.substr(0, outcome.output.find("qemu"));
+  return text.substr(text.rfind('\n') + 1);
+}
+
+TEST(CrashStep, EarlierHandlersGetOnlyWhatTheyWouldHaveGot) {
+  EXPECT_EQ(earlier_handlers_called(std::abort, std::abort), "SIGABRT ");
+  EXPECT_EQ(earlier_handlers_called(std::terminate, std::abort), "terminate SIGABRT ");
+  EXPECT_EQ(earlier_handlers_called(std::terminate, [] { raise(SIGILL); }), "terminate ");
+  const auto abort_in_report = [] {
+    before_each_step = [](std::string_view step) {
+      if (step == "reading the task") std::abort();
+    };
+    std::terminate();
+  };
+  EXPECT_EQ(earlier_handlers_called(abort_in_report, std::abort), "terminate SIGABRT ");
+}
+
 }  // namespace
 
 extern "C" void tensan_before_crash_step(const char* activity) {
+  if (before_each_step != nullptr) before_each_step(activity);
   if (trouble == nullptr || steps_to_spare-- != 0) return;
   for (const char* text : {"<<", activity, ">>\n"}) say(text);
   trouble();

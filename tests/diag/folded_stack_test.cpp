@@ -3,12 +3,17 @@
 #include <alloca.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
+#include <csignal>
 #include <string>
 #include <utility>
+#include <vector>
 
+#include "tensan/base/arch/context.h"
 #include "tensan/base/build.h"
 #include "tensan/base/random.h"
+#include "tensan/diag/stack_trace.h"
 #include "tests/support/faults.h"
 
 namespace tensan::internal {
@@ -42,6 +47,18 @@ TEST(FoldedStack, FoldsThreeOrMoreRepetitions) {
   EXPECT_EQ(spell(fold("xaaaaaym"), false), "x(a)5ym");
   EXPECT_EQ(spell(fold("xabcabcabcabcabm"), false), "x(abc)4abm");
   EXPECT_EQ(spell(fold("aaabcbcbcm"), false), "(a)3(bc)3m");
+  EXPECT_EQ(spell(fold("aaabbbcccm"), false), "(a)3(b)3(c)3m");
+  EXPECT_EQ(spell(fold("aaababam"), false), "(a)3babam") << "a fold starts no other";
+}
+
+TEST(FoldedStack, KeepsLaterFramesUnfoldedOnceItsFoldsAreUsedUp) {
+  std::string frames;
+  std::string expected;
+  for (char letter = 'a'; letter < 'a' + 18; ++letter) {
+    frames += std::string(3, letter);
+    expected += letter < 'a' + 16 ? std::string{'(', letter, ')', '3'} : std::string(3, letter);
+  }
+  EXPECT_EQ(spell(fold(frames), false), expected);
 }
 
 TEST(FoldedStack, AccountsForEveryFrame) {
@@ -70,6 +87,66 @@ TEST(FoldedStack, ManySmallFramesCanOutweighALargeOne) {
   EXPECT_EQ(stack.largest().frames, 100U);
 }
 
+TEST(FoldedStack, AFramesSizeNeedsItsOwnStackPointerAndAHigherOne) {
+  const auto usage_of = [](std::initializer_list<uintptr_t> pointers) {
+    FoldedStack stack;
+    for (const uintptr_t sp : pointers) stack.add(code.data(), sp);
+    return std::pair(stack.largest().bytes, stack.largest().frames);
+  };
+  using Usage = std::pair<uint64_t, uint64_t>;
+  EXPECT_EQ(usage_of({16, 48, 64}), Usage(48, 2));
+  EXPECT_EQ(usage_of({0, 48, 64}), Usage(16, 1));
+  EXPECT_EQ(usage_of({48, 48, 16, 32}), Usage(16, 1));
+  EXPECT_EQ(usage_of({16, UINTPTR_MAX}), Usage(UINT32_MAX, 1));
+}
+
+TEST(FoldedStack, AFunctionDoesNotInheritTheUsageOfOneThatItEvicts) {
+  FoldedStack stack;
+  uintptr_t sp = 0;
+  for (char& function : code) stack.add(&function, sp += 32);
+  stack.add(code.data(), sp + 1000);
+  EXPECT_EQ(stack.largest().address, &code.back());
+  EXPECT_EQ(stack.largest().bytes, 1000U);
+  EXPECT_EQ(stack.largest().frames, 1U);
+}
+
+std::vector<void*> first_frames(std::span<void* const> frames, size_t count) {
+  return {frames.begin(), frames.begin() + static_cast<ptrdiff_t>(std::min(count, frames.size()))};
+}
+
+[[gnu::noinline]] void expect_walk_to_match_a_trace() {
+  FoldedStack stack;
+  stack.walk_from(__builtin_return_address(0));
+  EXPECT_EQ(first_frames(stack.frames(), 5), first_frames(StackTrace::capture(1).frames(), 5));
+  EXPECT_LT(stack.largest().bytes, 1U << 20) << "the first frame's stack pointer is unknown";
+}
+
+TEST(FoldedStack, AWalkFindsTheReturnAddresses) {
+  expect_walk_to_match_a_trace();
+  test::keep_frame();
+}
+
+TEST(FoldedStack, AWalkThroughASignalFindsTheInterruptedInstruction) {
+  static FoldedStack from_handler;
+  static FoldedStack from_signal;
+  static void* interrupted = nullptr;
+  struct sigaction action = {};
+  action.sa_flags = static_cast<int>(SA_SIGINFO | SA_RESETHAND);
+  action.sa_sigaction = [](int, siginfo_t*, void* context) {
+    from_handler.walk_from(__builtin_return_address(0));
+    from_signal.walk_from_signal(*static_cast<ucontext_t*>(context));
+    interrupted = as_return_address(instruction_pointer(*static_cast<ucontext_t*>(context)));
+  };
+  sigaction(SIGUSR1, &action, nullptr);
+  raise(SIGUSR1);
+  const std::span<void* const> frames = from_signal.frames();
+  ASSERT_GT(frames.size(), 3U);
+  EXPECT_EQ(frames.front(), interrupted);
+  EXPECT_NE(frames.back(), nullptr);
+  ASSERT_GT(from_handler.frames().size(), frames.size());
+  EXPECT_TRUE(std::ranges::equal(from_handler.frames().last(frames.size()), frames));
+}
+
 // Walks the stack while the caller's frame says that it was called by itself, from this same place.
 [[gnu::noinline]] TENSAN_UNINSTRUMENTED void walk_in_circle(FoldedStack& stack, void* record) {
   auto* const saved = static_cast<void* volatile*>(record);
@@ -94,7 +171,7 @@ TEST(FoldedStack, AWalkThatGoesInACircleEnds) {
   FoldedStack stack;
   be_own_caller(stack);
   ASSERT_EQ(stack.folds().size(), 1U);
-  EXPECT_GT(stack.folds()[0].times, 1000U);
+  EXPECT_GT(stack.folds()[0].times, (8U << 20) / 16) << "an 8 MiB stack must be walked to its end";
 }
 
 }  // namespace

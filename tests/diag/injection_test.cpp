@@ -8,10 +8,15 @@
 #include <csignal>
 #include <cstdio>
 #include <optional>
+#include <thread>
 
+#include "tensan/base/system/clock.h"
+#include "tensan/diag/crash/thread_stacks.h"
 #include "tensan/diag/crash_handler.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/report.h"
+#include "tensan/diag/unwind/unwinder.h"
+#include "tests/diag/harness.h"
 #include "tests/support/alone.h"
 #include "tests/support/errors.h"
 #include "tests/support/faults.h"
@@ -70,10 +75,35 @@ TEST(FailingUnwinder, CrashesUnderAnError) {
   const Outcome outcome = run_alone("", [] {
     install_crash_handler();
     before_unwinding = fault;
-    const Error error("the original message");
+    std::thread([] { const Error error("the original message"); }).join();
   });
   EXPECT_TRUE(outcome.died_by(SIGSEGV));
   EXPECT_TRUE(outcome.says("for this error: the original message\n.*SUMMARY: tensan: crash"));
+}
+
+TEST(SlowUnwinder, HoldsUpAFork) {
+  static double seconds_waited = 0;
+  before_unwinding = [] {
+    std::thread([] {
+      const internal::Stopwatch watch;
+      internal::unwinder_gate().close(/*patience_seconds=*/0.05);
+      seconds_waited = watch.seconds();
+      internal::unwinder_gate().open();
+    }).join();
+    return true;
+  };
+  EXPECT_FALSE(StackTrace::capture().empty());
+  EXPECT_GE(seconds_waited, 0.05);
+}
+
+TEST(FailingUnwinder, IsTriedAgainForAnotherThreadsStack) {
+  check_alone("symbolizer=/nonexistent:report_timeout_ms=20000", [] {
+    const Bystander other("bystander");
+    Capture errors;
+    before_unwinding = [] { return false; };
+    internal::list_threads(nullptr);
+    EXPECT_TRUE(errors.take().says("'bystander':\n    #0 ~injection_test~\n    #1 ~\n    #2 "));
+  });
 }
 
 Outcome crash_with_unwinder(bool (*behaviour)()) {
@@ -159,7 +189,8 @@ TEST(FailingAllocation, AnErrorKeepsItsMessage) {
   EXPECT_TRUE(an_allocation_failed());
   EXPECT_STREQ(error.what(), "svd: more than a short string holds");
   EXPECT_FALSE(error.trace().empty());
-  EXPECT_TRUE(long_message.starts_with(cut.what()) && std::string_view(cut.what()).size() >= 255);
+  EXPECT_EQ(cut.what(), long_message.substr(0, 255));
+  EXPECT_EQ(cut.in_context("later").what(), "later: " + long_message.substr(0, 255));
   EXPECT_STREQ(formatted.data(), "expected 3 elements, but got 4");
 }
 
@@ -197,6 +228,19 @@ TEST(FailingAllocation, AFindingIsPrintedWhicheverAllocationFails) {
   EXPECT_GT(outcome.count("note: there was no memory"), 5U);
   EXPECT_EQ(outcome.count("intact\n    #0 0x"), outcome.count("attempt\n"));
   EXPECT_EQ(outcome.count("SUMMARY"), outcome.count("attempt\n"));
+}
+
+TEST(FailingAllocation, AFindingThatWasSuppressedByNameStaysSo) {
+  const Scratch scratch;
+  check_alone("suppressions=" + scratch.write("rules", "hang:^main$"), [] {
+    const internal::Finding finding = {
+        internal::kHang, "known", {internal::stack_at("", StackTrace::capture())}};
+    internal::report(finding);
+    allow_allocations(0);
+    const bool counts = internal::report_unless_suppressed(finding);
+    allow_allocations(-1);
+    EXPECT_FALSE(counts);
+  });
 }
 
 TEST(FailingAllocation, ACrashReportNeedsNone) {

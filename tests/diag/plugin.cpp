@@ -15,3 +15,9 @@ extern "C" [[gnu::visibility("default")]] void call_back(void (*callback)()) {
   plugin::outlined(callback);
   asm volatile("");
 }
+
+// Stands in for the checker's library, which gives a linked program its launcher.
+extern "C" {
+[[gnu::visibility("default")]] const void* offered_launcher = nullptr;
+[[gnu::visibility("default")]] const void* tensan_launcher_v1() { return offered_launcher; }
+}

@@ -5,9 +5,10 @@
 
 #include <array>
 #include <cstdio>
-#include <cstdlib>
+#include <vector>
 
 #include "tensan/diag/crash_handler.h"
+#include "tests/diag/harness.h"
 #include "tests/support/alone.h"
 #include "tests/support/errors.h"
 #include "tests/support/faults.h"
@@ -109,12 +110,62 @@ TEST(StackTrace, ForgetsTheNamesInAnUnloadedLibrary) {
   EXPECT_TRUE(outcome.says(std::string(kNamedFrames) + ".*" + kStrippedFrames));
 }
 
-TEST(StackTraceDeathTest, TheDepthIsAnOption) {
-  const auto capture = [] {
-    setenv("TENSAN_OPTIONS", "stack_trace_depth=3", 1);
-    std::exit(static_cast<int>(StackTrace::capture().frames().size()));
+std::vector<void*> frames_of(const StackTrace& trace) {
+  return {trace.frames().begin(), trace.frames().end()};
+}
+
+// Captures with `depth` more frames on the stack, each of which adds its return address to `chain`.
+[[gnu::noinline]] void capture_below(int depth, size_t skip, std::vector<void*>& chain,
+                                     StackTrace& trace) {
+  // Two places of call make neighbouring frames differ.
+  if (depth == 0) {
+    trace = StackTrace::capture(skip);
+  } else if (depth % 3 == 0) {
+    capture_below(depth - 1, skip, chain, trace);
+    asm volatile("nop");
+  } else {
+    capture_below(depth - 1, skip, chain, trace);
+  }
+  chain.push_back(__builtin_return_address(0));
+}
+
+TEST(StackTrace, SkipsUpToEightFramesAndKeepsAsManyAsTheOptionSays) {
+  for (const size_t depth : {0U, 1U, 3U, 64U}) {
+    test::check_alone("stack_trace_depth=" + std::to_string(depth), [&] {
+      for (const size_t skip : {1U, 2U, 8U, 9U, 1000U}) {
+        std::vector<void*> chain;
+        StackTrace trace;
+        capture_below(80, skip, chain, trace);
+        const auto expected = std::span(chain).subspan(std::min<size_t>(skip, 8) - 1, depth);
+        EXPECT_EQ(frames_of(trace), std::vector(expected.begin(), expected.end())) << skip;
+      }
+    });
+  }
+}
+
+TEST(StackTrace, SkippingPastTheOutermostFrameLeavesNothing) {
+  const auto main = [](void*) -> void* {
+    const size_t size = StackTrace::capture().frames().size();
+    for (size_t skip = 0; skip <= 8; ++skip)
+      EXPECT_EQ(StackTrace::capture(skip).frames().size(), size - std::min(size, skip));
+    return nullptr;
   };
-  EXPECT_EXIT(capture(), testing::ExitedWithCode(3), "");
+  pthread_t thread;
+  ASSERT_EQ(pthread_create(&thread, nullptr, main, nullptr), 0);
+  pthread_join(thread, nullptr);
+}
+
+TEST(StackTrace, IsAValue) {
+  std::vector<void*> frames;
+  std::array<char, StackTrace::kMaxFrames + 1> code = {};
+  for (char& each : code) frames.push_back(&each);
+  StackTrace trace = StackTrace::capture(1);
+  const std::vector<void*> captured = frames_of(trace);
+  trace = *test::opaque(&trace);
+  EXPECT_EQ(frames_of(trace), captured);
+  trace = StackTrace(frames);
+  frames.resize(StackTrace::kMaxFrames);
+  EXPECT_EQ(frames_of(trace), frames);
 }
 
 TEST(StackTrace, LibunwindDoesNotTakeOverExceptions) {

@@ -1,10 +1,13 @@
 #include "tensan/diag/output/suppressions.h"
 
+#include <fnmatch.h>
+
 #include "tensan/diag/crash_handler.h"
 #include "tensan/diag/files/text_file.h"
 #include "tensan/diag/report.h"
 #include "tests/support/alone.h"
 #include "tests/support/errors.h"
+#include "tests/support/seeds.h"
 
 namespace tensan::test {
 namespace {
@@ -63,6 +66,42 @@ TEST(Suppressions, Patterns) {
   EXPECT_FALSE(pattern_matches("b$", "abc"));
   EXPECT_FALSE(pattern_matches("^ab*bc$", "abc"));
   EXPECT_FALSE(pattern_matches("*", ""));
+}
+
+TEST(Suppressions, PatternsAgreeWithTheShells) {
+  for_each_seed(5000, [](Random& random) {
+    const auto word = [&](std::string_view letters, uint64_t size) {
+      std::string text;
+      while (text.size() < size) text += letters[random.below(letters.size())];
+      return text;
+    };
+    const std::string text = word("ab", 1 + random.below(5));
+    const std::string middle = word("ab*", random.below(5));
+    const bool at_start = random.below(2) == 0;
+    const bool at_end = random.below(2) == 0;
+    const std::string pattern = (at_start ? "^" : "") + middle + (at_end ? "$" : "");
+    const std::string glob = (at_start ? "" : "*") + middle + (at_end ? "" : "*");
+    EXPECT_EQ(pattern_matches(pattern, text), fnmatch(glob.c_str(), text.c_str(), 0) == 0)
+        << pattern << " in " << text;
+  });
+}
+
+TEST(Suppressions, ARuleSeesEveryFrameOfItsOwnKindOfFinding) {
+  const std::array<internal::FrameView, 2> frames = {
+      {{.function = "hidden", .file = "src/tensan/engine/engine.cpp"},
+       {.function = "shown", .file = "user.cpp", .module = "libuser.so"}}};
+  const std::array<internal::StackView, 2> stacks = {
+      {{}, {.frames = frames, .skip_machinery = true}}};
+  const auto matches = [&](const std::string& rules) {
+    return Suppressions(rules).matches({.kind = internal::kHang, .stacks = stacks}, {});
+  };
+  for (const std::string pattern : {"hidden", "shown", "user.cpp", "libuser"}) {
+    EXPECT_TRUE(matches("hang:other\nhang:" + pattern)) << pattern;
+    EXPECT_FALSE(matches("hang:other\nlost-error:" + pattern)) << pattern;
+  }
+  EXPECT_TRUE(Suppressions("hang:*").matches({.kind = internal::kHang}, {}));
+  EXPECT_TRUE(Suppressions("hang:a").has_rules_for(internal::kHang));
+  EXPECT_FALSE(Suppressions("hang:a").has_rules_for(internal::kLostError));
 }
 
 TEST(Suppressions, ErrorsNameTheLine) {

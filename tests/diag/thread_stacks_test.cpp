@@ -6,8 +6,10 @@
 #include <cstdio>
 #include <thread>
 
+#include "tensan/base/build.h"
 #include "tensan/base/system/thread.h"
 #include "tensan/diag/crash_handler.h"
+#include "tests/diag/harness.h"
 #include "tests/support/alone.h"
 #include "tests/support/eventually.h"
 #include "tests/support/faults.h"
@@ -27,9 +29,7 @@ std::atomic<int> started = 0;
 }
 
 void block_signals_and_sleep() {
-  sigset_t all;
-  sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, nullptr);
+  block_all_signals();
   sleep_for_good();
 }
 
@@ -56,6 +56,8 @@ TEST(ThreadStacks, OnRequest) {
   EXPECT_TRUE(outcome.exited_with(7));
   EXPECT_TRUE(outcome.says("every thread\nthread ~\n    #0 ~thread_stacks_test.cpp.* in main "));
   EXPECT_TRUE(outcome.says(kSleeper));
+  // TSan may deliver the signal late, and the stack then starts in the handler.
+  EXPECT_TRUE(internal::kTsan || !outcome.says("handle_interrupt")) << outcome.output;
   EXPECT_TRUE(outcome.says("'spinner':\n(    #~\n)*    #~spin_for_good"));
   EXPECT_TRUE(outcome.says("note: [0-9] more could not be read\nthe program's own"));
 }
