@@ -9,6 +9,7 @@
 #include <functional>
 
 #include "tensan/base/sanitizers/tsan.h"
+#include "tensan/base/sys.h"
 #include "tensan/diag/crash/fatal_signals.h"
 #include "tensan/diag/crash/last_words.h"
 #include "tensan/diag/crash/thread_stacks.h"
@@ -168,7 +169,8 @@ void halt() noexcept {
   if (ftrylockfile(stdout) == 0) std::fflush(stdout);
   note_death_explained();
   if (const auto hook = halt_hook.load()) hook();
-  _exit(options().exitcode);
+  // Not _exit, because TSan's wrapper for that waits for the locks of stdout and stderr.
+  while (true) TENSAN_SYSCALL(exit_group, options().exitcode);
 }
 
 void report(const Finding& finding) noexcept { publish_and_act(finding, Threads::kLeaveOut); }
