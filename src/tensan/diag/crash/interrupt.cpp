@@ -62,10 +62,10 @@ bool can_answer(pid_t thread) {
 // starts) or permanently.
 bool will_answer(pid_t thread) {
   const Deadline moment(0.02);
-  for (; !moment.passed(); pause_briefly()) {
-    if (can_answer(thread)) return true;
+  for (; !can_answer(thread); pause_briefly()) {
+    if (moment.passed()) return can_answer(thread);
   }
-  return can_answer(thread);
+  return true;
 }
 
 }  // namespace
@@ -94,7 +94,9 @@ Interrupter::Interrupter(Function function) noexcept {
   the_function = function;
   struct sigaction action = {};
   action.sa_sigaction = handle_interrupt;
-  action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+  // Without SA_NODEFER, a thread that is descheduled as it enters the handler would seem to block
+  // the signal, and run_on() would give up on it.
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_NODEFER;
   struct sigaction current = {};
   sigaction(SIGURG, &action, &current);
   if (current.sa_sigaction != handle_interrupt) {
