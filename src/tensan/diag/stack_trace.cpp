@@ -45,8 +45,7 @@ StackTrace StackTrace::capture(size_t skip) noexcept {
   try {
     const internal::ForkGate::Pass pass(internal::unwinder_gate());
     count = internal::unwind(trace.slots_.data(), static_cast<int>(kOwnFrames + skip + depth));
-  } catch (...) {
-    count = 0;
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the trace stays empty.
   }
   inside_unwinder = false;
 
