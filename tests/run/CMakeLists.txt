@@ -33,6 +33,10 @@ foreach(suite aborts descendants doctor_cures extensions first_call interposed l
   tensan_add_run_test(${suite} -m suite ${suite}_test)
 endforeach()
 
+foreach(suite forwarding handlers interpreter joining reporting)
+  tensan_add_run_test(${suite} -m suite ${suite}_test)
+endforeach()
+
 set(programs "${PROJECT_SOURCE_DIR}/sanitizers/specimens/programs")
 file(GLOB specimens CONFIGURE_DEPENDS ${programs}/*.c ${programs}/*.cpp ${programs}/*.f90 ${programs}/*.py)
 foreach(specimen IN LISTS specimens)

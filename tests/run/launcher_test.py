@@ -1,6 +1,7 @@
 """The launcher leaves the program as it was, and gathers what its processes find."""
 
 import os
+import select
 import shutil
 import signal
 import subprocess
@@ -87,6 +88,42 @@ class Transparency(RunTest):
         self.assertEqual(process.stdout.read(), "")
         self.assertIsNone(process.poll())
 
+    def test_closing_standard_input_or_an_inherited_pipe_is_seen(self):
+        reader, writer = os.pipe()
+        self.addCleanup(os.close, reader)
+        process = self.start(
+            "import os, time; os.close(0); os.close(3); time.sleep(600)",
+            preexec_fn=lambda: (os.dup2(writer, 3), os.set_inheritable(3, True)),
+            close_fds=False,
+        )
+        self.addCleanup(process.kill)
+        os.close(writer)
+        for end in reader, process.stdin:
+            watch = select.poll()
+            watch.register(end, 0)  # It then waits only for the other end to close.
+            self.assertTrue(watch.poll(60000))
+
+    def test_the_environment_gains_only_what_the_checker_needs(self):
+        script = 'echo "$LD_PRELOAD"; echo "$ASAN_OPTIONS"; echo "$TENSAN_OPTIONS"'
+        given = {"LD_PRELOAD": "", "ASAN_OPTIONS": "verbosity=0", "TENSAN_OPTIONS": "seed=1:seed=2"}
+        self.assertEqual(
+            self.check("sh", "-c", script, env=given).stdout.splitlines(),
+            [str(CHECKER.resolve()), "verify_asan_link_order=0:verbosity=0", "seed=1:seed=2"],
+        )
+
+    def test_options_are_rewritten_for_processes_in_other_folders(self):
+        here = self.folder.resolve()
+        (here / "stdout").touch()
+        for given, passed in [
+            ("log_path=log", f"log_path={here}/log"),
+            ("log_path=stderr", "log_path=stderr"),
+            ("log_path=stdout:suppressions=stdout", f"suppressions={here}/stdout:log_path=stdout"),
+            ("json_path=all:help=1:exitcode=1", "exitcode=1"),
+        ]:
+            env = {"TENSAN_OPTIONS": f"seed=0:{given}"}
+            result = self.check("printenv", "TENSAN_OPTIONS", env=env)
+            self.assertCountEqual(result.stdout.strip().split(":"), ["seed=0", *passed.split(":")])
+
     def test_the_programs_own_preload_still_works(self):
         self.build(
             "own.so",
@@ -172,13 +209,19 @@ int main(void) { return LAPACKE_dgeqrf(LAPACK_COL_MAJOR, 2, 2, (double[]){1, 2, 
 
     def test_a_static_program_does_not_pass(self):
         program = self.build(
-            "alone", "int main(int n) { return n > 1 ? *(volatile int *)0 : 0; }", "-static"
+            "alone", "int main(int n) { return n == 2 ? *(volatile int *)0 : n / 3; }", "-static"
         )
         result = self.check(program)
         self.assertEqual(result.returncode, 2)
         self.assertIn("nothing was intercepted; 1 program not checked (alone)", result.stderr)
         result = self.check(program, "crash")
         self.assertEqual((result.returncode, result.kinds), (66, ["crash"]))
+        self.assertEqual(
+            result.findings[0]["message"], "'./alone' died of SIGSEGV without giving its stack"
+        )
+        result = self.check(program, "crash", env={"TENSAN_OPTIONS": "log_path=stdout"})
+        self.assertIn("died of SIGSEGV", result.stdout)
+        self.assertEqual(self.check(program, "fail", "instead").returncode, 1)
 
     def test_a_group_can_be_left_out(self):
         result = self.check(self.scale, "1", flags=["--skip", "env,blas"])
@@ -209,9 +252,22 @@ class Timeout(RunTest):
         )
         result = self.check(sys.executable, "stuck.py", flags=["--timeout", "3"])
         self.assertEqual((result.returncode, result.kinds), (66, ["hang", "hang"]))
+        self.assertIn("\n'sleep' is still running after the timeout of 3 s\n", result.stderr)
         self.assertRegex(result.stderr, r"in wait_in_thread \S*stuck.py:2")
         self.assertRegex(result.stderr, r"in <module> \S*stuck.py:5")
         self.assertFalse(os.path.exists(f"/proc/{int(result.stdout)}/exe"))
+
+    def test_a_process_that_has_answered_says_what_it_was_doing_and_goes_no_further(self):
+        # The routine gives its process the signal that the launcher would send.
+        blas = """#include <signal.h>
+void cblas_dgemm() {} void cblas_zgemm() {} void cblas_dasum() { raise(SIGRTMAX - 6); }"""
+        self.build("libstuck.so", blas, "-shared", "-fPIC")
+        self.build("scale", SCALE, "./libstuck.so")
+        script = """./scale & until test -s found.jsonl; do sleep 0.01; done
+            sleep 0.1; kill $!; wait $!; echo $?"""
+        result = self.check("sh", "-c", script, flags=["--timeout", "100"])
+        self.assertEqual((result.stdout, result.kinds), (f"{128 + signal.SIGTERM}\n", ["hang"]))
+        self.assertIn("in a call of dasum with n=4", result.findings[0]["message"])
 
     def test_a_process_that_cannot_answer_is_still_ended(self):
         program = self.build("deaf", "int pause(void); int main(void) { pause(); }", "-static")
@@ -244,6 +300,11 @@ class BadUsage(RunTest):
         )
         self.refuse("cannot run './old': Permission denied", "--", "./old")
         self.assertEqual((self.folder / "old").read_text(), "kept\n")
+
+    def test_a_missing_checker_is_named(self):
+        (self.folder / "bin").mkdir()
+        self.program = shutil.copy(TENSAN, self.folder / "bin")
+        self.refuse("libtensan_checker.so", "echo", "ran")
 
     def test_a_full_disk_is_an_error(self):
         self.refuse(

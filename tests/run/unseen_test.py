@@ -45,17 +45,14 @@ INHERITED = """
 import os, resource, signal, sys
 print(sorted(os.sched_getaffinity(0)), os.umask(0), os.getpriority(os.PRIO_PROCESS, 0), os.getcwd())
 print([resource.getrlimit(each) for each in range(16)], sorted(os.listdir("/proc/self/fd")))
-print(signal.pthread_sigmask(signal.SIG_BLOCK, []), signal.getitimer(signal.ITIMER_REAL)[1])
+print(signal.pthread_sigmask(signal.SIG_BLOCK, []), [signal.getitimer(i)[1] for i in range(3)])
 print([signal.getsignal(each) for each in sorted(signal.valid_signals())])
 print(os.getppid(), os.getpgrp(), os.getsid(0))
 print(sorted(set(os.environ) - {"LD_PRELOAD", "TENSAN_RUN", "ASAN_OPTIONS"}))
 """
 
 
-class SameAsUnchecked(RunTest):
-    def compile(self, source, *flags, name="program"):
-        return self.build(name, PRELUDE + source, "-pthread", *flags)
-
+class Compared(RunTest):
     def assert_same(self, *command, env=None, **options):
         plain = subprocess.run(
             command,
@@ -71,15 +68,21 @@ class SameAsUnchecked(RunTest):
         self.assertEqual(checked.findings, [])
         return plain
 
+
+class SameAsUnchecked(Compared):
+    def compile(self, source, *flags, name="program"):
+        return self.build(name, PRELUDE + source, "-pthread", *flags)
+
     def test_what_it_inherits(self):
         def prepare():
             os.umask(0o27)
             os.nice(1)
             os.dup2(0, 2000)
             resource.setrlimit(resource.RLIMIT_CORE, (4096, 8192))
-            signal.setitimer(signal.ITIMER_REAL, 500, 700)
+            for timer in signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF:
+                signal.setitimer(timer, 500, 700 + timer)
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM, signal.SIGSEGV])
-            for ignored in signal.SIGCHLD, signal.SIGTSTP, signal.SIGFPE:
+            for ignored in signal.SIGCHLD, signal.SIGTSTP, signal.SIGFPE, signal.SIGRTMAX:
                 signal.signal(ignored, signal.SIG_IGN)
 
         limits = resource.getrlimit(resource.RLIMIT_NOFILE)

@@ -59,7 +59,7 @@ Stacks CapturedStack::labelled(std::string label) const {
 namespace {
 
 bool report_with_stack(internal::Finding& finding, const void* caller) {
-  constexpr int kMostOwnFrames = 16;
+  constexpr int kMostOwnFrames = 32;
   std::array<void*, StackTrace::kMaxFrames + kMostOwnFrames> addresses;
   const auto count = static_cast<size_t>(internal::unwind(addresses.data(), addresses.size()));
   std::span<void* const> frames(addresses.data(), count);
