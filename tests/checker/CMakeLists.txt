@@ -20,10 +20,19 @@ set_source_files_properties(frames_without_pointer.cpp PROPERTIES
 
 tensan_add_suite(checker OPTIMISED
   SOURCES arena_test.cpp arguments_test.cpp block_map_test.cpp elf_test.cpp
-    finding_memory_test.cpp frames_with_pointer.cpp frames_without_pointer.cpp mailbox_test.cpp
-    python_frames_test.cpp quarantine_test.cpp quick_unwinder_test.cpp stack_store_test.cpp
+    finding_memory_test.cpp frames_with_pointer.cpp frames_without_pointer.cpp
+    generated_code_test.cpp glibc_chunk_test.cpp mailbox_test.cpp python_frames_test.cpp
+    quarantine_test.cpp quick_unwinder_test.cpp routine_names_test.cpp stack_store_test.cpp
     stand_in_test.cpp threads_test.cpp
   LIBRARIES tensan_sanitized_core ${CMAKE_DL_LIBS})
 add_dependencies(checker_test symbols_gnu symbols_sysv)
 target_compile_definitions(checker_test PRIVATE
   "GNU_SYMBOLS=\"$<TARGET_FILE:symbols_gnu>\"" "SYSV_SYMBOLS=\"$<TARGET_FILE:symbols_sysv>\"")
+
+if(NOT CMAKE_CROSSCOMPILING_EMULATOR)
+  target_sources(checker_test PRIVATE kernel_test.cpp)
+  tensan_add_suite(launcher
+    SOURCES launcher/board_file_test.cpp launcher/closing_line_test.cpp launcher/collector_test.cpp
+      launcher/processes_test.cpp
+    LIBRARIES tensan_internal_launcher)
+endif()

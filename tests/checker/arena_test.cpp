@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <span>
 
+#include "tests/checker/watched_calls.h"
 #include "tests/support/failing_calls.h"
 #include "tests/support/seeds.h"
 
@@ -35,6 +36,27 @@ TEST(Arena, GivesNullWithoutMemory) {
   Arena arena;
   const test::FailingCalls failing("mmap", {.error = ENOMEM});
   EXPECT_EQ(arena.allocate(8), nullptr);
+}
+
+TEST(Arena, PacksSmallPiecesTogether) {
+  Arena arena;
+  uintptr_t next = address_of(arena.allocate(1)) + Arena::kAlignmentBytes;
+  for (const size_t lines : {1U, 2U, 5U}) {
+    EXPECT_EQ(address_of(arena.allocate(lines * Arena::kAlignmentBytes)), next);
+    next += lines * Arena::kAlignmentBytes;
+  }
+}
+
+TEST(Arena, WhenTwoCallersMapMemoryAtOnceOneGivesItsOwnBack) {
+  Arena arena;
+  void* first = nullptr;
+  bool has_interrupted = false;
+  test::WatchedCalls calls([&](std::string_view) {
+    if (!std::exchange(has_interrupted, true)) first = arena.allocate(8);
+  });
+  const void* const second = arena.allocate(8);
+  EXPECT_EQ(address_of(second), address_of(first) + Arena::kAlignmentBytes);
+  EXPECT_EQ(calls.count("mmap") - calls.count("munmap"), 1);
 }
 
 }  // namespace

@@ -3,15 +3,20 @@
 #include <gtest/gtest.h>
 
 #include <bit>
+#include <cctype>
+#include <deque>
+#include <vector>
 
 #include "tensan/checker/core/cached_verdict.h"
-#include "tensan/checker/core/routine_names.h"
 #include "tensan/contracts/contract.h"
+#include "tests/support/seeds.h"
 
 namespace tensan::checker {
 namespace {
 
 using contracts::Interface;
+using contracts::Parameter;
+using contracts::Role;
 using contracts::Room;
 
 // A saved call, with room for the arguments that follow it on the stack.
@@ -24,7 +29,7 @@ struct CallOnStack {
   }
 
   SavedCall saved = {};
-  std::array<uint64_t, 16> stack = {};
+  std::array<uint64_t, 2 * contracts::kMostArguments> stack = {};
 };
 
 contracts::Signature signature_of(std::string_view name, Interface interface) {
@@ -51,8 +56,10 @@ TEST(ArgumentReader, FindsArgumentsInRegistersAndOnTheStack) {
     EXPECT_EQ(call.value(call.index_of(name)), value) << name;
   EXPECT_EQ(call.address(call.index_of("c")), pointer_to(0xc000));
 
-  raw.saved.integers[0] = 99;
-  EXPECT_FALSE(reader.read(raw.saved, reader.read_scalars(raw.saved), call));
+  for (const uint64_t illegal_layout : {100U, 103U, 0x10000U + 102}) {
+    raw.saved.integers[0] = illegal_layout;
+    EXPECT_FALSE(reader.read(raw.saved, reader.read_scalars(raw.saved), call));
+  }
 }
 
 TEST(ArgumentReader, FindsBothPartsOfAComplexNumberThatIsPassedByValue) {
@@ -72,6 +79,194 @@ TEST(ArgumentReader, FindsBothPartsOfAComplexNumberThatIsPassedByValue) {
   EXPECT_EQ(call.value(call.index_of("beta")), 1);
 }
 
+// A scalar as the program has it, and what the reader should make of it.
+struct Value {
+  uint64_t bits;
+  int64_t meaning;
+};
+
+// The meaning of a number is 0, 1, or 2 for any other.
+Value any_real(size_t bytes, test::Random& random) {
+  const uint64_t one = bytes == 8 ? std::bit_cast<uint64_t>(1.0)
+                                  : std::bit_cast<uint32_t>(1.0F) >> (bytes == 2 ? 16 : 0);
+  const uint64_t sign = uint64_t{1} << ((8 * bytes) - 1);
+  const std::array<Value, 10> values = {{{0, 0},
+                                         {0, 0},
+                                         {sign, 0},
+                                         {one, 1},
+                                         {one, 1},
+                                         {one | sign, 2},
+                                         {one + 1, 2},
+                                         {1, 2},
+                                         {sign / 2, 2},
+                                         {sign - 1, 2}}};
+  return values[random.below(values.size())];
+}
+
+// Passes random arguments to a routine as compiled code would, and remembers them.
+class Caller {
+ public:
+  Caller(const contracts::Signature& signature, size_t group, test::Random& random)
+      : signature_(signature), group_(group), random_(random) {
+    for (const Parameter& parameter : signature.parameters()) {
+      const bool is_argument = parameter.kind == Parameter::Kind::kArgument;
+      const bool is_layout = parameter.kind == Parameter::Kind::kLayout;
+      if (is_layout) is_row_major = random.below(2) == 0;
+      const uint64_t layout = is_row_major ? contracts::kRowMajor : contracts::kColumnMajor;
+      passed.push_back(is_argument ? pass_argument(parameter)
+                                   : Passed{pass_word(is_layout ? layout : random.next()), 0});
+    }
+    for (size_t i = 0; i < signature.hidden_parameters(); ++i) pass_word(1);
+  }
+
+  size_t stack_words() const { return words_ - std::min(words_, SavedCall::kIntegerRegisters); }
+
+  struct Passed {
+    size_t place;
+    int64_t meaning;
+  };
+  std::vector<Passed> passed;  // One for each parameter.
+  bool is_row_major = false;
+  CallOnStack raw;
+
+ private:
+  Passed pass_argument(const Parameter& parameter) {
+    const contracts::Argument& argument = signature_.contract().arguments[parameter.argument];
+    const size_t bytes = signature_.element_bytes(parameter.argument);
+    if (argument.role >= Role::kResult) {
+      const uint64_t address = random_.below(uint64_t{1} << 47);
+      return {pass_word(address), static_cast<int64_t>(address)};
+    }
+    if (argument.role == Role::kNumber) return pass_number(argument, bytes, parameter.by_value);
+    if (argument.role == Role::kLetter) {
+      const std::string_view letters = argument.letters.view();
+      const char letter = letters[random_.below(letters.size())];
+      if (signature_.interface() != Interface::kCblas)
+        return {pass({static_cast<uint64_t>(letter)}, 1, parameter.by_value), letter};
+      const int enumerator = contracts::cblas_from_letter(argument.name.letters[0], letter);
+      return {pass({static_cast<uint64_t>(enumerator)}, sizeof(int), parameter.by_value),
+              enumerator != 0 ? letter : 0};
+    }
+    const size_t width = argument.role == Role::kCallback ? 8 : signature_.integer_bytes();
+    const int64_t value = static_cast<int64_t>(random_.next()) >> (width == 8 ? 16 : 32);
+    return {pass({static_cast<uint64_t>(value)}, width, parameter.by_value), value};
+  }
+
+  Passed pass_number(const contracts::Argument& argument, size_t bytes, bool by_value) {
+    const bool is_complex = argument.element == contracts::Element::kScalar &&
+                            contracts::is_complex(signature_.routine().precision);
+    const size_t part_bytes = is_complex ? bytes / 2 : bytes;
+    const Value real = any_real(part_bytes, random_);
+    const Value imaginary = is_complex ? any_real(part_bytes, random_) : Value{0, 0};
+    const int64_t meaning = imaginary.meaning == 0 ? real.meaning : 2;
+    std::vector<uint64_t> parts = {real.bits};
+    if (is_complex) parts.push_back(imaginary.bits);
+    // In C, a bfloat16 is an integer.
+    if (!by_value || part_bytes == 2) return {pass(parts, part_bytes, by_value), meaning};
+
+    if (is_complex && part_bytes == 4 && internal::arch::kPacksComplexFloat)
+      parts = {real.bits | (imaginary.bits << 32)};
+    const size_t place = SavedCall::kIntegerRegisters + floats_;
+    for (const uint64_t part : parts) raw.saved.floats.at(floats_++) = part;
+    return {place, meaning};
+  }
+
+  // Junk fills the rest of a register, and the entries of a list for other groups.
+  size_t pass(const std::vector<uint64_t>& parts, size_t part_bytes, bool by_value) {
+    const size_t entry_bytes = parts.size() * part_bytes;
+    std::vector<char>& list = lists_.emplace_back((group_ * entry_bytes) + entry_bytes + 8, 'j');
+    char* const entry = list.data() + (by_value ? 0 : group_ * entry_bytes);
+    for (size_t i = 0; i < parts.size(); ++i)
+      std::memcpy(entry + (i * part_bytes), &parts[i], part_bytes);
+    return pass_word(by_value ? load<uint64_t>(entry) : address_of(list.data()));
+  }
+
+  size_t pass_word(uint64_t word) {
+    if (words_ < SavedCall::kIntegerRegisters) {
+      raw.saved.integers[words_] = word;
+      return words_++;
+    }
+    const size_t on_stack = words_++ - SavedCall::kIntegerRegisters;
+    raw.stack.at(on_stack) = word;
+    return SavedCall::kFirstOnStack + on_stack;
+  }
+
+  const contracts::Signature& signature_;
+  const size_t group_;
+  test::Random& random_;
+  size_t words_ = 0;
+  size_t floats_ = 0;
+  std::deque<std::vector<char>> lists_;
+};
+
+void expect_to_read_back(const contracts::Signature& signature, test::Random& random) {
+  const bool has_groups = signature.routine().batching == contracts::Batching::kGroups;
+  const size_t group = has_groups ? 1 + random.below(2) : 0;
+  const Caller caller(signature, group, random);
+  const ArgumentReader reader(signature, /*can_conjugate=*/false);
+  contracts::Call call(signature);
+  ASSERT_TRUE(reader.read(caller.raw.saved, reader.read_scalars(caller.raw.saved, group), call));
+  EXPECT_EQ(call.is_row_major(), caller.is_row_major);
+  EXPECT_EQ(reader.stack_words(), caller.stack_words());
+  for (size_t number = 0; number < caller.passed.size(); ++number) {
+    const auto [place, meaning] = caller.passed[number];
+    const auto [argument, by_value, kind] = signature.parameters()[number];
+    EXPECT_EQ(reader.place_of_parameter(number), place);
+    if (kind != Parameter::Kind::kArgument) continue;
+    const bool is_address = call.argument(argument).role >= Role::kResult;
+    const auto address = static_cast<int64_t>(address_of(call.address(argument)));
+    EXPECT_EQ(reader.place_of_argument(argument), place);
+    EXPECT_EQ(is_address ? address : call.value(argument), meaning) << "parameter " << number;
+    if (is_address) {
+      EXPECT_EQ(reader.entry_bytes(argument), sizeof(void*));
+    }
+  }
+}
+
+TEST(ArgumentReader, ReadsBackWhatACallerPassesToAnyRoutine) {
+  test::for_each_seed(4, [](test::Random& random) {
+    for (const auto [index, interface] : contracts::entry_points()) {
+      const contracts::Routine& routine = contracts::routines()[index];
+      SCOPED_TRACE(contracts::symbol_name(routine.name.view(), interface));
+      const size_t integer_bytes = random.below(2) == 0 ? 4 : 8;
+      expect_to_read_back({routine, routine.contract(), interface, integer_bytes}, random);
+      if (HasFailure()) return;
+    }
+  });
+}
+
+// What the reader makes of a letter that is given for a Fortran routine's argument.
+int64_t read_letter(std::string_view routine, std::string_view name, char given,
+                    bool can_conjugate = false) {
+  const contracts::Signature signature = signature_of(routine, Interface::kFortran);
+  const ArgumentReader reader(signature, can_conjugate);
+  contracts::Call call(signature);
+  CallOnStack raw;
+  raw.saved.set_pointer(reader.place_of_argument(call.index_of(name)), &given);
+  reader.read(raw.saved, reader.read_scalars(raw.saved), call);
+  return call.value(call.index_of(name));
+}
+
+TEST(ArgumentReader, IgnoresTheCaseOfLettersAndChangesNothingElse) {
+  for (int code = 0; code < 256; ++code)
+    EXPECT_EQ(read_letter("dgemm", "transa", static_cast<char>(code)), std::toupper(code));
+}
+
+TEST(ArgumentReader, TakesConjugationAloneAsNoTranspositionInOpenBlas) {
+  EXPECT_EQ(read_letter("zgemm", "transa", 'r', /*can_conjugate=*/true), 'N');
+  EXPECT_EQ(read_letter("zgemm", "transa", 'T', /*can_conjugate=*/true), 'T');
+  EXPECT_EQ(read_letter("ztrmm", "side", 'R', /*can_conjugate=*/true), 'R');
+  EXPECT_EQ(read_letter("zgetrs", "trans", 'R', /*can_conjugate=*/true), 'R');
+
+  const contracts::Signature signature = signature_of("zgemv", Interface::kCblas);
+  const ArgumentReader reader(signature, /*can_conjugate=*/true);
+  CallOnStack raw;
+  raw.pass({102, /*CblasConjNoTrans=*/114});
+  contracts::Call call(signature);
+  ASSERT_TRUE(reader.read(raw.saved, reader.read_scalars(raw.saved), call));
+  EXPECT_EQ(call.value(call.index_of("trans")), 'N');
+}
+
 TEST(CachedVerdict, PassesOnlyACallWhoseArraysAreWholeAndApart) {
   CachedVerdict cached_verdict;
   cached_verdict.add_argument(0, /*size_bytes=*/100, /*is_array=*/true, /*is_written=*/false);
@@ -87,17 +282,6 @@ TEST(CachedVerdict, PassesOnlyACallWhoseArraysAreWholeAndApart) {
   EXPECT_EQ(try_with(1000, 1100, {Room::State::kFreed, 0}), std::nullopt);
   EXPECT_EQ(try_with(1000, 1099, {Room::State::kLive, 100}), std::nullopt);
   EXPECT_EQ(try_with(0, 1100, {}), std::nullopt);
-}
-
-TEST(RoutineNames, DropEveryDecoration) {
-  for (const char* symbol :
-       {"dgemm_", "dgemm_64_", "cblas_dgemm", "scipy_cblas_dgemm64_", "lapacke_dgemm_work"}) {
-    EXPECT_EQ(routine_of(symbol).routine, "dgemm") << symbol;
-    EXPECT_FALSE(routine_of(symbol).is_bare) << symbol;
-  }
-  EXPECT_TRUE(routine_of("dgemm").is_bare);
-  for (const char* symbol : {"malloc", "xerbla_", "ilaenv_", "s_", ""})
-    EXPECT_EQ(routine_of(symbol).routine, "") << symbol;
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <map>
 
+#include "tensan/base/arch/processor.h"
 #include "tensan/checker/core/arena.h"
 #include "tests/support/failing_calls.h"
 #include "tests/support/seeds.h"
@@ -144,6 +145,71 @@ TEST(BlockMap, ThreadsWithNeighbouringBlocksNeedNoLock) {
       }
     }
   });
+}
+
+void expect_to_be_found(BlockMap& map, const Block& block) {
+  map.record(block);
+  const BlockModel model = {{{block.start, block}}};
+  for (const uintptr_t address :
+       {block.start - 1, block.start, block.start + (block.size_bytes / 2), block.end() - 1,
+        block.end(), block.end() + 1}) {
+    expect_same_answers(map, model, address);
+  }
+  map.erase(block);
+  expect_same_answers(map, {}, block.start);
+}
+
+TEST(BlockMap, FindsBlocksOfTheSizesAtWhichTheirRecordsChange) {
+  BlockMap map;
+  for (const size_t limit : {1U, 1U << 9, 1U << 14, 1U << 19, 1U << 24, 1U << 27}) {
+    for (const size_t size : {limit - 1, limit, limit + 1, (2 * limit) - 1}) {
+      for (const uintptr_t offset : {0U, 8U, 16U, 24U}) {
+        expect_to_be_found(
+            map, {(uintptr_t{1} << 40) + offset, size, StackStore::kCapacity, offset == 8});
+      }
+    }
+  }
+}
+
+TEST(BlockMap, FindsBlocksAtBothEndsOfTheAddressSpace) {
+  constexpr uintptr_t kEnd = uintptr_t{1} << internal::arch::kAddressBits;
+  BlockMap map;
+  for (const size_t size : {40U, 4000U}) {
+    expect_to_be_found(map, {16, size, 1, false});
+    expect_to_be_found(map, {kEnd - 4096, size, 1, false});
+  }
+}
+
+TEST(BlockMap, ABlockThatCannotBeRecordedIsUnknown) {
+  constexpr uintptr_t kTooHigh = uintptr_t{1} << internal::arch::kAddressBits;
+  BlockMap map;
+  map.erase({kHeapStart, 100, 1, false});
+  for (const Block& block :
+       {Block{kHeapStart + 4, 100, 1, false}, Block{kHeapStart + 1, 100, 1, false},
+        Block{kHeapStart, (size_t{1} << 45) + 4000, 1, false}, Block{kTooHigh, 100, 1, false},
+        Block{kTooHigh, 4000, 1, false}}) {
+    map.record(block);
+    expect_same_answers(map, {}, block.start + 50);
+  }
+}
+
+TEST(BlockMap, WithoutMemoryALargeBlockIsUnknown) {
+  BlockMap map;
+  const test::FailingCalls failing("mmap", {.error = ENOMEM});
+  map.record({kHeapStart, 4000, 1, false});
+  expect_same_answers(map, {}, kHeapStart);
+}
+
+TEST(BlockMap, ASmallBlockEndsAStaleRecordThatRunsPastIt) {
+  BlockMap map;
+  const Block stale = {kHeapStart, 400, 1, false};
+  const Block fresh = {kHeapStart + 64, 16, 2, false};
+  map.record(stale);
+  map.record(fresh);
+  EXPECT_EQ(map.around(fresh.start - 1, /*or_just_past=*/false), stale);
+  EXPECT_EQ(map.around(fresh.start, /*or_just_past=*/false), fresh);
+  EXPECT_EQ(map.around(fresh.end(), /*or_just_past=*/false), std::nullopt);
+  EXPECT_EQ(map.longest_around(fresh.start), stale);
 }
 
 }  // namespace

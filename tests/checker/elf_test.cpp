@@ -3,10 +3,11 @@
 #include <dlfcn.h>
 #include <gtest/gtest.h>
 
+#include <cstring>
 #include <map>
+#include <set>
 #include <string>
-
-#include "tests/support/seeds.h"
+#include <vector>
 
 namespace tensan::checker {
 namespace {
@@ -28,16 +29,18 @@ class ElfReader : public testing::TestWithParam<const char*> {
 };
 
 TEST_P(ElfReader, FindsWhatDlsymFinds) {
+  std::vector<std::string> names = {"calls_imports", "function_"};
+  // The library has the names with three digits below 4.
+  for (size_t i = 1; names[i].size() < std::strlen("function_0000"); ++i) {
+    for (const char digit : {'0', '1', '2', '3', '4'}) names.push_back(names[i] + digit);
+  }
   int found = 0;
-  test::for_each_seed(1000, [&](test::Random& random) {
-    std::string name = "function_";  // Some of the names made here are not in the library.
-    for (uint64_t digits = 2 + random.below(3); digits > 0; --digits)
-      name += static_cast<char>('0' + random.below(5));
+  for (const std::string& name : names) {
     EXPECT_EQ(library().find(name), look_up(name)) << name;
     EXPECT_EQ(library().defines_function(name), look_up(name) != nullptr) << name;
     found += look_up(name) != nullptr ? 1 : 0;
-  });
-  EXPECT_GT(found, 100);
+  }
+  EXPECT_EQ(found, 65);
 }
 
 TEST_P(ElfReader, TellsVariablesAndImportsFromFunctions) {
@@ -60,6 +63,21 @@ TEST_P(ElfReader, ListsTheSlotsThatTheLoaderFilled) {
   EXPECT_TRUE(weak.is_import && weak.is_weak);
 }
 
+TEST_P(ElfReader, ListsEachSlotOnce) {
+  std::set<void**> slots;
+  library().for_each_reference([&](const Module::Reference& each) {
+    EXPECT_TRUE(slots.insert(each.slot).second) << each.name;
+  });
+  EXPECT_TRUE(slots.contains(static_cast<void**>(look_up("a_pointer"))));
+}
+
+TEST_P(ElfReader, KnowsItsExtent) {
+  Dl_info info = {};
+  ASSERT_NE(dladdr(look_up("a_variable"), &info), 0);
+  EXPECT_EQ(library().begin(), info.dli_fbase);
+  EXPECT_EQ(Module(static_cast<const char*>(library().end()) - 1), library());
+}
+
 TEST_P(ElfReader, KnowsItsNameAndWhatItNeeds) {
   const Module c_library(look_up("gnu_get_libc_version"));
   EXPECT_EQ(c_library.soname(), "libc.so.6");
@@ -67,6 +85,7 @@ TEST_P(ElfReader, KnowsItsNameAndWhatItNeeds) {
   EXPECT_TRUE(std::string_view(GetParam()).ends_with("/" + std::string(library().soname())));
   EXPECT_TRUE(library().needs(c_library));
   EXPECT_FALSE(c_library.needs(library()));
+  EXPECT_TRUE(Module::own().needs(c_library));
   EXPECT_TRUE(c_library.was_loaded_before(library()));
   EXPECT_FALSE(library().was_loaded_before(c_library));
   EXPECT_TRUE(Module::own().is_program() && !library().is_program());

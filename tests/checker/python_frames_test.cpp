@@ -3,11 +3,14 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <cerrno>
 #include <deque>
 #include <map>
 #include <memory>
 #include <string>
 
+#include "tests/support/failing_calls.h"
 #include "tests/support/seeds.h"
 
 namespace tensan::checker {
@@ -84,12 +87,16 @@ class FakePython {
   void* with_debug_offsets(const ModelStack& stack, unsigned long version,
                            std::array<size_t, 6> places) {
     export_strings("PyUnstable_InterpreterFrame_GetLine");
+    exports_["PyCode_NewWithPosOnlyArgs"] = this;
+    exports_["PyFrame_GetLineNumber"] = exports_["PyUnstable_InterpreterFrame_GetLine"];
     version_ = version;
     exports_.insert(
         {{"Py_Version", &version_}, {"_PyRuntime", &offsets_}, {"PyCode_Type", &code_type_}});
     for (size_t i = 0; i < places.size(); ++i) offsets_[places[i]] = (i + 1) * sizeof(void*);
     return link(stack, {1, 2, 3, 4, 5, 6}, /*has_entry_frames=*/true);
   }
+
+  std::map<std::string_view, void*>& exports() { return exports_; }
 
   PythonFrames reader() const {
     return PythonFrames([&](std::string_view name) {
@@ -133,11 +140,12 @@ class FakePython {
     };
     for (const ModelFrame& each : stack) {
       if (has_entry_frames && each.line % 3 == 0) add_frame(&objects_.emplace_back());
+      if (has_entry_frames && each.line % 5 == 0) add_frame(nullptr);
       Object& code = objects_.emplace_back();
       code[words.file] = &each.file;
       code[words.function] = &each.function;
       code[words.type] = &code_type_;
-      const int tag = has_entry_frames ? each.line % 2 : 0;
+      const int tag = has_entry_frames ? each.line % 4 : 0;
       add_frame(reinterpret_cast<const char*>(&code) + tag)[kLineWord] = &each.line;
     }
     return &thread;
@@ -177,22 +185,90 @@ TEST(PythonFrames, WalksFrameObjects) {
       [](FakePython& python, ModelStack& stack) { return python.with_frame_objects(stack); });
 }
 
+constexpr std::array<size_t, 6> kPlacesIn313 = {23, 29, 30, 35, 36, 45};
+
 TEST(PythonFrames, WalksByTheOffsetsForDebuggers) {
   expect_to_read_any_stack([](FakePython& python, ModelStack& stack) {
-    return python.with_debug_offsets(stack, 0x030d02f0, {23, 29, 30, 35, 36, 45});
+    return python.with_debug_offsets(stack, 0x030d02f0, kPlacesIn313);
   });
   expect_to_read_any_stack([](FakePython& python, ModelStack& stack) {
     return python.with_debug_offsets(stack, 0x030e00f0, {26, 32, 33, 40, 41, 51});
   });
 }
 
-TEST(PythonFrames, DoesNotGuessAtAnUnknownVersion) {
-  const ModelStack model = {{U"a", U"a", 1}};
-  FakePython python;
-  void* const thread = python.with_debug_offsets(model, 0x036300f0, {23, 29, 30, 35, 36, 45});
+// One "file|line|function;" for each frame.
+std::string frames_of(const FakePython& python, void* thread) {
   const auto read = std::make_unique<internal::ScriptStack>();
   python.reader().read(thread, *read);
-  EXPECT_TRUE(read->frames().empty());
+  std::string text;
+  for (const internal::FrameView& frame : read->frames())
+    text += fmt::format("{}|{}|{};", frame.file, frame.line, frame.function);
+  return text;
+}
+
+TEST(PythonFrames, DoesNotGuessAtAnUnknownVersion) {
+  const ModelStack model = {{U"a", U"a", 1}};
+  for (const unsigned long version : {0x030b00f0UL, 0x030c00f0UL, 0x036300f0UL}) {
+    FakePython python;
+    EXPECT_EQ(frames_of(python, python.with_debug_offsets(model, version, kPlacesIn313)), "");
+  }
+}
+
+TEST(PythonFrames, ReadsNothingIfTheInterpreterLacksAnExport) {
+  const ModelStack model = {{U"a", U"a", 1}};
+  for (const char* name : {"PyUnicode_GetLength", "PyUnicode_ReadChar", "PyFrame_GetLineNumber",
+                           "PyCode_NewWithPosOnlyArgs"}) {
+    FakePython python;
+    void* const thread = python.with_frame_objects(model);
+    python.exports().erase(name);
+    EXPECT_EQ(frames_of(python, thread), "") << name;
+  }
+  for (const char* name :
+       {"Py_Version", "_PyRuntime", "PyCode_Type", "PyUnstable_InterpreterFrame_GetLine"}) {
+    FakePython python;
+    void* const thread = python.with_debug_offsets(model, 0x030d02f0, kPlacesIn313);
+    python.exports().erase("PyFrame_GetLineNumber");
+    python.exports().erase(name);
+    EXPECT_EQ(frames_of(python, thread), "") << name;
+  }
+}
+
+// Reads a dump that consists of `text`.
+std::string parse_dump(std::string text) {
+  FakePython python;
+  python.exports()["PyUnstable_DumpTraceback"] = reinterpret_cast<void*>(+[](int fd, void* dump) {
+    ASSERT_GE(fd, 0);
+    internal::write_to_file(fd, *static_cast<std::string*>(dump));
+  });
+  return frames_of(python, &text);
+}
+
+TEST(PythonFrames, TakesOnlyWholeFramesFromADump) {
+  const std::initializer_list<std::pair<const char*, const char*>> cases = {
+      {"", ""},
+      {"  File \"a\", line 1 in f\n  File \"b\", line 2 in cut_sho", "a|1|f;"},
+      {"  File \"\", line 12 in \n", "|12|;"},
+      {"  File \"a\", line ??? in f\n", "a|0|f;"},
+      {"  File \"a in b\", line 1 in c\", line 2 in f\n", "a in b\", line 1 in c|2|f;"},
+      {"  File ???, line 1 in f\n", ""},
+      {"  File \", line 1 in f\n", ""},
+      {"  File \"a\", line 1\n", ""},
+      {"  Frame \"a\", line 1 in f\n", ""},
+      {"  ...\n", ""}};
+  for (const auto& [dump, frames] : cases) EXPECT_EQ(parse_dump(dump), frames) << dump;
+}
+
+TEST(PythonFrames, KeepsABackslashThatStartsNoEscape) {
+  for (const std::string name : {"\\", "\\x", "\\x4", "\\x4g", "\\n41", "\\u004", "ax41", "\\\\"})
+    EXPECT_EQ(parse_dump("  File \"a\", line 1 in " + name + "\n"), "a|1|" + name + ";");
+  EXPECT_EQ(parse_dump("  File \"\\x410\", line 1 in \\x41\n"), "A0|1|A;");
+}
+
+TEST(PythonFrames, ReadsNothingIfTheDumpCannotBeStored) {
+  for (const char* call : {"memfd_create", "pread"}) {
+    const test::FailingCalls failing(call, {.error = EIO});
+    EXPECT_EQ(parse_dump("  File \"a\", line 1 in f\n"), "") << call;
+  }
 }
 
 }  // namespace

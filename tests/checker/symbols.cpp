@@ -13,6 +13,7 @@ DEFINE_16(3)
 
 extern "C" {
 int a_variable = 1;
+int* a_pointer = &a_variable;
 [[gnu::weak]] int nobody_defines_this();
 int calls_imports() { return nobody_defines_this != nullptr ? 0 : getppid(); }
 }

@@ -1,8 +1,9 @@
 #include "tensan/checker/launcher/files.h"
 
+#include <array>
 #include <cerrno>
-#include <filesystem>
 
+#include "tensan/base/sys.h"
 #include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
 
@@ -16,10 +17,10 @@ Descriptor keep_or_fail(int fd, std::string_view doing) {
 
 // In a container, /proc may know this process by another number than getpid gives.
 std::string path_for_others(const Descriptor& file) {
-  std::error_code error;
-  const std::string process = std::filesystem::read_symlink("/proc/self", error);
-  if (error) internal::fail("tensan run needs /proc: {}", error.message());
-  return fmt::format("/proc/{}/fd/{}", process, file.get());
+  std::array<char, 16> process = {};
+  if (internal::sys::readlink("/proc/self", process.data(), process.size() - 1) < 0)
+    internal::fail("tensan run needs /proc: {}", internal::errno_text(errno));
+  return fmt::format("/proc/{}/fd/{}", process.data(), file.get());
 }
 
 }  // namespace tensan::checker
