@@ -41,7 +41,7 @@ bool StandIn::make(void* array, size_t available_bytes, size_t wanted_bytes) {
 
   // Huge pages, or mlockall, would make the tail resident without the routine touching it.
   internal::sys::madvise(mapping_, head_bytes + tail_bytes_, MADV_NOHUGEPAGE);
-  internal::sys::munlock(tail_, tail_bytes_);
+  TENSAN_SYSCALL(munlock, tail_, tail_bytes_);  // A sanitizer's munlock does nothing.
   internal::sys::madvise(tail_, tail_bytes_, MADV_DONTNEED);
   std::copy_n(array_, size_bytes_, mapping_);
   std::fill(std::copy_n(array_, size_bytes_, copy_), tail_, kGapByte);
