@@ -71,7 +71,7 @@ class GeneratedCode : public testing::Test {
     const UnwindTable table(code_, rules);
     std::array<void*, 128> stack;
     for (size_t i = 0; i < stack.size(); ++i) stack[i] = pointer_to(4096 + i);
-    const uintptr_t bottom = address_of(stack.data());
+    const uintptr_t bottom = address_of(&stack);
     std::array<void*, 2> found = {};
     const CallSite site = {code_.data() + code_.size(), bottom,
                            bottom + static_cast<uintptr_t>(8 * frame_pointer_words)};

@@ -10,7 +10,7 @@ PRELUDE = """#define _GNU_SOURCE
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
+#include <sys/mman.h>
 #include <unistd.h>
 #define CRASH (*(volatile int *)8 = 0)
 static int descend(int depth) { volatile char frame[256] = {1}; return descend(depth) + *frame; }
@@ -96,11 +96,16 @@ __attribute__((constructor)) static void install(void) {
         result = self.check(self.compile(source), flags=["--skip", "crashes"])
         self.assertEqual((result.returncode, result.kinds), (-signal.SIGSEGV, []))
 
-    def test_a_fault_in_the_report_does_not_end_it(self):
+    def test_a_report_survives_a_fault_of_its_own_even_on_a_small_signal_stack(self):
         source = """static void crash(void) {
   *(void **)__builtin_frame_address(0) = (void *)16, CRASH;  // The saved frame pointer.
 }
-int main(void) { crash(); }"""
+int main(void) {
+  size_t size = sysconf(_SC_MINSIGSTKSZ) + 2048;
+  char *room = mmap(0, (1 << 20) + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + (1 << 20);
+  mprotect(room, size, PROT_READ | PROT_WRITE), sigaltstack(&(stack_t){room, 0, size}, 0);
+  crash();
+}"""
         result = self.check(self.compile(source))
         self.assertEqual((result.returncode, result.kinds), (66, ["crash"]))
         self.assertRegex(result.stderr, r"(?s)in crash .*unwinding the stack failed with SIGSEGV")

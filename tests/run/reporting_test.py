@@ -78,7 +78,7 @@ int main(void) {
         program = self.compile(
             """int main(void) {
   double *x = calloc(4, 8);
-  cblas_dasum(4, x, 1), leave_kibibytes(512), cblas_dasum(5, x, 1);
+  cblas_dasum(4, x, 1), leave_kibibytes(900), cblas_dasum(5, x, 1);
 }"""
         )
         result = self.check(program)

@@ -18,7 +18,7 @@ namespace {
 using internal::Channel;
 
 enum Piece : bool { kPart, kLast };
-enum Message : uint32_t { kOne = 2, kOther = 4, kHeld = 7 };
+enum Message : uint8_t { kOne = 2, kOther = 4, kHeld = 7 };
 
 void post(Collector& collector, Message message, std::string_view text, Piece piece,
           Channel channel = Channel::kText) {
