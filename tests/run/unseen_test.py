@@ -48,7 +48,9 @@ print([resource.getrlimit(each) for each in range(16)], sorted(os.listdir("/proc
 print(signal.pthread_sigmask(signal.SIG_BLOCK, []), [signal.getitimer(i)[1] for i in range(3)])
 print([signal.getsignal(each) for each in sorted(signal.valid_signals())])
 print(os.getppid(), os.getpgrp(), os.getsid(0))
-print(sorted(set(os.environ) - {"LD_PRELOAD", "TENSAN_RUN", "ASAN_OPTIONS"}))
+# The last name is set by the runtime of a coverage build.
+added = {"LD_PRELOAD", "TENSAN_RUN", "ASAN_OPTIONS", "__LLVM_PROFILE_RT_INIT_ONCE"}
+print(sorted(set(os.environ) - added))
 """
 
 
