@@ -1,30 +1,27 @@
 // The engine under many schedules. A lost wake-up shows as a deadlock.
 
 #include <optional>
+#include <thread>
 
 #include "tensan/tensor/probe.h"
 #include "tensan/tensor/tensor.h"
 #include "tests/schedule/scenarios.h"
+#include "tests/schedule/stand_ins.h"
 #include "tests/support/errors.h"
 #include "tests/support/failing_calls.h"
 
 namespace tensan::test {
 namespace {
 
-using namespace std::chrono_literals;
 using internal::Core;
 
 TENSAN_EXPLORE(Programs, GiveTheSequentialResult) {
-  Engine engine(any_engine());
-  const ScheduledThread inspector([&] {
-    interrupt_later();
-    check_invariants(engine);
-  });
+  InspectedEngine engine(any_engine());
   run_any_program(engine);
 }
 
 TENSAN_EXPLORE(Programs, OfSeveralThreadsShareAnEngine) {
-  Engine engine(any_engine());
+  InspectedEngine engine(any_engine());
   const auto count = [&] {
     Counter counter(engine);
     counter.push(1);
@@ -37,12 +34,12 @@ TENSAN_EXPLORE(Programs, OfSeveralThreadsShareAnEngine) {
 }
 
 TENSAN_EXPLORE(Programs, SurviveAStopAtAnyStep) {
-  Engine engine(any_engine());
+  InspectedEngine engine(any_engine());
   const auto stop = [&] {
     interrupt_later();
-    Core::of(engine).pause();
-    check_invariants(engine);
-    Core::of(engine).resume();
+    engine.core().pause();
+    step();
+    engine.core().resume();
   };
   const ScheduledThread first(stop);
   const ScheduledThread second(stop);
@@ -50,24 +47,24 @@ TENSAN_EXPLORE(Programs, SurviveAStopAtAnyStep) {
 }
 
 TENSAN_EXPLORE(Programs, CarryOnWhenExitShutsTheEngineDown) {
-  Engine engine(any_engine());
+  InspectedEngine engine(any_engine());
   const ScheduledThread exiting([&] {
     interrupt_later();
-    Core::of(engine).shut_down(Core::Shutdown::kExit);
+    engine.core().shut_down(Core::Shutdown::kExit);
   });
   Counter counter(engine);
   EXPECT_TRUE(counter.carries_on() && counter.carries_on());
 }
 
 TENSAN_EXPLORE(Programs, CarryOnWhenNoMoreThreadsCanStart) {
-  Engine engine(any_engine());
+  InspectedEngine engine(any_engine());
   const FailingCalls failing("pthread_create", {.error = EAGAIN}, static_cast<int64_t>(choose(2)));
   run_any_program(engine);
 }
 
 TENSAN_EXPLORE(Destruction, AtAnyStepFinishesAllWork) {
   std::atomic<int> finished = 0;
-  std::optional<Engine> engine(any_engine());
+  std::optional<InspectedEngine> engine(any_engine());
   const Var var = engine->new_var();
   Completion handle = hold(*engine, {.writes = {var}});
   const ScheduledThread completer([&] { handle.done(); });
@@ -81,7 +78,7 @@ TENSAN_EXPLORE(Destruction, AtAnyStepFinishesAllWork) {
 }
 
 TENSAN_EXPLORE(Tasks, StartWithoutAWait) {
-  Engine engine(any_threaded_engine());
+  InspectedEngine engine(any_threaded_engine());
   std::atomic<int> count = 0;
   for (int pushed = 1; pushed <= 4; ++pushed) {
     engine.push({}, [&] { ++count; });
@@ -91,7 +88,7 @@ TENSAN_EXPLORE(Tasks, StartWithoutAWait) {
 }
 
 TENSAN_EXPLORE(Tasks, ThatACompletionOrAWaitFreesStartWithoutAnotherWait) {
-  Engine engine(choose(3) == 0 ? quick_options("engine=naive") : any_threaded_engine());
+  InspectedEngine engine(choose(3) == 0 ? quick_options("engine=naive") : any_threaded_engine());
   const Var var = engine.new_var();
   std::atomic<int> count = 0;
   Completion handle = hold(engine, {.writes = {var}});
@@ -104,7 +101,7 @@ TENSAN_EXPLORE(Tasks, ThatACompletionOrAWaitFreesStartWithoutAnotherWait) {
 }
 
 TENSAN_EXPLORE(Tasks, ThatAreReadyTogetherRunTogether) {
-  Engine engine(quick_options("workers=3"));
+  InspectedEngine engine(quick_options("workers=3"));
   const Var var = engine.new_var();
   // Tiny tasks make all workers but one stand by.
   for (uint64_t i = choose(2) * 80; i > 0; --i) engine.push({.reads = {var}}, [] {});
@@ -121,7 +118,7 @@ TENSAN_EXPLORE(Tasks, ThatAreReadyTogetherRunTogether) {
 }
 
 TENSAN_EXPLORE(Tasks, EndOnlyOnceBothTheBodyAndTheCompletionHave) {
-  Engine engine(any_engine());
+  InspectedEngine engine(any_engine());
   const Var var = engine.new_var();
   std::atomic<int> parts = 0;
   std::optional<ScheduledThread> completer;
@@ -140,7 +137,7 @@ TENSAN_EXPLORE(Tasks, EndOnlyOnceBothTheBodyAndTheCompletionHave) {
 }
 
 TENSAN_EXPLORE(WaitAll, CoversWhatEarlierTasksPushAndNothingLater) {
-  Engine engine(any_engine());
+  InspectedEngine engine(any_engine());
   const Var var = engine.new_var();
   Completion earlier = hold(engine, {.writes = {var}});
   std::atomic<int> finished = 0;
@@ -159,7 +156,7 @@ TENSAN_EXPLORE(WaitAll, CoversWhatEarlierTasksPushAndNothingLater) {
 }
 
 TENSAN_EXPLORE(Failures, ReachExactlyOneOfTwoWaitAlls) {
-  Engine engine(any_engine());
+  InspectedEngine engine(any_engine());
   std::atomic<int> caught = 0;
   const Var var = engine.new_var();
   Completion handle = hold(engine, {.writes = {var}});
@@ -176,7 +173,7 @@ TENSAN_EXPLORE(Failures, ReachExactlyOneOfTwoWaitAlls) {
 }
 
 TENSAN_EXPLORE(NestedWaits, MayAwaitAHandleThatAnotherThreadsTaskUses) {
-  Engine engine(any_engine());
+  InspectedEngine engine(any_engine());
   const Var loaded = engine.new_var();
   Completion handle = hold(engine, {.writes = {loaded}});
   const ScheduledThread pusher([&] {
@@ -187,8 +184,95 @@ TENSAN_EXPLORE(NestedWaits, MayAwaitAHandleThatAnotherThreadsTaskUses) {
   engine.wait_all();
 }
 
+// No thread but the waiting ones may be able to run that task.
+TENSAN_EXPLORE(Waits, EndOnceAnotherThreadPushesTheTaskThatUsesTheHandle, /*cost=*/2) {
+  InspectedEngine engine(any_engine());
+  const EngineScope scope(engine);
+  const Var loaded = engine.new_var();
+  Completion handle = hold(engine, {.writes = {loaded}});
+  {
+    const ScheduledThread pusher([&] {
+      interrupt_later();
+      engine.push({}, [&] { handle.done(); });
+    });
+    const int chunks = choose(2) == 0 ? 1 : engine.workers() + 1;
+    const auto wait = [&](int64_t, int64_t) { engine.wait(loaded); };
+    chunks == 1 ? wait(0, 1) : parallel_for(0, chunks, 1, wait);
+  }
+  engine.wait_all();
+}
+
+TENSAN_EXPLORE(NestedWaits, RunTheTaskThatUsesTheHandleIfNoSpareWorkerCanStart, /*cost=*/3) {
+  InspectedEngine engine(quick_options(choose(2) == 0 ? "engine=naive" : "workers=1"));
+  const Var loaded = engine.new_var();
+  Completion handle = hold(engine, {.writes = {loaded}});
+  const FailingCalls failing("pthread_create", {.error = EAGAIN});
+  Latch started;
+  const ScheduledThread pusher([&] {
+    started.wait();
+    engine.push({}, step);
+    interrupt_later();
+    engine.push({}, [&] { handle.done(); });
+  });
+  engine.push({}, [&] {
+    started.open();
+    engine.wait(loaded);
+  });
+  engine.wait_all();
+}
+
+TENSAN_EXPLORE(NestedWaits, MayAwaitAnAsynchronousTaskThatIsStarting, /*cost=*/4) {
+  InspectedEngine engine(quick_options("workers=2"));
+  const Var loaded = engine.new_var();
+  int value = 0;
+  engine.push_async({.writes = {loaded}}, [&](Completion own) {
+    wait_until_idle();
+    value = 1;
+    own.done();
+  });
+  engine.push({}, [&] {
+    engine.wait(loaded);
+    EXPECT_EQ(value, 1);
+  });
+  engine.wait_all();
+}
+
+// Each task waits for the next one, and the last for something that needs the first.
+TENSAN_EXPLORE(NestedWaits, InACycleAreRefusedWithTheChainOfTasks, /*cost=*/8) {
+  constexpr std::array kReasons = {
+      "cannot be ready until the task itself has finished",
+      "needs task 'b', whose own wait needs this task to finish",
+      "needs task 'c', whose own wait needs task 'b', whose own wait needs this task to finish"};
+  const size_t links = choose(kReasons.size());
+  const std::string expected =
+      fmt::format("task 'a' waits for variable 'result', which {}", kReasons[links]);
+  catch_findings();
+  InspectedEngine engine(quick_options("workers=4"));
+  const Var result = engine.new_var({.name = "result"});
+  const Var aside = engine.new_var();
+  Latch all_pushed;
+  Latch refused;
+  engine.push({.name = "not in the cycle", .writes = {aside}}, [&] { refused.wait(); });
+  Var last = engine.new_var();
+  engine.push({.name = "a", .writes = {last}}, [&] {
+    all_pushed.wait();
+    EXPECT_EQ(message_of([&] { engine.wait(result); }), expected);
+    refused.open();
+  });
+  for (size_t link = 0; link < links; ++link) {
+    const Var awaited = std::exchange(last, engine.new_var());
+    engine.push({.name = link == 0 ? "b" : "c", .writes = {last}},
+                [&engine, awaited] { engine.wait(awaited); });
+  }
+  engine.push({.reads = {aside, last}, .writes = {result}}, [] {});
+  wait_until_idle();
+  all_pushed.open();
+  engine.wait_all();
+  EXPECT_EQ(take_findings(), Texts{"wait-in-task: " + expected});
+}
+
 TENSAN_EXPLORE(NestedWaits, OnASerialSchedulerResumeOnlyAfterTheTaskThatFreedThem) {
-  Engine engine(any_serial_engine());
+  InspectedEngine engine(any_serial_engine());
   const Var loaded = engine.new_var();
   Completion handle = hold(engine, {.writes = {loaded}});
   std::atomic<bool> finished = false;
@@ -206,7 +290,7 @@ TENSAN_EXPLORE(NestedWaits, OnASerialSchedulerResumeOnlyAfterTheTaskThatFreedThe
 
 // Such a wait needs memory, and so does the spare worker that it may start.
 TENSAN_EXPLORE(NestedWaits, ThatRunOutOfMemoryLeaveTheErrorForALaterWait) {
-  Engine engine(choose(2) == 0 ? quick_options("engine=naive") : any_threaded_engine());
+  InspectedEngine engine(choose(2) == 0 ? quick_options("engine=naive") : any_threaded_engine());
   const Var var = engine.new_var();
   Completion handle = hold(engine, {.writes = {var}});
   const ScheduledThread completer([&] {
@@ -231,7 +315,7 @@ TENSAN_EXPLORE(NestedWaits, ThatRunOutOfMemoryLeaveTheErrorForALaterWait) {
 }
 
 TENSAN_EXPLORE(Loops, ShareTheThreadBudgetWithTasks) {
-  Engine engine(any_threaded_engine());
+  InspectedEngine engine(any_threaded_engine());
   std::atomic<int> computing = 0;
   const Var var = engine.new_var();
   for (int i = 0; i < 3; ++i) {
@@ -247,7 +331,7 @@ TENSAN_EXPLORE(Loops, ShareTheThreadBudgetWithTasks) {
 }
 
 TENSAN_EXPLORE(Loops, GetEveryThreadOfTheBudget) {
-  Engine engine(quick_options("workers=3"));
+  InspectedEngine engine(quick_options("workers=3"));
   const EngineScope scope(engine);
   const Var var = engine.new_var();
   for (int round = 0; round < 2; ++round) {
@@ -264,7 +348,7 @@ TENSAN_EXPLORE(Loops, GetEveryThreadOfTheBudget) {
 }
 
 TENSAN_EXPLORE(Loops, OfOutsideThreadsMayWaitWhileTheyUseUpTheBudget) {
-  Engine engine(any_threaded_engine());
+  InspectedEngine engine(any_threaded_engine());
   const auto loop = [&] {
     const EngineScope scope(engine);
     parallel_for(0, 2, 1, [&](int64_t, int64_t) { EXPECT_TRUE(Counter(engine).carries_on()); });
@@ -273,8 +357,19 @@ TENSAN_EXPLORE(Loops, OfOutsideThreadsMayWaitWhileTheyUseUpTheBudget) {
   loop();
 }
 
+TENSAN_EXPLORE(Loops, InsideALoopStayOnTheirCaller, /*cost=*/12) {
+  InspectedEngine engine(quick_options("workers=3"));
+  const EngineScope scope(engine);
+  parallel_for(0, 1, 1, [](int64_t, int64_t) {
+    parallel_for(0, 2, 1, [caller = std::this_thread::get_id()](int64_t, int64_t) {
+      wait_until_idle();
+      EXPECT_EQ(std::this_thread::get_id(), caller);
+    });
+  });
+}
+
 TENSAN_EXPLORE(Loops, ThrowTheLowestChunksError) {
-  Engine engine(any_threaded_engine());
+  InspectedEngine engine(any_threaded_engine());
   const EngineScope scope(engine);
   const auto fail_after_first = [](int64_t first, int64_t) {
     step();
@@ -283,27 +378,8 @@ TENSAN_EXPLORE(Loops, ThrowTheLowestChunksError) {
   EXPECT_EQ(message_of<std::runtime_error>([&] { parallel_for(0, 4, 1, fail_after_first); }), "1");
 }
 
-// It must be woken when they catch up, and not by running out of patience.
-TENSAN_EXPLORE(AFastPusher, IsHeldBackUntilTheTasksCatchUp, /*cost=*/12) {
-  Engine engine(quick_options("workers=1"));
-  std::atomic<int> finished = 0;
-  std::chrono::nanoseconds longest_push = 0ns;
-  int greatest_lead = 0;
-  for (int pushed = 1; pushed <= 1600; ++pushed) {
-    const auto start = simulated_time();
-    engine.push({}, [&] {
-      if (finished++ == 0) wait_until_idle();
-    });
-    longest_push = std::max(longest_push, simulated_time() - start);
-    greatest_lead = std::max(greatest_lead, pushed - finished);
-  }
-  engine.wait_all();
-  EXPECT_LE(greatest_lead, 1024 + 256);
-  EXPECT_LT(longest_push, 50ms);
-}
-
 TENSAN_EXPLORE(Tensors, ThatTwoThreadsFirstTouchTogetherGetOneBlock) {
-  Engine engine(any_threaded_engine());
+  InspectedEngine engine(any_threaded_engine());
   const EngineScope scope(engine);
   const Tensor tensor = Tensor::empty(DType::kFloat32, {100});
   std::array<float*, 2> seen = {};

@@ -92,6 +92,24 @@ void interrupt_later() { Entry()->interrupt_later(); }
 
 std::chrono::nanoseconds simulated_time() { return Entry()->now(); }
 
+void pass_time(std::chrono::nanoseconds duration) {
+  const Entry scheduler;
+  scheduler->block({.description = "time", .deadline = scheduler->now() + duration});
+}
+
+int other_threads(std::string_view prefix) { return Entry()->count_other_threads(prefix); }
+
+// A Mutex starts with its pthread_mutex_t, which is the address that the scheduler sees.
+Invariant::Invariant(internal::Mutex& mutex, const std::function<void()>& check) : mutex_(mutex) {
+  Entry()->set_invariant(&mutex, [&mutex, check] {
+    mutex.lock_for_fork();  // This thread may hold locks of any rank.
+    check();
+    mutex.unlock_after_fork();
+  });
+}
+
+Invariant::~Invariant() { Entry()->clear_invariant(&mutex_); }
+
 ScheduledThread::ScheduledThread(std::function<void()> body) : body_(std::move(body)) {
   const auto main = [](void* function) -> void* {
     (*static_cast<std::function<void()>*>(function))();

@@ -9,6 +9,9 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
+
+#include "tensan/base/sync/mutex.h"
 
 namespace tensan::test {
 
@@ -29,6 +32,9 @@ std::optional<Counterexample> try_seeds(const Scenario& scenario, uint64_t seeds
 // one.
 void explore(const Scenario& scenario, uint64_t cost = 1);
 
+// The cost of a scenario that has nothing to gain from other schedules.
+inline constexpr uint64_t kOneSeed = 120;
+
 // The rest is for use inside a scenario.
 
 // A number below `count`, which the seed chooses.
@@ -45,6 +51,23 @@ void wait_until_idle();  // Until every other thread is blocked.
 void interrupt_later();
 
 std::chrono::nanoseconds simulated_time();
+void pass_time(std::chrono::nanoseconds duration);
+
+// How many other threads are alive whose names start with `prefix`. A thread has its creator's name
+// until it has run.
+int other_threads(std::string_view prefix = "");
+
+// While this exists, `check` is called with `mutex` held, each time that a thread has let go of it.
+class Invariant {
+ public:
+  Invariant(internal::Mutex& mutex, const std::function<void()>& check);
+  Invariant(const Invariant&) = delete;
+  Invariant& operator=(const Invariant&) = delete;
+  ~Invariant();
+
+ private:
+  internal::Mutex& mutex_;
+};
 
 // A std::jthread is started inside libstdc++, where the scheduler does not see it.
 class ScheduledThread {

@@ -30,10 +30,14 @@ inline Options any_serial_engine() {
                                    kSchedulers[choose(kSchedulers.size())], choose(100)));
 }
 
-inline Options any_engine() {
-  Options options = choose(3) == 0 ? any_serial_engine() : any_threaded_engine();
-  if (choose(4) == 0) options.hang_timeout_s = 1000;  // For the watchdog's thread.
+inline Options with_watchdog(Options options) {
+  options.hang_timeout_s = 1000;
   return options;
+}
+
+inline Options any_engine() {
+  const Options options = choose(3) == 0 ? any_serial_engine() : any_threaded_engine();
+  return choose(4) == 0 ? with_watchdog(options) : options;
 }
 
 // A few steps of the engine fuzzer's, with failures, completions, nested waits and deletions. It is
@@ -44,12 +48,19 @@ inline void run_any_program(Engine& engine) {
   fuzz::run_engine_program(engine, input);
 }
 
-inline void check_invariants(Engine& engine) {
-  internal::Core& core = internal::Core::of(engine);
-  const internal::HiddenFromTsan hidden(core.auditing());
-  const internal::MutexLock lock(core.mutex());
-  core.check_invariants();
-}
+// A checked build asserts this engine's invariants whenever its lock is released.
+class InspectedEngine : public Engine {
+ public:
+  using Engine::Engine;
+
+  internal::Core& core() { return internal::Core::of(*this); }
+
+ private:
+  const Invariant invariant_{core().mutex(), [&core = core()] {
+                               core.mutex().assert_held();
+                               core.check_invariants();
+                             }};
+};
 
 // Starts an asynchronous task, which must be ready to run, and returns its handle.
 inline Completion hold(Engine& engine, const TaskSpec& spec) {
@@ -105,6 +116,35 @@ class Counter {
   const Var var_;
   const std::unique_ptr<Cells> cells_ = std::make_unique<Cells>();
   int expected_ = 0;
+};
+
+inline bool works(Engine& engine) { return Counter(engine).carries_on(); }
+
+// A point that threads pass only once all of them are there.
+class Meeting {
+ public:
+  explicit Meeting(int parties) : parties_(parties) {}
+
+  void attend() {
+    ++arrived_;
+    wait_until([&] { return arrived_ >= parties_; });
+  }
+
+ private:
+  const int parties_;
+  std::atomic<int> arrived_ = 0;
+};
+
+// Threads wait at it until one opens it.
+class Latch {
+ public:
+  void open() { is_open_ = true; }
+  void wait() const {
+    wait_until([&] { return is_open_.load(); });
+  }
+
+ private:
+  std::atomic<bool> is_open_ = false;
 };
 
 }  // namespace tensan::test

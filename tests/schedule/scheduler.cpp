@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstdio>
 #include <ranges>
+#include <string>
 #include <utility>
 
 namespace tensan::test {
@@ -40,6 +41,13 @@ bool is_blocked(const Scheduler::Thread& thread) { return thread.wait.descriptio
 void unblock(Scheduler::Thread& thread, bool timed_out) {
   thread.wait = {};
   thread.timed_out = timed_out;
+}
+
+// Empty for the first thread, whose handle is not recorded.
+std::string name_of(const Scheduler::Thread& thread) {
+  std::array<char, 16> name = {};
+  if (thread.main != nullptr) pthread_getname_np(thread.handle, name.data(), name.size());
+  return name.data();
 }
 
 // Handing the turn over is far quicker on one CPU, and sched_getcpu() then cannot affect a run.
@@ -160,20 +168,36 @@ void Scheduler::end_thread(void* /*record*/) {
 }
 
 void Scheduler::await_end_of(pthread_t handle) {
-  for (Thread& thread : threads_) {
-    if (!thread.has_ended && pthread_equal(thread.handle, handle) != 0) {
-      block({.description = "the end of a thread", .object = &thread});
-      return;
-    }
-  }
+  const auto thread = std::ranges::find_if(threads_, [&](const Thread& each) {
+    return each.is_joinable && pthread_equal(each.handle, handle) != 0;
+  });
+  if (thread == threads_.end()) fail("a thread is joined twice, or was left behind by a fork");
+  thread->is_joinable = false;
+  if (!thread->has_ended) block({.description = "the end of a thread", .object = &*thread});
 }
 
 void Scheduler::forget_other_threads() {
   for (Thread& thread : threads_) {
     if (&thread == self) continue;
     thread.has_ended = true;
+    thread.is_joinable = false;
     thread.wait = {};
   }
+}
+
+int Scheduler::count_other_threads(std::string_view prefix) const {
+  return static_cast<int>(std::ranges::count_if(threads_, [&](const Thread& thread) {
+    return &thread != self && !thread.has_ended && name_of(thread).starts_with(prefix);
+  }));
+}
+
+void Scheduler::set_invariant(const void* mutex, std::function<void()> check) {
+  invariants_[mutex] = std::move(check);
+}
+
+void Scheduler::note_unlocked(const void* mutex) {
+  if (const auto found = invariants_.find(mutex); found != invariants_.end()) found->second();
+  wake_all(mutex);
 }
 
 void Scheduler::fail(const char* problem) const {
@@ -181,9 +205,7 @@ void Scheduler::fail(const char* problem) const {
   for (size_t number = 0; number < threads_.size(); ++number) {
     const Thread& thread = threads_[number];
     if (thread.has_ended) continue;
-    std::array<char, 16> name = {};
-    if (number > 0) pthread_getname_np(thread.handle, name.data(), name.size());
-    std::fprintf(stderr, "  thread %zu '%s' %s%s\n", number, name.data(),
+    std::fprintf(stderr, "  thread %zu '%s' %s%s\n", number, name_of(thread).c_str(),
                  is_blocked(thread) ? "waits for " : "can run",
                  is_blocked(thread) ? thread.wait.description : "");
   }

@@ -14,6 +14,8 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <map>
+#include <string_view>
 #include <vector>
 
 #include "tensan/base/random.h"
@@ -42,6 +44,7 @@ class Scheduler {
     pid_t id = 0;
     uint64_t priority = 0;
     bool has_ended = false;
+    bool is_joinable = true;
     bool timed_out = false;
     Wait wait;  // Has no description while the thread can run.
     sem_t turn = {};
@@ -91,6 +94,14 @@ class Scheduler {
   void await_end_of(pthread_t handle);
   void forget_other_threads();  // In a forked child.
 
+  // Those that have not ended, and whose names start with `prefix`.
+  int count_other_threads(std::string_view prefix) const;
+
+  // Has `check` called whenever a thread has unlocked `mutex`, before any other thread runs.
+  void set_invariant(const void* mutex, std::function<void()> check);
+  void clear_invariant(const void* mutex) { invariants_.erase(mutex); }
+  void note_unlocked(const void* mutex);
+
   Time read_clock() { return now_ += tick_; }
   Time now() const { return now_; }
   uint64_t steps() const { return steps_; }
@@ -119,6 +130,7 @@ class Scheduler {
   uint64_t steps_ = 0;
   Time now_ = std::chrono::seconds(1);
   std::deque<Thread> threads_;
+  std::map<const void*, std::function<void()>> invariants_;
   pthread_key_t end_key_ = {};
   pid_t exiting_thread_ = 0;
 };

@@ -96,6 +96,29 @@ TEST(Scheduler, FindsAWaiterThatAForkLeftBehind) {
   expect_found(scenario, "waiters that a fork left behind");
 }
 
+TEST(Scheduler, FindsAnInvariantThatIsBrokenForAMoment) {
+  const auto scenario = [](bool is_faulty) {
+    Mutex mutex(LockRank::kEngine);
+    int balance = 0;
+    const Invariant invariant(mutex, [&] { EXPECT_EQ(balance, 0); });
+    const MutexLock lock(mutex);
+    ++balance;
+    if (is_faulty) const MutexUnlock unlock(mutex);
+    --balance;
+  };
+  expect_found(scenario, "balance");
+}
+
+TEST(Scheduler, FindsAThreadThatIsJoinedTwice) {
+  const auto scenario = [](bool is_faulty) {
+    pthread_t thread = {};
+    pthread_create(&thread, nullptr, [](void* nothing) { return nothing; }, nullptr);
+    pthread_join(thread, nullptr);
+    if (is_faulty) pthread_join(thread, nullptr);
+  };
+  expect_found(scenario, "joined twice");
+}
+
 TEST(Scheduler, DoesNotHideARaceFromTsan) {
   if (!kTsan) GTEST_SKIP() << "needs TSan";
   const auto scenario = [](bool is_faulty) {

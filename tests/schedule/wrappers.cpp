@@ -13,11 +13,7 @@
 
 #include "tensan/base/sync/atomic.h"
 #include "tests/schedule/scheduler.h"
-
-// CMakeLists.txt reads the names from the lines that start with this.
-#define WRAP(name, result, ...)                 \
-  extern "C" result __real_##name(__VA_ARGS__); \
-  extern "C" result __wrap_##name(__VA_ARGS__)
+#include "tests/schedule/wrap.h"
 
 namespace tensan::test {
 namespace {
@@ -93,7 +89,7 @@ WRAP(pthread_mutex_lock, int, pthread_mutex_t* mutex) {
 
 WRAP(pthread_mutex_unlock, int, pthread_mutex_t* mutex) {
   const int status = __real_pthread_mutex_unlock(mutex);
-  wake_all(mutex);
+  if (const Entry scheduler; scheduler) scheduler->note_unlocked(mutex);
   step();
   return status;
 }
@@ -107,7 +103,7 @@ bool wait_for_signal(void* condition, pthread_mutex_t* mutex, Time deadline) {
   bool is_signalled = true;
   {
     const Entry scheduler;
-    scheduler->wake_all(mutex);
+    scheduler->note_unlocked(mutex);
     ++waiters_of(scheduler, condition).count;
     if (!scheduler->wakes_spuriously()) {
       is_signalled = scheduler->block(
@@ -192,6 +188,12 @@ WRAP(pthread_once, int, pthread_once_t* once, void (*initialize)()) {
   return status;
 }
 
+WRAP(pthread_atfork, int, void (*prepare)(), void (*parent)(), void (*child)()) {
+  const int status = __real_pthread_atfork(prepare, parent, child);
+  step();
+  return status;
+}
+
 WRAP(pthread_create, int, pthread_t* handle, const pthread_attr_t* attributes, void* (*main)(void*),
      void* argument) {
   if (!is_scheduled()) return __real_pthread_create(handle, attributes, main, argument);
@@ -229,13 +231,6 @@ WRAP(nanosleep, int, const timespec* duration, timespec* remaining) {
   if (!scheduler) return __real_nanosleep(duration, remaining);
   scheduler->block({.description = "time", .deadline = scheduler->now() + as_time(*duration)});
   return 0;
-}
-
-// The OpenMP runtime's own locks and threads cannot be scheduled, so it is never started.
-WRAP(omp_get_max_threads, int) { return is_scheduled() ? 1 : __real_omp_get_max_threads(); }
-
-WRAP(omp_set_num_threads, void, int threads) {
-  if (!is_scheduled()) __real_omp_set_num_threads(threads);
 }
 
 // NOLINTEND(readability-identifier-naming)

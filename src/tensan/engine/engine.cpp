@@ -19,6 +19,7 @@ Engine::Engine(const Options& options) : core_(std::make_shared<Core>(*this, opt
   try {
     core_->start();
   } catch (...) {
+    core_->shut_down(Core::Shutdown::kDestroy);
     internal::unregister_for_fork(core_);
     throw;
   }

@@ -47,6 +47,7 @@ void Mutex::lock_for_fork() {
 }
 
 void Mutex::unlock_after_fork() {
+  TENSAN_DCHECK(held_for_fork > 0);
   --held_for_fork;
   mutex_.unlock();
 }

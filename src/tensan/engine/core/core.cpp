@@ -85,16 +85,12 @@ void Core::start() {
     return adopt_in_child();
   }
   watchdog_.start();
-  try {
-    pool_.start();
-  } catch (...) {
-    watchdog_.stop();
-    throw;
-  }
+  pool_.start();
 }
 
 Core::~Core() {
   const HiddenFromTsan hidden(auditing());
+  TENSAN_DCHECK(is_at_rest());
   finished_.delete_beyond(0);
   auditor_.reset();
 }
@@ -156,18 +152,18 @@ void Core::retry_deletions() {
 
 // Makes sure that every task that can start will: wakes a worker, or runs tasks on this thread.
 void Core::dispatch() {
+  mutex_.assert_held();
   if (unused_since_fork_) adopt_in_child();
   if (pool_.enabled()) pool_.wake_one();
   // Checked again, because wake_one() disables a pool that cannot start a thread.
-  if (pool_.enabled()) return;
-
-  admit_new_tasks();
-  if (stalled_ > 0) pool_.wake_if_needed();
-  // A waiting thread may have to run the task.
-  if (!ready_->empty() && running_ > 0) notify_waiters();
-  while (!ready_->empty() && caller_may_run() && (shut_down_ || ready_->runs_unprompted())) {
-    run(ready_->pop());
+  if (!pool_.enabled()) {
+    admit_new_tasks();
+    while (!ready_->empty() && caller_may_run() && (shut_down_ || ready_->runs_unprompted())) {
+      run(ready_->pop());
+    }
   }
+  // A waiting thread may have to run what is left, or start a spare worker for it.
+  if (has_per_task_sleepers()) notify_waiters();
 }
 
 bool Core::caller_may_run() const {
@@ -182,6 +178,7 @@ bool Core::caller_may_run() const {
 }
 
 void Core::admit_new_tasks() {
+  mutex_.assert_held();
   if (!intake_.has_tasks()) return;
   intake_.exchange(batch_, finished_);
   constexpr size_t kLookAhead = 6;
@@ -257,7 +254,7 @@ void Core::run(Task& task, int team_size) {
   }
   if (task.has_completion) {
     task.state = TaskState::kAwaitingCompletion;
-    if (per_task_sleepers_ > 0) notify_waiters();
+    if (has_per_task_sleepers()) notify_waiters();
   } else {
     finish(task);
   }
@@ -285,7 +282,7 @@ void Core::retire(Task& task) {
   ++finished_count_;
   if (task.kind == TaskKind::kDelete) intake_.release(*task.accesses()[0].var);
 
-  bool notable = per_task_sleepers_ > 0 || finished_count_ == notify_at_finished_count_;
+  bool notable = has_per_task_sleepers() || finished_count_ == notify_at_finished_count_;
   for (Barrier* barrier : barriers_) {
     if (task.root <= barrier->last_root && --barrier->remaining == 0) notable = true;
   }

@@ -71,6 +71,7 @@ class Core {
   int spares_needed() const TENSAN_REQUIRES(mutex_) {
     return stalled_ > 0 ? static_cast<int>(nested_waits_.size()) : 0;
   }
+  bool has_per_task_sleepers() const TENSAN_REQUIRES(mutex_) { return per_task_sleepers_ > 0; }
   bool worker_may_start() const TENSAN_REQUIRES(mutex_) {
     return pool_.enabled() ? unused_budget() > 0 : stalled_ > 0 && busy_threads() <= 0;
   }
@@ -112,6 +113,7 @@ class Core {
     return running_ - static_cast<int>(nested_waits_.size());
   }
   int busy_threads() const TENSAN_REQUIRES(mutex_) { return computing_tasks() + borrowed_; }
+  bool is_at_rest() const TENSAN_NO_THREAD_SAFETY_ANALYSIS;
   void retry_deletions();
   void admit_new_tasks() TENSAN_REQUIRES(mutex_);
   void route_unblocked() TENSAN_REQUIRES(mutex_);
@@ -125,10 +127,11 @@ class Core {
   void notify_waiters() TENSAN_REQUIRES(mutex_);
 
   template <class Done>
-  void block_until(const Done& done) TENSAN_REQUIRES(mutex_);
+  void block_until(const Done& done, WakeAt wake_at = WakeAt::kMilestone) TENSAN_REQUIRES(mutex_);
   void sleep(WakeAt wake_at) TENSAN_REQUIRES(mutex_);
   void hold_back(uint64_t sequence) TENSAN_REQUIRES(mutex_);
   void wait_in_task(Task& task, Task& marker) TENSAN_REQUIRES(mutex_);
+  bool must_run_any_task() const TENSAN_REQUIRES(mutex_);
   void await_completion_in_task() TENSAN_REQUIRES(mutex_);
   void abandon_wait(Task& marker) TENSAN_REQUIRES(mutex_);
   std::string describe_deadlock(Task& marker) TENSAN_REQUIRES(mutex_);
@@ -164,7 +167,8 @@ class Core {
 
   CondVar changed_;
   int sleepers_ TENSAN_GUARDED_BY(mutex_) = 0;  // Threads blocked on `changed_`.
-  // The sleepers that must be woken after every task.
+  // The sleepers that must be woken after every push and every task, since they may have to run
+  // one.
   int per_task_sleepers_ TENSAN_GUARDED_BY(mutex_) = 0;
   // When to wake a pusher that is being held back.
   uint64_t notify_at_finished_count_ TENSAN_GUARDED_BY(mutex_) = 0;

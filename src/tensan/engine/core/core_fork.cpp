@@ -29,10 +29,11 @@ void Core::pause() {
 void Core::resume() {
   const HiddenFromTsan hidden(auditing());
   const MutexLock lock(mutex_);
-  pool_.restart(/*wake=*/!unused_since_fork_);
+  pool_.restart();
   notify_waiters();
   if (unused_since_fork_ || pool_.stopped()) return;
   restart_watchdog();
+  pool_.wake_if_needed();
   // Run the tasks that other threads pushed during the pause. Not under `shuffle`, whose order must
   // not depend on that.
   if (!pool_.enabled() && options_.engine != EngineKind::kShuffle) dispatch();
@@ -66,6 +67,7 @@ void Core::unlock_after_fork() {
 void Core::reset_in_child() {
   const HiddenFromTsan hidden(auditing());
   mutex_.assert_held();
+  sleepers_ = per_task_sleepers_ = stalled_ = borrowed_ = 0;
   pool_.reset_in_child();
   watchdog_.reset_in_child();
   if (auditing()) {
@@ -74,7 +76,6 @@ void Core::reset_in_child() {
   }
   if (tsan_lost_this_child()) do_without_threads();
   changed_.reset_in_child();
-  sleepers_ = per_task_sleepers_ = stalled_ = borrowed_ = 0;
   barriers_.clear();
   std::erase_if(nested_waits_,
                 [](const auto& wait) { return !this_thread.is_running(*wait.task); });

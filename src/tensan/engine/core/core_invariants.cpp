@@ -30,11 +30,18 @@ bool is_stranded(const Task& task) {
 
 }  // namespace
 
+// What holds once no thread is using the engine.
+bool Core::is_at_rest() const {
+  return pool_.is_at_rest() && graph_.size() == 0 && running_ == 0 && borrowed_ == 0 &&
+         sleepers_ == 0 && per_task_sleepers_ == 0 && stalled_ == 0 && barriers_.empty() &&
+         nested_waits_.empty() && orphans_.empty();
+}
+
 void Core::check_invariants() const noexcept {
   if (!kChecked) return;
   pool_.check_invariants();
-  TENSAN_DCHECK(sleepers_ >= 0 && per_task_sleepers_ >= 0 && borrowed_ >= 0);
-  TENSAN_DCHECK(stalled_ >= 0 && stalled_ <= sleepers_ && computing_tasks() >= 0);
+  TENSAN_DCHECK(per_task_sleepers_ <= sleepers_ && borrowed_ >= 0);
+  TENSAN_DCHECK(stalled_ >= 0 && stalled_ <= per_task_sleepers_ && computing_tasks() >= 0);
   for (const NestedWait& wait : nested_waits_) {
     TENSAN_DCHECK(wait.task->state == TaskState::kRunning && wait.marker->pins > 0);
   }

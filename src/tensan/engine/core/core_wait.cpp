@@ -59,7 +59,7 @@ std::string describe_cycle(const VarState& var, const std::vector<Task*>& cycle)
 }  // namespace
 
 template <class Done>
-void Core::block_until(const Done& done) {
+void Core::block_until(const Done& done, WakeAt wake_at) {
   if (unused_since_fork_) adopt_in_child();
   admit_new_tasks();
   while (!done()) {
@@ -69,20 +69,28 @@ void Core::block_until(const Done& done) {
     } else if (!fail_orphaned_completions()) {
       const bool may_have_to_run =
           !pool_.enabled() || this_thread.is_working() || !orphans_.empty();
-      sleep(may_have_to_run ? WakeAt::kEveryTask : WakeAt::kMilestone);
+      sleep(may_have_to_run ? WakeAt::kEveryTask : wake_at);
     }
   }
   // This thread may have admitted or unblocked tasks that nobody else knows of.
   if (!ready_->empty()) dispatch();
 }
 
+// May return without sleeping. A pusher that came before publish() has woken nobody, so its task is
+// admitted here.
 void Core::sleep(WakeAt wake_at) {
   const int per_task = wake_at == WakeAt::kEveryTask ? 1 : 0;
   ++sleepers_;
   per_task_sleepers_ += per_task;
-  changed_.wait(mutex_);
+  pool_.publish();
+  if (wake_at == WakeAt::kEveryTask && has_new_tasks()) {
+    admit_new_tasks();
+  } else {
+    changed_.wait(mutex_);
+  }
   per_task_sleepers_ -= per_task;
   --sleepers_;
+  pool_.publish();
 }
 
 void Core::hold_back(uint64_t sequence) {
@@ -240,13 +248,12 @@ void Core::wait_in_task(Task& task, Task& marker) {
         Task& chosen = ready_->choose_among(std::span(needed).subspan(i));
         ready_->remove(chosen);
         run(chosen);
-      } else if (fail_orphaned_completions()) {
-        continue;
-      } else if (next->state == TaskState::kAwaitingCompletion) {
-        await_completion_in_task();
-      } else {
-        pool_.wake_if_needed();
-        sleep(WakeAt::kEveryTask);
+      } else if (!fail_orphaned_completions()) {
+        if (next->state == TaskState::kAwaitingCompletion) {
+          await_completion_in_task();
+        } else {
+          sleep(WakeAt::kEveryTask);
+        }
       }
       pool_.wake_if_needed();
       // The other schedulers run one task at a time, and the task that used a completion handle may
@@ -260,17 +267,20 @@ void Core::wait_in_task(Task& task, Task& marker) {
   std::erase_if(nested_waits_, [&](const NestedWait& wait) { return wait.marker == &marker; });
 }
 
+// The last resort of a task that awaits a completion handle: during a fork or an exit, or once a
+// thread has failed to start.
+bool Core::must_run_any_task() const {
+  return !pool_.can_add_spares() && busy_threads() <= 0 && !ready_->empty();
+}
+
 // Sleeps until a completion handle may have been used. Any other task may be the one to use
 // it, and every thread may be waiting like this one. So spare workers run tasks meanwhile,
 // under any scheduler.
 void Core::await_completion_in_task() {
-  if (!pool_.can_add_spares() && busy_threads() <= 0 && !ready_->empty()) {
-    run(ready_->pop());  // The last resort, during a fork or an exit.
-    return;
-  }
+  if (must_run_any_task()) return run(ready_->pop());
   ++stalled_;
   pool_.wake_if_needed();
-  sleep(WakeAt::kEveryTask);
+  if (!must_run_any_task()) sleep(WakeAt::kEveryTask);  // A spare may just have failed to start.
   --stalled_;
 }
 
@@ -281,7 +291,6 @@ std::optional<uint64_t> Core::progress() const {
 
 Finding Core::describe_stall() {
   admit_new_tasks();
-  if (pool_.enabled()) pool_.wake_one();
   return internal::describe_stall(graph_, options_.hang_timeout_s, barriers_.size());
 }
 
@@ -295,24 +304,23 @@ void Core::shut_down(Shutdown reason) noexcept {
   MutexLock lock(mutex_);
   if (reason == Shutdown::kExit && unused_since_fork_) return;
 
-  ++per_task_sleepers_;
-  block_until([&]() TENSAN_REQUIRES(mutex_) {
+  const auto is_drained = [&]() TENSAN_REQUIRES(mutex_) {
     admit_new_tasks();
-    if (reason == Shutdown::kDestroy) return graph_.size() == 0;
+    if (reason == Shutdown::kDestroy) return graph_.size() == 0 && orphans_.empty();
     // A task that is waiting, with nothing left to run, can only be waiting for a completion.
     return ready_->empty() && computing_tasks() <= 0 &&
            std::ranges::none_of(nested_waits_, [](const NestedWait& wait) {
              return wait.marker->state == TaskState::kDone;
            });
-  });
-  --per_task_sleepers_;
+  };
+  block_until(is_drained, WakeAt::kEveryTask);
   if (auditing()) auditor_->waited_for_all(last_admitted_);
   if (running_ == 0) {
     if (auditing()) auditor_->executors().disable();
     stop_threads();
     shut_down_ = true;
     pool_.disable();
-    pool_.restart(/*wake=*/false);
+    pool_.restart();
     notify_waiters();  // They must now run their tasks themselves.
   }
 

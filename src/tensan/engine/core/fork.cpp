@@ -33,8 +33,10 @@ void for_each_core() {
   for (const auto& core : *registry) ((*core).*kStep)();
 }
 
+// The handlers may be installed twice: a child that was forked just as install_handlers ended runs
+// it again.
 void pause_engines() {
-  if (!this_thread.is_working()) {
+  if (!this_thread.is_working() && paused_here == nullptr) {
     {
       const MutexLock lock(registry_mutex);
       paused_here = new Cores(*registry);

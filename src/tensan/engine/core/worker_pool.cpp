@@ -74,9 +74,9 @@ WorkerPool::WorkerPool(Core& core, int size, size_t stack_bytes)
 }
 
 void WorkerPool::disable() {
+  TENSAN_DCHECK(threads_.empty() && needs_wake());
   size_ = 0;
-  may_start_ = false;
-  publish();
+  may_add_spares_ = false;
 }
 
 void WorkerPool::start() {
@@ -107,8 +107,8 @@ int WorkerPool::start_worker() noexcept {
   return status;
 }
 
-// Updates needs_wake_. A pusher adds its task and then reads this flag; a worker sets the flag and
-// then looks for tasks. Both are sequentially consistent, so one of them sees the other.
+// A pusher adds its task and then reads needs_wake_; a thread that is about to sleep sets that flag
+// and then looks for tasks. Both are sequentially consistent, so one of them sees the other.
 void WorkerPool::publish() noexcept {
   TENSAN_DCHECK(watching_ >= 0 && asleep_ >= 0 && standing_by_ >= 0 && wakeups_ >= 0);
   const bool needed = is_unwatched();
@@ -116,7 +116,9 @@ void WorkerPool::publish() noexcept {
 }
 
 bool WorkerPool::is_unwatched() const {
-  return !enabled() || (watching_ == 0 && (asleep_ > 0 || may_grow()));
+  core_.mutex().assert_held();
+  return !enabled() || core_.has_per_task_sleepers() ||
+         (watching_ == 0 && (asleep_ > 0 || std::cmp_less(threads_.size(), size_)));
 }
 
 void WorkerPool::wake_one() noexcept {
@@ -129,20 +131,19 @@ void WorkerPool::wake_one() noexcept {
     wakeup_.notify_one();
   } else if (may_grow() && start_worker() != 0) {
     // Make do with the workers that exist. If there are none, callers run the tasks.
-    may_start_ = false;
+    may_add_spares_ = false;
     size_ = std::min(size_, static_cast<int>(threads_.size()));
   }
   publish();
 }
 
 void WorkerPool::wake_if_needed() noexcept {
-  publish();
   if (has_work()) wake_one();
 }
 
 bool WorkerPool::may_grow() const {
   core_.mutex().assert_held();
-  return may_start_ && std::cmp_less(threads_.size(), size_ + core_.spares_needed());
+  return std::cmp_less(threads_.size(), size_ + (may_add_spares_ ? core_.spares_needed() : 0));
 }
 
 void WorkerPool::work() {
@@ -311,9 +312,7 @@ void WorkerPool::assist(Task& marker) {
 void WorkerPool::stop() {
   core_.mutex().assert_held();
   ++stops_;
-  spinner_wanted_.store(true, std::memory_order_relaxed);
-  wakeup_.notify_all();
-  stand_by_ended_.notify_all();
+  wakeup_.notify_all();  // Those that spin or stand by look again in a moment anyway.
 
   // If several threads call stop(), the first joins the workers. No worker starts while the
   // pool is stopped.
@@ -329,17 +328,16 @@ void WorkerPool::stop() {
   publish();
 }
 
-void WorkerPool::restart(bool wake) noexcept {
+void WorkerPool::restart() noexcept {
   TENSAN_DCHECK(stops_ > 0);
   --stops_;
-  wake ? wake_if_needed() : publish();
 }
 
 void WorkerPool::check_invariants() const noexcept {
   TENSAN_DCHECK(wakeups_ + standing_by_ + (spinning_ ? 1 : 0) <= watching_);
   TENSAN_DCHECK(std::cmp_less_equal(watching_ + asleep_, threads_.size()));
   TENSAN_DCHECK(stopped() || !joining_);
-  TENSAN_DCHECK(needs_wake() || !is_unwatched());
+  TENSAN_DCHECK(needs_wake() == is_unwatched());
 }
 
 void WorkerPool::reset_in_child() {

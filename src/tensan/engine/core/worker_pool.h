@@ -29,13 +29,16 @@ class WorkerPool {
 
   bool enabled() const { return size_ > 0; }
   void disable();
-  bool can_add_spares() const { return may_start_ && !stopped(); }
+  bool can_add_spares() const { return may_add_spares_ && !stopped(); }
 
   // Starts the first worker now, so that a thread that cannot start is an Error for the caller.
   void start();
 
   // May be read without the lock: true if new work would go unnoticed.
   bool needs_wake() const { return needs_wake_.load(); }
+
+  // Updates needs_wake(). The Core calls it when its count of per-task sleepers has changed.
+  void publish() noexcept;
 
   // Makes sure that one more worker will look for work, if any is idle.
   void wake_one() noexcept;
@@ -55,13 +58,16 @@ class WorkerPool {
   // Ends the workers as they finish their tasks, and starts none until every stop() has had its
   // restart(). Releases the Core's lock meanwhile.
   void stop();
-  void restart(bool wake) noexcept;
+  void restart() noexcept;
   bool stopped() const { return stops_ > 0; }
 
   // In a forked child, forgets the workers, which stayed in the parent.
   void reset_in_child();
 
   void check_invariants() const noexcept;
+  bool is_at_rest() const {
+    return threads_.empty() && loops_.empty() && assisted_wait_ == nullptr;
+  }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -83,11 +89,10 @@ class WorkerPool {
   int start_worker() noexcept;
   int active() const { return static_cast<int>(threads_.size()) - asleep_ - standing_by_; }
   bool is_unwatched() const;
-  void publish() noexcept;
 
   Core& core_;
   int size_;
-  bool may_start_ = true;
+  bool may_add_spares_ = true;
   const size_t stack_bytes_;
   std::vector<pthread_t> threads_;
   std::vector<Loop*> loops_;

@@ -119,7 +119,7 @@ std::shared_ptr<Failure> FailureLog::add(const Task& task,
       mark_unthrown(failure);
       return all_.emplace_back(std::move(failure));
     }
-  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): as for a stand-in.
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): as for the placeholder.
   }
   if (std::ranges::count(all_, out_of_memory_) == 0) all_.push_back(out_of_memory_);
   out_of_memory_->sequence = task.sequence;
