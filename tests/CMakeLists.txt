@@ -75,6 +75,9 @@ tensan_add_suite(check
     check/excuses_test.cpp check/guards_test.cpp
   LIBRARIES tensan_check tensan::dep::openblas OpenMP::OpenMP_CXX)
 target_compile_definitions(check_test PRIVATE "TENSAN_PROGRAM=\"$<TARGET_FILE:tensan_cli>\"")
+tensan_add_suite(tasks
+  SOURCES tasks/failures_test.cpp tasks/graph_test.cpp tasks/intake_test.cpp tasks/queues_test.cpp
+  LIBRARIES tensan_check)
 tensan_add_suite(races
   SOURCES races/audit_test.cpp races/graph_test.cpp races/lifetime_test.cpp
     races/missing_wait_test.cpp races/operators_test.cpp

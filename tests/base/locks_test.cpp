@@ -3,11 +3,14 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
+#include <cstdio>
+#include <cstdlib>
 
 #include "tensan/base/sync/fork.h"
 #include "tensan/base/sync/fork_gate.h"
 #include "tensan/base/system/clock.h"
 #include "tests/support/alone.h"
+#include "tests/support/child.h"
 #include "tests/support/seeds.h"
 
 namespace tensan::internal {
@@ -43,6 +46,43 @@ TEST(Mutex, ACheckedBuildKnowsWhenItIsNotHeld) {
     [&] { mutex.assert_held(); }();
   });
   EXPECT_TRUE(kChecked ? outcome.says("holds_the_mutex") : outcome.exited_with(0));
+}
+
+TEST(Mutex, IsHeldFromLockForForkUntilUnlockAfterFork) {
+  const test::Outcome outcome = test::run_alone("", [] {
+    Mutex mutex(LockRank::kPool);
+    mutex.lock_for_fork();
+    [&] { mutex.assert_held(); }();
+    test::on_threads(1, [&](size_t) {
+      if (mutex.try_lock()) std::_Exit(2);
+    });
+    mutex.unlock_after_fork();
+    {
+      const MutexLock lock(mutex);
+    }
+    std::fputs("released\n", stderr);
+    [&] { mutex.assert_held(); }();
+  });
+  EXPECT_TRUE(kChecked ? outcome.says("^released\n.*holds_the_mutex") : outcome.exited_with(0));
+}
+
+TEST(CondVar, AWaitWithALimitSaysWhetherItsConditionCameTrue) {
+  using namespace std::chrono_literals;
+  Mutex mutex(LockRank::kPool);
+  CondVar changed;
+  int looks = 0;
+  const MutexLock lock(mutex);
+  EXPECT_FALSE(changed.wait_until(mutex, CondVar::Clock::now()));
+  EXPECT_FALSE(changed.wait_for(mutex, 1ms, [] { return false; }));
+  EXPECT_TRUE(changed.wait_for(mutex, 1ms, [&] { return ++looks == 2; }));
+}
+
+TEST(TsanLostThisChild, OnlyUnderTsanAndIfAnotherThreadWasAlive) {
+  EXPECT_FALSE(tsan_lost_this_child());
+  EXPECT_TRUE(test::succeeds_in_child([] { return !tsan_lost_this_child(); }));
+  test::on_threads(1, [](size_t) {
+    EXPECT_TRUE(test::succeeds_in_child([] { return tsan_lost_this_child() == kTsan; }));
+  });
 }
 
 // A second registration would replace the first, whose lock would then stay held in a child.

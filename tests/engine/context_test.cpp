@@ -97,6 +97,12 @@ TEST(PushTraces, AreOnInCheckedBuilds) {
   EXPECT_TRUE(Error("outside any task").pushed_at().empty());
 }
 
+TEST(BadSuppressions, AreRefusedWhenAnEngineIsMade) {
+  const Outcome outcome = run_alone("suppressions=/no/such/file", [] { default_engine(); });
+  EXPECT_FALSE(outcome.exited_with(0));
+  EXPECT_TRUE(outcome.says("/no/such/file"));
+}
+
 TEST(WorkerOverflow, NamesTheOptionToRaise) {
   for (const char* scheduler : {"threaded", "audit"}) {
     const Outcome outcome =

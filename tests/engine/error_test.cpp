@@ -2,6 +2,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "tests/support/alone.h"
 #include "tests/support/engines.h"
 #include "tests/support/errors.h"
 
@@ -102,6 +103,15 @@ TEST_P(TaskError, ThrownExceptionsAreNotKept) {
   EXPECT_LT(token.use_count(), 50);
 }
 
+TEST_P(TaskError, NorAreThoseThatAWaitForAVariableHasThrown) {
+  const auto token = std::make_shared<int>();
+  for (int i = 0; i < 10; ++i) {
+    engine.push({.writes = {a}}, [&] { throw std::shared_ptr(token); });
+    EXPECT_THROW(engine.wait(a), std::shared_ptr<int>);
+  }
+  EXPECT_LT(token.use_count(), 5);
+}
+
 TEST_P(TaskError, DeletionStillHappensAndTheErrorSurvivesIt) {
   bool deleted = false;
   engine.push({.writes = {a}}, [] { throw Error("before deletion"); });
@@ -118,6 +128,18 @@ TEST(TaskErrorDeathTest, OneThatNobodyWaitedForIsReportedAtExit) {
   };
   EXPECT_EXIT(lose(), testing::ExitedWithCode(0),
               "WARNING: tensan: lost-error\ntask 'save'.*disk full");
+}
+
+TEST(LostError, SaysWhereItWasThrownAndPushedAndWhatToDo) {
+  const Outcome outcome = run_alone("", [] {
+    Engine engine(parse_options("engine=naive"));
+    engine.push({.name = "save"}, [] { throw Error("disk full"); });
+  });
+  EXPECT_TRUE(outcome.exited_with(0));
+  EXPECT_TRUE(
+      outcome.says("lost-error\ntask 'save' failed, and no wait threw its error: disk full\n"
+                   "thrown here:\n~error_test.cpp.*task 'save' was pushed here:\n~error_test.cpp.*"
+                   "wait for a variable that the task writes, or call wait_all"));
 }
 
 }  // namespace

@@ -1,4 +1,7 @@
+#include <unistd.h>
+
 #include <array>
+#include <cstdlib>
 #include <memory>
 #include <numeric>
 
@@ -127,6 +130,34 @@ TEST_P(Order, BadVariablesAreRefusedAtTheCall) {
   engine.push({.writes = {good}}, [&] { ran = true; });
   engine.wait(good);
   EXPECT_TRUE(ran);
+}
+
+TEST(Variables, OwnOnlyWholePages) {
+  Engine engine(parse_options("engine=naive"));
+  const auto page = static_cast<size_t>(getpagesize());
+  const std::unique_ptr<void, void (*)(void*)> block(std::aligned_alloc(page, 3 * page), std::free);
+  const auto new_var = [&](size_t offset, size_t size, bool owns_pages = true) {
+    const std::span memory(static_cast<std::byte*>(block.get()) + offset, size);
+    return message_of([&] { engine.new_var({"x", false, memory, owns_pages}); });
+  };
+  const std::string accepted = message_of([] {});
+  const std::string refused = "variable 'x' has owns_pages, but its memory is not whole pages of " +
+                              std::to_string(page) + " bytes";
+  EXPECT_EQ(new_var(page, 2 * page), accepted);
+  EXPECT_EQ(new_var(1, page), refused);
+  EXPECT_EQ(new_var(0, page + 1), refused);
+  EXPECT_EQ(new_var(1, 1, /*owns_pages=*/false), accepted);
+}
+
+TEST(EngineScopes, Nest) {
+  Engine outer(parse_options("engine=naive"));
+  Engine inner(parse_options("engine=naive"));
+  const EngineScope outer_scope(outer);
+  {
+    const EngineScope inner_scope(inner);
+    EXPECT_EQ(&current_engine(), &inner);
+  }
+  EXPECT_EQ(&current_engine(), &outer);
 }
 
 TEST(Naive, ATaskRunsOnThePushingThreadBeforePushReturns) {

@@ -36,6 +36,46 @@ TEST_P(ParallelFor, CutsTheRangeTheSameWayAlways) {
   EXPECT_ERROR(chunks_of(INT64_MIN, 1, 1), "overflows");
 }
 
+TEST(ParallelForChunks, TileAnyRangeInAtMost256EqualParts) {
+  Engine engine(parse_options("engine=naive"));
+  const EngineScope scope(engine);
+  constexpr int64_t kBegin = -(int64_t{1} << 40);
+  for (const int64_t length : {1L, 2L, 255L, 256L, 257L, 512L, 513L, int64_t{1} << 50}) {
+    for (const int64_t grain : {1, 3, 256, 1000}) {
+      const int64_t size = std::max(grain, (length + 255) / 256);
+      Chunks expected;
+      for (int64_t first = 0; first < length; first += size) {
+        expected.emplace(kBegin + first, kBegin + std::min(first + size, length));
+      }
+      EXPECT_EQ(chunks_of(kBegin, kBegin + length, grain), expected) << length << " by " << grain;
+    }
+  }
+}
+
+TEST(ParallelForChunks, AboveOneThatThrowsAreSkipped) {
+  Engine engine(parse_options("engine=naive"));
+  const EngineScope scope(engine);
+  std::vector<int64_t> order;
+  const auto fail_at_2 = [&](int64_t first, int64_t) {
+    order.push_back(first);
+    if (first == 2) throw Error("chunk 2");
+  };
+  EXPECT_ERROR(parallel_for(0, 9, 1, fail_at_2), "chunk 2");
+  EXPECT_EQ(order, (std::vector<int64_t>{0, 1, 2}));
+}
+
+TEST(ParallelForOnOpenMp, HasATeamOfTheBudgetOrTheChunksWhicheverIsFewer) {
+  for (const int workers : {1, 2, 3}) {
+    Engine engine(parse_options("parallel=openmp:workers=" + std::to_string(workers)));
+    const EngineScope scope(engine);
+    for (const int chunks : {2, 4}) {
+      parallel_for(0, chunks, 1, [&](int64_t, int64_t) {
+        EXPECT_EQ(omp_get_num_threads(), std::min(workers, chunks));
+      });
+    }
+  }
+}
+
 TEST_P(ParallelFor, NestsInsideConcurrentTasks) {
   std::vector<std::vector<int>> visits(8, std::vector<int>(size_t{50} * 50));
   for (std::vector<int>& cells : visits) {

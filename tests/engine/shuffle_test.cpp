@@ -20,6 +20,9 @@ std::string order_for(int64_t seed, int tasks) {
 TEST(Shuffle, ASeedGivesOneOrderEverywhere) {
   for (int seed = 0; seed < 40; ++seed) EXPECT_EQ(order_for(seed, 20), order_for(seed, 20));
   EXPECT_NE(order_for(2, 20), order_for(6, 20));
+  // A seed from someone else's failure must replay it, whatever the compiler and the processor.
+  EXPECT_EQ(order_for(2, 12), "kebdjcgaifhl");
+  EXPECT_EQ(order_for(3, 12), "abcdefhiklgj");
 }
 
 TEST(Shuffle, Seed0RunsTheLatestFirst) { EXPECT_EQ(order_for(0, 5), "edcba"); }
@@ -58,8 +61,23 @@ TEST(Shuffle, ALongQueueRunsBeforeAnyWait) {
   Engine engine(parse_options("engine=shuffle"));
   int count = 0;
   for (int i = 0; i < 20000; ++i) engine.push({}, [&] { ++count; });
-  EXPECT_GT(count, 10000);
+  EXPECT_NEAR(20000 - count, 8192, 256);
   engine.wait_all();
+}
+
+TEST(Shuffle, OnlyEveryFourthSeedRunsTasksBetweenPushes) {
+  for (int seed = 0; seed < 8; ++seed) {
+    Engine engine({.engine = EngineKind::kShuffle, .seed = seed});
+    int count = 0;
+    int greatest_backlog = 0;
+    for (int pushed = 1; pushed <= 30; ++pushed) {
+      engine.push({}, [&] { ++count; });
+      greatest_backlog = std::max(greatest_backlog, pushed - count);
+    }
+    EXPECT_EQ(count > 0, seed % 4 == 3);
+    EXPECT_GT(greatest_backlog, 1);
+    engine.wait_all();
+  }
 }
 
 void run_then(void (*ending)()) {

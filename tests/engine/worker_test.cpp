@@ -97,6 +97,11 @@ TEST(Workers, HoldA700KbFrameByDefault) {
   EXPECT_EQ(sum, 700);
 }
 
+TEST(Workers, AreAsManyAsAskedForOrElseOneForEachCpu) {
+  EXPECT_EQ(Engine(parse_options("workers=1")).workers(), 1);
+  EXPECT_EQ(Engine(parse_options("workers=0")).workers(), internal::available_cpus());
+}
+
 TEST(Workers, OptionsBuiltInCodeAreCheckedToo) {
   EXPECT_ERROR(Engine({.workers = -1}), "workers must be an integer from 0");
 }

@@ -52,6 +52,21 @@ TEST(Blas, IsTheIntendedBuildAndKeepsToTheThreadBudget) {
   EXPECT_TRUE(on_openmp || openblas_get_num_threads() == 1);
 }
 
+TEST(Blas, GetsThePoolThatTheLastEngineAskedFor) {
+  if (openblas_get_parallel() != OPENBLAS_THREAD) GTEST_SKIP() << "this build has no pool";
+  const auto size_after = [](const std::string& threads) {
+    const Engine engine(parse_options("engine=naive:blas_threads=" + threads));
+    return openblas_get_num_threads();
+  };
+  EXPECT_EQ(size_after("2"), 2);
+  EXPECT_EQ(size_after("0"), 2);
+  EXPECT_TRUE(succeeds_in_child([&] {
+    const size_t threads_before = thread_count();  // The fork has stopped the pool.
+    return size_after("2") == 2 && thread_count() == threads_before;
+  }));
+  EXPECT_EQ(size_after("1"), 1);
+}
+
 using ForkInLibraries = EngineTest;
 TENSAN_TEST_ON(ForkInLibraries, schedulers());
 
