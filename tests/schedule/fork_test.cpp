@@ -65,7 +65,7 @@ void expect_whole(std::optional<InspectedEngine>& engine) {
   EXPECT_EQ(other_threads(), 0);
 }
 
-// Under `audit`, a variable is checked less strictly while a completion handle is out for it.
+// Under `audit`, a variable is checked less strictly while an unfinished task has it.
 void expect_audited(Engine& engine, Var var, int& value) {
   if (engine.options().engine != EngineKind::kAudit) return;
   engine.push({}, [&] {
@@ -73,9 +73,13 @@ void expect_audited(Engine& engine, Var var, int& value) {
     ++value;
   });
   engine.wait_all();
+  engine.push({.writes = {var}}, [] {});
+  engine.note_access(var);
+  engine.wait(var);
   const Texts findings = take_findings();
-  ASSERT_EQ(findings.size(), 1U);
+  ASSERT_EQ(findings.size(), 2U);
   EXPECT_TRUE(contains(findings[0], "undeclared-write"));
+  EXPECT_TRUE(contains(findings[1], "missing-wait"));
 }
 
 TENSAN_EXPLORE(Fork, WithWorkInFlightLeavesBothSidesToFinishIt) {
@@ -300,9 +304,13 @@ TENSAN_EXPLORE(Fork, IgnoresAHandleWhoseTaskTheChildHasFailed, /*cost=*/4) {
   std::optional<InspectedEngine> engine(choose(3) == 0 ? quick_options("engine=audit")
                                                        : any_engine());
   const Var var = engine->new_var({.memory = std::as_writable_bytes(std::span(&value, 1))});
-  Completion handle = hold(*engine, {.name = "load", .writes = {var}});
+  const Var input = engine->new_var();
+  Completion handle = hold(*engine, {.name = "load", .reads = {input}, .writes = {var}});
+  Latch input_is_free;
   check_in_child([&] {
+    engine->push({.writes = {input}}, [&] { input_is_free.open(); });
     EXPECT_ERROR(engine->wait(var), "task 'load' was unfinished on another thread at the fork");
+    if (engine->options().engine != EngineKind::kShuffle) input_is_free.wait();
     EXPECT_TRUE(works(*engine));
     handle.fail(std::make_exception_ptr(std::runtime_error("too late")));
     EXPECT_NO_THROW(engine->wait_all());
@@ -351,9 +359,11 @@ TENSAN_EXPLORE(AbruptFork, WhileOtherThreadsPauseTheEngine, /*cost=*/2) {
 
 TENSAN_EXPLORE(AbruptFork, WhileWorkersStandBy, /*cost=*/4) {
   std::optional<InspectedEngine> engine(with_watchdog(quick_options("workers=3")));
+  // Two chains keep two of the workers busy, and let the third sleep.
+  const std::array chains = {engine->new_var(), engine->new_var()};
   std::atomic<int> finished = 0;
-  for (int i = 0; i < 100; ++i) {
-    engine->push({}, [&] {
+  for (size_t i = 0; i < 100; ++i) {
+    engine->push({.writes = {chains[i % 2]}}, [&] {
       pass_time(std::chrono::nanoseconds(100));
       ++finished;
     });

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "tensan/base/build.h"
 #include "tests/tasks/records.h"
 
 namespace tensan::test {
@@ -181,6 +182,7 @@ TEST_F(Intake, MayBeCalledWhileAnotherThreadChangesEverything) {
 }
 
 TEST(WarmEngine, AllocatesNothingForVariablesTasksAndWaits) {
+  if (internal::kTsan) GTEST_SKIP() << "naming a task for TSan's reports allocates";
   Engine engine(parse_options("engine=naive:push_traces=0"));
   const auto work = [&](int rounds) {
     for (int i = 0; i < rounds; ++i) {
