@@ -14,6 +14,8 @@
 namespace tensan::test {
 namespace {
 
+using namespace std::chrono_literals;
+
 // Finishes what the child inherited. Tasks fail if they were under way on another thread.
 void drain(Engine& engine) {
   for (bool has_thrown = true; std::exchange(has_thrown, false);) {
@@ -359,12 +361,13 @@ TENSAN_EXPLORE(AbruptFork, WhileOtherThreadsPauseTheEngine, /*cost=*/2) {
 
 TENSAN_EXPLORE(AbruptFork, WhileWorkersStandBy, /*cost=*/4) {
   std::optional<InspectedEngine> engine(with_watchdog(quick_options("workers=3")));
-  // Two chains keep two of the workers busy, and let the third sleep.
+  // Two chains keep two of the workers busy, and let the third sleep. All but the last tasks are
+  // tiny.
   const std::array chains = {engine->new_var(), engine->new_var()};
   std::atomic<int> finished = 0;
   for (size_t i = 0; i < 100; ++i) {
-    engine->push({.writes = {chains[i % 2]}}, [&] {
-      pass_time(std::chrono::nanoseconds(100));
+    engine->push({.writes = {chains[i % 2]}}, [&, i] {
+      pass_time(i < 90 ? 100ns : 1ms);
       ++finished;
     });
   }
