@@ -33,10 +33,10 @@ TENSAN_EXPLORE(Watchdog, IsSilentWhileTasksStartOrFinishOrNobodyWaits, /*cost=*/
   const Var var = engine.new_var();
   std::array<Completion, 3> handles;
   std::atomic<size_t> stored = 0;
-  for (size_t i = 0; i < handles.size(); ++i) {
-    engine.push_async({.reads = {var}}, [&, i](Completion own) {
+  for (Completion& handle : handles) {
+    engine.push_async({.reads = {var}}, [&, &place = handle](Completion own) {
       pass_time(60s);
-      handles[i] = std::move(own);
+      place = std::move(own);
       ++stored;
     });
   }
