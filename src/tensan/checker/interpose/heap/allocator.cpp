@@ -7,6 +7,7 @@
 #include <cstring>
 #include <utility>
 
+#include "tensan/checker/core/arena.h"
 #include "tensan/checker/core/elf.h"
 #include "tensan/checker/interpose/heap/quarantine.h"
 #include "tensan/checker/interpose/runtime/sanitizers.h"
