@@ -22,22 +22,22 @@ int64_t BatchInspector::integer(const Call& call, Kind kind, size_t argument, si
                                                              : load<int64_t>(value, entry);
 }
 
-bool BatchInspector::inspect_all(Call& call) {
+void BatchInspector::inspect_all(Call& call) {
   const int64_t count = integer(call, Kind::kCount);
-  if (count <= 0) return true;
+  if (count <= 0) return;
   const bool is_strided = call.signature().routine().batching == Batching::kStrided;
-  if (!is_strided && !check_lists(call, /*of_arrays=*/false, count)) return false;
+  if (!is_strided && !check_lists(call, /*of_arrays=*/false, count)) return;
   if (!reader_.read(saved_, reader_.read_scalars(saved_), call))
-    return report_illegal_layout(call, static_cast<int>(saved_.word(0))), false;
+    return report_illegal_layout(call, static_cast<int>(saved_.word(0)));
   return is_strided ? inspect_strided(call, count) : inspect_groups(call, count);
 }
 
 bool BatchInspector::inspect_problem(Call& call) { return inspect(call) && !has_doubts(); }
 
 // The problems differ only in their offsets, so if any overruns an array, the last one does.
-bool BatchInspector::inspect_strided(Call& call, int64_t count) {
+void BatchInspector::inspect_strided(Call& call, int64_t count) {
   problem_ = count - 1;
-  return inspect_problem(call) && (count == 1 || check_neighbours(call));
+  if (inspect_problem(call) && count > 1) check_neighbours(call);
 }
 
 // Measures from the start of the whole array and subtracts the problem's offset, because an address
@@ -55,7 +55,7 @@ Room BatchInspector::measure(const Call& call, size_t argument, int64_t wanted_b
 }
 
 // The problems may run in any order, so their outputs must not overlap.
-bool BatchInspector::check_neighbours(const Call& call) {
+void BatchInspector::check_neighbours(const Call& call) {
   problem_ = 0;
   for (const size_t index : Each(call.written() & ~call.unsure())) {
     const size_t bytes = call.signature().element_bytes(index);
@@ -66,20 +66,19 @@ bool BatchInspector::check_neighbours(const Call& call) {
     if (const uintptr_t shared = first_shared_address(first, second); shared != 0) {
       on_violation(call, {contracts::Fault::kOverlap, index, index,
                           static_cast<int64_t>((shared - first.address) / bytes)});
-      return false;
+      return;
     }
   }
-  return true;
 }
 
-bool BatchInspector::inspect_groups(Call& call, int64_t groups) {
+void BatchInspector::inspect_groups(Call& call, int64_t groups) {
   const auto size_of = [&](size_t group) {
     return std::max<int64_t>(integer(call, Kind::kGroupSizes, contracts::kNoArgument, group), 0);
   };
   int64_t problems = 0;
   for (size_t group = 0; group < static_cast<size_t>(groups); ++group)
     problems = std::min(problems + std::min(size_of(group), contracts::kAll), contracts::kAll);
-  if (!check_lists(call, /*of_arrays=*/true, problems)) return false;
+  if (!check_lists(call, /*of_arrays=*/true, problems)) return;
 
   const void* last_output = nullptr;
   for (size_t group = 0; group < static_cast<size_t>(groups); ++group) {
@@ -89,24 +88,23 @@ bool BatchInspector::inspect_groups(Call& call, int64_t groups) {
         const void* const list = saved_.pointer<const void>(reader_.place_of_argument(index));
         call.set_address(index, load<const void*>(list, static_cast<size_t>(problem_)));
       }
-      if (!inspect_problem(call)) return false;
+      if (!inspect_problem(call)) return;
       // Compare each output only with the previous one: the usual mistake is to list
       // one output repeatedly.
       for (const size_t index : Each(call.written() & ~call.unsure())) {
         if (call.extent(index) == 0) continue;
         if (std::exchange(last_output, call.address(index)) == call.address(index))
-          return on_violation(call, {contracts::Fault::kOverlap, index, index}), false;
+          return on_violation(call, {contracts::Fault::kOverlap, index, index});
       }
     }
   }
-  return true;
 }
 
 bool BatchInspector::check_lists(const Call& call, bool of_arrays, int64_t entries) {
   for (size_t position = 0; const auto [argument, by_value, kind] : call.signature().parameters()) {
     const void* const list = saved_.pointer<const void>(reader_.place_of_parameter(position++));
     const bool is_sizes = kind == Kind::kGroupSizes;
-    if (entries == 0 || (!is_sizes && kind != Kind::kArgument)) continue;
+    if (!is_sizes && kind != Kind::kArgument) continue;
     if ((!is_sizes && call.argument(argument).is_array()) != of_arrays) continue;
     const size_t bytes =
         is_sizes ? call.signature().integer_bytes() : reader_.entry_bytes(argument);

@@ -11,20 +11,19 @@ class BatchInspector final : public HeapInspector {
   BatchInspector(const ArgumentReader& reader, const SavedCall& saved, const RefusalWatch& refusals)
       : HeapInspector(refusals), reader_(reader), saved_(saved) {}
 
-  // Stops at the first problem that fails or raises a doubt, which `call` then holds. Returns
-  // whether all passed.
-  bool inspect_all(contracts::Call& call);
+  // Stops at the first problem that fails or raises a doubt, which `call` then holds.
+  void inspect_all(contracts::Call& call);
 
   Circumstances circumstances() const override;
 
  private:
   using Kind = contracts::Parameter::Kind;
 
-  bool inspect_strided(contracts::Call& call, int64_t count);
-  bool inspect_groups(contracts::Call& call, int64_t groups);
+  void inspect_strided(contracts::Call& call, int64_t count);
+  void inspect_groups(contracts::Call& call, int64_t groups);
   bool inspect_problem(contracts::Call& call);
   bool check_lists(const contracts::Call& call, bool of_arrays, int64_t entries);
-  bool check_neighbours(const contracts::Call& call);
+  void check_neighbours(const contracts::Call& call);
 
   // The value of the integer parameter that has this kind and concerns this argument.
   int64_t integer(const contracts::Call& call, Kind kind, size_t argument = contracts::kNoArgument,

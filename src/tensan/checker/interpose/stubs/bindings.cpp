@@ -40,7 +40,7 @@ const Binding& add_binding(uint32_t stub, void* target, const Callers& callers) 
   binding.callers_begin = callers.begin;
   binding.callers_end = callers.end;
   if (callers.go_unchecked) binding.shortcut = target;
-  binding.next = bindings[stub].load();
+  // A failed exchange stores the list's head in `next`.
   while (!bindings[stub].compare_exchange_weak(binding.next, &binding)) {
   }
   return binding;
