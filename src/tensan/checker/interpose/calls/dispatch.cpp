@@ -33,6 +33,7 @@ std::optional<void*> find_for_program(void* handle, const char* name, const Modu
       (handle == RTLD_NEXT && !(caller && caller.is_program()))) {
     return std::nullopt;
   }
+  if (handle == RTLD_DEFAULT && is_defined_by_program(name)) return std::nullopt;
   void* target =
       handle != RTLD_DEFAULT || stub ? real_dlsym()(handle, name) : find_in_scope(caller, name);
   if (!stub) {

@@ -19,12 +19,17 @@ bool may_be_unexported_routine(std::string_view symbol) {
          !routine_of(in_lower_case(symbol)).routine.empty();
 }
 
+bool is_defined_by_program(std::string_view symbol) {
+  return Module(_r_debug.r_map->l_ld).find(symbol) != nullptr;
+}
+
 void pin_imports(const Module& module) {
   SlotWriter writer;
   module.for_each_import([&](const char* name, void** slot) {
     const std::optional<uint32_t> stub = stub_named(name);
+    if (!stub || *stub < kFirstBlasStub || is_defined_by_program(name)) return;
     const bool is_unbound = module.contains(*slot);
-    if (!stub || *stub < kFirstBlasStub || (*slot != stub_address(*stub) && !is_unbound)) return;
+    if (*slot != stub_address(*stub) && !is_unbound) return;
     if (void* const target = find_definition(module, name)) writer.write(slot, pin(*stub, target));
   });
 }
@@ -50,7 +55,7 @@ void* catch_unexported(std::string_view symbol, void* target) {
 void catch_unexported_imports(const Module& module) {
   SlotWriter writer;
   module.for_each_import([&](const char* name, void** slot) {
-    if (!may_be_unexported_routine(name)) return;
+    if (!may_be_unexported_routine(name) || is_defined_by_program(name)) return;
     void* const target = module.contains(*slot) ? find_in_scope(module, name) : *slot;
     if (void* const stub = catch_unexported(name, target); stub != target) writer.write(slot, stub);
   });

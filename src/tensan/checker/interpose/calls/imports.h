@@ -14,6 +14,9 @@ void pin_imports(const Module& module);
 // we cannot export because any program may use it for a function or a variable of its own.
 void catch_unexported_imports(const Module& module);
 
+// The program's own definition comes before every library's.
+bool is_defined_by_program(std::string_view symbol);
+
 // Whether, judging by its name alone, the symbol could be such a routine.
 bool may_be_unexported_routine(std::string_view symbol);
 
