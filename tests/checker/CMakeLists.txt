@@ -27,3 +27,8 @@ tensan_add_suite(checker OPTIMISED
 add_dependencies(checker_test symbols_gnu symbols_sysv)
 target_compile_definitions(checker_test PRIVATE
   "GNU_SYMBOLS=\"$<TARGET_FILE:symbols_gnu>\"" "SYSV_SYMBOLS=\"$<TARGET_FILE:symbols_sysv>\"")
+
+# The search of the unwind tables needs nothing else of the injected library.
+set(frame_tables "${PROJECT_SOURCE_DIR}/src/tensan/checker/interpose/runtime/frame_tables.cpp")
+set_source_files_properties(${frame_tables} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_sources(checker_test PRIVATE frame_tables_test.cpp ${frame_tables})
