@@ -32,6 +32,10 @@ foreach(suite aborts descendants doctor_cures extensions first_call interposed l
     proof queued_reports rival_libraries stale_records standalone unseen)
   tensan_add_run_test(${suite} -m suite ${suite}_test)
 endforeach()
+# These are tables of cases, on fake libraries.
+foreach(suite batches bindings heap libraries sanitized_programs verdicts)
+  tensan_add_run_test(${suite} -m suite ${suite}_test)
+endforeach()
 
 set(programs "${PROJECT_SOURCE_DIR}/sanitizers/specimens/programs")
 file(GLOB specimens CONFIGURE_DEPENDS ${programs}/*.c ${programs}/*.cpp ${programs}/*.f90 ${programs}/*.py)

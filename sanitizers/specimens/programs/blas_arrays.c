@@ -12,7 +12,7 @@
 // expect aligned: blas-short-array routine=dasum argument=x | allocated here
 // expect swapped_row: blas-short-array routine=dlaswp argument=a
 // expect supports: blas-short-array routine=dsyevr argument=isuppz
-// expect last_mapped: blas-short-array routine=dscal argument=x
+// expect last_mapped: blas-short-array routine=dscal argument=x | ; 48 bytes are available
 // expect repeat: blas-short-array routine=dscal argument=x
 // expect freed_between: blas-freed-array routine=dscal argument=x
 // expect thread: blas-short-array routine=dscal argument=x | in scale_six
