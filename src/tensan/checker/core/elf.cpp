@@ -129,7 +129,7 @@ std::string_view Module::soname() const {
 bool Module::needs(const Module& library) const {
   const std::string_view wanted = library.soname();
   bool found = false;
-  for_each_needed([&](const char* name) { found = found || equal(name, wanted); });
+  for_each_needed([&](const char* name) { found = found || internal::file_name(name) == wanted; });
   return found;
 }
 
