@@ -230,12 +230,16 @@ class WeakReferences(TableTest):
             self.library(f"chain{length}", "", f"./chain{length - 1}.so")
         self.library("far", "", "./chain3.so", source=source)
         self.library("both", "", "./weak.so", "./chain0.so")
+        # Without a soname, a dependency is listed by its path.
+        self.build("bare.so", "long cblas_dasum() { return 0; }", "-shared", "-fPIC")
+        self.library("by_path", "", "./weak.so", "./bare.so")
         # This one needs itself.
         self.library("cycle", "", "-Wl,-soname,cyclic.so")
         self.library("cyclic", "", "./cycle.so", source=source)
         cases = [
             "OPEN(chain3); CHECK(FROM(far, has)())",
             "CHECK(FROM(both, has)())",
+            "CHECK(FROM(by_path, has)())",
             "CHECK(FROM(own, has)())",
             'dlopen("./chain0.so", RTLD_NOW | RTLD_GLOBAL); CHECK(FROM(weak, has)())',
             "OPEN(chain1); CHECK(!FROM(weak, has)())",
