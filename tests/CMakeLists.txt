@@ -54,8 +54,11 @@ endif()
 
 tensan_add_suite(tensor
   SOURCES tensor/dlpack_test.cpp tensor/float16_test.cpp tensor/npy_header_test.cpp tensor/pool_test.cpp tensor/tensor_test.cpp
-    tensor/workspace_test.cpp
+    tensor/fake_system.cpp tensor/fence_test.cpp tensor/full_scratch_test.cpp
+    tensor/guarded_array_test.cpp tensor/workspace_test.cpp
   LIBRARIES tensan_test_engines tensan_tensan dlpack::dlpack)
+target_link_options(tensor_test PRIVATE  # For tensor/fake_system.cpp.
+  LINKER:--wrap=aligned_alloc,--wrap=_Znwm,--wrap=sysinfo,--wrap=madvise)
 tensan_add_suite(lapack
   SOURCES lapack/gesdd_test.cpp lapack/routines_test.cpp
   LIBRARIES tensan_test_engines tensan_tensan tensan_internal_contracts tensan::dep::lapacke)
@@ -63,7 +66,7 @@ tensan_add_suite(ops
   SOURCES ops/bipartite_matching_test.cpp ops/call_test.cpp ops/detection_test.cpp
     ops/functions_test.cpp ops/hard_input_test.cpp ops/index_copy_test.cpp ops/scalar_test.cpp
     ops/svd_test.cpp ops/tape_reuse_test.cpp ops/tape_test.cpp
-    ops/large_calls.cpp ops/views_test.cpp
+    ops/dispatch_test.cpp ops/large_calls.cpp ops/views_test.cpp
   LIBRARIES tensan_test_engines tensan_check tensan::dep::hwy)
 # The pool counts the same bytes under a sanitizer, and far more slowly.
 if(NOT TENSAN_SANITIZERS)
@@ -78,6 +81,9 @@ target_compile_definitions(check_test PRIVATE "TENSAN_PROGRAM=\"$<TARGET_FILE:te
 tensan_add_suite(races
   SOURCES races/audit_test.cpp races/graph_test.cpp races/lifetime_test.cpp
     races/missing_wait_test.cpp races/operators_test.cpp
+    races/auditor_test.cpp races/executors_test.cpp races/fault_handler_test.cpp
+    races/host_pointers_test.cpp races/memory_guard_test.cpp races/page_table_test.cpp
+    races/pending_tasks_test.cpp races/tsan_reports_test.cpp
   LIBRARIES tensan_test_engines tensan_tensan)
 tensan_add_suite(fork
   SOURCES fork/engine_test.cpp fork/libraries_test.cpp fork/load_test.cpp

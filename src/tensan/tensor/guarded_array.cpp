@@ -30,7 +30,8 @@ constexpr size_t kMostSpareMappings = 256;
 constexpr size_t kMostSpareBytes = size_t{64} << 20;
 
 // Lock this only inside HiddenFromTsan. Otherwise TSan would see the lock as synchronisation
-// between a kernel's threads, and miss their races.
+// between a kernel's threads, and miss their races. So TSan cannot check that it is held, and
+// assertions do.
 constinit Mutex guarded_mutex(LockRank::kGuardedArrays);
 constinit GuardedArray* first_guarded TENSAN_GUARDED_BY(guarded_mutex) = nullptr;
 constinit std::array<std::span<std::byte>, kMostSpareMappings> spares
@@ -40,6 +41,11 @@ constinit size_t spare_bytes TENSAN_GUARDED_BY(guarded_mutex) = 0;
 const ForkRegistration kGuardedForkRegistration = lock_across_fork<guarded_mutex>();
 
 constinit std::atomic<GuardedWorkspaces::Settings> workspace_guarding{{{}, {}, {}, false}};
+
+GuardedArray*& live_arrays_locked() TENSAN_REQUIRES(guarded_mutex) {
+  guarded_mutex.assert_held();
+  return first_guarded;
+}
 
 std::byte* page_of(const void* address) {
   return static_cast<std::byte*>(const_cast<void*>(address)) -
@@ -64,6 +70,7 @@ void unmap_with_guards(std::span<std::byte> pages) {
 }
 
 std::span<std::byte> remove_spare_locked(size_t index) TENSAN_REQUIRES(guarded_mutex) {
+  guarded_mutex.assert_held();
   const std::span<std::byte> pages = spares[index];
   std::shift_left(spares.data() + index, spares.data() + spare_mapping_count--, 1);
   spare_bytes -= pages.size();
@@ -113,13 +120,13 @@ GuardedArray::GuardedArray(const NamedArray& array, const Placement& placement)
   }
   const HiddenFromTsan hidden;
   const MutexLock lock(guarded_mutex);
-  next_live_ = std::exchange(first_guarded, this);
+  next_live_ = std::exchange(live_arrays_locked(), this);
 }
 
 GuardedArray::~GuardedArray() {
   const HiddenFromTsan hidden;
   const MutexLock lock(guarded_mutex);
-  GuardedArray** link = &first_guarded;
+  GuardedArray** link = &live_arrays_locked();
   while (*link != this) link = &(*link)->next_live_;
   *link = next_live_;
   for (std::byte* page : open_guards_) sys::mprotect(page, page_bytes(), PROT_NONE);
@@ -132,7 +139,7 @@ GuardedArray* GuardedArray::around(const void* address) {
   const auto* byte = static_cast<const std::byte*>(address);
   const HiddenFromTsan hidden;
   const MutexLock lock(guarded_mutex);
-  for (GuardedArray* each = first_guarded; each != nullptr; each = each->next_live_) {
+  for (GuardedArray* each = live_arrays_locked(); each != nullptr; each = each->next_live_) {
     const std::byte* start = each->pages_.data();
     if (byte >= start - kGuardSpanBytes && byte < start + each->pages_.size() + kGuardSpanBytes)
       return each;
@@ -162,7 +169,7 @@ void GuardedArray::open_guard(const void* address, bool for_writing) {
   std::byte* page = page_of(address);
   const HiddenFromTsan hidden;
   const MutexLock lock(guarded_mutex);
-  if (std::ranges::count(open_guards_, page) == 0) {
+  if (!is_open_locked(page)) {
     open_guards_.push_back(page);
     sys::mprotect(page, page_bytes(), PROT_READ | PROT_WRITE);
     std::memset(page, std::to_integer<int>(garbage_), page_bytes());
@@ -175,7 +182,12 @@ void GuardedArray::open_guard(const void* address, bool for_writing) {
 bool GuardedArray::is_guard_open(const void* address) const {
   const HiddenFromTsan hidden;
   const MutexLock lock(guarded_mutex);
-  return std::ranges::count(open_guards_, page_of(address)) > 0;
+  return is_open_locked(page_of(address));
+}
+
+bool GuardedArray::is_open_locked(const std::byte* page) const {
+  guarded_mutex.assert_held();
+  return std::ranges::count(open_guards_, page) > 0;
 }
 
 GuardedWorkspaces::GuardedWorkspaces(Settings settings)

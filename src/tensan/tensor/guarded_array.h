@@ -53,6 +53,8 @@ class GuardedArray {
   bool is_guard_open(const void* address) const;
 
  private:
+  bool is_open_locked(const std::byte* page) const;
+
   std::span<std::byte> front_fence() const { return {pages_.data(), bytes_.data()}; }
   std::span<std::byte> back_fence() const {
     return {bytes_.data() + bytes_.size(), pages_.data() + pages_.size()};

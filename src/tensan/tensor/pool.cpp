@@ -88,6 +88,7 @@ std::byte* take_cached(SizeClass size_class) {
 }
 
 void empty_cache_locked() noexcept TENSAN_REQUIRES(cache_mutex) {
+  cache_mutex.assert_held();
   if (cache == nullptr) return;
   for (std::vector<std::byte*>& blocks : cache->blocks) {
     for (std::byte* block : blocks) std::free(block);

@@ -57,7 +57,7 @@ void Executors::run(const Task& task, std::span<const Turn> predecessors, Job jo
 
 Executors::Executor* Executors::choose(const Task& task, size_t kind,
                                        std::span<const Turn> predecessors) {
-  if constexpr (!kTsan) {
+  if (!spreads_tasks_) {
     for (Executor& executor : executors_) {
       if (!executor.busy) return &executor;
     }

@@ -6,6 +6,7 @@
 #include <deque>
 #include <span>
 
+#include "tensan/base/build.h"
 #include "tensan/base/random.h"
 #include "tensan/base/sync/mutex.h"
 #include "tensan/engine/audit/caller.h"
@@ -31,8 +32,9 @@ void disown_new_threads();
 // TSan, one thread is enough.
 class Executors {
  public:
-  Executors(size_t stack_bytes, uint64_t seed)
-      : stack_bytes_(stack_bytes), seed_(seed), random_(seed) {}
+  // Unless `spreads_tasks`, any idle thread will do.
+  Executors(size_t stack_bytes, uint64_t seed, bool spreads_tasks = kTsan)
+      : stack_bytes_(stack_bytes), seed_(seed), spreads_tasks_(spreads_tasks), random_(seed) {}
 
   // The Caller is null if the job is running on the calling thread itself.
   using Job = Function<Turn, Caller*>;
@@ -71,6 +73,7 @@ class Executors {
 
   const size_t stack_bytes_;
   const uint64_t seed_;
+  const bool spreads_tasks_;
   Mutex mutex_{LockRank::kExecutors};
   std::deque<Executor> executors_ TENSAN_GUARDED_BY(mutex_);
   Random random_ TENSAN_GUARDED_BY(mutex_);

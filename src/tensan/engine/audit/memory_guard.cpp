@@ -175,7 +175,10 @@ void MemoryGuard::leave(const Task& task) {
   std::vector<Finding> findings;
   for (const Watch& watch : running.watches) {
     const Permission declared = running.permission_for(*watch.var);
-    const bool written = watch.var->async_writers == 0 && checksum(*watch.var) != watch.checksum;
+    // A nested task may have closed the pages since, and a fault here would deadlock.
+    const bool is_closed = watch.var->owns_pages && watch.var->protection == Permission::kNone;
+    const bool written =
+        !is_closed && watch.var->async_writers == 0 && checksum(*watch.var) != watch.checksum;
     if (declared < (written ? Permission::kWrite : Permission::kRead)) {
       findings.push_back(describe({task, *watch.var, declared, written, {}, watch.trace}));
     }
@@ -280,6 +283,7 @@ void MemoryGuard::note_access(const std::shared_ptr<VarAudit>& var, const Task* 
 }
 
 MemoryGuard::RunningTask* MemoryGuard::find_running(const Task* task) {
+  guard_mutex.assert_held();
   const auto found = std::ranges::find(running_, task, &RunningTask::task);
   return found != running_.end() ? &*found : nullptr;
 }
@@ -287,6 +291,7 @@ MemoryGuard::RunningTask* MemoryGuard::find_running(const Task* task) {
 // A thread that a task started, as OpenMP does, is taken to be working for the running task, except
 // on a variable of its own.
 MemoryGuard::RunningTask* MemoryGuard::task_of_this_thread(const VarAudit& var) {
+  guard_mutex.assert_held();
   for (const TaskFrame* each = this_thread.frame; each != nullptr; each = each->outer) {
     if (RunningTask* running = find_running(each->task)) return running;
   }

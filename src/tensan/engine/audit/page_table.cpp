@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "tensan/base/assert.h"
 #include "tensan/base/sys.h"
 #include "tensan/base/text/text.h"
 
@@ -93,6 +94,7 @@ void PageTable::record(VarAudit& var, Permission permission) {
   if (permission == Permission::kWrite) ++writable_count_;
   const bool was_open = std::exchange(var.protection, permission) != Permission::kNone;
   if (!was_open && permission != Permission::kNone) {
+    TENSAN_DCHECK(open_.size() < open_.capacity());
     var.open_index = open_.size();
     open_.push_back(&var);
   } else if (was_open && permission == Permission::kNone) {

@@ -95,7 +95,9 @@ namespace tensan::internal {
 // Not instrumented: leaving an instrumented function would pop one of the frames that this pushes.
 TENSAN_TSAN_HOOK TsanTaskFrames::TsanTaskFrames(const Task& task) {
   const char* name = frame_name(task.name);
-  const std::span<void* const> pushed_at = task.pushed_at();
+  std::span<void* const> pushed_at = task.pushed_at();
+  // A deletion that was put off has no push site, and a null frame crashes TSan's report.
+  if (pushed_at[0] == nullptr) pushed_at = {};
   for (size_t i = pushed_at.size(); i > 0; --i) __tsan_func_entry(pushed_at[i - 1]);
   __tsan_func_entry(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(name) | kExternalFrame));
   count_ = pushed_at.size() + 1;
