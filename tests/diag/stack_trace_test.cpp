@@ -37,6 +37,13 @@ TEST(StackTrace, AnErrorSaysWhereItWasThrown) {
   }
 }
 
+TEST(StackTrace, LeavesErrnoAlone) {
+  errno = EDOM;
+  const StackTrace trace = StackTrace::capture();
+  EXPECT_EQ(errno, EDOM);
+  EXPECT_FALSE(trace.frames().empty());
+}
+
 TEST(StackTrace, PrintsAddressesThatBelongToNothing) {
   int on_stack = 0;
   const std::array<void*, 2> frames = {nullptr, &on_stack};

@@ -10,7 +10,7 @@ from pathlib import Path
 from .areas import AREAS, mutants_by_area, sample
 from .build import Problem
 from .faults import Mutant
-from .workbench import Workbench, preset_for
+from .workbench import Workbench
 
 
 def positive(text: str) -> int:
@@ -62,7 +62,7 @@ def score_area(
         if verdict.caught_by:
             print(f"caught: {describe(area, mutant)}, by {verdict.caught_by}", flush=True)
         else:
-            tests = f"{verdict.tests} tests under {preset_for(mutant)}"
+            tests = f"{verdict.tests} tests under {verdict.preset}"
             print(f"survived: {describe(area, mutant)}, run by {tests}")
             print(mutant.diff(), flush=True)
     return catches

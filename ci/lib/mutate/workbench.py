@@ -17,14 +17,18 @@ from .faults import Mutant
 MEASURED_PRESET = "coverage"
 # Code that is injected into other programs, and so never has a sanitizer.
 UNSANITIZED = ("src/tensan/checker/interpose/", "src/tensan/checker/launcher/")
-# The suites that test how the library works with TSan.
-TSAN_SUITES = {"diag", "engine_specimen", "fork", "injection", "races"}
+# The suites that test how the library works with each sanitizer.
+SUITES_FOR_SANITIZER = {
+    "asan": {"diag", "lapack", "operator_specimen", "tensor"},
+    "tsan": {"diag", "engine_specimen", "fork", "injection", "races", "schedule"},
+}
 
 
 @dataclass
 class Verdict:
+    preset: str
     tests: int  # How many run the line.
-    caught_by: str | None
+    caught_by: str | None = None
 
 
 def is_for_tsan(mutant: Mutant) -> bool:
@@ -83,14 +87,17 @@ class Workbench:
 
     def choose_tests(self, mutant: Mutant) -> list[tuple[Build, list[str]]]:
         """A test runs in the preset that suits the mutant, unless that preset lacks it."""
-        measured, suited = self.builds[MEASURED_PRESET], self.build_for(preset_for(mutant))
+        measured, preset = self.builds[MEASURED_PRESET], preset_for(mutant)
         if not measured.compile(*measured.objects_of(mutant.path)):
             raise Problem(f"{mutant.path} no longer compiles; see {measured.log}")
         tests = self.coverage.tests_of(mutant.path, mutant.line())
         # Coverage says nothing of the code and the tests that only a sanitized build has.
-        if not tests and is_for_tsan(mutant):
-            tests = [name for name in suited.tests if suited.tests[name].label() in TSAN_SUITES]
-        tests += [name for name in suited.tests if name not in measured.tests and name not in tests]
+        if not tests and preset != MEASURED_PRESET:
+            preset = "tsan" if is_for_tsan(mutant) else "asan"
+            labels = SUITES_FOR_SANITIZER[preset]
+            tests = [name for name, test in measured.tests.items() if test.label() in labels]
+        suited = self.build_for(preset)
+        tests += [name for name in suited.tests if name not in measured.tests]
         return [
             (suited, [name for name in tests if name in suited.tests]),
             (measured, [name for name in tests if name not in suited.tests]),
@@ -117,11 +124,11 @@ class Workbench:
     def try_mutant(self, mutant: Mutant) -> Verdict | None:
         """Returns None if it does not compile."""
         rounds = self.choose_tests(mutant)
-        verdict = Verdict(sum(len(tests) for _, tests in rounds), None)
+        suited = rounds[0][0]
+        verdict = Verdict(suited.preset, sum(len(tests) for _, tests in rounds))
         file = self.source / mutant.path
         file.write_text(mutant.text())
         try:
-            suited = rounds[0][0]
             if not suited.compile(*suited.objects_of(mutant.path)):
                 return None
             for build, tests in rounds:

@@ -1,6 +1,7 @@
 #include "tensan/diag/stack_trace.h"
 
 #include <algorithm>
+#include <cerrno>
 
 #include "tensan/base/sync/fork_gate.h"
 #include "tensan/diag/options.h"
@@ -41,6 +42,7 @@ StackTrace StackTrace::capture(size_t skip) noexcept {
 
   skip = std::min(skip, kMaxSkip);
   int count = 0;
+  const int callers_errno = errno;  // The unwinder probes memory with system calls.
   inside_unwinder = true;
   try {
     const internal::ForkGate::Pass pass(internal::unwinder_gate());
@@ -48,6 +50,7 @@ StackTrace StackTrace::capture(size_t skip) noexcept {
   } catch (...) {  // NOLINT(bugprone-empty-catch): the trace stays empty.
   }
   inside_unwinder = false;
+  errno = callers_errno;
 
   // The back end has a frame of its own only if it was compiled without a tail call.
   const auto found = static_cast<size_t>(std::max(count, 0));

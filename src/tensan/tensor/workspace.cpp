@@ -85,7 +85,7 @@ class Workspace::Impl {
     if (layout.fence_bytes_ > 0) raise_fences();
     if constexpr (kAsan) {
       const internal::MutexLock lock(live_mutex);
-      next_live_ = std::exchange(first_live, this);
+      next_live_ = std::exchange(live_list(), this);
     }
   }
 
@@ -95,7 +95,7 @@ class Workspace::Impl {
   ~Impl() {
     if (kAsan && block_) {
       const internal::MutexLock lock(live_mutex);
-      Impl** link = &first_live;
+      Impl** link = &live_list();
       while (*link != this) link = &(*link)->next_live_;
       *link = next_live_;
     }
@@ -188,7 +188,7 @@ class Workspace::Impl {
           array->overflow(byte, "accessed", internal::stack_at("", StackTrace::capture(1))));
     }
     const internal::MutexLock lock(live_mutex);
-    for (const Impl* each = first_live; each != nullptr; each = each->next_live_) {
+    for (const Impl* each = live_list(); each != nullptr; each = each->next_live_) {
       const std::byte* start = each->block_->data();
       if (byte < start || byte >= start + each->block_->size_bytes()) continue;
       byte += internal::accessible_bytes(
@@ -198,7 +198,13 @@ class Workspace::Impl {
     }
   }
 
-  static inline Impl* first_live TENSAN_GUARDED_BY(live_mutex) = nullptr;
+  // Only an ASan build keeps the list, so TSan cannot check the lock.
+  static Impl*& live_list() TENSAN_REQUIRES(live_mutex) {
+    live_mutex.assert_held();
+    constinit static Impl* first = nullptr;
+    return first;
+  }
+
   static const bool kExplaining;
 
   const uint64_t layout_id_;
