@@ -150,6 +150,12 @@ class Runs(unittest.TestCase):
         self.assertTrue(result.stdout.endswith("\ncaught 1 of 3\n"), result.stdout)
         self.assertEqual(self.code.read_text(), SOURCE)
 
+    def test_a_limit_leaves_out_the_slow_tests(self):
+        slow = TEST.replace("return count", "if (count == 1) sleep(2); return count")
+        (self.root / "test.cpp").write_text("#include <unistd.h>\n" + slow)
+        result = self.mutate("--seconds", "1", "lapack")
+        self.assertIn("code.cpp:2, run by 0 tests", result.stdout)
+
     def test_a_suite_that_fails_anyway_gets_no_score(self):
         self.code.write_text(SOURCE.replace("a == b", "a < b"))
         result = self.mutate("lapack")

@@ -177,7 +177,7 @@ TEST(CrashStep, BlocksAllButFaultsAndTimeouts) {
         const bool is_open = (blocked >> (signal - 1)) % 2 == 0;
         if (is_open && signal != SIGKILL && signal != SIGSTOP) say(fmt::format("{} ", signal));
       }
-      _exit(0);
+      syscall(SYS_exit_group, 0);  // TSan's _exit would object to being called from the report.
     };
     install_crash_handler();
     std::abort();

@@ -82,7 +82,7 @@ TEST(FailingUnwinder, CrashesUnderAnError) {
 }
 
 TEST(SlowUnwinder, HoldsUpAFork) {
-  static double seconds_waited = 0;
+  static std::atomic<double> seconds_waited = 0;
   before_unwinding = [] {
     std::thread([] {
       const internal::Stopwatch watch;
@@ -93,7 +93,7 @@ TEST(SlowUnwinder, HoldsUpAFork) {
     return true;
   };
   EXPECT_FALSE(StackTrace::capture().empty());
-  EXPECT_GE(seconds_waited, 0.05);
+  EXPECT_GE(seconds_waited.load(), 0.05);
 }
 
 TEST(FailingUnwinder, IsTriedAgainForAnotherThreadsStack) {

@@ -221,7 +221,7 @@ TENSAN_EXPLORE(Fork, InAChildStartsNothingUntilTheEngineIsUsed, /*cost=*/2) {
   engine.wait_all();
 }
 
-// The child installs the handlers again, unless their installation had ended before the fork.
+// The child installs the handlers again, unless it knows that their installation had ended.
 TENSAN_EXPLORE(Fork, WhileTheFirstEngineIsBeingMadeLeavesTheChildAbleToFork) {
   const ScheduledThread maker([] { const Engine engine(quick_options("engine=naive")); });
   for (uint64_t i = choose(8); i > 0; --i) step();

@@ -11,6 +11,7 @@
 #include <ctime>
 #include <mutex>
 
+#include "tensan/base/build.h"
 #include "tensan/base/sync/atomic.h"
 #include "tests/schedule/scheduler.h"
 #include "tests/schedule/wrap.h"
@@ -188,9 +189,12 @@ WRAP(pthread_once, int, pthread_once_t* once, void (*initialize)()) {
   return status;
 }
 
-WRAP(pthread_atfork, int, void (*prepare)(), void (*parent)(), void (*child)()) {
+// A sanitizer calls this while it starts, before any instrumented code can run.
+const bool kHaveConstructorsRun = getpid() > 0;
+WRAP(pthread_atfork, TENSAN_UNINSTRUMENTED int, void (*prepare)(), void (*parent)(),
+     void (*child)()) {
   const int status = __real_pthread_atfork(prepare, parent, child);
-  step();
+  if (kHaveConstructorsRun) step();
   return status;
 }
 

@@ -1,6 +1,7 @@
 """The command line. src/tensan/nightly/mutation_log.cpp reads its output."""
 
 import argparse
+import math
 import random
 import signal
 import sys
@@ -30,6 +31,10 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument(
         "--count", type=positive, metavar="N", default=20, help="faults in each area (default 20)"
+    )
+    parser.add_argument(
+        "--seconds", type=positive, metavar="N", default=math.inf,
+        help="run only the first N seconds of each fault's tests; by default all",
     )
     parser.add_argument("--list", action="store_true", help="only show the faults")
     parser.add_argument(
@@ -79,7 +84,8 @@ def main() -> None:
                 print(f"{describe(area, mutant)}\n{mutant.diff()}")
         return
 
-    workbench = Workbench(Path.cwd(), [each for mutants in by_area.values() for each in mutants])
+    every_mutant = [each for mutants in by_area.values() for each in mutants]
+    workbench = Workbench(Path.cwd(), every_mutant, arguments.seconds)
     scores = {
         area: score_area(workbench, area, by_area[area], seed, count) for area in arguments.areas
     }

@@ -6,10 +6,11 @@ import os
 import subprocess
 from collections import Counter
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from .build import Build, Problem
+from .build import Build, Problem, Test
 from .coverage import Coverage, profile_setting
 from .faults import Mutant
 
@@ -52,8 +53,9 @@ def version_of(source: Path) -> str:
 
 
 class Workbench:
-    def __init__(self, root: Path, mutants: list[Mutant]) -> None:
+    def __init__(self, root: Path, mutants: list[Mutant], most_seconds: float) -> None:
         """`mutants` is every one that there is, so that one build serves every seed."""
+        self.most_seconds = most_seconds
         self.source = (root / "build/mutate/tensan").resolve()
         self.source.mkdir(parents=True, exist_ok=True)
         self.lock = (self.source.parent / "lock").open("w")
@@ -83,7 +85,7 @@ class Workbench:
         return self.builds[preset]
 
     def seconds_of(self, test: str) -> float:
-        return self.coverage.profiles[test].seconds if test in self.coverage.profiles else 10
+        return self.coverage.profiles[test].seconds if test in self.coverage.profiles else 1
 
     def choose_tests(self, mutant: Mutant) -> list[tuple[Build, list[str]]]:
         """A test runs in the preset that suits the mutant, unless that preset lacks it."""
@@ -98,18 +100,21 @@ class Workbench:
             tests = [name for name, test in measured.tests.items() if test.label() in labels]
         suited = self.build_for(preset)
         tests += [name for name in suited.tests if name not in measured.tests]
+        tests = self.in_order({**measured.tests, **suited.tests}, tests)
+        totals = accumulate(map(self.seconds_of, tests))
+        tests = [name for name, total in zip(tests, totals) if total <= self.most_seconds]
         return [
             (suited, [name for name in tests if name in suited.tests]),
             (measured, [name for name in tests if name not in suited.tests]),
         ]
 
-    def in_order(self, build: Build, tests: list[str]) -> list[str]:
+    def in_order(self, known: dict[str, Test], tests: list[str]) -> list[str]:
         """Quick tests come first, and each suite gets an equal share of the time."""
         spent: Counter[str] = Counter()
         start = {}
         for name in sorted(tests, key=self.seconds_of):
-            spent[build.tests[name].label()] += round(1000 * self.seconds_of(name))
-            start[name] = spent[build.tests[name].label()]
+            spent[known[name].label()] += round(1000 * self.seconds_of(name))
+            start[name] = spent[known[name].label()]
         return sorted(tests, key=start.__getitem__)
 
     def first_failure(self, build: Build, tests: list[str]) -> str | None:
@@ -117,7 +122,7 @@ class Workbench:
         slowdown = 3 if build.preset == MEASURED_PRESET else 20
         plan: dict[str, dict[str, Any]] = {
             name: {**profile_setting(os.devnull), "TIMEOUT": 15 + slowdown * self.seconds_of(name)}
-            for name in self.in_order(build, tests)
+            for name in tests
         }
         return next(iter(build.test(plan, "--stop-on-failure").failed), None)
 

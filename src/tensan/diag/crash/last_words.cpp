@@ -3,7 +3,6 @@
 
 #include "tensan/diag/crash/last_words.h"
 
-#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -81,8 +80,8 @@ bool is_death_explained() noexcept {
 }
 
 void offer_replay(std::string_view command) {
-  constinit static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, watch_for_failures);
+  constinit static bool is_watching = false;
+  if (!__atomic_exchange_n(&is_watching, true, __ATOMIC_RELAXED)) watch_for_failures();
   auto* line = new Line{"tensan: to replay this run: " + std::string(command) + "\n"};
   delete __atomic_exchange_n(&pending_line, line, __ATOMIC_ACQ_REL);
   delete __atomic_exchange_n(&printed_line, nullptr, __ATOMIC_ACQ_REL);

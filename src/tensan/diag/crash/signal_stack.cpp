@@ -3,7 +3,10 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
+#include <atomic>
+#include <climits>
 #include <csignal>
+#include <optional>
 
 #include "tensan/base/sanitizers/tsan.h"
 #include "tensan/base/sys.h"
@@ -24,11 +27,6 @@ constexpr size_t kMappingBytes = kGuardBytes + kSignalStackBytes + kStackGuardBy
 constinit thread_local ThreadStack own_stack;
 constinit thread_local stack_t earlier_signal_stack = {};
 
-// Cleanup uses a pthread key because a key's destructor, unlike a thread_local's, does not run when
-// the thread calls exit().
-constinit pthread_key_t cleanup_key = {};
-constinit bool has_cleanup_key = false;
-
 // Restores the earlier signal stack first: ASan unmaps whichever one a thread has when it ends.
 void remove_signal_stack(void* mapping) {
   stack_t current = {};
@@ -38,17 +36,30 @@ void remove_signal_stack(void* mapping) {
   sys::munmap(mapping, kMappingBytes);
 }
 
+// Cleanup uses a pthread key because a key's destructor, unlike a thread_local's, does not run when
+// the thread calls exit(). No thread waits for another to make it, which could hang a forked child.
+std::optional<pthread_key_t> cleanup_key() {
+  constexpr pthread_key_t kNone = PTHREAD_KEYS_MAX;
+  constinit static std::atomic<pthread_key_t> shared{kNone};
+  pthread_key_t known = shared;
+  if (known != kNone) return known;
+  pthread_key_t own = kNone;
+  if (pthread_key_create(&own, remove_signal_stack) != 0) return std::nullopt;
+  if (shared.compare_exchange_strong(known, own)) return own;
+  pthread_key_delete(own);
+  return known;
+}
+
 void add_signal_stack() {
-  constinit static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(
-      &once, [] { has_cleanup_key = pthread_key_create(&cleanup_key, remove_signal_stack) == 0; });
+  const std::optional<pthread_key_t> key = cleanup_key();
+  if (!key) return;
   void* mapping = sys::mmap(nullptr, kMappingBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) return;
   const stack_t stack = {.ss_sp = static_cast<char*>(mapping) + kGuardBytes,
                          .ss_flags = 0,
                          .ss_size = kSignalStackBytes};
-  if (has_cleanup_key && sys::mprotect(stack.ss_sp, stack.ss_size, PROT_READ | PROT_WRITE) == 0 &&
-      pthread_setspecific(cleanup_key, mapping) == 0) {
+  if (sys::mprotect(stack.ss_sp, stack.ss_size, PROT_READ | PROT_WRITE) == 0 &&
+      pthread_setspecific(*key, mapping) == 0) {
     sigaltstack(&stack, &earlier_signal_stack);
   } else {
     sys::munmap(mapping, kMappingBytes);

@@ -10,6 +10,7 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <vector>
 
 #include "tensan/base/sync/fork.h"
@@ -33,8 +34,7 @@ void for_each_core() {
   for (const auto& core : *registry) ((*core).*kStep)();
 }
 
-// The handlers may be installed twice: a child that was forked just as install_handlers ended runs
-// it again.
+// Does its work once in a fork, even if it was installed twice.
 void pause_engines() {
   if (!this_thread.is_working() && paused_here == nullptr) {
     {
@@ -79,7 +79,7 @@ void install_handlers() {
   initialize_openmp();
   {
     const MutexLock lock(registry_mutex);
-    registry = new Cores;
+    if (registry == nullptr) registry = new Cores;
   }
   pthread_atfork(pause_engines, resume_engines, forget_paused_engines);
 }
@@ -87,9 +87,13 @@ void install_handlers() {
 }  // namespace
 
 void register_for_fork(std::shared_ptr<Core> core) {
-  // Unlike a function-local static, pthread_once recovers from a fork in mid-initialisation.
-  constinit static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, install_handlers);
+  // No thread waits for another's installation, since in a forked child that would never end. Under
+  // TSan, even pthread_once would wait.
+  constinit static std::atomic<bool> is_installed{false};
+  if (!is_installed) {
+    install_handlers();
+    is_installed = true;
+  }
   const MutexLock lock(registry_mutex);
   registry->push_back(std::move(core));
 }
