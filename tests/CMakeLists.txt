@@ -12,13 +12,13 @@ if(CMAKE_CROSSCOMPILING_EMULATOR)
 endif()
 
 # CTest runs each case in a process of its own, so a sanitizer report fails the case it came from.
-# An OPTIMISED suite keeps the preset's optimisation under the sanitizers too.
+# Optimising the tests' own code would double its compile time, so only an OPTIMISED suite gets that.
 function(tensan_add_suite name)
   cmake_parse_arguments(PARSE_ARGV 1 arg OPTIMISED "" "SOURCES;LIBRARIES")
   tensan_add_executable(${name}_test
     SOURCES ${arg_SOURCES} LIBRARIES tensan_test_support ${arg_LIBRARIES})
   if(NOT arg_OPTIMISED)
-    tensan_favour_build_time(${name}_test)
+    target_compile_options(${name}_test PRIVATE -O0)
   endif()
   gtest_discover_tests(${name}_test TEST_PREFIX "${name}." NO_PRETTY_VALUES
     DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS ${name})

@@ -20,7 +20,8 @@ build() { cmake --preset "$1" && cmake --build --preset "$@" --parallel "$(nproc
 # run_tests PRESET [CTEST ARGUMENT...]
 run_tests() {
   local status=0
-  ctest --preset "$@" --parallel "$(nproc)" || status=$?
+  # Many tests wait for a timeout or a child, so there are more jobs than processors.
+  ctest --preset "$@" --parallel $(($(nproc) * 3 / 2)) || status=$?
   ci/lib/list_skipped "build/$1"
   return $status
 }
