@@ -76,6 +76,7 @@ class Coverage:
         """For a line outside every function, such as a constant's, all those of the file."""
         some_profile = next(each for each in self.profiles.values() if each.functions)
         functions = json.loads(self.export(file, some_profile))["data"][0]["functions"]
+        functions = [f for f in functions if f["filenames"][0] == str(self.build.source / file)]
         # A function's first region is its body: first line and column, last line and column.
         around = {f["name"] for f in functions if f["regions"][0][0] <= line <= f["regions"][0][2]}
         return around or {function["name"] for function in functions}

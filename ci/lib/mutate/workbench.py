@@ -33,7 +33,9 @@ class Verdict:
 
 
 def is_for_tsan(mutant: Mutant) -> bool:
-    return "tsan" in (mutant.path + mutant.function + mutant.line_text()).lower()
+    """The auditor's job is to tell TSan which tasks are ordered."""
+    text = mutant.path + mutant.function + mutant.line_text()
+    return "tsan" in text.lower() or mutant.path.endswith("/auditor.cpp")
 
 
 def preset_for(mutant: Mutant) -> str:

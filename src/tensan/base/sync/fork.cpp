@@ -5,6 +5,7 @@
 #include <array>
 #include <atomic>
 #include <ranges>
+#include <span>
 
 #include "tensan/base/assert.h"
 #include "tensan/base/sys.h"
@@ -14,20 +15,23 @@ namespace {
 
 // Held from prepare until after the fork: glibc runs the handlers of two forks concurrently.
 constinit Mutex fork_mutex(LockRank::kForkHandlers);
-constinit std::array<ForkHooks, kLockRankCount> hooks_by_rank TENSAN_GUARDED_BY(fork_mutex);
+
+std::span<ForkHooks> hooks_by_rank() {
+  fork_mutex.assert_held();
+  constinit static std::array<ForkHooks, kLockRankCount> hooks;
+  return hooks;
+}
 
 void prepare_for_fork() {
   fork_mutex.lock_for_fork();
-  fork_mutex.assert_held();
-  for (const ForkHooks& hooks : hooks_by_rank) {
+  for (const ForkHooks& hooks : hooks_by_rank()) {
     if (hooks.prepare != nullptr) hooks.prepare();
   }
 }
 
 template <void (*ForkHooks::*kSide)()>
 void finish_fork() {
-  fork_mutex.assert_held();
-  for (const ForkHooks& hooks : std::views::reverse(hooks_by_rank)) {
+  for (const ForkHooks& hooks : std::views::reverse(hooks_by_rank())) {
     if (hooks.*kSide != nullptr) (hooks.*kSide)();
   }
   fork_mutex.unlock_after_fork();
@@ -52,7 +56,7 @@ ForkRegistration::ForkRegistration(LockRank rank, ForkHooks hooks) noexcept {
   [[maybe_unused]] static const int kInstalled = pthread_atfork(
       prepare_for_fork, finish_fork<&ForkHooks::parent>, finish_fork<&ForkHooks::child>);
   const MutexLock lock(fork_mutex);
-  ForkHooks& registered = hooks_by_rank[static_cast<size_t>(rank)];
+  ForkHooks& registered = hooks_by_rank()[static_cast<size_t>(rank)];
   TENSAN_DCHECK(registered.child == nullptr);
   registered = hooks;
 }

@@ -23,15 +23,24 @@ namespace {
 using Cores = std::vector<std::shared_ptr<Core>>;
 
 constinit Mutex registry_mutex(LockRank::kEngineRegistry);
-constinit Cores* registry TENSAN_GUARDED_BY(registry_mutex) =
-    nullptr;  // Never freed: a fork may come from an exit handler.
 constinit thread_local Cores* paused_here = nullptr;
+
+// The list is never destroyed, since a fork may come from an exit handler.
+union Registry {
+  constexpr Registry() : cores() {}
+  ~Registry() {}  // NOLINT(modernize-use-equals-default): a union's default one is deleted.
+  Cores cores;
+};
+constinit Registry the_registry TENSAN_GUARDED_BY(registry_mutex);
+
+Cores& registry() {
+  registry_mutex.assert_held();
+  return the_registry.cores;
+}
 
 template <void (Core::*kStep)()>
 void for_each_core() {
-  registry_mutex.assert_held();
-  if (registry == nullptr) return;
-  for (const auto& core : *registry) ((*core).*kStep)();
+  for (const auto& core : registry()) ((*core).*kStep)();
 }
 
 // Does its work once in a fork, even if it was installed twice.
@@ -39,7 +48,7 @@ void pause_engines() {
   if (!this_thread.is_working() && paused_here == nullptr) {
     {
       const MutexLock lock(registry_mutex);
-      paused_here = new Cores(*registry);
+      paused_here = new Cores(registry());
     }
     for (const auto& core : *paused_here) core->pause();
   }
@@ -77,10 +86,6 @@ const ForkRegistration kEnginesRegistration(LockRank::kEngineRegistry, {.prepare
 // must run before libomp's, which takes locks that a running task may need in order to finish.
 void install_handlers() {
   initialize_openmp();
-  {
-    const MutexLock lock(registry_mutex);
-    if (registry == nullptr) registry = new Cores;
-  }
   pthread_atfork(pause_engines, resume_engines, forget_paused_engines);
 }
 
@@ -95,12 +100,12 @@ void register_for_fork(std::shared_ptr<Core> core) {
     is_installed = true;
   }
   const MutexLock lock(registry_mutex);
-  registry->push_back(std::move(core));
+  registry().push_back(std::move(core));
 }
 
 void unregister_for_fork(const std::shared_ptr<Core>& core) noexcept {
   const MutexLock lock(registry_mutex);
-  std::erase(*registry, core);
+  std::erase(registry(), core);
 }
 
 }  // namespace tensan::internal
