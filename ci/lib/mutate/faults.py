@@ -40,7 +40,7 @@ EDITS = [
     (DEPENDENCY, r"\.(?:reads|writes) = \{([^{}]+)\}", ""),
     (SHORT, COUNT, "std::max<int64_t>(0, ({}) - 1)"),
     (SHORT, r"(?:Bytes|bytes|size\(\)|size|count|length|capacity|\bn)( \+ 1)\b", ""),
-    (SHORT, r"\bmem(?:cpy|set|cmp|move)\([^;]*, ([\w.()]+)\)", "{} - 1"),
+    (SHORT, r"\bmem(?:cpy|set|cmp|move)\([^;]*, ((?:sizeof )?[\w.()]+)\)[; ]", "{} - 1"),
     (SHORT, r"[(,] ?(\w+(?:_bytes|\.size\(\)))(?=\);)", "{} - 1"),
     (ROUNDED, COUNT, "({}) / 2 * 2"),
     (ROUNDED, r"( \+ \w+ - 1)\)", ""),

@@ -33,13 +33,14 @@ union Registry {
 };
 constinit Registry the_registry TENSAN_GUARDED_BY(registry_mutex);
 
-Cores& registry() {
+Cores& registry() TENSAN_REQUIRES(registry_mutex) {
   registry_mutex.assert_held();
   return the_registry.cores;
 }
 
 template <void (Core::*kStep)()>
 void for_each_core() {
+  registry_mutex.assert_held();
   for (const auto& core : registry()) ((*core).*kStep)();
 }
 
