@@ -1,6 +1,8 @@
 // The operators on each scheduler and on OpenMP, large enough to be split among threads.
 
 #include "tensan/operator.h"
+#include "tensan/tensan.h"
+#include "tensan/tensor/lineage.h"
 #include "tests/support/engines.h"
 #include "tests/support/samples.h"
 
@@ -50,6 +52,15 @@ TEST_P(Operators, GiveTheSameBitsAsOnOneThread) {
   Engine serial(parse_options("engine=naive"));
   const EngineScope scope(serial);
   EXPECT_TRUE(actual == run_large_calls());
+}
+
+// A tape's snapshot can outlive its tensor, and then frees memory that the tensor's tasks used.
+TEST_P(Operators, DoNotRaceWithTheEndOfASnapshot) {
+  const Tensor x = Tensor::full(DType::kFloat32, {2}, 1);
+  const internal::Snapshot snapshot = internal::snapshot_of(x * 2);
+  // Only `audit` has run the task by now, without ordering this thread after it.
+  if (engine.options().engine != EngineKind::kAudit) engine.wait_all();
+  EXPECT_TRUE(snapshot.life.expired());
 }
 
 }  // namespace

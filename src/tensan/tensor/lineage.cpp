@@ -95,12 +95,25 @@ void limit_depth(Lineage& lineage) {
 
 }  // namespace
 
+StorageLife::StorageLife(const Tensor& tensor)
+    : storage_(TensorAccess::weak_storage(tensor)), is_hidden_(hides_history(tensor)) {}
+
+StorageLife& StorageLife::operator=(StorageLife other) noexcept {
+  storage_.swap(other.storage_);
+  std::swap(is_hidden_, other.is_hidden_);
+  return *this;
+}
+
+StorageLife::~StorageLife() {
+  const HiddenFromTsan hidden(is_hidden_);
+  storage_.reset();
+}
+
 Snapshot snapshot_of(const Tensor& tensor) {
   const HiddenFromTsan hidden(hides_history(tensor));
   const Storage& storage = TensorAccess::storage(tensor);
   const MutexLock lock(history_mutex);
-  return {&storage, TensorAccess::weak_storage(tensor), storage.version(),
-          TensorAccess::history(tensor).lineage};
+  return {&storage, StorageLife(tensor), storage.version(), TensorAccess::history(tensor).lineage};
 }
 
 std::vector<Snapshot> ancestors_of(std::span<const Snapshot> snapshots) {

@@ -18,10 +18,30 @@ namespace tensan::internal {
 class Storage;
 struct Lineage;
 
+// Tells whether a storage is gone, and keeps its address from being used again.
+//
+// The last of these frees the storage's memory. Under the audit engine TSan does not see the
+// reference counts that order this after the storage's tasks, so it must not see this either.
+class StorageLife {
+ public:
+  StorageLife() = default;
+  explicit StorageLife(const Tensor& tensor);
+  StorageLife(const StorageLife&) = default;
+  StorageLife(StorageLife&&) = default;
+  StorageLife& operator=(StorageLife other) noexcept;
+  ~StorageLife();
+
+  bool expired() const { return storage_.expired(); }
+
+ private:
+  std::weak_ptr<const Storage> storage_;
+  bool is_hidden_ = false;
+};
+
 // What a storage held at one time.
 struct Snapshot {
   const Storage* storage = nullptr;
-  std::weak_ptr<const Storage> life;  // Also keeps the address from being used again.
+  StorageLife life;
   uint64_t version = 0;
   std::shared_ptr<const Lineage> lineage = nullptr;
   bool through_gradient = false;  // For an ancestor: the path to it passes through a gradient.
