@@ -55,6 +55,27 @@ TEST_F(AuditOfSums, ExcusesTheRoundingOfEqualTerms) {
   expect_pass();
 }
 
+TEST_F(AuditOfSums, ExcusesTheRoundingOfLargeIntegersThatCancel) {
+  record.dtypes = {DType::kInt64};
+  record.infer = [](std::span<const TensorSpec>, const Params&) {
+    return std::vector<TensorSpec>{{DType::kFloat64, {}}};
+  };
+  record.kernel = [](const KernelArgs& args) {
+    const auto x = args.inputs[0].elements<int64_t>();
+    args.outputs[0].elements<double>()[0] =
+        static_cast<double>(x[0]) + static_cast<double>(x[1]) + static_cast<double>(x[2]);
+  };
+  record.reference = [](const KernelArgs& args) { args.outputs[0].elements<double>()[0] = 100; };
+  record.sample = [](Sampler&, DType) -> Sample {
+    return {{Tensor::from<int64_t>({3}, {INT64_MAX, 100, -INT64_MAX})}};
+  };
+  expect_pass();
+  record.sample = [](Sampler&, DType) -> Sample {
+    return {{Tensor::from<int64_t>({3}, {1 << 30, 101, -(1 << 30)})}};
+  };
+  expect_failure("wrong-result.out is 101");
+}
+
 TEST_F(AuditOfSums, ExcusesNoMoreThanRoundingCanDo) {
   record.kernel = add_up_badly<10>;
   expect_failure("wrong-result.out is 55550");

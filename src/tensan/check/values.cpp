@@ -45,10 +45,13 @@ double sensitivity(const Subject& subject, void (*function)(const KernelArgs&), 
 // What bounds the rounding in an output.
 struct Arithmetic {
   Arithmetic(const Subject& subject, DType output) : precision(&precision_of(output)) {
-    for (const Array& input : subject.inputs) {
-      if (!is_inexact(input.dtype)) continue;
+    for (size_t i = 0; i < subject.inputs.size(); ++i) {
+      const Array& input = subject.inputs[i];
+      // Integers that are data, not indices, are rounded on their way to an inexact result.
+      const bool is_data = input_spec(subject.record, i).role == InputRole::kData;
+      if (!is_inexact(input.dtype) && !is_data) continue;
       // A result is no more precise than the arithmetic in the inputs' dtype.
-      if (precision_of(input.dtype).epsilon > precision->epsilon)
+      if (is_inexact(input.dtype) && precision_of(input.dtype).epsilon > precision->epsilon)
         precision = &precision_of(input.dtype);
       input_size = std::max(input_size, input.largest_finite());
       input_count = std::max(input_count, static_cast<double>(input.count()));
