@@ -46,7 +46,7 @@ std::string course_of(int signal, const std::function<void()>& set_up) {
     say(errno == EBADF ? "went on" : "lost errno");
   });
   // QEMU adds a line of its own when a signal ends the process.
-  return outcome.output.substr(0, outcome.output.find("qemu")) +
+  return outcome.output.substr(0, outcome.output.find("qemu: ")) +
          (outcome.died_by(signal) ? "died" : "");
 }
 

@@ -86,7 +86,7 @@ TEST(TsanEntry, IfStuckCallsOnlyAHandlerThatCanBeTsans) {
       };
       const Outcome outcome = be_stuck(earlier);
       EXPECT_TRUE(outcome.died_by(SIGBUS));
-      EXPECT_EQ(outcome.output.substr(0, outcome.output.find("qemu")),
+      EXPECT_EQ(outcome.output.substr(0, outcome.output.find("qemu: ")),
                 std::string(kStuckNote) + (has_handler && flags != 0 ? "TSan's report\n" : ""));
     }
   }
