@@ -73,8 +73,9 @@ class GeneratedCode : public testing::Test {
     for (size_t i = 0; i < stack.size(); ++i) stack[i] = pointer_to(4096 + i);
     const uintptr_t bottom = address_of(&stack);
     std::array<void*, 2> found = {};
-    const CallSite site = {code_.data() + code_.size(), bottom,
-                           bottom + static_cast<uintptr_t>(8 * frame_pointer_words)};
+    const CallSite site = {
+        code_.data() + code_.size(), bottom,
+        static_cast<uintptr_t>(static_cast<int64_t>(bottom) + (8 * frame_pointer_words))};
     if (unwinder_->unwind(site, found) < 2) return kNone;
     return static_cast<int>(address_of(found[1]) - 4096);
   }

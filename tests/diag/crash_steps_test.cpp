@@ -253,7 +253,7 @@ std::string earlier_handlers_called(void (*end)(), void (*after_terminate_handle
     end();
   });
   EXPECT_TRUE(outcome.died_by(SIGABRT));
-  const std::string text = outcome.output.substr(0, outcome.output.find("qemu: "));
+  const std::string text = "\n" + outcome.output.substr(0, outcome.output.find("qemu: "));
   return text.substr(text.rfind('\n') + 1);
 }
 

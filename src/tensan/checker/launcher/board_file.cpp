@@ -27,7 +27,7 @@ void require(bool has_succeeded) {
 
 std::string random_word() {
   std::array<uint64_t, 2> bits = {};
-  require(internal::sys::getrandom(bits.data(), sizeof bits, 0) == sizeof bits);
+  require(internal::sys::getrandom(bits.data(), sizeof bits, 0) == ssize_t{sizeof bits});
   return fmt::format("{:016x}{:016x}", bits[0], bits[1]);
 }
 
