@@ -163,7 +163,7 @@ class Runs(unittest.TestCase):
         self.assertIn("checks fails without any mutant", result.stderr)
 
     def test_bad_usage(self):
-        for arguments, message in [(["engin"], "unknown area"), (["--count", "0"], "positive")]:
+        for arguments, message in [(["engin"], "unknown area"), (["--count", "0"], "1 or more")]:
             result = self.mutate(*arguments)
             self.assertEqual(result.returncode, 2)
             self.assertIn(message, result.stderr)

@@ -16,7 +16,7 @@ from .workbench import Workbench
 
 def positive(text: str) -> int:
     if int(text) < 1:
-        raise ValueError
+        raise argparse.ArgumentTypeError(f"{text} is not 1 or more")
     return int(text)
 
 
@@ -77,7 +77,8 @@ def main() -> None:
     arguments = parse_arguments()
     by_area = mutants_by_area(Path.cwd())
     seed, count = arguments.seed, arguments.count
-    print(f"To repeat this: ci/mutate --seed {seed} --count {count}", *arguments.areas)
+    limit = f" --seconds {arguments.seconds}" if arguments.seconds < math.inf else ""
+    print(f"To repeat this: ci/mutate --seed {seed} --count {count}{limit}", *arguments.areas)
     if arguments.list:
         for area in arguments.areas:
             for mutant in islice(sample(by_area[area], f"{seed} {area}"), count):
