@@ -19,11 +19,12 @@ set_source_files_properties(frames_without_pointer.cpp PROPERTIES
   COMPILE_OPTIONS "-O2;-fomit-frame-pointer" SKIP_UNITY_BUILD_INCLUSION ON)
 
 tensan_add_suite(checker OPTIMISED
-  SOURCES arena_test.cpp arguments_test.cpp block_map_test.cpp elf_test.cpp
+  SOURCES arena_test.cpp arguments_test.cpp block_map_test.cpp canary_test.cpp elf_test.cpp
     finding_memory_test.cpp frames_with_pointer.cpp frames_without_pointer.cpp
-    generated_code_test.cpp glibc_chunk_test.cpp mailbox_test.cpp python_frames_test.cpp
-    quarantine_test.cpp quick_unwinder_test.cpp routine_names_test.cpp stack_store_test.cpp
-    stand_in_test.cpp threads_test.cpp
+    generated_code_test.cpp glibc_chunk_test.cpp guarded_heap_test.cpp lock_sites_test.cpp
+    mailbox_test.cpp python_frames_test.cpp quarantine_test.cpp quick_unwinder_test.cpp
+    recycler_test.cpp requests_test.cpp routine_names_test.cpp stack_store_test.cpp
+    stand_in_test.cpp symbol_table_test.cpp threads_test.cpp
   LIBRARIES tensan_sanitized_core ${CMAKE_DL_LIBS})
 add_dependencies(checker_test symbols_gnu symbols_sysv)
 target_compile_definitions(checker_test PRIVATE
@@ -38,6 +39,6 @@ if(NOT CMAKE_CROSSCOMPILING_EMULATOR)
   target_sources(checker_test PRIVATE kernel_test.cpp)
   tensan_add_suite(launcher
     SOURCES launcher/board_file_test.cpp launcher/closing_line_test.cpp launcher/collector_test.cpp
-      launcher/processes_test.cpp
+      launcher/processes_test.cpp launcher/repeats_test.cpp
     LIBRARIES tensan_internal_launcher)
 endif()

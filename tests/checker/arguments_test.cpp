@@ -274,7 +274,7 @@ TEST(CachedVerdict, PassesOnlyACallWhoseArraysAreWholeAndApart) {
   const auto try_with = [&](uint64_t input, uint64_t output, Room room) {
     CallOnStack raw;
     raw.pass({input, output});
-    return cached_verdict.try_to_pass(raw.saved, [&](const void*, int64_t) { return room; });
+    return cached_verdict.try_to_pass(raw.saved, [&](const void*, int64_t, bool) { return room; });
   };
   EXPECT_EQ(try_with(1000, 1100, {Room::State::kLive, 100}), 0);
   EXPECT_EQ(try_with(1000, 1100, {}), 2);

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <map>
 
@@ -30,8 +31,11 @@ std::vector<Block> lay_out_blocks(test::Random& random, size_t count) {
   while (blocks.size() < count) {
     if (random.below(4) == 0) start = (start + 511) / 512 * 512;
     const size_t size = random.below(2) == 0 ? random.below(600) : any_size(random);
-    blocks.push_back({start, size, static_cast<StackId>(random.below(StackStore::kCapacity + 1)),
-                      random.below(4) == 0});
+    const auto any_id = [&] {
+      return static_cast<StackId>(random.below(StackStore::kCapacity + 1));
+    };
+    blocks.push_back(
+        {start, size, {any_id(), any_id()}, random.below(4) == 0, random.below(2) == 0});
     start += std::max((size + 15) / 8 * 8, BlockMap::kLeastSpacingBytes);
   }
   return blocks;
@@ -62,6 +66,18 @@ void expect_same_answers(const BlockMap& map, const BlockModel& model, uintptr_t
   EXPECT_EQ(map.small_block_bytes(address), is_small_and_live ? inside->size_bytes : 0);
 }
 
+TEST(BlockMap, VisitsEachBlockOnce) {
+  test::for_each_seed(10, [&](test::Random& random) {
+    BlockMap map;
+    const std::vector<Block> blocks = lay_out_blocks(random, 60);
+    for (const Block& block : blocks) map.record(block);
+    std::vector<Block> visited;
+    map.for_each([&](const Block& block) { visited.push_back(block); });
+    std::ranges::sort(visited, {}, &Block::start);
+    EXPECT_EQ(visited, blocks);
+  });
+}
+
 TEST(BlockMap, AnswersAsAnOrderedMapDoes) {
   BlockMap map;
   test::for_each_seed(20, [&](test::Random& random) {
@@ -88,15 +104,15 @@ TEST(BlockMap, AnswersAsAnOrderedMapDoes) {
 
 TEST(BlockMap, FindsASmallBlockThatCrossesARegion) {
   BlockMap map;
-  const Block block = {(uintptr_t{0x5555} << 32) - 32, 200, 1, false};
+  const Block block = {(uintptr_t{0x5555} << 32) - 32, 200, {1}, false};
   map.record(block);
   EXPECT_EQ(map.around(block.start + 100, /*or_just_past=*/false), block);
 }
 
 TEST(BlockMap, ErasingAStaleRecordKeepsTheBlockThatReplacedIt) {
   BlockMap map;
-  const Block stale = {kHeapStart, 4000, 1, false};
-  const Block fresh = {kHeapStart + 64, 9000, 2, false};
+  const Block stale = {kHeapStart, 4000, {1}, false};
+  const Block fresh = {kHeapStart + 64, 9000, {2}, false};
   map.record(stale);
   map.record(fresh);
   map.erase(stale);
@@ -105,15 +121,15 @@ TEST(BlockMap, ErasingAStaleRecordKeepsTheBlockThatReplacedIt) {
 
 TEST(BlockMap, GivesTheLongestOfRecordsThatOverlap) {
   BlockMap map;
-  const Block large = {kHeapStart, 100000, 1, false};
+  const Block large = {kHeapStart, 100000, {1}, false};
   map.record(large);
-  map.record({kHeapStart + 640, 100, 2, false});
+  map.record({kHeapStart + 640, 100, {2}, false});
   EXPECT_EQ(map.longest_around(kHeapStart + 650), large);
 }
 
 TEST(BlockMap, KnowsNothingOfAddressesThatNoBlockCanHave) {
   BlockMap map;
-  map.record({kHeapStart, 100, 1, false});
+  map.record({kHeapStart, 100, {1}, false});
   for (const uintptr_t address : {uintptr_t{0}, uintptr_t{8}, uintptr_t{1} << 60, UINTPTR_MAX})
     expect_same_answers(map, {}, address);
 }
@@ -123,7 +139,7 @@ TEST(BlockMap, WithoutMemoryABlockIsUnknown) {
     BlockMap map;
     const test::FailingCalls failing("mmap", {.error = ENOMEM}, /*spared=*/mappings);
     errno = 0;
-    map.record({kHeapStart, 100, 1, false});
+    map.record({kHeapStart, 100, {1}, false});
     EXPECT_TRUE(failing.has_struck());
     EXPECT_EQ(errno, 0);
     EXPECT_EQ(map.starting_at(kHeapStart), std::nullopt);
@@ -165,7 +181,7 @@ TEST(BlockMap, FindsBlocksOfTheSizesAtWhichTheirRecordsChange) {
     for (const size_t size : {limit - 1, limit, limit + 1, (2 * limit) - 1}) {
       for (const uintptr_t offset : {0U, 8U, 16U, 24U}) {
         expect_to_be_found(
-            map, {(uintptr_t{1} << 40) + offset, size, StackStore::kCapacity, offset == 8});
+            map, {(uintptr_t{1} << 40) + offset, size, {StackStore::kCapacity}, offset == 8});
       }
     }
   }
@@ -175,19 +191,19 @@ TEST(BlockMap, FindsBlocksAtBothEndsOfTheAddressSpace) {
   constexpr uintptr_t kEnd = uintptr_t{1} << internal::arch::kAddressBits;
   BlockMap map;
   for (const size_t size : {40U, 4000U}) {
-    expect_to_be_found(map, {16, size, 1, false});
-    expect_to_be_found(map, {kEnd - 4096, size, 1, false});
+    expect_to_be_found(map, {16, size, {1}, false});
+    expect_to_be_found(map, {kEnd - 4096, size, {1}, false});
   }
 }
 
 TEST(BlockMap, ABlockThatCannotBeRecordedIsUnknown) {
   constexpr uintptr_t kTooHigh = uintptr_t{1} << internal::arch::kAddressBits;
   BlockMap map;
-  map.erase({kHeapStart, 100, 1, false});
+  map.erase({kHeapStart, 100, {1}, false});
   for (const Block& block :
-       {Block{kHeapStart + 4, 100, 1, false}, Block{kHeapStart + 1, 100, 1, false},
-        Block{kHeapStart, (size_t{1} << 45) + 4000, 1, false}, Block{kTooHigh, 100, 1, false},
-        Block{kTooHigh, 4000, 1, false}}) {
+       {Block{kHeapStart + 4, 100, {1}, false}, Block{kHeapStart + 1, 100, {1}, false},
+        Block{kHeapStart, (size_t{1} << 45) + 4000, {1}, false}, Block{kTooHigh, 100, {1}, false},
+        Block{kTooHigh, 4000, {1}, false}}) {
     map.record(block);
     expect_same_answers(map, {}, block.start + 50);
   }
@@ -196,14 +212,14 @@ TEST(BlockMap, ABlockThatCannotBeRecordedIsUnknown) {
 TEST(BlockMap, WithoutMemoryALargeBlockIsUnknown) {
   BlockMap map;
   const test::FailingCalls failing("mmap", {.error = ENOMEM});
-  map.record({kHeapStart, 4000, 1, false});
+  map.record({kHeapStart, 4000, {1}, false});
   expect_same_answers(map, {}, kHeapStart);
 }
 
 TEST(BlockMap, ASmallBlockEndsAStaleRecordThatRunsPastIt) {
   BlockMap map;
-  const Block stale = {kHeapStart, 400, 1, false};
-  const Block fresh = {kHeapStart + 64, 16, 2, false};
+  const Block stale = {kHeapStart, 400, {1}, false};
+  const Block fresh = {kHeapStart + 64, 16, {2}, false};
   map.record(stale);
   map.record(fresh);
   EXPECT_EQ(map.around(fresh.start - 1, /*or_just_past=*/false), stale);

@@ -24,7 +24,7 @@ TEST(GlibcChunk, AHeaderIsReadOnlyWhereOneCanBe) {
 
 TEST(GlibcChunk, MatchesARecordThatFitsWithLittleToSpare) {
   const auto matches = [](size_t size_and_flags, size_t block_bytes) {
-    return matches_record({0, size_and_flags}, {4096, block_bytes, 0, false});
+    return matches_record({0, size_and_flags}, {4096, block_bytes, {}, false});
   };
   EXPECT_TRUE(matches(32, 0));
   EXPECT_FALSE(matches(16, 0));

@@ -10,6 +10,7 @@
 #include <memory>
 #include <string>
 
+#include "tensan/checker/core/script_store.h"
 #include "tests/support/failing_calls.h"
 #include "tests/support/seeds.h"
 
@@ -51,7 +52,7 @@ ModelStack any_script(test::Random& random) {
   };
   ModelStack stack(random.below(internal::ScriptStack::kMaxFrames + 8));
   for (ModelFrame& frame : stack)
-    frame = {any_text(), any_text(), static_cast<int>(random.below(9999))};
+    frame = {any_text(), any_text(), 1 + static_cast<int>(random.below(9999))};
   return stack;
 }
 
@@ -78,7 +79,7 @@ class FakePython {
   // CPython 3.8 to 3.10.
   void* with_frame_objects(const ModelStack& stack) {
     export_strings("PyFrame_GetLineNumber");
-    exports_["PyCode_NewWithPosOnlyArgs"] = this;
+    exports_.insert({{"PyCode_NewWithPosOnlyArgs", this}, {"PyCode_Type", &code_type_}});
     return link(stack,
                 {.current = 3, .previous = 3, .code = 4, .file = 13, .function = 14, .type = 1});
   }
@@ -185,6 +186,28 @@ TEST(PythonFrames, WalksFrameObjects) {
       [](FakePython& python, ModelStack& stack) { return python.with_frame_objects(stack); });
 }
 
+TEST(ScriptStore, KeepsEachStackOnceAndAfterItsFramesAreGone) {
+  test::for_each_seed(20, [](test::Random& random) {
+    const auto store = std::make_unique<ScriptStore>();
+    const ModelStack model = any_script(random);
+    StackId id = 0;
+    {
+      FakePython python;
+      void* const thread = python.with_frame_objects(model);
+      id = store->keep(python.reader(), thread);
+      EXPECT_EQ(store->keep(python.reader(), thread), id);
+    }
+    const auto read = std::make_unique<internal::ScriptStack>();
+    store->read(id, *read);
+    ASSERT_EQ(read->frames().size(), std::min(model.size(), ScriptStore::kMostFrames));
+    for (size_t i = 0; const internal::FrameView& frame : read->frames()) {
+      EXPECT_EQ(frame.file, spell(model[i].file, &Letter::utf8));
+      EXPECT_EQ(frame.function, spell(model[i].function, &Letter::utf8));
+      EXPECT_EQ(frame.line, model[i++].line);
+    }
+  });
+}
+
 constexpr std::array<size_t, 6> kPlacesIn313 = {23, 29, 30, 35, 36, 45};
 
 TEST(PythonFrames, WalksByTheOffsetsForDebuggers) {
@@ -193,6 +216,9 @@ TEST(PythonFrames, WalksByTheOffsetsForDebuggers) {
   });
   expect_to_read_any_stack([](FakePython& python, ModelStack& stack) {
     return python.with_debug_offsets(stack, 0x030e00f0, {26, 32, 33, 40, 41, 51});
+  });
+  expect_to_read_any_stack([](FakePython& python, ModelStack& stack) {
+    return python.with_debug_offsets(stack, 0x030f00f0, {26, 40, 41, 48, 49, 59});
   });
 }
 
@@ -208,7 +234,7 @@ std::string frames_of(const FakePython& python, void* thread) {
 
 TEST(PythonFrames, DoesNotGuessAtAnUnknownVersion) {
   const ModelStack model = {{U"a", U"a", 1}};
-  for (const unsigned long version : {0x030b00f0UL, 0x030c00f0UL, 0x036300f0UL}) {
+  for (const unsigned long version : {0x031000f0UL, 0x036300f0UL}) {
     FakePython python;
     EXPECT_EQ(frames_of(python, python.with_debug_offsets(model, version, kPlacesIn313)), "");
   }

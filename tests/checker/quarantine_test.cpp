@@ -35,7 +35,7 @@ struct QueueModel {
 };
 
 Block numbered_block(StackId number, size_t size_bytes) {
-  return {uintptr_t{number} << 32, size_bytes, number + 1, /*is_freed=*/true};
+  return {uintptr_t{number} << 32, size_bytes, {}, /*is_freed=*/true};
 }
 
 TEST(Quarantine, ReleasesTheOldestBlocksAtItsLimits) {

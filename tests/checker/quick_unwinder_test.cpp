@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "tensan/checker/core/arena.h"
+#include "tensan/checker/core/stack_cache.h"
 #include "tests/checker/frames.h"
 #include "tests/support/seeds.h"
 
@@ -36,6 +37,15 @@ std::vector<void*> walk_with_libgcc(void* first) {
   std::vector<void*> found(frames_wanted);
   found.resize(unwinder.unwind(site, found));
   EXPECT_EQ(found, expected);
+
+  // Many different stacks meet here, with the same site and often the same stack pointer.
+  constinit static StackStore store;
+  thread_local const auto kCache = std::make_unique<StackCache>();
+  expected.resize(std::min(expected.size(), StackStore::kMostFrames));
+  for (int round = 0; round < 2 && !expected.empty(); ++round) {
+    const auto cached = store.frames(kCache->keep(site, expected.size(), unwinder, store));
+    EXPECT_EQ(std::vector(cached.begin(), cached.end()), expected);
+  }
 }
 
 void compare_under_any_frames(test::Random& random) {

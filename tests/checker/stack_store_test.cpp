@@ -15,10 +15,10 @@ namespace {
 
 using Addresses = std::vector<void*>;
 
-// Few addresses, so that stacks repeat and share their starts. One of them is null.
+// Few addresses, so that stacks repeat and share their starts.
 Addresses any_stack(test::Random& random) {
   Addresses stack(random.below(random.below(2) == 0 ? 4 : StackStore::kMostFrames + 1));
-  for (void*& address : stack) address = pointer_to(0x401000 * random.below(4));
+  for (void*& address : stack) address = pointer_to(0x401000 * (1 + random.below(4)));
   return stack;
 }
 
@@ -47,6 +47,17 @@ TEST(StackStore, WhenFullKeepsWhatItHas) {
   EXPECT_EQ(keep(StackStore::kCapacity + 1), 0);
   EXPECT_EQ(keep(StackStore::kCapacity), StackStore::kCapacity);
   EXPECT_TRUE(store->frames(0).empty());
+}
+
+TEST(StackStore, WhenCrowdedKeepsOnlyInnermostFrames) {
+  const auto store = std::make_unique<StackStore>();
+  Addresses stack(StackStore::kMostFrames, pointer_to(1));
+  for (uintptr_t number = 1; number <= StackStore::kCapacity; ++number) {
+    stack.back() = pointer_to(number);
+    ASSERT_NE(store->keep(stack), 0);
+  }
+  EXPECT_EQ(frames_of(*store, store->keep(stack)).size(), StackStore::kFramesWhenCrowded);
+  EXPECT_EQ(frames_of(*store, 1).size(), StackStore::kMostFrames);
 }
 
 TEST(StackStore, WithoutMemoryKeepsNothingUntilThereIsSome) {

@@ -17,3 +17,7 @@ int* a_pointer = &a_variable;
 [[gnu::weak]] int nobody_defines_this();
 int calls_imports() { return nobody_defines_this != nullptr ? 0 : getppid(); }
 }
+
+extern "C" {
+double table_of_ten[10] = {1};  // NOLINT(*-avoid-c-arrays,misc-use-internal-linkage)
+}

@@ -78,7 +78,7 @@ void crash() {
 void disturb_each_step(void (*what_goes_wrong)(),
                        void (*judge)(const std::string& step, const Outcome&)) {
   const Scratch scratch;
-  constexpr int kSteps = 14;
+  constexpr int kSteps = 15;
   for (int number = 0; number <= kSteps; ++number) {
     const std::string options =
         "all_threads=1:report_timeout_ms=20000:symbolizer=" + scratch.write_symbolizer() +

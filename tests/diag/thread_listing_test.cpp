@@ -91,7 +91,8 @@ TEST(ThreadListing, InAFindingHasNamesAndJson) {
     start_sleeper("sleeper");
     internal::print_with_all_stacks({.kind = internal::kHang},
                                     FakeSignal(SIGQUIT, 0, 0, 0x1000, 0).context);
-    EXPECT_TRUE(Outcome{.output = launcher.text}.says("'sleeper':\n    #0 ~the_function"));
+    EXPECT_TRUE(
+        Outcome{.output = launcher.text}.says("'sleeper':\n(    [.]~\n)?    #~the_function"));
     EXPECT_TRUE(Outcome{.output = launcher.json}.says("^~hang~0x1000~the_function~'sleeper'~\n$"));
   });
 }
@@ -107,15 +108,17 @@ TEST(ThreadListing, GroupsEqualStacksUnlessThereIsMoreToSay) {
     start_sleeper("idle");
     start_sleeper("python", nullptr, "step");
     start_sleeper("idle too");
+    start_sleeper("python too", nullptr, "step");
     start_sleeper("worker", "second");
     work_for_task("own");
     print_thread_stacks();
-    EXPECT_TRUE(errors.take().says(
-        "every thread\nthread ~, in task 'own':\n(    #~\n)+"
-        "thread [0-9]+ 'worker', in task 'first':\n(    #~\n)+"
-        "thread [0-9]+ 'idle', and 1 more like it:\n(    #~\n)+"
-        "thread [0-9]+ 'python':\n(    #~\n)+  in Python:\n    #0 in step train.py:3\n"
-        "thread [0-9]+ 'worker', in task 'second':\n(    #~\n)+note: "));
+    EXPECT_TRUE(
+        errors.take().says("every thread\nthread ~, in task 'own':\n(    #~\n)+"
+                           "thread [0-9]+ 'worker', in task 'first':\n(    #~\n)+"
+                           "thread [0-9]+ 'idle', and 1 more like it:\n(    #~\n)+"
+                           "thread [0-9]+ 'python', and 1 more like it:\n(    ~\n)+  in Python:\n "
+                           "   #0 in step train.py:3\n"
+                           "thread [0-9]+ 'worker', in task 'second':\n(    #~\n)+note: "));
   });
 }
 #endif
@@ -124,7 +127,7 @@ TEST(ThreadListing, ShowsAtMost96Stacks) {
   check_alone(kNoNames, [] {
     Capture errors;
     internal::embedding.read_script_stack = [](internal::ScriptStack& stack) {
-      stack.add({.function = "step"});
+      stack.add({.function = "step", .line = gettid()});
     };
     for (int i = 0; i < 100; ++i) start_sleeper("sleeper");
     print_thread_stacks();

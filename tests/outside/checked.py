@@ -28,7 +28,8 @@ def run(command, tensan=None, *, text_in="", environment=None, options=""):
         log.touch()
         variables = {**os.environ, **(environment or {})}
         if tensan:
-            variables["TENSAN_OPTIONS"] = f"halt_on_error=0:{options}"
+            given = variables.get("TENSAN_OPTIONS", "")
+            variables["TENSAN_OPTIONS"] = f"halt_on_error=0:{given}:{options}"
             command = [tensan, "run", "--json", log, "--timeout", "3000", "--", *command]
         result = subprocess.run(
             command,

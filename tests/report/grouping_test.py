@@ -150,6 +150,14 @@ class GroupingTest(ReportTest):
         self.assertEqual(outline(groups), [("crash", 1, 9), ("crash", 2, 3)])
         self.assertIn(b"/p/train.py:3 in <module>", self.report("log").stdout)
 
+    def test_python_lines_tell_waits_apart_in_an_interpreter_with_debug_information(self):
+        def wait(line):
+            script = f"  in Python:\n    #0 in task /p/train.py:{line}\n"
+            native = "_PySemaphore_Wait /src/Python/parking_lot.c:244"
+            return ours("wait-after-fork", "waits", native).replace("hint", script + "hint")
+
+        self.assertEqual(self.counts(wait(3), wait(3), wait(9)), [1, 2])
+
     def test_ubsan_is_told_by_its_stack_only_in_a_librarys_header(self):
         def at(place, line):
             return ubsan(place) + stack([f"top {place}", f"f /p/a.c:{line}"])

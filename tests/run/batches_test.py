@@ -66,7 +66,7 @@ class Batches(TableTest):
             Case("STRIDED(3, x, 0, z, 0, 0); STRIDED(3, x, 0, z, 0, -1)", checked=2),
             Case("STRIDED(3, x, 0, y, 0, 2)", neighbours(y, 0, 0)),
             Case("STRIDED(3, x, 0, DOUBLES(7), 2, 3)", neighbours(y, 2, 0)),
-            Case("double both[6]; STRIDED(2, both, 0, both + 2, 2, 2)", unknown=2),
+            Case("double *m = UNKNOWN_DOUBLES(6); STRIDED(2, m, 0, m + 2, 2, 2)", unknown=2),
             Case("GEMM(cblas_dgemm_batch_strided, kColumns, 1, 0, y, 0)"),
             Case(
                 "GEMM(cblas_dgemm_batch_strided, 7, 1, 1, NULL, 1)",
@@ -98,7 +98,10 @@ class Batches(TableTest):
             Case("COPY(LIST(int, 0, 0), ARRAYS(x, x), ARRAYS(y, y), ONES)"),
             Case("COPY(ONES, NULL, NULL, LIST(int, 0, -1))"),
             Case("cblas_dcopy_batch(NULL, NULL, NULL, NULL, NULL, 0, NULL)"),
-            Case("double a[1]; COPY(ONES, ((void *[]){a, a}), ARRAYS(y, z), ONES)", unknown=2),
+            Case(
+                "void *a = UNKNOWN_DOUBLES(1); COPY(ONES, ((void *[]){a, a}), ARRAYS(y, z), ONES)",
+                unknown=2,
+            ),
             Case(gemms),
             *(
                 Case(

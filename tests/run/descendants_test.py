@@ -140,7 +140,8 @@ int main(void) {
         program = self.build("many", source, "-lblas")
         result = self.check(program, env={"TENSAN_OPTIONS": "symbolizer=none"})
         self.assertEqual(len({finding["pid"] for finding in result.findings}), 200)
-        self.assertEqual(result.stderr.count("\nSUMMARY: "), 200)
+        repeats = map(int, re.findall(r"(\d+) more process(?:es have| has)", result.stderr))
+        self.assertEqual((result.stderr.count("\nSUMMARY: "), sum(repeats)), (1, 199))
 
     def test_a_run_inside_a_run_reports_to_both(self):
         inner = f"{self.program} run {self.build('scale', SCALE, '-lblas')} 1; true"

@@ -87,6 +87,15 @@ __attribute__((constructor)) static void install(void) {
         self.assertEqual((result.stdout, result.kinds), ("own", ["crash"]))
         self.assertIn("write to address 0x8", result.findings[0]["message"])
 
+    def test_a_handler_that_restores_the_default_and_raises_gets_one_plain_report(self):
+        source = """static void again(int number) { signal(number, SIG_DFL), raise(number); }
+int main(int n) { signal(SIGABRT, again), signal(SIGSEGV, again), n > 1 ? abort() : CRASH; }"""
+        program = self.compile(source)
+        for arguments in ([], ["abort"]):
+            result = self.check(program, *arguments)
+            self.assertEqual(result.kinds, ["crash"])
+            self.assertNotIn("note:", result.stderr)
+
     def test_with_crashes_skipped_the_default_action_stays(self):
         source = """int main(void) {
   stack_t old;

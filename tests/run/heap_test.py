@@ -1,5 +1,7 @@
 """The heap works as it does without the checker, which knows each block's size, origin and fate."""
 
+import sys
+
 from optional import require
 from tables import FAKES, FREED_SUM, SIGNS, Case, TableTest, short_sum
 
@@ -132,7 +134,7 @@ class AnyAllocator(HeapTest):
 
         self.verify_each(
             [
-                freed("free(x); TIMES(100) free(malloc(9))", "free(x)"),
+                freed("free(x); TIMES(30) free(malloc(9))", "free(x)"),
                 freed("free(x); realloc(malloc(64), 32); realloc(NULL, 8)", "free(x)"),
                 freed("free(x); malloc_usable_size(x)", "free(x)"),
                 freed("realloc(x, 100)", "realloc(x, 100)"),
@@ -214,12 +216,12 @@ int main(void) { return cblas_dasum(5, middle(), 1); }"""
                 keeps_trust("FROM(harmless, own_free), OPEN(user), OPEN(looker)"),
                 keeps_trust(DEEP % "harmless"),
                 ends_trust(around),
-                ends_trust('FIND(dlopen("libc.so.6", RTLD_NOW), free)'),
-                ends_trust("FROM(looker, next_free)()"),
+                keeps_trust('FIND(dlopen("libc.so.6", RTLD_NOW), free)'),
+                keeps_trust("FROM(looker, next_free)()"),
                 ends_trust(DEEP % "looker"),
-                Case(f"{around}; SUM(6, DOUBLES(4))", short_sum(6, 32)),
-                Case(f"{around}; SUM(51, DOUBLES(100) + 50)", unknown=1),
-                Case(f"{around}; SUM(52, DOUBLES(100) + 50)", short_sum(52, 400, place)),
+                Case(f"{around}; SUM(8, DOUBLES(4))", short_sum(8, 32)),
+                Case(f"{around}; SUM(53, DOUBLES(100) + 50)", unknown=1),
+                Case(f"{around}; SUM(54, DOUBLES(100) + 50)", short_sum(54, 400, place)),
                 Case(f"{around}; double *x = DOUBLES(4); free(x); SUM(4, x)", FREED_SUM),
             ]
         )
@@ -260,17 +262,20 @@ class FakeAllocator(HeapTest):
             "CHECK(own_live_bytes - start < %s)"
         )
         ending = """pthread_key_t key;
+enum { kCanaryBytes = 16 };
 void at_end(void *block) {
   static int rounds;
   long before = own_live_bytes;
   SUM(1, block), free(block);
   if (++rounds < 4) pthread_setspecific(key, malloc(8));
-  else CHECK(own_live_bytes == before - 8), SUM(1, block);
+  else CHECK(own_live_bytes == before - 8 - kCanaryBytes), SUM(1, block);
 }
 void *ends(void *block) { pthread_key_create(&key, at_end), pthread_setspecific(key, block); }
 """
         allocator = self.allocator("-DSIZES")
         self.verify_heap([Case(churn % "40000", checked=0)], allocator, routines="")
+        twice = "use-after-free: a heap block of 8 bytes is freed or resized, but it was freed "
+        twice, complaint = twice + "before", "freed twice\n"
         # The allocation that fails empties the quarantine.
         limit = "malloc(1L << 40); own_limit_bytes = own_live_bytes + 1000"
         cases = [
@@ -282,8 +287,10 @@ void *ends(void *block) { pthread_key_create(&key, at_end), pthread_setspecific(
                 "CHECK(is_filled(x, 600)); own_limit_bytes += kMiB; SUM(101, x)",
                 short_sum(101, 800),
             ),
-            Case("void *x = malloc(8); free(x); free(x)", checked=0, output="freed twice\n"),
-            Case("void *x = malloc(8); free(x); realloc(x, 99)", checked=0, output="freed twice\n"),
+            *(
+                Case(f"void *x = malloc(8); free(x); {use}", twice, checked=0, output=complaint)
+                for use in ("free(x)", "realloc(x, 99)")
+            ),
             Case(
                 "long start = own_live_bytes; free(own_mallocx(8)); CHECK(own_live_bytes == start)",
                 checked=0,
@@ -385,3 +392,35 @@ class Operators(HeapTest):
             ends_trust("_ZdlPv(malloc(8))"),
         ]
         self.verify_heap(cases, allocator, prelude=own % "_Znwm" + "void _ZdlPv();")
+
+
+class Origins(HeapTest):
+    """Code with very many stacks must leave room for the stacks that come after it."""
+
+    FLOOD = """#include <stdlib.h>
+void flood(long depth) {
+  if (depth == 0) return free(malloc(8));
+  flood(depth - 1), flood(depth - 1), flood(depth - 1), flood(depth - 1);
+  flood(depth - 1), flood(depth - 1), flood(depth - 1);
+}
+char *inner(void) { return malloc(8); }
+char *a(void) { return inner(); } char *b(void) { return a(); }
+char *c(void) { return b(); } char *d(void) { return c(); }
+void overrun(void) { d()[8] = 0; }
+"""
+
+    def assert_whole(self, result):
+        functions = [frame.get("function") for frame in result.findings[0]["stacks"][0]["frames"]]
+        self.assertEqual(functions[:6], ["inner", "a", "b", "c", "d", "overrun"])
+
+    def test_after_a_librarys_constructor(self):
+        start = "__attribute__((constructor)) void start(void) { flood(7); }"
+        library = self.build("flood.so", self.FLOOD + start, "-shared", "-fPIC")
+        program = self.build("main", "void overrun(); int main() { overrun(); }", library)
+        self.assert_whole(self.check(program))
+
+    def test_after_a_line_of_python(self):
+        self.build("flood.so", self.FLOOD, "-shared", "-fPIC")
+        code = "import ctypes\nlibrary = ctypes.CDLL('./flood.so')\n"
+        code += "library.flood(7)\nlibrary.overrun()"
+        self.assert_whole(self.check(sys.executable, "-c", code))

@@ -69,7 +69,7 @@ class Heap(InterposedTest):
                 self.assert_found(self.run_main(body), "blas-short-array", "needs 6 .* 40 bytes")
 
     def test_a_program_that_asks_may_use_the_whole_block(self):
-        body = """double *x = malloc(8);
+        body = """double *x = malloc(16);
   int count = malloc_usable_size(x) / 8;
   if (count < 2) return 1;
   cblas_dasum(count + argc - 1, x, 1);"""
@@ -97,10 +97,9 @@ class Heap(InterposedTest):
   return malloc(512L << 20) == NULL;"""
         self.assert_clean(self.run_main(body))
 
-    def test_the_allocator_still_objects_to_a_double_free(self):
+    def test_a_double_free_is_reported_though_the_block_is_held_back(self):
         result = self.run_main("void *block = malloc(40); free(block); free(block);")
-        self.assertIn("double free detected", result.stderr)
-        self.assertNotEqual(result.returncode, 0)
+        self.assertEqual((result.returncode, result.kinds[0]), (66, "use-after-free"))
 
 
 class Locks(InterposedTest):

@@ -160,7 +160,9 @@ class Findings(RunTest):
         self.assertRegex(result.stderr, r"SUMMARY: tensan: blas-short-array \S*scale.c:3 in main")
 
     def test_reports_of_many_processes_do_not_mix(self):
-        result = self.check("sh", "-c", "for i in 1 2 3 4 5 6; do ./scale 1 & done; wait")
+        # Copies, since the same report from another process would be left out.
+        script = "for i in a b c d e f; do cp scale $i; ./$i 1 & done; wait"
+        result = self.check("sh", "-c", script)
         self.assertEqual(len({finding["pid"] for finding in result.findings}), 6)
         marks = [
             line[:2] for line in result.stderr.splitlines() if line.startswith(("==", "SUMMARY"))
@@ -196,7 +198,7 @@ class Findings(RunTest):
         self.assertEqual(
             self.check("sh", "-c", f"{program}; ./scale").stderr,
             "tensan: 0 errors, 0 warnings; 3 BLAS or LAPACK calls checked, 0 calls "
-            "unchecked, 2 arrays of unknown extent\n",
+            "unchecked, 0 arrays of unknown extent\n",
         )
         self.assertIn("no call was intercepted", self.check("true").stderr)
 
@@ -258,15 +260,11 @@ class Timeout(RunTest):
         self.assertFalse(os.path.exists(f"/proc/{int(result.stdout)}/exe"))
 
     def test_a_process_that_has_answered_says_what_it_was_doing_and_goes_no_further(self):
-        # The routine gives its process the signal that the launcher would send.
-        blas = """#include <signal.h>
-void cblas_dgemm() {} void cblas_zgemm() {} void cblas_dasum() { raise(SIGRTMAX - 6); }"""
+        blas = """#include <unistd.h>
+void cblas_dgemm() {} void cblas_zgemm() {} void cblas_dasum() { pause(), write(1, "on", 2); }"""
         self.build("libstuck.so", blas, "-shared", "-fPIC")
-        self.build("scale", SCALE, "./libstuck.so")
-        script = """./scale & until test -s found.jsonl; do sleep 0.01; done
-            sleep 0.1; kill $!; wait $!; echo $?"""
-        result = self.check("sh", "-c", script, flags=["--timeout", "100"])
-        self.assertEqual((result.stdout, result.kinds), (f"{128 + signal.SIGTERM}\n", ["hang"]))
+        result = self.check(self.build("scale", SCALE, "./libstuck.so"), flags=["--timeout", "2"])
+        self.assertEqual((result.stdout, result.kinds), ("", ["hang"]))
         self.assertIn("in a call of dasum with n=4", result.findings[0]["message"])
 
     def test_a_process_that_cannot_answer_is_still_ended(self):

@@ -17,7 +17,8 @@ class QueuedReports(RunTest):
         return [line[:2] for line in lines if line.startswith(("==", "SUMMARY"))]
 
     def assert_do_not_mix(self, program):
-        script = f"for i in 1 2 3 4 5 6 7 8; do {program} 1 & done; wait"
+        # Copies, since the same report from another process would be left out.
+        script = f"for i in a b c d e f g h; do cp {program} $i; ./$i 1 & done; wait"
         symbolizer = "mkdir slept.$PPID && sleep 0.4"
         self.assertEqual(self.report(script, symbolizer, 2000), ["==", "SU"] * 8)
 

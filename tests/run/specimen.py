@@ -11,18 +11,26 @@ top say how:
   plugin NAME: COMPILER [FLAG...] [, VARIANT]           Also built, as NAME.so.
   libs: FLAG...
   env: NAME=VALUE...
+  flags [CASE...]: FLAG...                              For `tensan run`.
+  waits: REASON                                         Its cases sleep, so they run together.
+                                                        A run stops at its first warning.
+In Python, a line that starts with `#   ` continues the one before.
+
 For another processor, $TENSAN_EMULATOR is the command that runs its programs, and $TENSAN_CROSS_CXX
 the one that builds them. Only the plain builds are tried there.
 """
 
+import concurrent.futures
 import json
 import os
 import pathlib
 import re
 import shlex
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 import unittest
 
 from harness import CHECKER, TENSAN, compiler_for, reference_blas
@@ -40,7 +48,8 @@ CROSS_CXX = shlex.split(os.environ.get("TENSAN_CROSS_CXX", ""))
 
 def directives(source, key):
     """Gives the words between the key and the colon, and the text after it."""
-    found = re.findall(rf"(?m)^(?://|#|!) {key}\b([\w ]*): (.*)$", source.read_text())
+    text = source.read_text().replace("\n#   ", "")
+    found = re.findall(rf"(?m)^(?://|#|!) {key}\b([\w ]*): (.*)$", text)
     return [(names.split(), text) for names, text in found]
 
 
@@ -95,11 +104,28 @@ def build(source, recipe, folder):
     return [*EMULATOR, folder / "program"]
 
 
-def execute(command, source, recipe, folder, fixed):
-    log = folder / "findings.jsonl"
+def run_until_warning(command, log, stops, **options):
+    """The status is 0 if it was stopped."""
+    path = log.with_suffix(".txt")
+    with path.open("w") as output:
+        options.update(stdout=output, stderr=output, start_new_session=stops)
+        process = subprocess.Popen(command, **options)
+    while stops and process.poll() is None:
+        if re.search(r"(?s)WARNING.*SUMMARY.*\n", path.read_text(errors="replace")):
+            if log.read_text().endswith("\n"):
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+                return subprocess.CompletedProcess(command, 0, path.read_text(errors="replace"))
+        time.sleep(0.05)
+    return subprocess.CompletedProcess(command, process.wait(), path.read_text(errors="replace"))
+
+
+def execute(program, case, source, recipe, folder, fixed):
+    command = [*program, case]
+    log = folder / f"{case}-{fixed}.jsonl"
     log.write_text("")
     environment = {name: value for name, value in os.environ.items() if name != "FIXED"}
-    environment.update(setting.split("=") for setting in words(source, "env") + ["FIXED=1"] * fixed)
+    environment.update(each.split("=", 1) for each in words(source, "env") + ["FIXED=1"] * fixed)
     if libraries := LIBRARIES.get(recipe.partition(", ")[2]):
         command = [
             "env",
@@ -109,20 +135,27 @@ def execute(command, source, recipe, folder, fixed):
     if recipe.endswith(LINKED):
         environment["TENSAN_OPTIONS"] = f"json_path={log}"
     else:
-        # A warning lets the call go ahead, and one specimen's never returns.
-        limit = "5" if source.stem == "scipy_svd_infinite" and not fixed else "60"
-        command = [*EMULATOR, TENSAN, "run", "--json", log, "--timeout", limit, "--", *command]
-    result = subprocess.run(
-        command,
-        cwd=folder,
-        env=environment,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-        check=False,
-    )
+        flags = ["--json", log]
+        for cases, text in directives(source, "flags"):
+            flags += text.split() if not cases or case in cases else []
+        flags += [] if "--timeout" in flags else ["--timeout", "60"]
+        command = [*EMULATOR, TENSAN, "run", *flags, "--", *command]
+    stops = bool(directives(source, "waits"))
+    result = run_until_warning(command, log, stops, cwd=folder, env=environment)
     return result, [json.loads(line) for line in log.read_text().splitlines()]
+
+
+def fingerprints_of(log):
+    with tempfile.NamedTemporaryFile("r") as groups:
+        command = [*EMULATOR, TENSAN, "report", "--json", groups.name, "-"]
+        subprocess.run(command, input=log, text=True, stdout=subprocess.DEVNULL, check=False)
+        return sorted(json.loads(line)["fingerprint"] for line in groups)
+
+
+def assert_same_in_text(text, findings):
+    """The text leaves frames out, but none that tell one fault from another."""
+    from_json = fingerprints_of("".join(json.dumps(finding) + "\n" for finding in findings))
+    assert fingerprints_of(text) == from_json, text
 
 
 def is_as_expected(expectation, result, findings):
@@ -135,6 +168,7 @@ def is_as_expected(expectation, result, findings):
     if kind == "sanitizer":
         return result.returncode != 0 and not findings
     fields = {"kind": kind, **dict(field.split("=") for field in fields)}
+    assert_same_in_text(result.stdout, findings)
     has_error = any(finding["severity"] == "error" for finding in findings)
     return (
         bool(findings)
@@ -146,18 +180,26 @@ def is_as_expected(expectation, result, findings):
 def try_build(source, recipe, folder, left_out):
     """Yields whether each run went as expected."""
     program = build(source, recipe, folder)
-    for cases, expectation in directives(source, "expect"):
-        for case in (case for case in cases or [""] if case not in left_out):
-            for fixed in (False,) if expectation == "nothing" else (False, True):
-                result, findings = execute([*program, case], source, recipe, folder, fixed)
-                wanted = "nothing" if fixed else expectation
-                passed = is_as_expected(wanted, result, findings)
-                if not passed:
-                    print(
-                        f"{result.stdout}\nFAILED: {recipe} {case}: expected {wanted}, "
-                        f"got status {result.returncode}\n"
-                    )
-                yield passed
+    runs = [
+        (case, "nothing" if fixed else expectation, fixed)
+        for cases, expectation in directives(source, "expect")
+        for case in cases or [""]
+        if case not in left_out
+        for fixed in ((False,) if expectation == "nothing" else (False, True))
+    ]
+
+    def attempt(case, wanted, fixed):
+        result, findings = execute(program, case, source, recipe, folder, fixed)
+        passed = is_as_expected(wanted, result, findings)
+        if not passed:
+            print(
+                f"{result.stdout}\nFAILED: {recipe} {case}: expected {wanted}, "
+                f"got status {result.returncode}\n"
+            )
+        return passed
+
+    with concurrent.futures.ThreadPoolExecutor(16 if directives(source, "waits") else 1) as pool:
+        yield from pool.map(lambda run: attempt(*run), runs)
 
 
 def main(source, left_out):

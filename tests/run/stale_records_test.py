@@ -53,7 +53,8 @@ GROWTH = """
 class StaleRecords(RunTest):
     def setUp(self):
         super().setUp()
-        self.build("plugin.so", PLUGIN, "-shared", "-fPIC")
+        # Without its start-up code, the checker has no chance to redirect the plugin's calls.
+        self.build("plugin.so", PLUGIN, "-shared", "-fPIC", "-nostartfiles")
 
     def run_main(self, body, *libraries, binding="RTLD_NOW"):
         blas = reference_blas()
@@ -87,6 +88,12 @@ class StaleRecords(RunTest):
             with self.subTest(change, allocators=allocators):
                 body = GROWTH % (load if "DEEP" in change else "", change)
                 self.assert_clean(self.run_main(body, *map(require, allocators)))
+
+    def test_an_ordinary_plugins_blocks_are_followed(self):
+        self.build("plugin.so", PLUGIN, "-shared", "-fPIC")
+        for binding in ("RTLD_NOW", "RTLD_LAZY"):
+            body = "cblas_dasum(6, ones(DEEP(realloc)(malloc(32), 40), 5), 1);"
+            self.assert_short(self.run_main(body, binding=binding))
 
     def test_a_plugin_may_be_bound_late_or_be_gone(self):
         body = """double *x = ones(DEEP(realloc)(malloc(32), 40), 5);
@@ -136,7 +143,7 @@ void free(void *block) {}"""
         self.assert_clean(self.run_main(GROWTH % ("", "x = realloc(x, to)"), library))
 
     def test_a_short_array_is_still_found_beside_a_plugin(self):
-        body = "double *x = malloc(800); DEEP(free)(0); cblas_dasum(102, ones(x, 100), 1);"
+        body = "double *x = malloc(800); DEEP(free)(0); cblas_dasum(104, ones(x, 100), 1);"
         self.assert_short(self.run_main(body))
 
     def test_another_allocators_blocks_still_have_exact_sizes(self):

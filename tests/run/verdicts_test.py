@@ -37,14 +37,20 @@ class Calls(TableTest):
 
     def test_a_repeated_call_is_counted_like_the_first(self):
         self.verify_calls(
-            Case("double x[4]; TIMES(3) SUM(4, x)", checked=3, unknown=3),
-            Case("double x[4]; TIMES(3) cblas_ddot(4, x, 1, x, 1)", checked=3, unknown=6),
+            Case("void *x = UNKNOWN_DOUBLES(4); TIMES(3) SUM(4, x)", checked=3, unknown=3),
+            Case(
+                "void *x = UNKNOWN_DOUBLES(4); TIMES(3) cblas_ddot(4, x, 1, x, 1)",
+                checked=3,
+                unknown=6,
+            ),
+            Case("double x[4]; static double y[4]; TIMES(3) cblas_ddot(4, x, 1, y, 1)", checked=3),
             Case("double *x = DOUBLES(99); TIMES(500000) SUM(i % 99, x + i % 2)", checked=500000),
             Case("double x[1]; TIMES(3) SUM(0, x)", checked=3),
             Case(
-                'double berr; TIMES(3) dposvx_("N", "U", INT(1), INT(1), DOUBLES(1), INT(1), '
+                "void *berr = UNKNOWN_DOUBLES(1); "
+                'TIMES(3) dposvx_("N", "U", INT(1), INT(1), DOUBLES(1), INT(1), '
                 'DOUBLES(1), INT(1), (char[]){"N"}, NULL, DOUBLES(1), INT(1), DOUBLES(1), INT(1), '
-                "REAL(0), DOUBLES(1), &berr, DOUBLES(3), INTS(1), INT(0))",
+                "REAL(0), DOUBLES(1), berr, DOUBLES(3), INTS(1), INT(0))",
                 checked=3,
                 unknown=3,
             ),
@@ -146,8 +152,9 @@ class Calls(TableTest):
             ),
             # There is no room for the longer copy.
             Case(
-                "setrlimit(RLIMIT_AS, &(struct rlimit){4L << 30, 4L << 30}); double a; "
-                'dlange_("I", INT(1 << 30), INT(1), &a, INT(1 << 30), DOUBLES(1))',
+                "setrlimit(RLIMIT_AS, &(struct rlimit){4L << 30, 4L << 30}); "
+                "void *a = UNKNOWN_DOUBLES(1); "
+                'dlange_("I", INT(1 << 30), INT(1), a, INT(1 << 30), DOUBLES(1))',
                 "warning " + short("dlange argument 6 (work)", 1 << 30, 8, STAYED),
                 checked=0,
                 unchecked="1 (dlange)",

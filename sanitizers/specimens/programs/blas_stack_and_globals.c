@@ -5,7 +5,7 @@
 // expect stack: blas-short-array routine=dscal argument=x | stack variable 'local'
 // expect global: blas-short-array routine=dscal argument=x | global variable 'shared'
 // expect scope: blas-freed-array routine=dscal argument=x
-// With ASan, arrays outside the heap have bounds too.
+// With ASan, arrays outside the heap have exact bounds.
 #include <cblas.h>
 
 #include "cases.h"

@@ -5,7 +5,8 @@ tensan_add_shared_sources(base
   assert.cpp descriptor.cpp memory.cpp
   sanitizers/asan.cpp sanitizers/tsan.cpp
   sync/fork_gate.cpp sync/owner_lock.cpp
-  system/clock.cpp system/module.cpp system/subprocess.cpp system/thread.cpp
+  system/blocked_call.cpp system/clock.cpp system/module.cpp system/subprocess.cpp
+  system/thread.cpp
   text/json_writer.cpp text/text.cpp text/unicode.cpp text/writer.cpp)
 
 # Compiled apart, so that a test can see from the symbols that nothing else makes a system call.

@@ -52,6 +52,10 @@ void add_run(CLI::App& app, RunArguments& arguments, int& status) {
   const CLI::Option* timeout =
       run->add_option("--timeout", arguments.timeout_s,
                       "After this many seconds, show every stack and end the program");
+  run->add_option("--heap", arguments.heap,
+                  "How to watch the heap: canary (the default) finds an overrun later, and guard "
+                  "stops at it")
+      ->check(CLI::IsMember({"canary", "guard", "off"}));
   run->add_option("--skip", arguments.skip,
                   "Leave out a group of checks: " + internal::join(checker::kCheckGroups))
       ->delimiter(',')

@@ -2,10 +2,13 @@
 // its own copy of diag/. In a program that links tensan, none of them is set.
 #pragma once
 
+#include <sys/types.h>
+
 #include "tensan/findings/finding.h"
 
 namespace tensan::internal {
 
+class FoldedStack;
 class ScriptStack;
 class Writer;
 struct Launcher;
@@ -21,6 +24,12 @@ struct Embedding {
 
   // Whether the calling thread's crash may be intended, and so is only a warning.
   bool (*may_crash_be_intended)() = nullptr;
+
+  // Reads the stacks of a thread that cannot be interrupted. Returns false if it cannot.
+  bool (*read_sleeping_thread)(pid_t thread, FoldedStack& native, ScriptStack& script) = nullptr;
+
+  // Reports any earlier fault that may have caused the calling thread's crash.
+  void (*report_earlier_faults)() = nullptr;
 
   // The stack that requested the work which this thread is doing, if that is known.
   void (*find_related_stack)(StackView& native, ScriptStack& script) = nullptr;

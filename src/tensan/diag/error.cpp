@@ -58,7 +58,7 @@ std::string Error::to_string() const {
   internal::StringWriter out;
   internal::write_message(out, what());
   internal::with_symbols(stacks.all(), [&](const internal::Symbols& symbols) {
-    for (const internal::StackView& stack : stacks.all()) write_stack(out, stack, symbols);
+    write_stacks(out, stacks.all(), symbols);
   });
   return out.take();
 }

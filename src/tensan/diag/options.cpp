@@ -25,6 +25,7 @@ constexpr auto spellings(EngineKind /*tag*/) {
   return std::array{"threaded"sv, "naive"sv, "shuffle"sv, "audit"sv};
 }
 constexpr auto spellings(ParallelKind /*tag*/) { return std::array{"engine"sv, "openmp"sv}; }
+constexpr auto spellings(HeapMode /*tag*/) { return std::array{"canary"sv, "guard"sv, "off"sv}; }
 constexpr auto spellings(Toggle /*tag*/) { return std::array{"auto"sv, "0"sv, "1"sv}; }
 
 struct Range {

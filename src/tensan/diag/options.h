@@ -16,6 +16,13 @@ enum class EngineKind : uint8_t {
 
 enum class ParallelKind : uint8_t { kEngine, kOpenMp };
 
+// How `tensan run` watches the heap.
+enum class HeapMode : uint8_t {
+  kCanary,  // A pattern follows each block, and is checked later.
+  kGuard,   // An inaccessible page follows each block, and freed blocks are inaccessible.
+  kOff,     // Blocks are as the allocator makes them.
+};
+
 enum class Toggle : uint8_t { kAuto, kOff, kOn };
 
 // One field for each key; options.def describes them.

@@ -108,16 +108,19 @@ bool is_suppressed(const FindingView& finding) {
 enum class Threads : bool { kLeaveOut, kList };
 
 // Returns false if the finding is suppressed.
-bool publish(const Finding& finding, const std::optional<TaskContext>& task, Threads threads) {
-  const HiddenFromTsan hidden;
-  const FindingInTask in_task(finding, task);
-  const uint64_t identity = identity_of(in_task.view());
+bool publish(const FindingView& finding, Threads threads) {
+  const uint64_t identity = identity_of(finding);
   if (printed.contains(identity)) return true;
-  if (is_suppressed(in_task.view())) return false;
+  if (is_suppressed(finding)) return false;
   printed.insert(identity);
-  print(in_task.view());
+  print(finding);
   if (threads == Threads::kList) list_threads(/*own_caller=*/nullptr);
   return true;
+}
+
+bool publish(const Finding& finding, const std::optional<TaskContext>& task, Threads threads) {
+  const HiddenFromTsan hidden;
+  return publish(FindingInTask(finding, task).view(), threads);
 }
 
 // The process in which an error was reported; a forked child does not inherit the verdict.
@@ -126,7 +129,7 @@ constinit std::atomic<pid_t> process_with_error{0};
 constinit std::atomic<void (*)()> halt_hook{nullptr};
 
 // Runs after the program's exit handlers and static destructors.
-[[gnu::destructor]] void apply_exit_status() {
+[[gnu::destructor(102)]] void apply_exit_status() {
   if (process_with_error.load(std::memory_order_relaxed) != getpid() || launcher_sets_status())
     return;
   std::fflush(nullptr);
@@ -177,6 +180,14 @@ void report(const Finding& finding) noexcept { publish_and_act(finding, Threads:
 
 bool report_unless_suppressed(const Finding& finding) noexcept {
   return publish_and_act(finding, Threads::kLeaveOut);
+}
+
+bool report_and_continue(const FindingView& finding) noexcept {
+  const ReportLock lock;
+  const bool counts = publish(finding, Threads::kLeaveOut);
+  if (counts && finding.kind.severity == Severity::kError)
+    process_with_error.store(getpid(), std::memory_order_relaxed);
+  return counts;
 }
 
 void report_with_thread_stacks(const Finding& finding) noexcept {

@@ -28,6 +28,10 @@ void report(const Finding& finding) noexcept;
 // The same. Returns false if it is suppressed.
 bool report_unless_suppressed(const Finding& finding) noexcept;
 
+// As report_unless_suppressed(), but it never ends the process, and does not use the heap. In the
+// checker it is async-signal-safe.
+bool report_and_continue(const FindingView& finding) noexcept;
+
 // As report(), with the stack of every other thread after the finding.
 void report_with_thread_stacks(const Finding& finding) noexcept;
 

@@ -65,7 +65,7 @@ std::string StackTrace::to_string() const {
   const internal::StackView stack = {.addresses = frames()};
   internal::StringWriter out;
   internal::with_symbols({&stack, 1},
-                         [&](const auto& symbols) { write_stack(out, stack, symbols); });
+                         [&](const auto& symbols) { write_stacks(out, {&stack, 1}, symbols); });
   return out.take();
 }
 

@@ -1,1 +1,1 @@
-tensan_add_shared_sources(findings frame_range.cpp frames.cpp json.cpp text.cpp)
+tensan_add_shared_sources(findings abridgement.cpp frame_range.cpp frames.cpp json.cpp text.cpp)

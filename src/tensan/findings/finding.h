@@ -97,6 +97,7 @@ struct BasicStack {
   List<Fold> folds = {};
   uint64_t omitted = 0;         // Outer frames for which there was no room.
   bool skip_machinery = false;  // Whether printing skips tensan's own frames at the top.
+  bool trim_runtime = false;    // Whether the text folds the runtime's frames at either end.
 };
 using Stack = BasicStack<Owned>;
 using StackView = BasicStack<Borrowed>;

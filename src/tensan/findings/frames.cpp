@@ -122,6 +122,12 @@ bool is_installed(const FrameView& frame) {
   return is_installed_path(frame.file.empty() ? frame.module : frame.file);
 }
 
+bool is_in_interpreter(const FrameView& frame) {
+  return starts_with_any(file_name(frame.module), {"python", "libpython"});
+}
+
+bool is_in_thread_wrapper(const FrameView& frame) { return has(frame.file, "/bits/gthr-"); }
+
 bool has_own_source(const FrameView& frame) {
   return frame.line > 0 && !is_runtime(frame) && !is_installed(frame);
 }

@@ -36,6 +36,13 @@ bool is_installed(const FrameView& frame);
 // machine that built it.
 bool is_in_installed_module(const FrameView& frame);
 
+// Whether its module is CPython itself.
+bool is_in_interpreter(const FrameView& frame);
+
+// Whether it is in the header through which libstdc++ calls pthreads. That is not counted as a
+// runtime's frame, since stored fingerprints include it.
+bool is_in_thread_wrapper(const FrameView& frame);
+
 // Whether it has a line that the user can edit.
 bool has_own_source(const FrameView& frame);
 
@@ -51,7 +58,9 @@ std::string_view base_name(std::string_view function);
 // not a runtime's. Returns `frames.end()` if there is neither.
 template <class Frames>
 auto find_culprit(const Frames& frames) {
-  const auto own = std::ranges::find_if(frames, has_own_source);
+  const auto own = std::ranges::find_if(frames, [](const FrameView& frame) {
+    return has_own_source(frame) && !is_in_thread_wrapper(frame);
+  });
   return own != frames.end() ? own : std::ranges::find_if_not(frames, is_runtime);
 }
 

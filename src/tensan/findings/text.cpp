@@ -3,6 +3,7 @@
 #include "tensan/base/arch/context.h"
 #include "tensan/base/system/module.h"
 #include "tensan/base/text/text.h"
+#include "tensan/findings/abridgement.h"
 #include "tensan/findings/frame_range.h"
 #include "tensan/findings/frames.h"
 
@@ -53,12 +54,50 @@ std::optional<FrameView> culprit_among(std::span<const StackView> stacks, const 
   return *FrameRange(stacks[0], symbols).begin();
 }
 
-void write_summary(Writer& out, const FindingView& finding, const Symbols& symbols) {
-  out.print("SUMMARY: tensan: {}", finding.kind.name);
-  if (const std::optional<FrameView> culprit = culprit_among(finding.stacks, symbols)) {
-    out.write(" ");
-    write_place(out, *culprit);
+// Names the user's own line at the start of a report, unless the first frame does that anyway.
+void write_lead(Writer& out, const FrameView& culprit, const FrameView& first) {
+  if (culprit.line == 0 || (culprit.file == first.file && culprit.line == first.line)) return;
+  out.print("  {}", kLeadLabel);
+  write_place(out, culprit);
+  out.write("\n");
+}
+
+void write_frame(Writer& out, const FrameView& frame, size_t number, bool is_python) {
+  out.print("    #{}", number);
+  if (!is_python) out.print(" {:#x}", frame.instruction);
+  write_function(out, frame);
+  out.write(" ");
+  write_location(out, frame);
+  out.write("\n");
+  if (frame.repeated_frames == 1) {
+    out.print("    ... #{} repeats {} more times\n", number, frame.repeats);
+  } else if (frame.repeated_frames > 1) {
+    out.print("    ... #{} to #{} repeat {} more times\n", number + 1 - frame.repeated_frames,
+              number, frame.repeats);
   }
+}
+
+void write_stack(Writer& out, const StackView& stack, const Symbols& symbols, bool has_script) {
+  if (stack.is_python) out.write("  in Python:\n");
+  const Abridgement abridgement(stack, symbols, has_script);
+  const FrameRange frames(stack, symbols);
+  size_t number = 0;
+  for (auto frame = frames.begin(); frame != frames.end();) {
+    auto next_kept = frame;
+    size_t omitted = 0;
+    for (; next_kept != frames.end() && abridgement.may_omit(*next_kept, number + omitted);
+         ++next_kept) {
+      ++omitted;
+    }
+    if (omitted < 2) {
+      write_frame(out, *frame++, number++, stack.is_python);
+      continue;
+    }
+    out.print("    ... {} frames of {}\n", omitted, abridgement.what_is_omitted(number));
+    frame = next_kept;
+    number += omitted;
+  }
+  if (stack.omitted > 0) out.print("    ... and {} more\n", stack.omitted);
 }
 
 }  // namespace
@@ -72,12 +111,18 @@ void write_head(Writer& out, const FindingView& finding, bool colour) {
 }
 
 void write_body(Writer& out, const FindingView& finding, const Symbols& symbols, bool colour) {
-  for (const StackView& stack : finding.stacks) write_stack(out, stack, symbols);
+  const std::optional<FrameView> culprit = culprit_among(finding.stacks, symbols);
+  if (culprit) write_lead(out, *culprit, *FrameRange(finding.stacks[0], symbols).begin());
+  write_stacks(out, finding.stacks, symbols);
   write_remark(out, "note", finding.note);
   write_remark(out, "note", symbols.problem());
   write_remark(out, "hint", finding.hint);
   if (colour) out.write(kBold);
-  write_summary(out, finding, symbols);
+  out.print("SUMMARY: tensan: {}", finding.kind.name);
+  if (culprit) {
+    out.write(" ");
+    write_place(out, *culprit);
+  }
   out.print("{}\n", colour ? kPlain : "");
 }
 
@@ -91,29 +136,16 @@ void write_message(Writer& out, std::string_view message) {
   out.write("\n");
 }
 
-void write_stack(Writer& out, const StackView& stack, const Symbols& symbols) {
-  if (stack.is_python) {
-    out.write("  in Python:\n");
-  } else if (!stack.label.empty()) {
-    out.write_escaped(stack.label);
-    out.write(":\n");
-  }
-  for (size_t number = 0; const FrameView& frame : FrameRange(stack, symbols)) {
-    out.print("    #{}", number);
-    if (!stack.is_python) out.print(" {:#x}", frame.instruction);
-    write_function(out, frame);
-    out.write(" ");
-    write_location(out, frame);
-    out.write("\n");
-    if (frame.repeated_frames == 1) {
-      out.print("    ... #{} repeats {} more times\n", number, frame.repeats);
-    } else if (frame.repeated_frames > 1) {
-      out.print("    ... #{} to #{} repeat {} more times\n", number + 1 - frame.repeated_frames,
-                number, frame.repeats);
+void write_stacks(Writer& out, std::span<const StackView> stacks, const Symbols& symbols) {
+  for (size_t i = 0; i < stacks.size(); ++i) {
+    // A Python stack shares the label of the native one before it, if that could be read.
+    const std::string_view label = stacks[i].label;
+    if (!label.empty() && !(stacks[i].is_python && i > 0 && stacks[i - 1].label == label)) {
+      out.write_escaped(label);
+      out.write(":\n");
     }
-    ++number;
+    write_stack(out, stacks[i], symbols, i + 1 < stacks.size() && stacks[i + 1].is_python);
   }
-  if (stack.omitted > 0) out.print("    ... and {} more\n", stack.omitted);
 }
 
 void write_place(Writer& out, const FrameView& frame) {

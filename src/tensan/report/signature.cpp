@@ -23,11 +23,20 @@ constexpr size_t kTopUnnamedFrames = 12;
 
 bool is_unnamed(const Frame& frame) { return frame.function.empty() && frame.file.empty(); }
 
+// An interpreter with debug information has source lines, which are no more the user's for that.
+// The kinds of the first release do not allow for this, so that their fingerprints stay the same.
+bool starts_in_interpreter(const Finding& finding, std::span<const Frame> frames) {
+  const auto first = std::ranges::find_if_not(frames, is_runtime);
+  return is_any(finding.kind.name, {internal::kDeadlock.name, internal::kWaitAfterFork.name,
+                                    internal::kHeapOverflow.name, internal::kUseAfterFree.name}) &&
+         first != frames.end() && has_any(first->file, {"/Python/", "/Objects/", "/Modules/"});
+}
+
 // The part of a stack that says most about a fault.
 std::span<const Frame> telling_frames(const Finding& finding, size_t index) {
   std::span<const Frame> frames = finding.stacks[index].frames;
   if (index + 1 < finding.stacks.size() && finding.stacks[index + 1].is_python &&
-      defers_to_python(frames)) {
+      (defers_to_python(frames) || starts_in_interpreter(finding, frames))) {
     return from_own_code<Frame>(finding.stacks[index + 1].frames);
   }
   // libFuzzer's stacks start in its signal handler, which the C library called.
@@ -91,7 +100,7 @@ const Frame* best_frame(const Finding& finding, size_t index) {
 // Whether the stack is one of several that are equally to blame, as in a race or a deadlock.
 bool is_a_side(const Stack& stack) {
   return has_any(stack.label, {"while holding mutex", " by goroutine ", " by main goroutine",
-                               " by a GPU thread"}) ||
+                               " by a GPU thread", " waits here"}) ||
          (has(stack.label, " of size ") && has(stack.label, " by ") &&
           !stack.label.starts_with("Location"));
 }

@@ -11,8 +11,9 @@ namespace {
 
 class ClosingLine : public testing::Test {
  protected:
-  std::string line() const { return closing_line(*board, true, false); }
+  std::string line() const { return closing_line(*board, chosen, false); }
 
+  Options chosen;
   const std::unique_ptr<Board> board = std::make_unique<Board>();
 };
 
@@ -23,8 +24,22 @@ TEST_F(ClosingLine, SaysWhyNoCallWasChecked) {
             "0 errors, 0 warnings; 0 BLAS or LAPACK calls checked, 0 calls unchecked, 0 arrays of "
             "unknown extent; no call was intercepted: the program made none, or has BLAS "
             "statically linked");
-  EXPECT_EQ(closing_line(*board, /*checks_blas=*/false, /*has_survivors=*/false),
-            "0 errors, 0 warnings; BLAS and LAPACK calls were not checked");
+  chosen.check_blas = false;
+  EXPECT_EQ(line(), "0 errors, 0 warnings; BLAS and LAPACK calls were not checked");
+}
+
+TEST_F(ClosingLine, SaysWhatPartOfTheHeapWasNotChecked) {
+  const auto end_of_line = [&] { return line().substr(line().rfind(';')); };
+  board->programs = 1;
+  chosen.heap = HeapMode::kOff;
+  EXPECT_EQ(end_of_line(), "; the heap was not checked");
+  chosen.heap = HeapMode::kGuard;
+  board->tallies[0].guarded_blocks = board->tallies[1].guarded_blocks = 2;
+  board->tallies[1].unguarded_blocks = 3;
+  EXPECT_EQ(end_of_line(), "; 4 heap blocks guarded, 3 not guarded");
+  board->unwatched_heaps = 1;
+  EXPECT_EQ(end_of_line(),
+            "; the heap of 1 program was not fully checked, since it has another way to allocate");
 }
 
 TEST_F(ClosingLine, AddsUpTheCountsOfEveryThread) {
@@ -69,7 +84,7 @@ TEST_F(ClosingLine, NamesTheProgramsThatRanUnchecked) {
 TEST_F(ClosingLine, MentionsWhatDoesNotCount) {
   board->held_errors = 2;
   board->held_warnings = 1;
-  EXPECT_EQ(closing_line(*board, /*checks_blas=*/true, /*has_survivors=*/true),
+  EXPECT_EQ(closing_line(*board, {.check_blas = true}, /*has_survivors=*/true),
             "0 errors, 0 warnings; nothing was intercepted; 3 aborts in child processes, not shown "
             "because the program succeeded; some processes are still running, and what they find "
             "later is not counted");

@@ -47,7 +47,7 @@ TEST(Collector, PrintsEachMessageWholeAndOnce) {
     mark();
     post(collector, kOther, "ends\n", kLast);
     post(collector, kOne, "too\n", kLast);
-    EXPECT_FALSE(collector.finish(/*checks_blas=*/true));
+    EXPECT_FALSE(collector.finish({}));
     EXPECT_FALSE(collector.board().is_launcher_listening());
   };
   EXPECT_EQ(output_of(body),
@@ -61,7 +61,7 @@ TEST(Collector, AtTheEndPrintsIncompleteTextButNotIncompleteJson) {
     post(collector, kOther, "line\n", kPart);
     post(collector, Message{6}, "{", kPart, Channel::kJson);
     collector.board().errors = 1;
-    EXPECT_TRUE(collector.finish(/*checks_blas=*/true));
+    EXPECT_TRUE(collector.finish({}));
   };
   EXPECT_EQ(output_of(body, scratch.path("json")),
             "cut\nline\ntensan: 1 error, 0 warnings; nothing was intercepted\n");
@@ -97,7 +97,7 @@ TEST(Collector, ShowsAndCountsHeldReportsOnlyWhenTheyAreReleased) {
     mark();
     post(collector, Message{kHeld + 2}, "late\n", kLast);
     collector.release_held_reports();
-    collector.finish(/*checks_blas=*/true);
+    collector.finish({});
   };
   EXPECT_EQ(output_of(body),
             "|early\nlate\ntensan: 11 errors, 12 warnings; nothing was intercepted\n");
@@ -149,7 +149,7 @@ TEST(Collector, FailsAtTheEndIfAnyJsonWasLost) {
     const test::FailingCalls failing("write", {.error = EPERM}, /*spared=*/0, /*times=*/1);
     post(collector, kOne, "lost\n", kLast, Channel::kJson);
     post(collector, kOther, "later\n", kLast, Channel::kJson);
-    EXPECT_ERROR(collector.finish(/*checks_blas=*/true), "json': Operation not permitted");
+    EXPECT_ERROR(collector.finish({}), "json': Operation not permitted");
   };
   EXPECT_EQ(output_of(body, scratch.path("json")),
             "tensan: 0 errors, 0 warnings; nothing was intercepted\n");

@@ -6,10 +6,11 @@
 #include <sys/wait.h>
 
 #include <cerrno>
+#include <memory>
 #include <thread>
 
+#include "tensan/checker/launcher/asking.h"
 #include "tensan/checker/launcher/program.h"
-#include "tensan/checker/launcher/timeout.h"
 #include "tensan/checker/launcher/witness.h"
 #include "tests/checker/launcher/boards.h"
 #include "tests/support/child.h"
@@ -167,16 +168,16 @@ TEST(Witness, WakesTheLauncherOnlyWhileAskedToAndOnlyWhenDue) {
 
 TEST(Program, IsNotStartedWithoutAPipe) {
   in_child([] {
-    std::atomic<pid_t> id = 0;
+    const auto board = std::make_unique<Board>();
     const test::FailingCalls failing("pipe2", {.error = EMFILE}, /*spared=*/0, /*times=*/1);
-    EXPECT_ERROR(Program({"true"}, {}, id), "cannot make a pipe: Too many open files");
+    EXPECT_ERROR(Program({"true"}, {}, *board), "cannot make a pipe: Too many open files");
   });
 }
 
 TEST(Program, ItsEndIsNewsUntilItsStatusIsRead) {
   in_child([] {
-    std::atomic<pid_t> id = 0;
-    Program program({"sh", "-c", "exit 3"}, {}, id);
+    const auto board = std::make_unique<Board>();
+    Program program({"sh", "-c", "exit 3"}, {}, *board);
     pollfd news = {program.news_fd(), POLLIN, 0};
     while (poll(&news, 1, -1) < 0) {
     }
@@ -188,8 +189,8 @@ TEST(Program, ItsEndIsNewsUntilItsStatusIsRead) {
 TEST(Program, AFaultInTheLauncherEndsTheLauncher) {
   const test::Outcome outcome = test::run_in_child([] {
     std::signal(SIGILL, SIG_DFL);
-    std::atomic<pid_t> id = 0;
-    const Program program({"sleep", "600"}, {}, id);
+    const auto board = std::make_unique<Board>();
+    const Program program({"sleep", "600"}, {}, *board);
     __builtin_trap();
   });
   EXPECT_TRUE(outcome.died_by(SIGILL) || outcome.died_by(SIGTRAP)) << outcome.status;
@@ -198,10 +199,10 @@ TEST(Program, AFaultInTheLauncherEndsTheLauncher) {
 // Plays a hung process.
 Board* hung_board = nullptr;
 void answer_timeouts() {
-  std::signal(timeout_signal(), [](int) { ++hung_board->hang_reports; });
+  std::signal(kRequestSignal, [](int) { ++hung_board->answers; });
 }
 void block_timeouts() {
-  const sigset_t blocked = set_of(timeout_signal());
+  const sigset_t blocked = set_of(kRequestSignal);
   pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
 }
 
@@ -215,7 +216,7 @@ test::Outcome time_out(const std::string& options, const std::function<void()>& 
     // Each has been killed by now, so this ends.
     while (wait(nullptr) > 0) {
     }
-    _exit(static_cast<int>(hung_board->hang_reports));
+    _exit(static_cast<int>(hung_board->answers));
   });
 }
 
@@ -252,7 +253,7 @@ TEST(Timeout, NamesTheProcessesThatCannotAnswer) {
 
 TEST(Timeout, IsReportedEvenIfNoAnswerComes) {
   const test::Outcome mute = time_out("report_timeout_ms=1", [] {
-    start_idler([] { std::signal(timeout_signal(), [](int) { _exit(0); }); });
+    start_idler([] { std::signal(kRequestSignal, [](int) { _exit(0); }); });
   });
   const test::Outcome gone = time_out("", [] {});
   for (const test::Outcome& outcome : {mute, gone}) {

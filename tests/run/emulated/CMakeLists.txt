@@ -13,7 +13,8 @@ set(left_out_of_crashes division)
 set(left_out_of_locks_at_fork robust new_thread own_mutex)
 
 foreach(file blas_arguments.c blas_arrays.c cblas_leading_dimension.c crashes.c dgesv_pivots.c
-    environment_writes.c fork_during_blas.c gomp_after_fork.c lapacke_row_major.c locks_at_fork.c
+    environment_writes.c fork_during_blas.c gomp_after_fork.c heap_overruns.c lapacke_row_major.c
+    locks_at_fork.c
     mutex_held_at_fork.c openmp_entries.c setenv_in_fork_handler.c thrown_from_callback.cpp
     zgesdd_rwork.c)
   cmake_path(GET file STEM name)

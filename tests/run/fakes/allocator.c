@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 struct Header {
@@ -12,18 +13,18 @@ struct Header {
   int is_freed;
 };
 
-static _Alignas(32) char arena[1 << 29];
-static char* next = arena;
+enum { kArenaBytes = 1 << 29 };
+static char* next;
 static void* newest;
 
 long own_live_bytes;
-long own_limit_bytes = sizeof arena;
+long own_limit_bytes = kArenaBytes;
 
 static struct Header* header_of(void* block) { return (struct Header*)block - 1; }
 
 static int resize_newest(size_t bytes) {
   const long more = (long)bytes - (long)header_of(newest)->bytes;
-  if (bytes > sizeof arena || own_live_bytes + more > own_limit_bytes) return errno = ENOMEM, 0;
+  if (bytes > kArenaBytes || own_live_bytes + more > own_limit_bytes) return errno = ENOMEM, 0;
   own_live_bytes += more;
   header_of(newest)->bytes = bytes;
   char* const end = (char*)newest + (bytes + 63) / 32 * 32;
@@ -32,6 +33,8 @@ static int resize_newest(size_t bytes) {
 }
 
 static void* take(size_t bytes) {
+  if (next == NULL)
+    next = mmap(NULL, kArenaBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   void* const earlier = newest;
   newest = next + sizeof(struct Header);
   return resize_newest(bytes) ? newest : (newest = earlier, NULL);

@@ -28,6 +28,7 @@
 #define REAL(value) (&(double){value})
 
 #define DOUBLES(count) ((double*)calloc(count, sizeof(double)))
+#define UNKNOWN_DOUBLES(count) ((double*)map_at(NULL, (count) * sizeof(double)))
 #define INTS(count) ((int*)calloc(count, sizeof(int)))
 #define SUM(count, x) cblas_dasum(count, x, 1)
 

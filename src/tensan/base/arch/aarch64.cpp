@@ -16,6 +16,8 @@ TENSAN_UNINSTRUMENTED uintptr_t stack_pointer(const ucontext_t& context) {
   return context.uc_mcontext.sp;
 }
 
+uintptr_t second_argument(const ucontext_t& context) { return context.uc_mcontext.regs[1]; }
+
 std::optional<bool> fault_is_write(const ucontext_t& context) {
   constexpr uint64_t kWriteBit = 64;
   for (const unsigned char* next = context.uc_mcontext.__reserved;;) {
@@ -33,6 +35,8 @@ bool undo_call(ucontext_t& context) {
   context.uc_mcontext.pc = link - kInstructionBytes;
   return true;
 }
+
+void restart_system_call(ucontext_t& /*context*/, std::optional<long> /*number*/) {}
 
 }  // namespace tensan::internal
 

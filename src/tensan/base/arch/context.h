@@ -10,12 +10,18 @@ namespace tensan::internal {
 
 uintptr_t instruction_pointer(const ucontext_t& context);
 uintptr_t stack_pointer(const ucontext_t& context);
+uintptr_t second_argument(const ucontext_t& context);  // Of a system call.
 
 // Whether the access that faulted was a write, if the system says.
 std::optional<bool> fault_is_write(const ucontext_t& context);
 
 // Given a context at the target of a call, moves it back to the call, if it can.
 bool undo_call(ucontext_t& context);
+
+// If a handler's signal has cut a system call short with EINTR, makes the call start again when the
+// handler returns. A call whose number is not given is restarted only if its code shows the number.
+// It does nothing on aarch64, where the call's first argument has been overwritten by then.
+void restart_system_call(ucontext_t& context, std::optional<long> number);
 
 // Stack traces hold return addresses, which are looked up one byte earlier, inside the call. These
 // two convert between an instruction's address and that form.

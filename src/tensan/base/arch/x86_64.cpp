@@ -1,7 +1,11 @@
 // context.h, for x86-64.
 #ifdef __x86_64__
 
+#include <algorithm>
+#include <array>
+#include <cerrno>
 #include <csignal>
+#include <span>
 
 #include "tensan/base/arch/context.h"
 #include "tensan/base/build.h"
@@ -15,6 +19,10 @@ TENSAN_UNINSTRUMENTED uintptr_t instruction_pointer(const ucontext_t& context) {
 
 TENSAN_UNINSTRUMENTED uintptr_t stack_pointer(const ucontext_t& context) {
   return static_cast<uintptr_t>(context.uc_mcontext.gregs[REG_RSP]);
+}
+
+uintptr_t second_argument(const ucontext_t& context) {
+  return static_cast<uintptr_t>(context.uc_mcontext.gregs[REG_RSI]);
 }
 
 std::optional<bool> fault_is_write(const ucontext_t& context) {
@@ -34,6 +42,24 @@ std::optional<bool> fault_is_write(const ucontext_t& context) {
   context.uc_mcontext.gregs[REG_RIP] = pushed - 1;
   context.uc_mcontext.gregs[REG_RSP] += static_cast<greg_t>(sizeof(greg_t));
   return true;
+}
+
+void restart_system_call(ucontext_t& context, std::optional<long> number) {
+  constexpr uint8_t kMoveToEax = 0xb8;
+  constexpr std::array<uint8_t, 3> kLoadEdiFromStack = {0x8b, 0x7c, 0x24};  // And an offset.
+  constexpr std::array<uint8_t, 2> kSyscall = {0x0f, 0x05};
+  constexpr size_t kMoveBytes = 5;
+  using Code = std::array<uint8_t, kMoveBytes + kLoadEdiFromStack.size() + 1 + kSyscall.size()>;
+  greg_t* const registers = context.uc_mcontext.gregs;
+  const uintptr_t address = instruction_pointer(context) - sizeof(Code);
+  if (registers[REG_RAX] != -EINTR || !is_readable(address)) return;
+  const std::span code(*pointer_to<const Code>(address));
+  const bool loads_edi = std::ranges::equal(code.subspan(kMoveBytes, 3), kLoadEdiFromStack);
+  const std::span move = code.subspan(loads_edi ? 0 : kLoadEdiFromStack.size() + 1, kMoveBytes);
+  if (!number && move[0] == kMoveToEax) number = move[1] + (256 * move[2]);
+  if (!number || !std::ranges::equal(code.last(kSyscall.size()), kSyscall)) return;
+  registers[REG_RAX] = *number;
+  registers[REG_RIP] -= std::ssize(kSyscall);
 }
 
 }  // namespace tensan::internal

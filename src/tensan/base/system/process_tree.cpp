@@ -3,12 +3,15 @@
 #include <fmt/format.h>
 #include <sys/prctl.h>
 
+#include <array>
 #include <csignal>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 
 #include "tensan/base/sys.h"
 #include "tensan/base/system/clock.h"
+#include "tensan/base/system/thread.h"
 #include "tensan/base/text/text.h"
 
 namespace tensan::internal {
@@ -34,6 +37,20 @@ std::vector<Descendant> read_numbered_folders(const std::filesystem::path& paren
 }
 
 }  // namespace
+
+bool has_signal(const std::string& mask, int signal) {
+  return (std::strtoull(mask.c_str(), nullptr, 16) >> (signal - 1)) % 2 == 1;
+}
+
+pid_t parent_of(pid_t process) noexcept {
+  constexpr std::string_view kField = "\nPPid:\t";
+  std::array<char, 512> buffer;
+  std::string_view status = read_thread_file(process, "status", buffer, process);
+  const size_t field = status.find(kField);
+  if (field == std::string_view::npos) return 0;
+  status.remove_prefix(field + kField.size());
+  return static_cast<pid_t>(parse_integer(take_field(status, '\n')).value_or(0));
+}
 
 void adopt_orphans() { sys::prctl(PR_SET_CHILD_SUBREAPER, 1); }
 

@@ -19,6 +19,12 @@ void adopt_orphans();
 // The fields of a `status` file in /proc, such as "Name" and "State".
 using ProcessStatus = std::map<std::string, std::string>;
 
+// Whether a field such as "SigCgt" includes the signal.
+bool has_signal(const std::string& mask, int signal);
+
+// 0 if the process has gone. Async-signal-safe.
+pid_t parent_of(pid_t process) noexcept;
+
 struct Descendant {
   pid_t id;
   ProcessStatus status;

@@ -56,6 +56,40 @@ pid_t spawn(Launch launch, std::span<char> stack) {
   return child;
 }
 
+// Keeps the end of one child from the program, which may go on after our report. Another thread
+// that accepts SIGCHLD can still get the signal.
+class HiddenChild {
+ public:
+  // A signal that has no handler is best left unblocked: the kernel then drops it.
+  HiddenChild() {
+    struct sigaction action = {};
+    __sigaction(SIGCHLD, nullptr, &action);
+    const bool has_handler = action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
+    TENSAN_SYSCALL(rt_sigprocmask, SIG_BLOCK, has_handler ? &kSignal : nullptr, &blocked_,
+                   sizeof kSignal);
+  }
+  HiddenChild(const HiddenChild&) = delete;
+  HiddenChild& operator=(const HiddenChild&) = delete;
+  ~HiddenChild() {
+    TENSAN_SYSCALL(rt_sigprocmask, SIG_SETMASK, &blocked_, nullptr, sizeof kSignal);
+  }
+
+  // The signal is put back if it may also stand for one of the program's own children.
+  static void take_signal_of(pid_t child) {
+    const timespec no_wait = {};
+    siginfo_t info = {};
+    siginfo_t other = {};
+    if (TENSAN_SYSCALL(rt_sigtimedwait, &kSignal, &info, &no_wait, sizeof kSignal) < 0) return;
+    TENSAN_SYSCALL(waitid, P_ALL, 0, &other, WEXITED | WSTOPPED | WNOHANG | WNOWAIT, nullptr);
+    if (info.si_pid != child || other.si_pid != 0) TENSAN_SYSCALL(kill, getpid(), SIGCHLD);
+  }
+
+ private:
+  static constexpr uint64_t kSignal = uint64_t{1} << (SIGCHLD - 1);
+
+  uint64_t blocked_ = 0;
+};
+
 size_t read_until_closed(int fd, std::span<char> buffer, const Deadline& deadline) {
   size_t size = 0;
   while (size < buffer.size() && !deadline.passed()) {
@@ -75,6 +109,7 @@ std::string_view read_program_output(const char* path, const char* const* argume
   std::array<int, 2> ends;
   constexpr size_t kLeastStackBytes = 16384;
   if (buffer.size() < kLeastStackBytes || sys::pipe2(ends.data(), O_CLOEXEC) != 0) return {};
+  const HiddenChild hidden;
   // `buffer` doubles as the child's stack: the child has called exec before any output arrives.
   const pid_t child = spawn({path, arguments, ends[1]}, /*stack=*/buffer);
   sys::close(ends[1]);
@@ -85,6 +120,7 @@ std::string_view read_program_output(const char* path, const char* const* argume
     // Give up on a child that is stuck in the kernel, for example on a dead network mount.
     const Deadline patience(0.1);
     while (sys::waitpid(child, nullptr, WNOHANG) == 0 && !patience.passed()) pause_briefly();
+    HiddenChild::take_signal_of(child);
   }
   return {buffer.data(), size};
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "tensan/base/descriptor.h"
 #include "tensan/base/sys.h"
@@ -67,10 +68,18 @@ int available_cpus() {
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): {fmt} throws only for formats that do not compile.
-std::string_view read_thread_file(pid_t thread, const char* file, std::span<char> buffer) noexcept {
+std::string_view read_thread_file(pid_t thread, const char* file, std::span<char> buffer,
+                                  pid_t process) noexcept {
   FixedText<64> path;
-  path.print("/proc/self/task/{}/{}", thread, file);
+  process == 0 ? path.write("/proc/self") : path.print("/proc/{}", process);
+  path.print("/task/{}/{}", thread, file);
   return read_start_of_file(path.c_str(), buffer);
+}
+
+bool has_thread_ended(pid_t thread, pid_t process) noexcept {
+  std::array<char, 256> buffer;
+  const std::string_view status = read_thread_file(thread, "status", buffer, process);
+  return status.empty() || status.find("\nState:\tZ") != std::string_view::npos;
 }
 
 }  // namespace tensan::internal

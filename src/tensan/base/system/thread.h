@@ -33,7 +33,13 @@ void name_this_thread(const char* name);
 // How many CPUs this process may run on.
 int available_cpus();
 
-// The start of /proc/self/task/<thread>/<file>, or nothing. Async-signal-safe.
-std::string_view read_thread_file(pid_t thread, const char* file, std::span<char> buffer) noexcept;
+// The start of /proc/<process>/task/<thread>/<file>, or nothing. A `process` of 0 is this one.
+// Async-signal-safe.
+std::string_view read_thread_file(pid_t thread, const char* file, std::span<char> buffer,
+                                  pid_t process = 0) noexcept;
+
+// Whether the thread has gone, or is a main thread that has ended before the others.
+// Async-signal-safe.
+bool has_thread_ended(pid_t thread, pid_t process = 0) noexcept;
 
 }  // namespace tensan::internal

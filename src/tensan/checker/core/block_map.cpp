@@ -13,35 +13,28 @@ namespace {
 
 using internal::arch::kAddressBits;
 
-constexpr int kRegionBits = 26;
+// A block that is not small uses the highest level whose spacing is at most its size. It has an
+// entry at each multiple of that spacing inside it.
+constexpr std::array kSpacingBits = {BlockMap::kSmallBits, 14, 19, 24};
 
-// A small block has one entry, for the cell in which it starts.
-constexpr int kCellBits = std::countr_zero(BlockMap::kLeastSpacingBytes);
-constexpr int kSmallBits = 9;
-struct SmallEntry {
-  uint32_t is_set : 1;
-  uint32_t is_freed : 1;
-  uint32_t offset_words : kCellBits - 3;
-  uint32_t size_bytes : kSmallBits;
-  uint32_t allocated_at : kStackIdBits;
-  uint32_t unused : 1;
-};
-
-// A larger block uses the highest level whose spacing is at most its size. It has an entry at each
-// multiple of that spacing inside it.
-constexpr std::array kSpacingBits = {kSmallBits, 14, 19, 24};
+constexpr int kSizeBits = 44;
 struct Details {
-  uint64_t size_bytes : 45;  // 0 if the entry is empty.
+  uint64_t size_bytes : kSizeBits;  // 0 if the entry is empty.
   uint64_t is_freed : 1;
-  uint64_t allocated_at : kStackIdBits;
+  uint64_t has_canary : 1;
+  uint64_t native : kStoreIdBits;
 };
-constexpr size_t entries_before(size_t level) {
-  size_t count = 0;
-  for (size_t i = 0; i < level; ++i) count += size_t{1} << (kRegionBits - kSpacingBits[i]);
-  return count;
-}
 
-constexpr StackId kStackMask = (StackId{1} << kStackIdBits) - 1;
+constexpr int kStartBits = 64 - kStoreIdBits;
+struct Start {
+  uint64_t words : kStartBits;
+  uint64_t script : kStoreIdBits;
+};
+uintptr_t start_in(uint64_t word) { return std::bit_cast<Start>(word).words * uintptr_t{8}; }
+
+// Regions note which stretches of this size have ever had a block start in them, so that for_each
+// need not touch the tables of the rest.
+constexpr uintptr_t kStretchBytes = uintptr_t{1} << kSpacingBits[1];
 
 uintptr_t spacing_of(size_t level) { return uintptr_t{1} << kSpacingBits[level]; }
 
@@ -57,56 +50,55 @@ std::array<uintptr_t, 2> multiples_around(uintptr_t address, size_t level) {
   return {multiple_above(address, level), multiple_below(address - 1, level)};
 }
 
-bool is_small(const Block& block) { return block.size_bytes >> kSmallBits == 0; }
+bool is_small(const Block& block) { return block.size_bytes < BlockMap::kSmallBytes; }
 
 bool can_be_in_a_block(uintptr_t address) { return address != 0 && address >> kAddressBits == 0; }
 
 }  // namespace
 
 struct BlockMap::Region {
+  static constexpr uintptr_t kBytes = uintptr_t{1} << kRegionBits;
+
   struct LargeEntry {
-    std::atomic<uintptr_t> start;
+    std::atomic<uint64_t> start;
     std::atomic<uint64_t> details;
   };
 
-  std::atomic<uint32_t>& small_entry(uintptr_t address) {
-    return small[(address >> kCellBits) % small.size()];
+  static constexpr size_t first_entry(size_t level) {
+    return level == 0 ? 0 : first_entry(level - 1) + (kBytes >> kSpacingBits[level - 1]);
   }
 
   LargeEntry& large_entry(size_t level, uintptr_t address) {
-    constexpr std::array kFirst = {entries_before(0), entries_before(1), entries_before(2),
-                                   entries_before(3)};
-    return large[kFirst[level] + (address % (uintptr_t{1} << kRegionBits) >> kSpacingBits[level])];
+    constexpr std::array kFirst = {first_entry(0), first_entry(1), first_entry(2), first_entry(3)};
+    return large[kFirst[level] + (address % kBytes >> kSpacingBits[level])];
   }
 
-  std::array<std::atomic<uint32_t>, size_t{1} << (kRegionBits - kCellBits)> small;
-  std::array<LargeEntry, entries_before(kSpacingBits.size())> large;
-};
+  std::atomic<bool>& is_used(uintptr_t address) { return used[address % kBytes / kStretchBytes]; }
 
-struct BlockMap::Directory {
-  std::array<std::atomic<Region*>, size_t{1} << (kAddressBits - kRegionBits)> regions;
+  Cells cells;
+  std::array<LargeEntry, (kBytes >> kSmallBits) / 16 * 17> large;  // The levels shrink 32-fold.
+  std::array<std::atomic<bool>, kBytes / kStretchBytes> used;
+  std::atomic<uintptr_t> end;  // 0 until it is in the list of regions.
+  Region* older;
 };
-
-inline BlockMap::Region* BlockMap::find_region(uintptr_t address) const {
-  Directory* const directory = directory_.load(std::memory_order_acquire);
-  if (directory == nullptr || address >> kAddressBits != 0) return nullptr;
-  return directory->regions[address >> kRegionBits].load(std::memory_order_acquire);
-}
 
 inline BlockMap::Region* BlockMap::make_region(uintptr_t address) {
   Directory* const directory = map_once(directory_);
   if (directory == nullptr || address >> kAddressBits != 0) return nullptr;
-  return map_once(directory->regions[address >> kRegionBits]);
+  Region* const region = map_once((*directory)[address >> kRegionBits]);
+  if (region != nullptr && region->end.load(kRelaxed) == 0 &&
+      region->end.exchange((address | (Region::kBytes - 1)) + 1) == 0) {
+    region->older = newest_region_;
+    while (!newest_region_.compare_exchange_weak(region->older, region)) {
+    }
+  }
+  return region;
 }
 
 // The small block that starts in the address's cell.
 inline std::optional<Block> BlockMap::read_small(uintptr_t address) const {
-  Region* const region = find_region(address);
-  if (region == nullptr) return std::nullopt;
-  const auto entry = std::bit_cast<SmallEntry>(region->small_entry(address).load(kRelaxed));
-  if (!entry.is_set) return std::nullopt;
-  const uintptr_t start = (address >> kCellBits << kCellBits) + (entry.offset_words * uintptr_t{8});
-  return Block{start, entry.size_bytes, entry.allocated_at, entry.is_freed != 0};
+  const Cell* const cell = find_cell(address);
+  return cell != nullptr ? cell->read(address) : std::nullopt;
 }
 
 // The entry may be a neighbouring block's, which another thread is changing, so `details` is read
@@ -117,15 +109,21 @@ inline std::optional<Block> BlockMap::read_large(size_t level, uintptr_t address
   const Region::LargeEntry& entry = region->large_entry(level, address);
   const uint64_t word = entry.details.load(std::memory_order_acquire);
   if (word == 0) return std::nullopt;
-  const uintptr_t start = entry.start.load(std::memory_order_acquire);
+  const uint64_t start = entry.start.load(std::memory_order_acquire);
   if (entry.details.load(kRelaxed) != word) return std::nullopt;
   const auto details = std::bit_cast<Details>(word);
-  return Block{start, details.size_bytes, static_cast<StackId>(details.allocated_at),
-               details.is_freed != 0};
+  return Block{start_in(start),
+               details.size_bytes,
+               {static_cast<StackId>(details.native),
+                static_cast<StackId>(std::bit_cast<Start>(start).script)},
+               details.is_freed != 0,
+               details.has_canary != 0};
 }
 
 // `details` of 0 erases the record.
 void BlockMap::write_large(const Block& block, uint64_t details) {
+  const Start start = {(block.start / 8) & ((uint64_t{1} << kStartBits) - 1),
+                       block.allocated_at.script & kIdMask};
   size_t level = 0;
   while (level + 1 < kSpacingBits.size() && block.size_bytes >= spacing_of(level + 1)) ++level;
   for (uintptr_t address = multiple_above(block.start, level); address < block.end();
@@ -134,8 +132,8 @@ void BlockMap::write_large(const Block& block, uint64_t details) {
     if (region == nullptr) continue;
     Region::LargeEntry& entry = region->large_entry(level, address);
     if (details != 0) {
-      entry.start.store(block.start, std::memory_order_release);
-    } else if (entry.start.load(kRelaxed) != block.start) {
+      entry.start.store(std::bit_cast<uint64_t>(start), std::memory_order_release);
+    } else if (start_in(entry.start.load(kRelaxed)) != block.start) {
       continue;  // The record was stale, and the entry is another block's by now.
     }
     entry.details.store(details, std::memory_order_release);
@@ -143,26 +141,46 @@ void BlockMap::write_large(const Block& block, uint64_t details) {
 }
 
 void BlockMap::record(const Block& block) {
-  if (!is_small(block)) {
-    constexpr uint64_t kSizeMask = (uint64_t{1} << 45) - 1;
-    const Details details = {block.size_bytes & kSizeMask, block.is_freed,
-                             block.allocated_at & kStackMask};
-    if (block.size_bytes <= kSizeMask) write_large(block, std::bit_cast<uint64_t>(details));
-  } else if (Region* const region = block.start % 8 == 0 ? make_region(block.start) : nullptr) {
-    const SmallEntry entry = {1,
-                              block.is_freed,
-                              static_cast<uint32_t>(block.start / 8) & 3,
-                              static_cast<uint32_t>(block.size_bytes) & 0x1ff,
-                              block.allocated_at & kStackMask,
-                              0};
-    region->small_entry(block.start).store(std::bit_cast<uint32_t>(entry), kRelaxed);
-  }
+  constexpr uint64_t kSizeMask = (uint64_t{1} << kSizeBits) - 1;
+  Region* const region =
+      block.start % 8 == 0 && block.size_bytes <= kSizeMask ? make_region(block.start) : nullptr;
+  if (region == nullptr) return;
+  if (!region->is_used(block.start).load(kRelaxed)) region->is_used(block.start) = true;
+  if (is_small(block)) return find_cell(block.start)->write(block);
+  const Details details = {block.size_bytes & kSizeMask, block.is_freed, block.has_canary,
+                           block.allocated_at.native & kIdMask};
+  write_large(block, std::bit_cast<uint64_t>(details));
 }
 
 void BlockMap::erase(const Block& block) {
   if (!is_small(block)) return write_large(block, 0);
-  if (Region* const region = find_region(block.start))
-    region->small_entry(block.start).store(0, kRelaxed);
+  if (Cell* const cell = find_cell(block.start)) cell->clear();
+}
+
+void BlockMap::for_each(void (*visit)(const Block&, const void*), const void* context) const {
+  const auto visit_large = [&](size_t level, uintptr_t after, uintptr_t end) {
+    const std::optional<Block> block = read_large(level, multiple_above(end - 1, level));
+    if (block && block->start > after && block->start < end) visit(*block, context);
+  };
+  for (Region* region = newest_region_; region != nullptr; region = region->older) {
+    const uintptr_t region_end = region->end;
+    for (uintptr_t first = region_end - Region::kBytes; first < region_end; first += kSmallBytes) {
+      if (!region->is_used(first).load(kRelaxed)) {
+        first += kStretchBytes - kSmallBytes;
+        continue;
+      }
+      // A large block that starts in this piece is the only one there, or the last.
+      for (size_t level = 0; level < kSpacingBits.size(); ++level) {
+        const std::optional<Block> block = read_large(level, multiple_above(first, level));
+        if (block && block->start == first) visit(*block, context);
+      }
+      for (uintptr_t cell = first; cell < first + kSmallBytes; cell += kLeastSpacingBytes) {
+        if (const std::optional<Block> block = read_small(cell)) visit(*block, context);
+      }
+      for (size_t level = 0; level < kSpacingBits.size(); ++level)
+        visit_large(level, first, first + kSmallBytes);
+    }
+  }
 }
 
 std::optional<Block> BlockMap::starting_at(uintptr_t address) const {

@@ -1,23 +1,30 @@
 // The checker's records of the program's heap blocks.
 #pragma once
 
+#include <array>
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 
+#include "tensan/base/arch/processor.h"
+#include "tensan/checker/core/canary.h"
 #include "tensan/checker/core/stack_store.h"
 
 namespace tensan::checker {
 
 struct Block {
   uintptr_t end() const { return start + size_bytes; }
+  size_t canary_bytes() const { return has_canary ? Canary::bytes_after(size_bytes) : 0; }
+  Canary canary() const { return {end(), canary_bytes()}; }
   bool operator==(const Block&) const = default;
 
   uintptr_t start;
   size_t size_bytes;
-  StackId allocated_at;
-  bool is_freed;  // It is in quarantine.
+  Origin allocated_at;
+  bool is_freed = false;  // It is in quarantine.
+  bool has_canary = false;
 };
 
 // Finds the heap block around an address, in a time that does not depend on how many there are.
@@ -45,17 +52,100 @@ class BlockMap {
   // the one that ends last.
   std::optional<Block> longest_around(uintptr_t address) const;
 
- private:
-  struct Region;
-  struct Directory;
+  // Calls `visit(block)` for each block, in order of address within each 64 MiB.
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    constexpr auto kCall = [](const Block& block, const void* context) {
+      (*static_cast<const Visit*>(context))(block);
+    };
+    for_each(kCall, &visit);
+  }
 
-  Region* find_region(uintptr_t address) const;
+  // A block below this size has one entry, for the cell in which it starts.
+  static constexpr int kSmallBits = 9;
+  static constexpr size_t kSmallBytes = size_t{1} << kSmallBits;
+
+  // The entry of a small block. malloc and free use it directly, to look it up only once.
+  class Cell {
+   public:
+    // The block that starts in this cell, which is the cell of `address`.
+    std::optional<Block> read(uintptr_t address) const {
+      const auto bits = std::bit_cast<Bits>(word_.load(std::memory_order_acquire));
+      if (!bits.is_set) return std::nullopt;
+      return Block{(address & ~(kLeastSpacingBytes - 1)) + (bits.offset_words * uintptr_t{8}),
+                   bits.size_bytes,
+                   {static_cast<StackId>(bits.native), static_cast<StackId>(bits.script)},
+                   bits.is_freed != 0,
+                   bits.has_canary != 0};
+    }
+
+    void write(const Block& block) {
+      const Bits bits = {1,
+                         block.is_freed,
+                         block.has_canary,
+                         (block.start / 8) & 3,
+                         block.size_bytes & (kSmallBytes - 1),
+                         block.allocated_at.native & kIdMask,
+                         block.allocated_at.script & kIdMask,
+                         0};
+      word_.store(std::bit_cast<uint64_t>(bits), std::memory_order_release);
+    }
+
+    void mark_freed() {
+      auto bits = std::bit_cast<Bits>(word_.load(kRelaxed));
+      bits.is_freed = 1;
+      word_.store(std::bit_cast<uint64_t>(bits), std::memory_order_release);
+    }
+
+    void clear() { word_.store(0, kRelaxed); }
+
+   private:
+    struct Bits {
+      uint64_t is_set : 1;
+      uint64_t is_freed : 1;
+      uint64_t has_canary : 1;
+      uint64_t offset_words : 2;
+      uint64_t size_bytes : kSmallBits;
+      uint64_t native : kStoreIdBits;
+      uint64_t script : kStoreIdBits;
+      uint64_t unused : 14;
+    };
+
+    std::atomic<uint64_t> word_;
+  };
+
+  // Null if no block has been recorded near the address.
+  Cell* find_cell(uintptr_t address) const {
+    Cells* const cells = find_cells(address);
+    return cells != nullptr ? &(*cells)[address / kLeastSpacingBytes % cells->size()] : nullptr;
+  }
+
+ private:
+  static constexpr int kRegionBits = 26;
+  static constexpr uint64_t kIdMask = (uint64_t{1} << kStoreIdBits) - 1;
+
+  using Cells = std::array<Cell, (size_t{1} << kRegionBits) / kLeastSpacingBytes>;
+  struct Region;  // It starts with its Cells.
+  using Directory =
+      std::array<std::atomic<Region*>, size_t{1} << (internal::arch::kAddressBits - kRegionBits)>;
+
+  Region* find_region(uintptr_t address) const {
+    Directory* const directory = directory_.load(std::memory_order_acquire);
+    if (directory == nullptr || address >> internal::arch::kAddressBits != 0) return nullptr;
+    return (*directory)[address >> kRegionBits].load(std::memory_order_acquire);
+  }
+  Cells* find_cells(uintptr_t address) const {
+    return reinterpret_cast<Cells*>(find_region(address));
+  }
+
   Region* make_region(uintptr_t address);
   std::optional<Block> read_small(uintptr_t address) const;
   std::optional<Block> read_large(size_t level, uintptr_t address) const;
   void write_large(const Block& block, uint64_t details);
+  void for_each(void (*visit)(const Block&, const void* context), const void* context) const;
 
   std::atomic<Directory*> directory_{nullptr};
+  std::atomic<Region*> newest_region_{nullptr};
 };
 
 }  // namespace tensan::checker

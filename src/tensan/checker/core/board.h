@@ -14,17 +14,14 @@
 
 #include <array>
 #include <atomic>
-#include <csignal>
 #include <cstdint>
 
 #include "tensan/checker/core/launches.h"
 #include "tensan/checker/core/mailbox.h"
+#include "tensan/checker/core/requests.h"
 #include "tensan/diag/launcher.h"
 
 namespace tensan::checker {
-
-// The signal by which the launcher asks a process for its `hang` finding.
-inline int timeout_signal() { return SIGRTMAX - 6; }
 
 // One thread's counts for the closing line. The board's last Tally is shared by all threads that
 // find the others taken.
@@ -32,6 +29,8 @@ struct alignas(64) Tally {
   std::atomic<uint64_t> calls;
   std::atomic<uint64_t> unchecked_calls;
   std::atomic<uint64_t> unknown_extents;
+  std::atomic<uint64_t> guarded_blocks;
+  std::atomic<uint64_t> unguarded_blocks;
 };
 
 // It starts as zeros. The path and the text of the suppressions follow it, each ended by a NUL.
@@ -54,6 +53,9 @@ struct Board {
   pid_t launcher_id;
   std::atomic<pid_t> program_id;
   std::atomic<pid_t> launchers_parent;
+  std::atomic<uint32_t> rounds;  // Of the launcher's loop. Its signals are handled between them.
+  Quits quits;
+  Requests requests;
 
   std::atomic<uint32_t> programs;
   std::atomic<uint32_t> errors;
@@ -61,11 +63,13 @@ struct Board {
   // Findings whose messages are held back; see Mailbox::begin_message.
   std::atomic<uint32_t> held_errors;
   std::atomic<uint32_t> held_warnings;
-  std::atomic<uint32_t> hang_reports;
+  std::atomic<uint32_t> answers;  // To requests for a hang finding or for stacks.
+  std::atomic<uint32_t> unwatched_heaps;
   std::atomic<uint32_t> tallies_taken;
   std::array<Tally, 4096> tallies;
   std::array<Routine, 4096> unchecked_routines;  // A hash set.
   Launches launches;
+  Newcomers newcomers;
   Mailbox mailbox;
 };
 

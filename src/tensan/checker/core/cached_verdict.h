@@ -35,14 +35,14 @@ class CachedVerdict {
   }
 
   // For a call with the same scalars. If it certainly passes too, returns how many of its
-  // arrays are of unknown extent; otherwise returns nothing. `measure(start, wanted_bytes)`
-  // gives a contracts::Room.
+  // arrays are of unknown extent; otherwise returns nothing.
+  // `measure(start, wanted_bytes, is_array)` gives a contracts::Room.
   template <class Measure>
   std::optional<uint64_t> try_to_pass(const SavedCall& call, const Measure& measure) const {
     uint64_t unknown_extents = 0;
     for (const Span& span : std::span(spans_).first(size_)) {
       const void* const start = call.pointer<const void>(span.place);
-      const contracts::Room room = measure(start, span.size_bytes);
+      const contracts::Room room = measure(start, span.size_bytes, span.is_array);
       const bool is_unknown = room.state == contracts::Room::State::kUnknown;
       if (is_unknown ? start == nullptr : room.bytes < span.size_bytes) return std::nullopt;
       unknown_extents += is_unknown && span.is_array ? 1 : 0;

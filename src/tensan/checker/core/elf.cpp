@@ -86,6 +86,11 @@ void* Module::find(std::string_view name) const {
   return symbol != nullptr ? internal::pointer_to<void>(map_->l_addr + symbol->st_value) : nullptr;
 }
 
+size_t Module::size_of(std::string_view name) const {
+  const Elf64_Sym* const symbol = find_symbol(name);
+  return symbol != nullptr ? symbol->st_size : 0;
+}
+
 bool Module::defines_function(std::string_view name) const {
   const Elf64_Sym* const symbol = find_symbol(name);
   return symbol != nullptr && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC;

@@ -29,11 +29,13 @@ class Module {
 
   // The path under which it was loaded. It is empty for the main program.
   const char* path() const { return map_->l_name; }
+  uintptr_t load_offset() const { return map_->l_addr; }  // Added to the addresses in its file.
   bool is_program() const { return path()[0] == '\0'; }
   bool was_loaded_before(const Module& other) const;
 
   // What it exports under this name, or null.
   void* find(std::string_view name) const;
+  size_t size_of(std::string_view name) const;
   bool defines_function(std::string_view name) const;
 
   template <class Function>
@@ -64,6 +66,7 @@ class Module {
     // may override that.
     bool is_import;
     bool is_weak;
+    bool is_for_calls;  // If so, the program cannot see the address.
   };
 
   template <class Visit>
@@ -78,7 +81,8 @@ class Module {
         if (!holds_address || symbol.st_name == 0 || relocation.r_addend != 0) continue;
         visit(Reference{tables.strings + symbol.st_name,
                         internal::pointer_to<void*>(map_->l_addr + relocation.r_offset),
-                        symbol.st_shndx == SHN_UNDEF, ELF64_ST_BIND(symbol.st_info) == STB_WEAK});
+                        symbol.st_shndx == SHN_UNDEF, ELF64_ST_BIND(symbol.st_info) == STB_WEAK,
+                        relocations.data() == tables.call_relocations.data()});
       }
     }
   }
@@ -109,5 +113,9 @@ class Module {
   const void* begin_ = nullptr;
   const void* end_ = nullptr;
 };
+
+inline bool is_c_library(const Module& module) {
+  return module.find("gnu_get_libc_version") != nullptr;
+}
 
 }  // namespace tensan::checker

@@ -12,8 +12,17 @@ std::optional<ChunkHeader> ChunkHeader::before(uintptr_t block_start) {
 
 bool matches_record(const ChunkHeader& chunk, const Block& block) {
   constexpr size_t kMostPaddingBytes = 96;
-  return chunk.size_bytes() > sizeof(ChunkHeader) && chunk.usable_bytes() >= block.size_bytes &&
-         (chunk.is_mapped() || chunk.size_bytes() - block.size_bytes < kMostPaddingBytes);
+  const size_t asked_bytes = block.size_bytes + block.canary_bytes();
+  return chunk.size_bytes() > sizeof(ChunkHeader) && chunk.usable_bytes() >= asked_bytes &&
+         (chunk.is_mapped() || chunk.size_bytes() - asked_bytes < kMostPaddingBytes);
+}
+
+// A mapped chunk may be rounded up to a huge page.
+bool is_overwritten(const ChunkHeader& chunk, const Block& block) {
+  const size_t most_spare_bytes = size_t{1} << (chunk.is_mapped() ? 31 : 12);
+  const size_t asked_bytes = block.size_bytes + block.canary_bytes();
+  return chunk.size_bytes() <= sizeof(ChunkHeader) || chunk.usable_bytes() < asked_bytes ||
+         chunk.usable_bytes() - asked_bytes > most_spare_bytes;
 }
 
 // A freed chunk's header can survive inside a larger chunk, so this checks that the neighbours'

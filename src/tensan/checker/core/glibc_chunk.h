@@ -26,6 +26,9 @@ struct ChunkHeader {
 // Whether glibc could have given this chunk for the block's size.
 bool matches_record(const ChunkHeader& chunk, const Block& block);
 
+// Whether the header is so far from what the block needs that something must have overwritten it.
+bool is_overwritten(const ChunkHeader& chunk, const Block& block);
+
 // Whether the chunk of the block at `start` is allocated, as far as its neighbours show.
 bool is_in_use(const ChunkHeader& chunk, uintptr_t start);
 

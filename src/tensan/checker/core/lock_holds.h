@@ -32,9 +32,11 @@ class LockHolds {
     }
   }
 
-  bool has(const void* lock) const {
-    return std::ranges::any_of(std::span(locks_).first(size_),
-                               [&](const auto& each) { return each == lock; });
+  bool has(const void* lock) const { return count(lock) > 0; }
+
+  size_t count(const void* lock) const {
+    return static_cast<size_t>(std::ranges::count_if(
+        std::span(locks_).first(size_), [&](const auto& each) { return each == lock; }));
   }
 
  private:

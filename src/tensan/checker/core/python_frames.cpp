@@ -3,8 +3,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
+#include <tuple>
 
 #include "tensan/base/descriptor.h"
 #include "tensan/base/sys.h"
@@ -14,7 +16,7 @@
 namespace tensan::checker {
 namespace {
 
-constexpr int kMostScriptFrames = 100;
+constexpr size_t kMostScriptFrames = 100;
 
 using FileName = internal::FixedText<512>;
 using FunctionName = internal::FixedText<128>;
@@ -54,44 +56,58 @@ void add_frame(internal::ScriptStack& stack, std::string_view line) {
 
 }  // namespace
 
-// Where each offset is in _Py_DebugOffsets, in words.
-struct PythonFrames::Layout {
-  uint64_t version;
-  size_t current_frame;
-  size_t previous_frame;
-  size_t code;
-  size_t file;
-  size_t function;
-  size_t type;
-};
+// Up to 3.12 the offsets are those of the headers. From 3.13 the interpreter lists them for
+// debuggers, in _Py_DebugOffsets, and the numbers here are places in that list.
+std::optional<PythonFrames::Layout> PythonFrames::find_layout(
+    const std::function<void*(std::string_view)>& find) {
+  const auto* const version = static_cast<const unsigned long*>(find("Py_Version"));
+  if (version == nullptr) {
+    // Py_Version came with 3.11, Py_NewRef with 3.10, and positional-only arguments with 3.8.
+    if (find("PyCode_NewWithPosOnlyArgs") == nullptr) return std::nullopt;
+    return Layout{8, 176, 24, 24, 32, find("Py_NewRef") != nullptr ? 96U : 104U, 104, 112};
+  }
+  const auto listed = [&](const std::array<size_t, 9>& places) -> std::optional<Layout> {
+    const auto* const list = static_cast<const uint64_t*>(find("_PyRuntime"));
+    if (list == nullptr) return std::nullopt;
+    return std::apply([&](auto... place) { return Layout{list[place]...}; }, places);
+  };
+  switch (*version >> 16) {
+    case 0x030b: return Layout{8, 152, 56, 48, 32, 56, 112, 120, 8, /*frame_in_c_frame=*/8};
+    case 0x030c: return Layout{8, 136, 56, 8, 0, 56, 112, 120, 8, 0, /*owner=*/70};
+    case 0x030d: return listed({21, 24, 23, 29, 30, 31, 35, 36, 45});
+    case 0x030e: return listed({24, 27, 26, 32, 33, 34, 40, 41, 51});
+    case 0x030f: return listed({24, 30, 26, 40, 41, 42, 48, 49, 59});
+    default: return std::nullopt;
+  }
+}
 
-PythonFrames::PythonFrames(const std::function<void*(std::string_view)>& find) {
+PythonFrames::PythonFrames(const std::function<void*(std::string_view)>& find)
+    : code_type_(find("PyCode_Type")) {
   const auto bind = [&]<class Function>(std::string_view name, Function*& function) {
     function = reinterpret_cast<Function*>(find(name));
     return function != nullptr;
   };
-  static constexpr std::array<Layout, 2> kLayouts = {
-      {{0x030d, 23, 29, 30, 35, 36, 45}, {0x030e, 26, 32, 33, 40, 41, 51}}};
-  if (bind("_Py_DumpTraceback", dump_) || bind("PyUnstable_DumpTraceback", dump_)) return;
-  if (!bind("PyUnicode_GetLength", length_of_) || !bind("PyUnicode_ReadChar", letter_of_)) return;
-  const auto* const version = static_cast<const unsigned long*>(find("Py_Version"));
-  // Detects 3.8 to 3.10. Py_Version came with 3.11. Positional-only arguments, which moved the
-  // fields that we read, came with 3.8.
-  has_frame_objects_ = version == nullptr && find("PyCode_NewWithPosOnlyArgs") != nullptr &&
-                       bind("PyFrame_GetLineNumber", line_of_);
-  offsets_ = static_cast<const uint64_t*>(find("_PyRuntime"));
-  code_type_ = find("PyCode_Type");
-  const bool has_all = version != nullptr && offsets_ != nullptr &&
-                       bind("PyUnstable_InterpreterFrame_GetLine", line_of_);
-  for (const Layout& layout : kLayouts) {
-    if (has_all && layout.version == *version >> 16) layout_ = &layout;
+  if (!bind("_Py_DumpTraceback", dump_)) bind("PyUnstable_DumpTraceback", dump_);
+  const bool has_lines = find("Py_Version") == nullptr
+                             ? bind("PyFrame_GetLineNumber", line_of_frame_)
+                             : bind("PyUnstable_InterpreterFrame_GetLine", line_of_frame_) ||
+                                   bind("PyCode_Addr2Line", line_of_offset_);
+  if (has_lines && code_type_ != nullptr && bind("PyUnicode_GetLength", length_of_) &&
+      bind("PyUnicode_ReadChar", letter_of_)) {
+    layout_ = find_layout(find);
   }
 }
 
 void PythonFrames::read(void* thread, internal::ScriptStack& stack) const {
-  if (dump_ != nullptr) read_dump(thread, stack);
-  if (has_frame_objects_) walk_frame_objects(thread, stack);
-  if (layout_ != nullptr) walk(thread, stack);
+  if (dump_ != nullptr) return read_dump(thread, stack);
+  walk(thread, kMostScriptFrames, [&](const Frame& frame) {
+    if (line_of(frame) == 0) return;  // The interpreter has made this code up.
+    FileName file;
+    FunctionName function;
+    write_file(file, frame);
+    write_function(function, frame);
+    stack.add({function.view(), file.view(), line_of(frame)});
+  });
 }
 
 void PythonFrames::read_dump(void* thread, internal::ScriptStack& stack) const {
@@ -104,52 +120,35 @@ void PythonFrames::read_dump(void* thread, internal::ScriptStack& stack) const {
   while (text.find('\n') != text.npos) add_frame(stack, internal::take_field(text, '\n'));
 }
 
-// Reads a pointer field and clears its low bits, where the interpreter's stack
-// references keep flags.
-void* PythonFrames::field(void* object, size_t place) const {
-  char* const pointer = *reinterpret_cast<char**>(static_cast<char*>(object) + offsets_[place]);
-  return pointer - (reinterpret_cast<uintptr_t>(pointer) % 4);
+int PythonFrames::line_of(const Frame& frame) const {
+  constexpr uintptr_t kFirstInstructionIn311 = 184;
+  if (line_of_frame_ != nullptr) return std::max(0, line_of_frame_(frame.object));
+  const auto offset =
+      static_cast<intptr_t>(frame.position) -
+      static_cast<intptr_t>(internal::address_of(frame.code) + kFirstInstructionIn311);
+  return std::max(0, line_of_offset_(frame.code, static_cast<int>(offset)));
 }
 
 void PythonFrames::write_text(internal::Writer& out, void* text) const {
   for (ssize_t i = 0; i < length_of_(text); ++i) write_utf8(out, letter_of_(text, i));
 }
 
-// Skips frames that have no code object, which occur where native code calls into Python.
-void PythonFrames::walk(void* thread, internal::ScriptStack& stack) const {
-  void* frame = field(thread, layout_->current_frame);
-  for (int count = 0; frame != nullptr && count < kMostScriptFrames;
-       ++count, frame = field(frame, layout_->previous_frame)) {
-    void* const code = field(frame, layout_->code);
-    if (code == nullptr || field(code, layout_->type) != code_type_) continue;
-    add_code(field(code, layout_->file), field(code, layout_->function), line_of_(frame), stack);
-  }
+void PythonFrames::write_file(internal::Writer& out, const Frame& frame) const {
+  write_text(out, frame.file);
 }
 
-void PythonFrames::walk_frame_objects(void* thread, internal::ScriptStack& stack) const {
-  // In words: PyThreadState's frame, PyFrameObject's f_back and f_code, and PyCodeObject's
-  // co_filename and co_name.
-  constexpr size_t kFrame = 3;
-  constexpr size_t kBack = 3;
-  constexpr size_t kCode = 4;
-  constexpr size_t kFile = 13;
-  constexpr size_t kName = 14;
-  const auto word = [](void* object, size_t place) { return static_cast<void**>(object)[place]; };
-  void* frame = word(thread, kFrame);
-  for (int count = 0; frame != nullptr && count < kMostScriptFrames;
-       ++count, frame = word(frame, kBack)) {
-    void* const code = word(frame, kCode);
-    add_code(word(code, kFile), word(code, kName), line_of_(frame), stack);
-  }
+void PythonFrames::write_function(internal::Writer& out, const Frame& frame) const {
+  if (layout_) write_text(out, field(frame.code, layout_->function));
 }
 
-void PythonFrames::add_code(void* file, void* function, int line,
-                            internal::ScriptStack& stack) const {
-  FileName file_name;
-  FunctionName function_name;
-  write_text(file_name, file);
-  write_text(function_name, function);
-  stack.add({function_name.view(), file_name.view(), line});
+void* PythonFrames::find_thread(void* first, pthread_t handle) const {
+  constexpr int kMostThreads = 100000;  // Ends the search if the list is changing.
+  void* thread = first;
+  for (int count = 0; layout_ && thread != nullptr && count < kMostThreads; ++count) {
+    if (word(thread, layout_->thread_handle) == handle) return thread;
+    thread = field(thread, layout_->next_thread);
+  }
+  return nullptr;
 }
 
 }  // namespace tensan::checker

@@ -30,7 +30,7 @@ class Quarantine {
   static constexpr size_t kHugeBytes = size_t{32} << 20;
 
   // Takes the block, whatever its size. First it calls `release(block)` for the oldest ones, until
-  // there is room.
+  // there is room. Those have only their start and size.
   template <class Release>
   void add(const Block& block, StackId freed_at, const Release& release) {
     if (block.size_bytes < kLargeBytes) {
@@ -60,7 +60,6 @@ class Quarantine {
       while (size_ == kMostBlocks || (size_ > 0 && used_bytes_ + cost > kMostBytes)) pop(release);
       Entry& entry = entries_[(first_ + size_++) % kMostBlocks];
       entry.size_bytes = block.size_bytes;
-      entry.allocated_at = block.allocated_at;
       entry.freed_at.store(freed_at, kRelaxed);
       entry.start.store(block.start, std::memory_order_release);
       used_bytes_ += cost;
@@ -85,7 +84,6 @@ class Quarantine {
     struct Entry {
       std::atomic<uintptr_t> start;  // 0 if the entry is not in use.
       size_t size_bytes;
-      StackId allocated_at;
       std::atomic<StackId> freed_at;
     };
 
@@ -96,7 +94,7 @@ class Quarantine {
     template <class Release>
     void pop(const Release& release) {
       Entry& entry = entries_[first_];
-      const Block block = {entry.start.load(kRelaxed), entry.size_bytes, entry.allocated_at, true};
+      const Block block = {entry.start.load(kRelaxed), entry.size_bytes, {}, true};
       entry.start.store(0, kRelaxed);
       first_ = (first_ + 1) % kMostBlocks;
       --size_;

@@ -32,9 +32,11 @@ constexpr long kWordBytes = sizeof(uintptr_t);
 constexpr int kSavedBits = kCallPushesReturnAddress ? 7 : 15;
 constexpr int kFrameBits = 30 - kSavedBits;
 
-uintptr_t word_below(uintptr_t address, uintptr_t words) {
-  return *pointer_to<const uintptr_t>(address - (words * sizeof(uintptr_t)));
+uintptr_t words_below(uintptr_t address, uintptr_t words) {
+  return address - (words * sizeof(uintptr_t));
 }
+
+uintptr_t word_at(uintptr_t address) { return *pointer_to<const uintptr_t>(address); }
 
 }  // namespace
 
@@ -92,23 +94,29 @@ inline QuickUnwinder::Rule QuickUnwinder::rule_for(void* return_address) {
   return rule;
 }
 
-size_t QuickUnwinder::unwind(const CallSite& site, std::span<void*> addresses) {
+uintptr_t QuickUnwinder::step(CallSite& site, uintptr_t stack_end) {
   constexpr uintptr_t kLargestFrameBytes = uintptr_t{1} << 27;
-  auto [address, stack_pointer, frame_pointer] = site;
+  const Rule rule = rule_for(site.return_address);
+  const uintptr_t top = (rule.is_based_on_frame_pointer ? site.frame_pointer : site.stack_pointer) +
+                        (uintptr_t{rule.frame_words} * sizeof(uintptr_t));
+  if (top <= site.stack_pointer || top - site.stack_pointer > kLargestFrameBytes || top > stack_end)
+    return 0;
+  const uintptr_t saved_words = rule.saved_words;
+  if (rule.saves_frame_pointer) site.frame_pointer = word_at(words_below(top, saved_words));
+  const uintptr_t slot = words_below(top, kCallPushesReturnAddress ? 1 : saved_words - 1);
+  site.return_address = without_signature(pointer_to(word_at(slot)));
+  site.stack_pointer = top;
+  return site.return_address != nullptr ? slot : 0;
+}
+
+size_t QuickUnwinder::unwind(const CallSite& site, std::span<void*> addresses,
+                             uintptr_t stack_end) {
+  if (site.return_address == nullptr || addresses.empty()) return 0;
+  CallSite frame = site;
   size_t count = 0;
-  while (address != nullptr && count < addresses.size()) {
-    addresses[count++] = address;
-    if (count == addresses.size()) break;
-    const Rule rule = rule_for(address);
-    const uintptr_t top = (rule.is_based_on_frame_pointer ? frame_pointer : stack_pointer) +
-                          (uintptr_t{rule.frame_words} * sizeof(uintptr_t));
-    if (top <= stack_pointer || top - stack_pointer > kLargestFrameBytes) break;
-    const uintptr_t saved_words = rule.saved_words;
-    if (rule.saves_frame_pointer) frame_pointer = word_below(top, saved_words);
-    address = without_signature(
-        pointer_to(word_below(top, kCallPushesReturnAddress ? 1 : saved_words - 1)));
-    stack_pointer = top;
-  }
+  do {
+    addresses[count++] = frame.return_address;
+  } while (count < addresses.size() && step(frame, stack_end) != 0);
   return count;
 }
 

@@ -15,9 +15,14 @@ namespace tensan::checker {
 // an unusual one.
 class QuickUnwinder {
  public:
-  // Stores return addresses, starting with the site's own. Returns how many. The site must be on
-  // the calling thread's stack.
-  size_t unwind(const CallSite& site, std::span<void*> addresses);
+  // Stores return addresses, starting with the site's own. Returns how many. Nothing is read at or
+  // above `stack_end`.
+  size_t unwind(const CallSite& site, std::span<void*> addresses,
+                uintptr_t stack_end = UINTPTR_MAX);
+
+  // Moves the site on to its function's caller. Returns where on the stack the new return address
+  // is, or 0 if the walk ends here.
+  uintptr_t step(CallSite& site, uintptr_t stack_end = UINTPTR_MAX);
 
   // Call it when code has been unloaded.
   void forget_rules();

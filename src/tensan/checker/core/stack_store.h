@@ -1,47 +1,52 @@
 #pragma once
 
 #include <array>
-#include <atomic>
+#include <bit>
 #include <cstdint>
 #include <span>
 
+#include "tensan/base/random.h"
+#include "tensan/checker/core/hash_store.h"
+
 namespace tensan::checker {
 
-// 0 is for no stack.
-using StackId = uint32_t;
-inline constexpr int kStackIdBits = 18;
+using StackId = StoreId;
 
-// Keeps stacks for the life of the process, each under a small number. It takes no lock, and does
-// not call malloc.
+// Where something was done: a stack of a StackStore, and one of a ScriptStore.
+struct Origin {
+  bool operator==(const Origin&) const = default;
+
+  StackId native = 0;
+  StackId script = 0;
+};
+
+inline uint64_t add_to_hash(uint64_t hash, uint64_t word) {
+  return internal::scramble(std::rotl(hash, 23) ^ word);
+}
+
+// Keeps native stacks. It takes no lock, and does not call malloc.
 class StackStore {
  public:
   static constexpr size_t kMostFrames = 16;
-  static constexpr size_t kCapacity = (size_t{1} << kStackIdBits) - 1;
+  static constexpr size_t kCapacity = HashStore<int>::kCapacity;
 
-  // Equal stacks get one ID, unless two threads are the first to add them at the same time. The
-  // result is 0 if the store is full, or there is no memory.
+  // The last quarter of the store takes only stacks that are cut to this length. Those are few, so
+  // a program with very many different stacks still gets its innermost frames kept.
+  static constexpr size_t kFramesWhenCrowded = 4;
+
+  // The result is 0 if the store is full, or there is no memory.
   StackId keep(std::span<void* const> frames);
 
   std::span<void* const> frames(StackId id) const;
 
+  size_t size() const { return stacks_.size(); }
+
  private:
-  struct Entry {
-    uint64_t hash;
-    StackId next;  // In its hash chain.
-    uint32_t size;
-    std::array<void*, kMostFrames> frames;
+  struct Frames {
+    std::array<void*, kMostFrames> addresses;  // Any unused ones are null.
   };
 
-  // Entries are mapped a page at a time, since most programs need few.
-  static constexpr size_t kEntriesInPage = 2048;
-  using Page = std::array<Entry, kEntriesInPage>;
-
-  Entry& entry(StackId id) const;
-  StackId add(std::atomic<StackId>& chain, uint64_t hash, std::span<void* const> frames);
-
-  std::array<std::atomic<Page*>, (kCapacity + 1) / kEntriesInPage> pages_ = {};
-  std::array<std::atomic<StackId>, size_t{1} << 14> chains_ = {};
-  std::atomic<StackId> count_{0};
+  HashStore<Frames> stacks_;
 };
 
 }  // namespace tensan::checker

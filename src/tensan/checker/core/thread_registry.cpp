@@ -39,6 +39,13 @@ void ThreadRegistry::lose_all_but(const ThreadRecord* survivor, const CapturedSt
   live_count_ = survivor != nullptr ? 1 : 0;
 }
 
+ThreadRecord* ThreadRegistry::find_live(pid_t id) const {
+  for (ThreadRecord* record = first(); record != nullptr; record = record->next) {
+    if (record->id == id && record->is_live()) return record;
+  }
+  return nullptr;
+}
+
 const ThreadRecord* ThreadRegistry::find_lost(pid_t id) const {
   const ThreadRecord* found = nullptr;
   for (const ThreadRecord* record = first(); record != nullptr && id != 0; record = record->next) {

@@ -6,8 +6,11 @@
 #include "tensan/checker/interpose/calls/modules.h"
 #include "tensan/checker/interpose/fork/fork.h"
 #include "tensan/checker/interpose/heap/allocator.h"
+#include "tensan/checker/interpose/heap/guard.h"
 #include "tensan/checker/interpose/runtime/session.h"
-#include "tensan/checker/interpose/signals.h"
+#include "tensan/checker/interpose/signals/answers.h"
+#include "tensan/checker/interpose/signals/faults.h"
+#include "tensan/checker/interpose/waits/held_locks.h"
 
 namespace tensan::checker {
 namespace {
@@ -17,13 +20,18 @@ namespace {
   start_session();
   const OwnWork own_work;
   if (argc > 1) join_as_script(argv[1]);
+  start_heap_checks();
+  start_watching_locks();
   prepare_loaded_modules();
   follow_forks();
   follow_sanitizer_heap();
   notice_module(
       Module(reinterpret_cast<void*>(getauxval(AT_ENTRY))));  // NOLINT(performance-no-int-to-ptr)
-  if (checks.crashes) report_fatal_signals();
-  if (board() != nullptr && board()->timeout_s > 0) answer_timeouts();
+  const bool guards = checks.heap == HeapMode::kGuard && !has_sanitizer_heap();
+  if (checks.crashes || guards) intercept_fatal_signals();
+  if (guards) start_guarding();
+  if (board() != nullptr) answer_launcher();
+  announce_process();
 }
 
 }  // namespace

@@ -50,6 +50,26 @@ std::string describe_calls(const Board& board) {
           : "; no call was intercepted: the program made none, or has BLAS statically linked");
 }
 
+std::string describe_heap(const Board& board, HeapMode mode) {
+  if (mode == HeapMode::kOff) return "; the heap was not checked";
+  std::string text;
+  if (mode == HeapMode::kGuard) {
+    uint64_t guarded = 0;
+    uint64_t unguarded = 0;
+    for (const Tally& tally : board.tallies) {
+      guarded += tally.guarded_blocks;
+      unguarded += tally.unguarded_blocks;
+    }
+    text = fmt::format("; {} guarded, {} not guarded", counted(guarded, "heap block"), unguarded);
+  }
+  if (board.unwatched_heaps > 0) {
+    text +=
+        fmt::format("; the heap of {} was not fully checked, since it has another way to allocate",
+                    counted(board.unwatched_heaps, "program"));
+  }
+  return text;
+}
+
 std::string describe_unchecked(const Board& board) {
   const std::vector<std::string> names = board.launches.names();
   if (names.empty()) return "";
@@ -62,12 +82,14 @@ std::string describe_unchecked(const Board& board) {
 
 }  // namespace
 
-std::string closing_line(const Board& board, bool checks_blas, bool has_survivors) {
+std::string closing_line(const Board& board, const Options& chosen, bool has_survivors) {
   std::string line = counted(board.errors, "error") + ", " + counted(board.warnings, "warning");
   if (board.programs == 0) {
     line += "; nothing was intercepted";
   } else {
-    line += checks_blas ? "; " + describe_calls(board) : "; BLAS and LAPACK calls were not checked";
+    line += chosen.check_blas ? "; " + describe_calls(board)
+                              : "; BLAS and LAPACK calls were not checked";
+    line += describe_heap(board, chosen.heap);
   }
   line += describe_unchecked(board);
   if (const uint32_t aborts = board.held_errors + board.held_warnings; aborts > 0)

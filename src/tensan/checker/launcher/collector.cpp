@@ -62,9 +62,24 @@ void Collector::take(const Mailbox::Piece& piece) {
 }
 
 void Collector::publish(const Message& message) {
-  message.channel == internal::Channel::kJson
-      ? write_json(message.text)
-      : void(internal::write_all(STDERR_FILENO, message.text));
+  constexpr double kSecondsToGatherRepeats = 2;
+  if (message.channel == internal::Channel::kJson) return write_json(message.text);
+  if (!repeats_.add(message.text)) {
+    internal::write_all(STDERR_FILENO, message.text);
+  } else if (!repeats_due_) {
+    repeats_due_.emplace(kSecondsToGatherRepeats);
+  }
+}
+
+void Collector::show_repeats() {
+  if (std::exchange(repeats_due_, std::nullopt))
+    internal::write_all(STDERR_FILENO, repeats_.take_lines());
+}
+
+void Collector::forget_repeats() {
+  relay(0);
+  show_repeats();
+  repeats_ = {};
 }
 
 void Collector::release_held_reports() {
@@ -94,6 +109,8 @@ void Collector::relay(int wait_ms, int other_fd) {
   if (requests[0].revents != 0) file_.answer_requests();
   board().mailbox.deliver([&](const Mailbox::Piece& piece) { take(piece); });
   show_unfinished(/*only_overdue=*/true);
+  if (repeats_due_ && repeats_due_->passed()) show_repeats();
+  ++board().rounds;
 }
 
 // A process does not hold the board between exec and the start of the new program, so wait for
@@ -132,13 +149,14 @@ void Collector::report(internal::FindingKind kind, std::string_view message,
   ++board().errors;
 }
 
-bool Collector::finish(bool checks_blas) {
+bool Collector::finish(const Options& chosen) {
   file_.stop_listening();
   relay(0);
   show_unfinished(/*only_overdue=*/false);
+  show_repeats();
   const bool has_errors = board().errors > 0;
   internal::write_all(STDERR_FILENO,
-                      "tensan: " + closing_line(board(), checks_blas, file_.is_in_use()) + "\n");
+                      "tensan: " + closing_line(board(), chosen, file_.is_in_use()) + "\n");
   if (json_error_ != 0)
     internal::fail("cannot write to {}: {}", internal::quote(json_path_),
                    internal::errno_text(json_error_));

@@ -11,6 +11,8 @@
 #include "tensan/checker/core/board.h"
 #include "tensan/checker/launcher/board_file.h"
 #include "tensan/checker/launcher/files.h"
+#include "tensan/checker/launcher/repeats.h"
+#include "tensan/diag/options.h"
 #include "tensan/findings/kinds.h"
 
 namespace tensan::checker {
@@ -42,9 +44,12 @@ class Collector {
   // may be why.
   void release_held_reports();
 
+  // From now on, a report is printed in full even if it repeats an earlier one.
+  void forget_repeats();
+
   // Prints the closing line, and returns whether there was an error finding. Throws Error if some
   // JSON could not be written.
-  bool finish(bool checks_blas);
+  bool finish(const Options& chosen);
 
  private:
   struct Message {
@@ -55,6 +60,7 @@ class Collector {
 
   void take(const Mailbox::Piece& piece);
   void show_unfinished(bool only_overdue);
+  void show_repeats();
   void publish(const Message& message);
   void write_json(std::string_view text);
 
@@ -64,6 +70,8 @@ class Collector {
   BoardFile file_;
   std::map<uint32_t, Message> unfinished_;
   std::vector<Message> held_;
+  Repeats repeats_;
+  std::optional<internal::Deadline> repeats_due_;
 };
 
 }  // namespace tensan::checker

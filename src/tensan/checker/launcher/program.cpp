@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "tensan/base/sys.h"
+#include "tensan/base/system/process_tree.h"
 #include "tensan/base/text/text.h"
 #include "tensan/checker/launcher/run.h"
 #include "tensan/diag/crash/fatal_signals.h"
@@ -29,6 +30,7 @@ sigset_t blocked_at_start;
 
 constinit std::atomic<pid_t> program_id{0};
 constinit std::atomic<int> news_writer{-1};
+constinit std::atomic<Quits*> noted_quits{nullptr};
 
 constinit std::array<struct sigaction, NSIG> earlier_actions = {};
 
@@ -49,10 +51,17 @@ void send_on(pid_t receiver, int signal, const siginfo_t& info) {
                            : internal::sys::kill(receiver, signal);
 }
 
+bool is_in_run(pid_t process) {
+  while (process > 1 && process != getpid()) process = internal::parent_of(process);
+  return process == getpid();
+}
+
 void pass_on(int signal, siginfo_t* info, void* /*context*/) {
   const int saved_errno = errno;
   const pid_t program = program_id;
   const pid_t sender = info->si_code <= 0 ? info->si_pid : -1;
+  if (Quits* const noted = noted_quits; signal == SIGQUIT && noted != nullptr && !is_in_run(sender))
+    noted->add(std::max(sender, 0));
   if (signal == SIGCHLD && sender == -1) {
     internal::sys::write(news_writer, "", 1);
   } else if (is_own_fault(signal, *info)) {
@@ -127,10 +136,11 @@ void remember_signals() {
 }
 
 Program::Program(const std::vector<std::string>& command, const internal::Environment& environment,
-                 std::atomic<pid_t>& shared_id)
+                 Board& board)
     : news_(O_NONBLOCK) {
   if (!news_) internal::fail("cannot make a pipe: {}", internal::errno_text(errno));
   news_writer = news_.writer.get();
+  noted_quits = &board.quits;
 
   // Block signals until the handlers that forward them are in place.
   sigset_t signals;
@@ -138,7 +148,7 @@ Program::Program(const std::vector<std::string>& command, const internal::Enviro
   sigprocmask(SIG_SETMASK, &signals, nullptr);
   const Timers timers = take_timers();
   const auto prepare = [&] {
-    shared_id = getpid();
+    board.program_id = getpid();
     restore_inheritance(timers);
     return 0;
   };
@@ -159,7 +169,10 @@ Program::Program(const std::vector<std::string>& command, const internal::Enviro
     internal::fail("cannot run {}: {}", internal::quote(command[0]), internal::errno_text(code));
 }
 
-Program::~Program() { news_writer = -1; }
+Program::~Program() {
+  news_writer = -1;
+  noted_quits = nullptr;
+}
 
 std::optional<int> Program::status() {
   for (char news = 0; internal::sys::read(news_.reader.get(), &news, 1) > 0;) {

@@ -3,12 +3,12 @@
 
 #include <sys/types.h>
 
-#include <atomic>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "tensan/base/system/process.h"
+#include "tensan/checker/core/board.h"
 #include "tensan/checker/launcher/files.h"
 #include "tensan/checker/launcher/witness.h"
 
@@ -17,9 +17,10 @@ namespace tensan::checker {
 class Program {
  public:
   // Starts the program, or throws Error. From then on, signals for this process are forwarded to
-  // it. `shared_id`, which is in shared memory, is set to the program's ID before exec.
+  // it, and a SIGQUIT from outside the run is noted on the board. The program's ID is put there
+  // before exec.
   Program(const std::vector<std::string>& command, const internal::Environment& environment,
-          std::atomic<pid_t>& shared_id);
+          Board& board);
 
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
+#include <utility>
 
 #include "tensan/base/sys.h"
 #include "tensan/base/system/clock.h"
@@ -14,9 +15,10 @@
 #include "tensan/base/system/find_object.h"
 #include "tensan/base/system/process_tree.h"
 #include "tensan/base/text/text.h"
+#include "tensan/checker/launcher/asking.h"
 #include "tensan/checker/launcher/collector.h"
 #include "tensan/checker/launcher/program.h"
-#include "tensan/checker/launcher/timeout.h"
+#include "tensan/checker/launcher/sleep_watch.h"
 #include "tensan/diag/crash/fatal_signals.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/options_internal.h"
@@ -34,6 +36,7 @@ Options options_for_program(const RunArguments& arguments) {
       throw Error(internal::unknown_name("group", group, kCheckGroups));
     chosen = parse_options("check_" + group + "=0", chosen);
   }
+  if (arguments.heap) chosen = parse_options("heap=" + *arguments.heap, chosen);
   const bool names_a_stream = chosen.log_path == "stdout" || chosen.log_path == "stderr";
   for (std::string* path : {&chosen.suppressions, &chosen.log_path}) {
     if (!path->empty() && (path != &chosen.log_path || !names_a_stream))
@@ -52,7 +55,11 @@ Options options_for_program(const RunArguments& arguments) {
 // Returns the program's status, or nothing if it had to be ended.
 std::optional<int> wait_for(Program& program, Collector& collector, double timeout_s) {
   const internal::Deadline deadline(timeout_s);
-  while (!program.status()) {
+  SleepWatch sleep_watch(collector.board());
+  for (uint32_t quits = 0; !program.status();) {
+    if (const uint32_t now = collector.board().quits.count(); std::exchange(quits, now) != now)
+      show_all_stacks(collector);
+    sleep_watch.look();
     if (timeout_s > 0 && deadline.passed()) {
       end_hung_processes(collector);
       return std::nullopt;
@@ -100,7 +107,7 @@ int run_program(const RunArguments& arguments, const fs::path& library) {
   collector.board().launches.add(arguments.command[0], arguments.command[0]);
   if (arguments.timeout_s > 0) internal::adopt_orphans();
   const std::optional<int> status = [&] {
-    Program program(arguments.command, environment, collector.board().program_id);
+    Program program(arguments.command, environment, collector.board());
     collector.begin();
     return wait_for(program, collector, arguments.timeout_s);
   }();
@@ -108,7 +115,7 @@ int run_program(const RunArguments& arguments, const fs::path& library) {
   if (chosen.check_crashes) report_unexplained_crash(collector, arguments.command[0], signal);
   if (status && signal == 0) collector.await_descendants();
   if (status != 0) collector.release_held_reports();
-  if (collector.finish(chosen.check_blas) || !status) return chosen.exitcode;
+  if (collector.finish(chosen) || !status) return chosen.exitcode;
   if (signal != 0) die_as_program_did(signal);
   if (collector.board().programs == 0 && WEXITSTATUS(*status) == 0)
     internal::fail("nothing was checked, so this run is not a pass");

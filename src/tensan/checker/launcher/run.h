@@ -11,14 +11,15 @@
 namespace tensan::checker {
 
 // Each has an option, check_<group>.
-inline constexpr std::array<std::string_view, 5> kCheckGroups = {"blas", "fork", "openmp", "env",
-                                                                 "crashes"};
+inline constexpr std::array<std::string_view, 6> kCheckGroups = {"blas", "fork",    "openmp",
+                                                                 "env",  "crashes", "hangs"};
 
 struct RunArguments {
   std::vector<std::string> command;
   std::optional<std::string> json_path;
   double timeout_s = 0;  // 0 is for none.
   std::vector<std::string> skip;
+  std::optional<std::string> heap = {};
 };
 
 // Records the signal mask and the ignored signals, for the program to inherit. Call it before

@@ -11,6 +11,7 @@
 #include "tensan/base/sanitizers/tsan.h"
 #include "tensan/base/sys.h"
 #include "tensan/base/system/clock.h"
+#include "tensan/diag/crash/last_words.h"
 #include "tensan/diag/crash/tsan_entry.h"
 
 namespace tensan::internal {
@@ -76,9 +77,9 @@ void take_over(int signal, When when) {
     action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
     // The first call lets TSan's wrapper give the right answer to later queries. The second
     // installs the handler without that wrapper, inside which TSan's own handler would be
-    // reported for allocating.
+    // reported for allocating. The checker's wrapper must stay, since it resolves faults itself.
     sigaction(signal, &action, nullptr);
-    __sigaction(signal, &action, nullptr);
+    if (has_sanitizer()) __sigaction(signal, &action, nullptr);
   }
   slots_lock.release();
 }

@@ -70,6 +70,10 @@ void pass_signal_on(Crash& crash) {
   call_earlier_handler(*crash.event);
 }
 
+void report_earlier_faults(Crash& /*crash*/) {
+  if (embedding.report_earlier_faults != nullptr) embedding.report_earlier_faults();
+}
+
 struct Step {
   const char* activity;
   void (*run)(Crash&);
@@ -83,6 +87,7 @@ void step(Crash& crash) {
 
 constexpr std::array kSteps = {
     Step{"waiting for another report", [](Crash& crash) { crash.lock.emplace(); }},
+    Step{"looking for an earlier fault", report_earlier_faults, 3},
     Step{"reading the cause", step<&CrashReport::read_cause>},
     Step{"writing the report", step<&CrashReport::print_cause>},
     Step{"unwinding the stack", step<&CrashReport::unwind>},

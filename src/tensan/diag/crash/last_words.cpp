@@ -46,7 +46,7 @@ void print_task() {
   const Log log;
   LogWriter out(&log);
   out.print("=={}==tensan: the report above comes from a task\n", getpid());
-  with_symbols({&view, 1}, [&](const Symbols& symbols) { write_stack(out, view, symbols); });
+  with_symbols({&view, 1}, [&](const Symbols& symbols) { write_stacks(out, {&view, 1}, symbols); });
 }
 
 TENSAN_UNINSTRUMENTED void after_sanitizer_report() {

@@ -87,8 +87,11 @@ class Census {
 
   std::span<const StackView> views() {
     views_.clear();
-    for (const Group& group : groups())
-      views_.add(group.stack.view(group.label.view()), group.script.frames());
+    for (const Group& group : groups()) {
+      StackView view = group.stack.view(group.label.view());
+      view.trim_runtime = embedding.launcher != nullptr;  // It lists many processes.
+      views_.add(view, group.script.frames());
+    }
     return views_.all();
   }
 
@@ -114,15 +117,24 @@ class Census {
       // Give each thread a quarter of the remaining time, so that one that cannot answer (stuck in
       // the kernel, say) leaves time for the others.
       const Deadline own_deadline(deadline.milliseconds_left() / 4e3);
-      interrupter.run_on(thread, own_deadline) ? add(thread, *answer) : void(++missing_);
+      interrupter.run_on(thread, own_deadline) ? add(thread, *answer) : add_from_outside(thread);
     }
   }
 
+  void add_from_outside(pid_t thread) {
+    Answer found;
+    const bool is_read = embedding.read_sleeping_thread != nullptr &&
+                         embedding.read_sleeping_thread(thread, found.stack, found.script);
+    is_read ? add(thread, found) : void(++missing_);
+  }
+
   void add(pid_t thread, const Answer& given) {
-    const bool is_unique = !given.task.view().empty() || !given.script.frames().empty();
+    const bool is_unique = !given.task.view().empty();
+    const auto place = [](const FrameView& frame) { return std::pair(frame.file, frame.line); };
     const auto alike = std::ranges::find_if(groups(), [&](const Group& group) {
       return !is_unique && !group.is_unique &&
-             std::ranges::equal(group.stack.frames(), given.stack.frames());
+             std::ranges::equal(group.stack.frames(), given.stack.frames()) &&
+             std::ranges::equal(group.script.frames(), given.script.frames(), {}, place, place);
     });
     if (alike != groups().end()) {
       ++alike->others;
@@ -149,14 +161,14 @@ struct Listing {
   Addr2lineSymbols symbols;
 };
 
-void print_listing(Listing& listing, void* caller) {
-  listing.census.take(caller);
+void print_listing(Listing& listing, void* caller, const ucontext_t* context = nullptr) {
+  listing.census.take(caller, context);
   listing.symbols.load(listing.census.views(), report_settings().search_path);
   const ReportLock lock;
   const Log log;
   LogWriter out(&log);
   out.print("=={}==tensan: the stack of every thread\n", getpid());
-  for (const StackView& stack : listing.census.views()) write_stack(out, stack, listing.symbols);
+  write_stacks(out, listing.census.views(), listing.symbols);
   if (const int missing = listing.census.missing(); missing > 0) {
     out.print("note: {} more could not be read\n", missing);
   }
@@ -199,6 +211,10 @@ void with_listing(const Use& use) {
 
 void list_threads(void* own_caller) noexcept {
   with_listing([&](Listing& listing) { print_listing(listing, own_caller); });
+}
+
+void list_threads(const ucontext_t& context) noexcept {
+  with_listing([&](Listing& listing) { print_listing(listing, nullptr, &context); });
 }
 
 void print_with_all_stacks(const FindingView& finding, const ucontext_t& context) noexcept {

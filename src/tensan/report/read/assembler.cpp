@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "tensan/base/text/text.h"
+#include "tensan/findings/text.h"
 #include "tensan/report/finding.h"
 #include "tensan/report/operators.h"
 #include "tensan/report/read/frame_line.h"
@@ -226,6 +227,8 @@ void Assembler::add_to_report(Line line) {
     add_stack();
   } else if (is_ours && text.starts_with("hint: ")) {
     finding_.hint = clipped(after(text, ": "));
+  } else if (is_ours && text.starts_with(internal::kLeadLabel) && !finding_.message.empty()) {
+    return;  // It repeats one of the frames.
   } else if (is_ours && finding_.message.empty()) {
     add_to_message(text);
   } else if (is_label(text, finding_)) {

@@ -36,7 +36,8 @@ class HeapInspector : public contracts::Inspector {
  protected:
   contracts::Room measure(const contracts::Call& call, size_t argument,
                           int64_t wanted_bytes) override {
-    const contracts::Room room = measure_room(call.address(argument), wanted_bytes);
+    const contracts::Room room =
+        measure_room(call.address(argument), wanted_bytes, call.argument(argument).is_array());
     if (room.state == contracts::Room::State::kUnknown && call.argument(argument).is_array())
       ++unknown_extents_;
     return room;

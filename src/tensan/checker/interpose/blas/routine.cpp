@@ -37,10 +37,10 @@ CachedVerdict* cached_verdict_for(const void* return_address) {
   return all != nullptr ? &(*all)[hash >> (64 - kBits)] : nullptr;
 }
 
-contracts::Room measure_small_block_first(const void* start, int64_t wanted_bytes) {
+contracts::Room measure_small_block_first(const void* start, int64_t wanted_bytes, bool is_array) {
   const int64_t bytes = heap_blocks.small_block_bytes(address_of(start));
   return bytes >= wanted_bytes ? contracts::Room{contracts::Room::State::kLive, bytes}
-                               : measure_room(start, wanted_bytes);
+                               : measure_room(start, wanted_bytes, is_array);
 }
 
 // Whether the call has enough work to be multithreaded. A submatrix of a large matrix, or a thin

@@ -10,6 +10,7 @@
 #include "tensan/checker/interpose/calls/modules.h"
 #include "tensan/checker/interpose/calls/resolve.h"
 #include "tensan/checker/interpose/fork/openmp.h"
+#include "tensan/checker/interpose/heap/direct_calls.h"
 #include "tensan/checker/interpose/heap/stale_records.h"
 #include "tensan/checker/interpose/runtime/loader.h"
 #include "tensan/checker/interpose/runtime/session.h"
@@ -51,6 +52,15 @@ std::optional<void*> find_for_program(void* handle, const char* name, const Modu
   return pin(*stub, target);
 }
 
+// Gives our own function if the look-up would find one of glibc's allocator.
+std::optional<void*> find_allocator_function(void* handle, const char* name) {
+  if (handle == RTLD_DEFAULT || !is_redirected(name)) return std::nullopt;
+  const OwnWork own_work;
+  void* const target = real_dlsym()(handle, name);
+  void* const ours = redirected(name, target);
+  return ours != target ? std::optional(ours) : std::nullopt;
+}
+
 // Handles dlsym. Where possible it returns the real dlsym for the trampoline to jump to, because
 // dlsym's answer depends on its return address.
 [[gnu::noinline]] void* look_up(SavedCall& call) {
@@ -58,9 +68,10 @@ std::optional<void*> find_for_program(void* handle, const char* name, const Modu
   const char* const name = call.pointer<const char>(1);
   auto* const unchanged = reinterpret_cast<void*>(real_dlsym());
   if (OwnWork::is_under_way()) return unchanged;
-  note_lookup(handle, name, call.return_address);
+  std::optional<void*> found = find_allocator_function(handle, name);
+  if (!found) note_lookup(handle, name, call.return_address);
   if (!has_session()) return unchanged;
-  const std::optional<void*> found = find_for_program(handle, name, Module(call.return_address));
+  if (!found) found = find_for_program(handle, name, Module(call.return_address));
   if (!found) return unchanged;
   // Make a look-up that fails or succeeds as ours did, to leave dlerror as the program expects.
   real_dlsym()(*found == nullptr ? RTLD_NEXT : RTLD_DEFAULT, *found == nullptr ? name : "malloc");

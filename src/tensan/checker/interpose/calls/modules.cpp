@@ -13,6 +13,7 @@
 #include "tensan/checker/interpose/calls/loading.h"
 #include "tensan/checker/interpose/heap/allocator.h"
 #include "tensan/checker/interpose/heap/stale_records.h"
+#include "tensan/checker/interpose/heap/variables.h"
 #include "tensan/checker/interpose/runtime/loader.h"
 #include "tensan/checker/interpose/runtime/python.h"
 #include "tensan/checker/interpose/runtime/session.h"
@@ -42,6 +43,7 @@ void forget_modules() {
   }
   forget_bindings();
   forget_prepared_modules();
+  forget_globals();
   quick_unwinder.forget_rules();
 }
 
@@ -67,7 +69,7 @@ void look_at_new_modules() {
       if (module == Module::own()) return;
       Seen& place = place_of(module);
       if (is_new(module)) {
-        look_for_python(module);
+        if (look_for_python(module)) announce_process();
         place.is_blas = is_blas_library(module);
         place.is_pinned = place.is_caught = false;
         place.begin = module.begin();

@@ -7,6 +7,7 @@
 #include <array>
 #include <utility>
 
+#include "tensan/checker/interpose/fork/biographies.h"
 #include "tensan/checker/interpose/fork/openmp.h"
 #include "tensan/checker/interpose/runtime/loader.h"
 #include "tensan/checker/interpose/runtime/per_thread.h"
@@ -37,9 +38,15 @@ const CapturedStack* record_origin(const CallSite& site) {
   return state->origin;
 }
 
+void before_fork() {
+  note_calls_before_fork();
+  stop_module_walks();
+}
+
 void in_child() {
   resume_module_walks(/*in_child=*/true);
-  tally = {};
+  continue_session_in_child();
+  handlers_set_since_fork = 0;
   if (own_thread_record == nullptr) return lose_other_threads(nullptr);
   const CapturedStack* const origin = fork_under_way();
   const bool loses_threads = has_other_threads();
@@ -48,6 +55,7 @@ void in_child() {
   std::shift_right(survivors_ids.begin(), survivors_ids.end(), 1);
   survivors_ids[0] = own_thread_record->id;
   note_abandoned_pools(origin);
+  note_stacks_after_fork();
   lose_other_threads(origin);
 }
 
@@ -68,7 +76,7 @@ void follow_forks() {
   constinit static std::atomic<bool> follows{false};
   if (follows.load(std::memory_order_relaxed) || follows.exchange(true)) return;
   TENSAN_NEXT(__register_atfork)(
-      stop_module_walks, [] { resume_module_walks(/*in_child=*/false); }, in_child, nullptr);
+      before_fork, [] { resume_module_walks(/*in_child=*/false); }, in_child, nullptr);
 }
 
 bool is_in_fork() { return under_way != nullptr; }
@@ -90,7 +98,7 @@ TENSAN_EXPORT pid_t fork() noexcept { return around_fork(TENSAN_CALL_SITE(), TEN
 TENSAN_EXPORT pid_t _Fork() noexcept {
   using namespace tensan::checker;
   return around_fork(TENSAN_CALL_SITE(), [] {
-    stop_module_walks();
+    before_fork();
     const pid_t child = TENSAN_NEXT(_Fork)();
     child == 0 ? in_child() : resume_module_walks(/*in_child=*/false);
     return child;

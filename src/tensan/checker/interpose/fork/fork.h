@@ -30,6 +30,9 @@ struct Inheritance {
 };
 inline constinit Inheritance inheritance;
 
+// The signals for which this process has itself installed a handler. Bit N - 1 is signal N.
+inline constinit std::atomic<uint64_t> handlers_set_since_fork{0};
+
 // Whether the thread that survived the fork had this ID in an ancestor process.
 bool was_survivors_id(pid_t thread);
 

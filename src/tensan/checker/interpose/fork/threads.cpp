@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <threads.h>
 
+#include "tensan/checker/interpose/fork/biographies.h"
 #include "tensan/checker/interpose/fork/openmp.h"
 #include "tensan/checker/interpose/runtime/per_thread.h"
 #include "tensan/checker/interpose/runtime/sanitizers.h"
@@ -13,12 +14,12 @@
 namespace tensan::checker {
 namespace {
 
-struct Start {
+struct ThreadStart {
   void* main;
   void* argument;
   internal::ThreadStack stack;
 };
-using Starts = PerThread<Start, Part::kStart>;
+using Starts = PerThread<ThreadStart, Part::kStart>;
 
 // Works out the new thread's stack size in the creating thread. Asking the C library from the new
 // thread would allocate, and so reserve a 64 MiB heap for a thread that may never need one.
@@ -47,7 +48,7 @@ template <class Result>
 Result run_thread(void* argument) {
   auto& record = *static_cast<ThreadRecord*>(argument);
   adopt_thread_record(record);
-  const Start& start = Starts::of(record);
+  const ThreadStart& start = Starts::of(record);
   if (checks.crashes && !has_sanitizer_heap()) prepare_for_overflow(start.stack);
   return reinterpret_cast<Result (*)(void*)>(start.main)(start.argument);
 }
@@ -56,9 +57,10 @@ Result run_thread(void* argument) {
 template <class Result, class Create>
 int start_thread(const CallSite& site, const pthread_attr_t* attributes, Result (*main)(void*),
                  void* argument, const Create& create) {
-  make_own_thread_record();
+  if (ThreadRecord* const own = make_own_thread_record()) Biographies::of(*own);
   ThreadRecord& record = reserve_thread_record();
   Starts::of(record) = {reinterpret_cast<void*>(main), argument, planned_stack(attributes)};
+  Biographies::of(record) = {keep_origin(site), std::nullopt, {}};
   note_new_thread(record, site);
   const int status = create(run_thread<Result>, &record);
   if (status != 0) all_threads.release(record);

@@ -2,68 +2,192 @@
 
 #include <malloc.h>
 
+#include <bit>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
 
-#include "tensan/checker/core/arena.h"
-#include "tensan/checker/core/elf.h"
+#include "tensan/checker/interpose/heap/double_free.h"
+#include "tensan/checker/interpose/heap/guard.h"
+#include "tensan/checker/interpose/heap/origins.h"
+#include "tensan/checker/interpose/heap/overruns.h"
 #include "tensan/checker/interpose/heap/quarantine.h"
-#include "tensan/checker/interpose/runtime/sanitizers.h"
-#include "tensan/checker/interpose/runtime/session.h"
-#include "tensan/checker/interpose/runtime/stacks.h"
+#include "tensan/checker/interpose/heap/reentry.h"
+#include "tensan/checker/interpose/heap/stale_records.h"
+#include "tensan/checker/interpose/runtime/safe_report.h"
 
 namespace tensan::checker {
 namespace {
 
+// An alignment that is not valid, and so is left to the allocator to refuse or to round.
+constexpr size_t kOddAlignment = SIZE_MAX;
+constexpr size_t kLargestPaddedBytes = size_t{1} << 43;
+
 constinit std::atomic<bool> tracks_fully{false};
 
-// Guards against re-entry: another allocator may build one of these functions from the others, or
-// call back into libc.
-constinit thread_local bool is_in_allocator = false;
+bool is_full() { return tracks_fully.load(kRelaxed); }
 
-bool is_full() { return tracks_fully.load(std::memory_order_relaxed); }
 std::optional<Block> record_of(void* pointer) {
   return pointer != nullptr && records_blocks() ? heap_blocks.starting_at(address_of(pointer))
                                                 : std::nullopt;
 }
 
-// Without full tracking, keeps two frames: just enough to reach the caller of operator new.
-StackId stack_from(const CallSite& site) {
-  return keep_stack(site, is_full() ? StackStore::kMostFrames : 2);
+// Where only BLAS calls are checked, and none can come yet, a short stack is enough.
+Origin origin_of(const CallSite& site, size_t size_bytes) {
+  if (has_sanitizer_heap())
+    return {keep_stack_slowly(site, is_full() ? StackStore::kMostFrames : kLeastFrames)};
+  return checks.heap != HeapMode::kOff || is_full() ? origin_for_block(site, size_bytes)
+                                                    : Origin{keep_stack(site, kLeastFrames)};
+}
+
+// The quick path of malloc.
+[[gnu::always_inline]] inline void* take_recycled(const CallSite& site, size_t size_bytes,
+                                                  size_t alignment) {
+  Recycler* const recycler = Recyclers::own_if_used();
+  if (size_bytes >= BlockMap::kSmallBytes || alignment > Recycler::kMostAlignment ||
+      recycler == nullptr || allocator_entered_at != 0) {
+    return nullptr;
+  }
+  const InAllocator inside(site);
+  const uintptr_t start = recycler->take(size_bytes, alignment);
+  if (start == 0) return nullptr;
+  Canary(start + size_bytes, Canary::kLeastBytes).write();
+  heap_blocks.find_cell(start)->write({start, size_bytes, origin_for_block(site, size_bytes),
+                                       /*is_freed=*/false, /*has_canary=*/true});
+  return pointer_to(start);
+}
+
+// The quick path of free. Returns false if the block needs the slow one.
+[[gnu::always_inline]] inline bool recycle(const CallSite& site, uintptr_t start) {
+  constexpr size_t kMostSpareBytes = 48;
+  constexpr size_t kChunkFlags = 7;
+  Recycler* const recycler = Recyclers::own_if_used();
+  BlockMap::Cell* const cell = heap_blocks.find_cell(start);
+  if (recycler == nullptr || cell == nullptr || allocator_entered_at != 0) return false;
+  const std::optional<Block> block = cell->read(start);
+  if (!block || block->start != start || block->is_freed || !block->has_canary) return false;
+  // The chunk must be big enough even if the record is stale.
+  const size_t chunk_bytes = pointer_to<const size_t>(start)[-1] & ~kChunkFlags;
+  if (chunk_bytes - Recycler::chunk_bytes(block->size_bytes) > kMostSpareBytes ||
+      !Canary(block->end(), Canary::kLeastBytes).is_intact()) {
+    return false;
+  }
+  const InAllocator inside(site);
+  cell->mark_freed();
+  const uintptr_t oldest = recycler->add(start, block->size_bytes, site.return_address);
+  if (oldest != 0) release_recycled(oldest);
+  return true;
+}
+
+// `next(size_bytes)` calls the real allocator.
+template <class Allocate>
+void* allocate_unguarded(size_t size_bytes, Origin origin, const Allocate& next) {
+  const bool is_padded = alters_blocks.load(kRelaxed) && size_bytes < kLargestPaddedBytes;
+  void* start = is_padded ? next(size_bytes + Canary::bytes_after(size_bytes)) : nullptr;
+  const bool has_canary = start != nullptr;
+  if (start == nullptr) start = next(size_bytes);
+  if (start == nullptr && empty_quarantine()) start = next(size_bytes);
+  if (start == nullptr) return nullptr;
+  const Block block = {address_of(start), size_bytes, origin, /*is_freed=*/false, has_canary};
+  block.canary().write();
+  heap_blocks.record(block);
+  return start;
 }
 
 template <class Allocate>
-void* allocate(const CallSite& site, size_t size_bytes, const Allocate& next) {
-  if (!records_blocks() || is_in_allocator) return next();
-  is_in_allocator = true;
-  void* block = next();
-  if (block == nullptr && empty_quarantine()) block = next();
-  if (block != nullptr)
-    heap_blocks.record({address_of(block), size_bytes, stack_from(site), false});
-  is_in_allocator = false;
-  return block;
+void* allocate_inside(const CallSite& site, size_t size_bytes, size_t alignment,
+                      const Allocate& next) {
+  if (!records_blocks()) return next(size_bytes);
+  const Origin origin = origin_of(site, size_bytes);
+  if (checks.heap == HeapMode::kGuard && alignment != kOddAlignment) {
+    if (void* const block = allocate_guarded(size_bytes, alignment, origin)) return block;
+  }
+  return allocate_unguarded(size_bytes, origin, next);
+}
+
+template <class Allocate>
+[[gnu::noinline]] void* allocate_slowly(CallSite site, size_t size_bytes, size_t alignment,
+                                        Allocate next) {
+  if (has_sanitizer_heap() || is_nested(site)) return next(size_bytes);
+  const InAllocator inside(site);
+  return allocate_inside(site, size_bytes, alignment, next);
+}
+
+// `alignment` is 0 for malloc's own.
+template <class Allocate>
+[[gnu::always_inline]] inline void* allocate(const CallSite& site, size_t size_bytes,
+                                             size_t alignment, const Allocate& next) {
+  if (void* const block = take_recycled(site, size_bytes, alignment)) [[likely]]
+    return block;
+  return allocate_slowly(site, size_bytes, alignment, next);
+}
+
+size_t checked_alignment(size_t alignment) {
+  return std::has_single_bit(alignment) ? alignment : kOddAlignment;
+}
+
+void* next_malloc(size_t size_bytes) { return TENSAN_NEXT(malloc)(size_bytes); }
+
+// `pass_on` gives the block to the allocator.
+template <class PassOn>
+void free_again(const CallSite& site, const Block& block, const PassOn& pass_on) {
+  const DoubleFree fault = {block, {where_freed(block.start)}, site};
+  empty_quarantine();
+  double_free_under_way = knows_usable_sizes() || !records_may_be_stale() ? &fault : nullptr;
+  pass_on();
+  if (std::exchange(double_free_under_way, nullptr) != nullptr && report_double_free(fault))
+    halt_if_asked();
 }
 
 // Whether the block was shrunk without our seeing it, so that its record covers too much.
-bool has_shrunk(const Block& block, void* pointer) {
-  return knows_usable_sizes() && TENSAN_NEXT(malloc_usable_size)(pointer) < block.size_bytes;
+bool has_shrunk(const Block& block) {
+  return knows_usable_sizes() &&
+         TENSAN_NEXT(malloc_usable_size)(pointer_to(block.start)) < block.size_bytes;
 }
 
-// A double free is passed on to the allocator, so that it complains as it would have without us.
-void deallocate(const CallSite& site, void* pointer) {
-  const std::optional<Block> block = record_of(pointer);
-  if (!block) return TENSAN_NEXT(free)(pointer);
-  const bool is_nested = std::exchange(is_in_allocator, true);
-  if (is_full() && !is_nested && !block->is_freed && !has_shrunk(*block, pointer)) {
-    quarantine(*block, stack_from(site));
-  } else {
-    if (block->is_freed && !is_nested) empty_quarantine();
-    if (!block->is_freed) heap_blocks.erase(*block);
-    TENSAN_NEXT(free)(pointer);
+// Frees a live block that has been checked.
+void dispose(const CallSite& site, const Block& block) {
+  if (guarded_heap.contains(block.start)) return free_guarded(block, site);
+  if (is_full() && checks.heap != HeapMode::kOff && !has_shrunk(block))
+    return quarantine(block, keep_stack(site));
+  heap_blocks.erase(block);
+  TENSAN_NEXT(free)(pointer_to(block.start));
+}
+
+// Only the record is kept right: the thread's own state may be half changed.
+void free_nested(void* pointer) {
+  if (guarded_heap.contains(address_of(pointer))) return;
+  if (const std::optional<Block> block = record_of(pointer); block && !block->is_freed)
+    heap_blocks.erase(*block);
+  TENSAN_NEXT(free)(pointer);
+}
+
+[[gnu::noinline]] void deallocate_slowly(CallSite site, void* pointer) {
+  if (pointer == nullptr || has_sanitizer_heap()) return TENSAN_NEXT(free)(pointer);
+  if (is_nested(site)) return free_nested(pointer);
+  const uintptr_t start = address_of(pointer);
+  if (Recyclers::own_if_used() == nullptr && checks.heap == HeapMode::kCanary &&
+      alters_blocks.load(kRelaxed) && calls_glibc_directly()) {
+    {
+      const InAllocator inside(site);
+      Recyclers::own();
+    }
+    if (recycle(site, start)) return;
   }
-  is_in_allocator = is_nested;
+  const InAllocator inside(site);
+  const bool is_guarded = guarded_heap.contains(start);
+  const std::optional<Block> block =
+      is_guarded ? owned_guarded_block(start, site) : record_of(pointer);
+  if (!block) return is_guarded ? void() : TENSAN_NEXT(free)(pointer);
+  if (block->is_freed) return free_again(site, *block, [&] { TENSAN_NEXT(free)(pointer); });
+  if (block->has_canary && !check_block(*block, Occasion::kFree, site))
+    return heap_blocks.erase(*block);
+  dispose(site, *block);
+}
+
+[[gnu::always_inline]] inline void deallocate(const CallSite& site, void* pointer) {
+  if (!recycle(site, address_of(pointer))) deallocate_slowly(site, pointer);
 }
 
 // Whether realloc should move the block itself, which puts the old one in quarantine. The limits
@@ -75,47 +199,133 @@ bool is_worth_moving(size_t old_bytes, size_t new_bytes) {
   return old_bytes <= kSmallBytes || new_bytes >= old_bytes + (old_bytes / 16);
 }
 
-void* reallocate(const CallSite& site, void* pointer, size_t size_bytes) {
-  const std::optional<Block> old = record_of(pointer);
-  if (old && !old->is_freed && is_full() && !is_in_allocator && knows_usable_sizes()) {
+// A large guarded block that changes only a little moves to the real allocator, for the same
+// reason.
+void* move_guarded(const CallSite& site, const Block& old, size_t size_bytes) {
+  constexpr size_t kAlwaysGuardedBytes = size_t{256} << 10;
+  const size_t kept_bytes = std::min(old.size_bytes, size_bytes);
+  const size_t change_bytes = std::max(old.size_bytes, size_bytes) - kept_bytes;
+  const bool stays_guarded = kept_bytes <= kAlwaysGuardedBytes || change_bytes >= kept_bytes / 16;
+  if (!stays_guarded) count_unguarded_block();
+  void* const moved =
+      stays_guarded ? allocate_inside(site, size_bytes, 0, next_malloc)
+                    : allocate_unguarded(size_bytes, origin_of(site, size_bytes), next_malloc);
+  if (moved == nullptr) return nullptr;
+  std::memcpy(moved, pointer_to(old.start), kept_bytes);
+  free_guarded(old, site);
+  return moved;
+}
+
+// Copies a block into a new one. The old one is not freed.
+void* copy_block(const CallSite& site, void* pointer, size_t old_bytes, size_t new_bytes) {
+  void* const copy = allocate_inside(site, new_bytes, 0, next_malloc);
+  return copy != nullptr ? std::memcpy(copy, pointer, std::min(old_bytes, new_bytes)) : nullptr;
+}
+
+void* resize(const CallSite& site, void* pointer, const std::optional<Block>& old,
+             size_t size_bytes) {
+  if (old && (is_full() || checks.heap == HeapMode::kGuard) && checks.heap != HeapMode::kOff &&
+      knows_usable_sizes() && is_worth_moving(old->size_bytes, size_bytes)) {
     // The record may be stale, so only the allocator can say how much there is to copy.
     const size_t usable_bytes = TENSAN_NEXT(malloc_usable_size)(pointer);
-    if (usable_bytes >= old->size_bytes && is_worth_moving(usable_bytes, size_bytes)) {
-      void* const moved =
-          allocate(site, size_bytes, [&] { return TENSAN_NEXT(malloc)(size_bytes); });
-      if (moved != nullptr) {
-        std::memcpy(moved, pointer, usable_bytes);
-        deallocate(site, pointer);
-        return moved;
-      }
-      // There may still be room to grow it in place.
+    void* const moved = usable_bytes >= old->size_bytes
+                            ? copy_block(site, pointer, usable_bytes, size_bytes)
+                            : nullptr;
+    if (moved != nullptr) {
+      dispose(site, *old);
+      return moved;
     }
+    // There may still be room to grow it in place.
   }
-  if (old && old->is_freed && !is_in_allocator) empty_quarantine();
-  if (old && !old->is_freed) heap_blocks.erase(*old);
-  if (size_bytes == 0 && pointer != nullptr) return TENSAN_NEXT(realloc)(pointer, 0);
+  if (old) heap_blocks.erase(*old);
+  count_unguarded_block();
   void* const block =
-      allocate(site, size_bytes, [&] { return TENSAN_NEXT(realloc)(pointer, size_bytes); });
-  if (block == nullptr && old && !old->is_freed) heap_blocks.record(*old);
+      allocate_unguarded(size_bytes, origin_of(site, size_bytes),
+                         [&](size_t bytes) { return TENSAN_NEXT(realloc)(pointer, bytes); });
+  if (block == nullptr && old) heap_blocks.record(*old);
   return block;
+}
+
+void* reallocate_nested(void* pointer, size_t size_bytes) {
+  if (const auto guarded = guarded_heap.nearest(address_of(pointer))) {
+    void* const copy = next_malloc(size_bytes);
+    const size_t kept_bytes = std::min(guarded->block.size_bytes, size_bytes);
+    return copy != nullptr ? std::memcpy(copy, pointer, kept_bytes) : nullptr;
+  }
+  if (const std::optional<Block> old = record_of(pointer); old && !old->is_freed)
+    heap_blocks.erase(*old);
+  return TENSAN_NEXT(realloc)(pointer, size_bytes);
+}
+
+void* reallocate(const CallSite& site, void* pointer, size_t size_bytes) {
+  const auto next = [&](size_t bytes) { return TENSAN_NEXT(realloc)(pointer, bytes); };
+  if (pointer == nullptr) return allocate(site, size_bytes, 0, next);
+  if (has_sanitizer_heap() || is_nested(site)) return reallocate_nested(pointer, size_bytes);
+  const InAllocator inside(site);
+  if (!records_blocks()) return next(size_bytes);
+
+  if (guarded_heap.contains(address_of(pointer))) {
+    const std::optional<Block> old = owned_guarded_block(address_of(pointer), site);
+    if (!old) return allocate_inside(site, size_bytes, 0, next_malloc);
+    check_block(*old, Occasion::kRealloc, site);
+    if (size_bytes > 0) return move_guarded(site, *old, size_bytes);
+    free_guarded(*old, site);
+    return nullptr;
+  }
+
+  const std::optional<Block> old = record_of(pointer);
+  if (old && old->is_freed) {
+    void* block = nullptr;
+    free_again(site, *old, [&] { block = next(size_bytes); });
+    return block;
+  }
+  if (old && old->has_canary && !check_block(*old, Occasion::kRealloc, site)) {
+    heap_blocks.erase(*old);
+    return copy_block(site, pointer, old->size_bytes, size_bytes);
+  }
+  if (size_bytes > 0) return resize(site, pointer, old, size_bytes);
+  if (old) heap_blocks.erase(*old);
+  return next(0);
+}
+
+// A program that asks for the usable size may use all of it. So a block with a canary has no more
+// than was asked for, and the record of any other grows to match.
+size_t usable_size(void* pointer) {
+  if (const auto guarded = guarded_heap.nearest(address_of(pointer)))
+    return guarded->block.size_bytes;
+  const size_t usable_bytes = TENSAN_NEXT(malloc_usable_size)(pointer);
+  const std::optional<Block> block = record_of(pointer);
+  if (!block || block->is_freed) return usable_bytes;
+  if (block->has_canary && is_record_current(*block, usable_bytes)) return block->size_bytes;
+  heap_blocks.erase(*block);
+  heap_blocks.record({block->start, usable_bytes, block->allocated_at});
+  return usable_bytes;
 }
 
 }  // namespace
 
+void start_heap_checks() {
+  constinit static std::atomic<bool> has_started{false};
+  if (has_started.exchange(true)) return;
+  start_session();
+  const bool has_own_malloc = Module(_r_debug.r_map->l_ld).find("malloc") != nullptr;
+  if (!has_asan() && (has_sanitizer_heap() || has_own_malloc)) note_unwatched_heap();
+  alters_blocks = checks.heap != HeapMode::kOff && !has_sanitizer_heap();
+}
+
 void* allocate_block(const CallSite& site, size_t size_bytes, size_t alignment) {
-  return allocate(site, size_bytes, [&] {
-    return alignment == 0 ? TENSAN_NEXT(malloc)(size_bytes)
-                          : TENSAN_NEXT(memalign)(alignment, size_bytes);
+  return allocate(site, size_bytes, alignment, [&](size_t bytes) {
+    return alignment == 0 ? next_malloc(bytes) : TENSAN_NEXT(memalign)(alignment, bytes);
   });
 }
 
 bool free_if_recorded(const CallSite& site, void* block) {
-  if (!record_of(block)) return false;
+  if (!guarded_heap.contains(address_of(block)) && !record_of(block)) return false;
   deallocate(site, block);
   return true;
 }
 
-void track_heap_fully() { tracks_fully.store(true, std::memory_order_relaxed); }
+void track_heap_fully() { tracks_fully.store(true, kRelaxed); }
 
 void follow_sanitizer_heap() {
   if (!checks.blas || !has_sanitizer_heap() || has_asan() ||
@@ -123,7 +333,8 @@ void follow_sanitizer_heap() {
     return;
   __sanitizer_install_malloc_and_free_hooks(
       [](const volatile void* start, size_t size_bytes) {
-        heap_blocks.record({address_of(start), size_bytes, stack_from(TENSAN_CALL_SITE()), false});
+        heap_blocks.record(
+            {address_of(start), size_bytes, origin_of(TENSAN_CALL_SITE(), size_bytes)});
       },
       [](const volatile void* start) {
         if (const std::optional<Block> block = heap_blocks.starting_at(address_of(start)))
@@ -131,66 +342,60 @@ void follow_sanitizer_heap() {
       });
 }
 
-bool records_blocks() { return checks.blas && !has_sanitizer_heap(); }
-
-Module allocator_module() { return Module(reinterpret_cast<void*>(TENSAN_NEXT(free))); }
-
-[[gnu::noinline]] bool uses_glibc_heap() {
-  return !has_sanitizer_heap() && is_c_library(allocator_module());
-}
-
-bool knows_usable_sizes() {
-  constinit static std::atomic<int> answer{-1};
-  if (answer.load(std::memory_order_relaxed) < 0) [[unlikely]] {
-    const auto* const function = reinterpret_cast<const void*>(TENSAN_NEXT(malloc_usable_size));
-    answer = allocator_module().contains(function) ? 1 : 0;
-  }
-  return answer.load(std::memory_order_relaxed) == 1;
-}
-
 }  // namespace tensan::checker
 
-using tensan::checker::allocate;
+using namespace tensan::checker;
 
 TENSAN_EXPORT void* malloc(size_t size) noexcept {
-  return allocate(TENSAN_CALL_SITE(), size, [&] { return TENSAN_NEXT(malloc)(size); });
+  return allocate(TENSAN_CALL_SITE(), size, 0, [](size_t bytes) { return next_malloc(bytes); });
 }
 
 TENSAN_EXPORT void* calloc(size_t count, size_t size) noexcept {
-  return allocate(TENSAN_CALL_SITE(), count * size,
-                  [&] { return TENSAN_NEXT(calloc)(count, size); });
+  size_t total = 0;
+  if (__builtin_mul_overflow(count, size, &total)) return TENSAN_NEXT(calloc)(count, size);
+  if (void* const block = take_recycled(TENSAN_CALL_SITE(), total, 0))
+    return std::memset(block, 0, total);
+  return allocate_slowly(TENSAN_CALL_SITE(), total, 0, [=](size_t bytes) {
+    return bytes == total ? TENSAN_NEXT(calloc)(count, size) : TENSAN_NEXT(calloc)(1, bytes);
+  });
 }
 
 TENSAN_EXPORT void* aligned_alloc(size_t alignment, size_t size) noexcept {
-  return allocate(TENSAN_CALL_SITE(), size,
-                  [&] { return TENSAN_NEXT(aligned_alloc)(alignment, size); });
+  return allocate(TENSAN_CALL_SITE(), size, checked_alignment(alignment),
+                  [=](size_t bytes) { return TENSAN_NEXT(aligned_alloc)(alignment, bytes); });
 }
 
 TENSAN_EXPORT void* memalign(size_t alignment, size_t size) noexcept {
-  return allocate(TENSAN_CALL_SITE(), size, [&] { return TENSAN_NEXT(memalign)(alignment, size); });
+  return allocate(TENSAN_CALL_SITE(), size, checked_alignment(alignment),
+                  [=](size_t bytes) { return TENSAN_NEXT(memalign)(alignment, bytes); });
 }
 
 TENSAN_EXPORT void* valloc(size_t size) noexcept {
-  return allocate(TENSAN_CALL_SITE(), size, [&] { return TENSAN_NEXT(valloc)(size); });
+  return allocate_slowly(TENSAN_CALL_SITE(), size, tensan::internal::page_bytes(),
+                         [](size_t bytes) { return TENSAN_NEXT(valloc)(bytes); });
 }
 
 TENSAN_EXPORT int posix_memalign(void** block, size_t alignment, size_t size) noexcept {
   int status = 0;
-  allocate(TENSAN_CALL_SITE(), size, [&] {
-    status = TENSAN_NEXT(posix_memalign)(block, alignment, size);
-    return status == 0 ? *block : nullptr;
-  });
+  void* const start =
+      allocate(TENSAN_CALL_SITE(), size,
+               alignment < sizeof(void*) ? kOddAlignment : checked_alignment(alignment),
+               [alignment, &status](size_t bytes) {
+                 void* given = nullptr;
+                 status = TENSAN_NEXT(posix_memalign)(&given, alignment, bytes);
+                 return given;
+               });
+  if (status == 0) *block = start;
   return status;
 }
 
 TENSAN_EXPORT void* realloc(void* block, size_t size) noexcept {
-  return tensan::checker::reallocate(TENSAN_CALL_SITE(), block, size);
+  return reallocate(TENSAN_CALL_SITE(), block, size);
 }
 
 // glibc's reallocarray calls realloc, which may be the program's own, so it is simply forwarded.
 // Another allocator's does not, so we reallocate for it.
 TENSAN_EXPORT void* reallocarray(void* block, size_t count, size_t size) noexcept {
-  using namespace tensan::checker;
   size_t total = 0;
   if (__builtin_mul_overflow(count, size, &total) ||
       is_c_library(Module(reinterpret_cast<void*>(TENSAN_NEXT(reallocarray))))) {
@@ -199,18 +404,6 @@ TENSAN_EXPORT void* reallocarray(void* block, size_t count, size_t size) noexcep
   return reallocate(TENSAN_CALL_SITE(), block, total);
 }
 
-TENSAN_EXPORT void free(void* block) noexcept {
-  tensan::checker::deallocate(TENSAN_CALL_SITE(), block);
-}
+TENSAN_EXPORT void free(void* block) noexcept { deallocate(TENSAN_CALL_SITE(), block); }
 
-// A program that asks for the usable size may use all of it, so the record grows to match.
-TENSAN_EXPORT size_t malloc_usable_size(void* start) noexcept {
-  using namespace tensan::checker;
-  const size_t usable_bytes = TENSAN_NEXT(malloc_usable_size)(start);
-  if (std::optional<Block> block = record_of(start); block && !block->is_freed) {
-    heap_blocks.erase(*block);
-    block->size_bytes = usable_bytes;
-    heap_blocks.record(*block);
-  }
-  return usable_bytes;
-}
+TENSAN_EXPORT size_t malloc_usable_size(void* block) noexcept { return usable_size(block); }

@@ -6,10 +6,13 @@
 #include <array>
 
 #include "tensan/base/memory.h"
+#include "tensan/base/text/text.h"
 #include "tensan/checker/core/elf.h"
-#include "tensan/checker/interpose/heap/allocator.h"
+#include "tensan/checker/interpose/heap/guard.h"
 #include "tensan/checker/interpose/heap/quarantine.h"
+#include "tensan/checker/interpose/heap/real_allocator.h"
 #include "tensan/checker/interpose/heap/stale_records.h"
+#include "tensan/checker/interpose/heap/variables.h"
 #include "tensan/checker/interpose/runtime/sanitizers.h"
 #include "tensan/checker/interpose/runtime/stacks.h"
 
@@ -73,6 +76,11 @@ bool is_known_to_asan(const void* address) {
 // With glibc's heap, an address just past a block also counts as that block's: what follows a block
 // is always padding or a header, and never another block.
 std::optional<Block> block_at(const void* address) {
+  if (const auto guarded = guarded_heap.nearest(address_of(address))) {
+    const Block& block = guarded->block;
+    const bool holds = address_of(address) >= block.start && address_of(address) <= block.end();
+    return holds ? std::optional(block) : std::nullopt;
+  }
   constinit static std::atomic<int> has_gaps{-1};
   if (has_gaps.load(std::memory_order_relaxed) < 0) has_gaps = uses_glibc_heap() ? 1 : 0;
   return heap_blocks.around(reinterpret_cast<uintptr_t>(address),
@@ -84,6 +92,22 @@ std::string place_in(const void* address, uintptr_t start, size_t size_bytes,
   const auto offset = static_cast<int64_t>(reinterpret_cast<uintptr_t>(address) - start);
   if (offset == 0) return fmt::format("\n  it is {} of {} bytes", what, size_bytes);
   return fmt::format("\n  it starts at byte {} of {} of {} bytes", offset, what, size_bytes);
+}
+
+Room measure_variable(uintptr_t address) {
+  std::optional<size_t> bytes = bytes_left_in_frame(address);
+  if (const auto global = bytes ? std::nullopt : global_around(address))
+    bytes = global->start + global->size_bytes - address;
+  return bytes ? Room{Room::State::kLive, static_cast<int64_t>(*bytes)} : Room{};
+}
+
+void describe_variable(const void* address, internal::Finding& finding) {
+  if (const auto global = global_around(address_of(address))) {
+    finding.message += place_in(address, global->start, global->size_bytes,
+                                "the global variable " + internal::quote(global->name));
+  } else if (address != nullptr) {
+    finding.message += "\n  it is on the stack, and that many bytes reach the end of its frame";
+  }
 }
 
 void describe_with_asan(const void* address, internal::Finding& finding) {
@@ -111,12 +135,14 @@ void describe_with_asan(const void* address, internal::Finding& finding) {
 
 }  // namespace
 
-[[gnu::noinline]] Room measure_room(const void* address, int64_t wanted_bytes) {
+[[gnu::noinline]] Room measure_room(const void* address, int64_t wanted_bytes, bool is_array) {
   if (has_asan()) return measure_with_asan(address, wanted_bytes);
   const std::optional<Block> block = block_at(address);
-  if (!block) return {};
+  if (!block) return is_array ? measure_variable(address_of(address)) : Room{};
   const auto bytes =
       static_cast<int64_t>(block->start + block->size_bytes - reinterpret_cast<uintptr_t>(address));
+  if (guarded_heap.contains(block->start))
+    return block->is_freed ? Room{Room::State::kFreed, 0} : Room{Room::State::kLive, bytes};
   // Trust a freed record if the allocator confirmed its size on the way into quarantine, or if no
   // record can be stale.
   if (block->is_freed)
@@ -130,15 +156,17 @@ void describe_with_asan(const void* address, internal::Finding& finding) {
 void describe_memory(const void* address, internal::Finding& finding) {
   if (has_asan()) return describe_with_asan(address, finding);
   const std::optional<Block> block = block_at(address);
-  if (!block) return;
+  if (!block) return describe_variable(address, finding);
   if (reinterpret_cast<uintptr_t>(address) != block->start) {
     finding.message += place_in(address, block->start, block->size_bytes, "a heap block");
   }
-  if (block->is_freed)
-    finding.stacks.push_back(
-        program_stack("freed here", kept_stacks.frames(where_freed(block->start))));
-  finding.stacks.push_back(
-      program_stack("allocated here", kept_stacks.frames(block->allocated_at)));
+  if (block->is_freed) {
+    const auto guarded = guarded_heap.nearest(block->start);
+    append(finding.stacks,
+           program_stacks("freed here",
+                          guarded ? guarded->freed_at : Origin{where_freed(block->start)}));
+  }
+  append(finding.stacks, program_stacks("allocated here", block->allocated_at));
 }
 
 }  // namespace tensan::checker

@@ -7,8 +7,9 @@
 
 #include "tensan/base/sys.h"
 #include "tensan/checker/core/quarantine.h"
-#include "tensan/checker/interpose/heap/allocator.h"
-#include "tensan/checker/interpose/runtime/per_thread.h"
+#include "tensan/checker/interpose/heap/real_allocator.h"
+#include "tensan/checker/interpose/runtime/interpose.h"
+#include "tensan/checker/interpose/runtime/stacks.h"
 
 namespace tensan::checker {
 namespace {
@@ -30,6 +31,8 @@ void drop_pages(const Block& block) {
 
 }  // namespace
 
+[[gnu::noinline]] void release_recycled(uintptr_t start) { release({start, 0, {}}); }
+
 void quarantine(Block block, StackId freed_at) {
   Quarantine* const own = Quarantines::own();
   if (own == nullptr) return release(block);
@@ -42,13 +45,18 @@ void quarantine(Block block, StackId freed_at) {
 bool empty_quarantine() {
   Quarantine* const own =
       own_thread_record != nullptr ? Quarantines::find(*own_thread_record) : nullptr;
-  return own != nullptr && own->clear(release);
+  Recycler* const recycler = Recyclers::own_if_used();
+  const bool had_small = recycler != nullptr && recycler->clear(release_recycled);
+  return (own != nullptr && own->clear(release)) || had_small;
 }
 
 StackId where_freed(uintptr_t start) {
   for (const ThreadRecord* record = all_threads.first(); record != nullptr; record = record->next) {
     const Quarantine* const each = Quarantines::find(*record);
     if (const StackId id = each != nullptr ? each->where_freed(start) : 0; id != 0) return id;
+    const Recycler* const small = Recyclers::find(*record);
+    if (void* const caller = small != nullptr ? small->where_freed(start) : nullptr)
+      return kept_stacks.keep({&caller, 1});
   }
   return 0;
 }

@@ -1,14 +1,21 @@
-// Each thread's Quarantine, joined to the record of blocks and to the real allocator.
+// Each thread's freed blocks, joined to the record of blocks and to the real allocator.
 #pragma once
 
-#include "tensan/checker/core/block_map.h"
+#include "tensan/checker/core/recycler.h"
+#include "tensan/checker/interpose/runtime/per_thread.h"
 
 namespace tensan::checker {
+
+// A thread has one only once it has freed a block that suits it.
+using Recyclers = PerThread<Recycler, Part::kRecycler>;
+
+// Really frees a block that has left a Recycler.
+void release_recycled(uintptr_t start);
 
 // Puts a block that the program has just freed in quarantine, and really frees older ones.
 void quarantine(Block block, StackId freed_at);
 
-// Frees the blocks in this thread's quarantine. Returns whether there were any.
+// Frees the blocks in this thread's quarantine and recycler. Returns whether there were any.
 bool empty_quarantine();
 
 // Where the block was freed, or 0 if it has left quarantine.

@@ -9,8 +9,9 @@
 #include <string_view>
 
 #include "tensan/checker/core/glibc_chunk.h"
-#include "tensan/checker/interpose/heap/allocator.h"
 #include "tensan/checker/interpose/heap/operators.h"
+#include "tensan/checker/interpose/heap/real_allocator.h"
+#include "tensan/checker/interpose/runtime/interpose.h"
 #include "tensan/checker/interpose/runtime/loader.h"
 
 namespace tensan::checker {
@@ -55,6 +56,11 @@ bool is_way_around(const Module& user, std::string_view import_name, const void*
   return can_change_blocks(definer, import_name);
 }
 
+void stop_altering_blocks() {
+  alters_blocks = false;
+  note_unwatched_heap();
+}
+
 bool has_way_around(const Module& user) {
   if (user == Module::own() || user == allocator_module()) return false;
   bool found = false;
@@ -66,6 +72,18 @@ bool has_way_around(const Module& user) {
 }
 
 }  // namespace
+
+void stop_altering_if_bypassed(const Module& user) {
+  if (!alters_blocks || uses_glibc_heap() || user == allocator_module()) return;
+  // A slot may not be bound yet, so this goes by the names.
+  user.for_each_import([&](std::string_view name, void** /*slot*/) {
+    const bool is_suspect = name.starts_with("_Zd")
+                                ? user.is_program() && user.find("_Znwm") != nullptr
+                                : has_suspect_part(name) && Module::own().find(name) == nullptr &&
+                                      can_change_blocks(allocator_module(), name);
+    if (is_suspect && allocator_module().find(name) != nullptr) stop_altering_blocks();
+  });
+}
 
 void note_lookup(void* handle, const char* name, const void* caller) {
   if (!records_blocks() || !has_suspect_part(name)) return;
@@ -79,6 +97,7 @@ void note_lookup(void* handle, const char* name, const void* caller) {
   if (std::ranges::count(kGlibcFunctions, name) > 0 ||
       (allocator_module().find(name) != nullptr && can_change_blocks(allocator_module(), name))) {
     has_seen_way_around = true;
+    if (!uses_glibc_heap()) stop_altering_blocks();
   }
 }
 
@@ -89,6 +108,12 @@ bool records_may_be_stale() {
     if (has_way_around(module)) has_seen_way_around = true;
   });
   return has_seen_way_around;
+}
+
+// Looking through the modules is slow, so it is done only if the canary has changed.
+bool is_record_current(const Block& block, size_t usable_bytes) {
+  if (knows_usable_sizes() && usable_bytes < block.size_bytes + block.canary_bytes()) return false;
+  return (block.canary().is_intact() && !has_seen_way_around) || !records_may_be_stale();
 }
 
 bool is_overrun_proven(const Block& block, uintptr_t start, uint64_t size_bytes) {

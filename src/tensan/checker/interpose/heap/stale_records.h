@@ -6,8 +6,16 @@
 #include <cstdint>
 
 #include "tensan/checker/core/block_map.h"
+#include "tensan/checker/core/elf.h"
 
 namespace tensan::checker {
+
+// Call it for each new module. See alters_blocks.
+void stop_altering_if_bypassed(const Module& user);
+
+// For a block with a canary, whose usable size the allocator has given: whether it is still the
+// block that was recorded.
+bool is_record_current(const Block& block, size_t usable_bytes);
 
 // Call it for every dlsym.
 void note_lookup(void* handle, const char* name, const void* caller);

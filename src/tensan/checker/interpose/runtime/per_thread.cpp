@@ -5,6 +5,9 @@
 
 #include <climits>
 
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::visibility("default")]] void* __libc_stack_end;
+
 namespace tensan::checker {
 namespace {
 
@@ -19,6 +22,7 @@ void on_thread_exit(void* record) {
   if (++round < PTHREAD_DESTRUCTOR_ITERATIONS) return void(pthread_setspecific(exit_key(), record));
   is_ending = true;
   own_thread_record = nullptr;
+  for (void*& part : own_parts) static_cast<void* volatile&>(part) = nullptr;  // Not by memset.
   all_threads.release(*static_cast<ThreadRecord*>(record));
 }
 
@@ -43,6 +47,7 @@ ThreadRecord& reserve_thread_record() {
 }
 
 void adopt_thread_record(ThreadRecord& record) {
+  record.handle = pthread_self();
   record.id = gettid();
   own_thread_record = &record;
   pthread_setspecific(exit_key(), &record);
@@ -51,6 +56,11 @@ void adopt_thread_record(ThreadRecord& record) {
 ThreadRecord* make_own_thread_record() {
   if (own_thread_record == nullptr && !is_ending) adopt_thread_record(reserve_thread_record());
   return own_thread_record;
+}
+
+// glibc keeps a thread's descriptor above its stack, except for the main thread's.
+uintptr_t end_of_stack(uintptr_t stack_pointer, pthread_t thread) {
+  return thread > stack_pointer ? thread : address_of(__libc_stack_end);
 }
 
 bool has_other_threads() {

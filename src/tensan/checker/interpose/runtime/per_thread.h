@@ -1,6 +1,7 @@
 // State that a thread keeps for a check, and that other threads may look at.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 
@@ -11,6 +12,11 @@ namespace tensan::checker {
 
 enum class Part : uint8_t {
   kQuarantine,
+  kRecycler,
+  kStackCache,
+  kLockSites,
+  kWait,
+  kBiography,
   kBlas,
   kCachedVerdicts,
   kEnvironment,
@@ -33,6 +39,12 @@ void adopt_thread_record(ThreadRecord& record);
 // Null until this thread has one, and once it has begun to end.
 inline constinit thread_local ThreadRecord* own_thread_record = nullptr;
 ThreadRecord* make_own_thread_record();
+
+// Copies of this thread's parts, which save a load on the hottest paths.
+inline constinit thread_local std::array<void*, static_cast<size_t>(Part::kCount)> own_parts = {};
+
+// An address above every frame of a thread that has this stack pointer.
+uintptr_t end_of_stack(uintptr_t stack_pointer, pthread_t thread);
 
 // Threads other than this one that have started, or are about to.
 bool has_other_threads();
@@ -59,11 +71,10 @@ class PerThread {
   }
 
   // Null in a thread that is ending.
-  static T* own() {
-    ThreadRecord* const record =
-        own_thread_record != nullptr ? own_thread_record : make_own_thread_record();
-    return record != nullptr ? &of(*record) : nullptr;
-  }
+  static T* own() { return own_if_used() != nullptr ? own_if_used() : begin_using(); }
+
+  // Null until this thread has called own().
+  static T* own_if_used() { return static_cast<T*>(own_parts[static_cast<size_t>(kPart)]); }
 
   // Calls `visit(record, part)` for every other thread that has the part, lost or live.
   template <class Visit>
@@ -72,6 +83,13 @@ class PerThread {
       T* const part = find(*record);
       if (part != nullptr && record != own_thread_record && record->id != 0) visit(*record, *part);
     }
+  }
+
+ private:
+  [[gnu::noinline]] static T* begin_using() {
+    ThreadRecord* const record = make_own_thread_record();
+    if (record != nullptr) own_parts[static_cast<size_t>(kPart)] = &of(*record);
+    return own_if_used();
   }
 };
 

@@ -19,6 +19,7 @@ namespace tensan::checker {
 namespace {
 
 constinit std::atomic<bool> started{false};
+constinit std::atomic<pid_t> known_process{0};
 
 }  // namespace
 
@@ -26,14 +27,27 @@ void start_session() {
   if (started.load(std::memory_order_relaxed) || started.exchange(true)) return;
   const OwnWork own_work;
   const Options& given = options();
-  checks = {given.check_blas, given.check_fork, given.check_openmp, given.check_env,
-            given.check_crashes};
+  checks = {given.check_blas,    given.check_fork,  given.check_openmp, given.check_env,
+            given.check_crashes, given.check_hangs, given.heap};
+  known_process = getpid();
   internal::embedding.read_script_stack = read_python_stack;
   join_launcher();
   internal::report_settings();
 }
 
 bool has_session() { return started.load(std::memory_order_relaxed); }
+
+void continue_session_in_child() {
+  tally = {};
+  known_process = getpid();
+  announce_process();
+}
+
+void announce_process() {
+  if (board() != nullptr && checks.hangs) board()->newcomers.add(getpid(), interpreter_lock());
+}
+
+bool is_known_process() { return known_process == getpid(); }
 
 void TallyKeeper::take() {
   constinit thread_local Tally unread = {};

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "tensan/checker/interpose/runtime/launcher.h"
+#include "tensan/diag/options.h"
 
 namespace tensan::checker {
 
@@ -15,6 +16,8 @@ struct Checks {
   bool openmp = true;
   bool env = true;
   bool crashes = true;
+  bool hangs = true;
+  HeapMode heap = HeapMode::kCanary;
 };
 inline constinit Checks checks;
 
@@ -22,6 +25,15 @@ inline constinit Checks checks;
 // any code that may report calls this first.
 void start_session();
 bool has_session();
+
+// Call it first thing in a forked child.
+void continue_session_in_child();
+
+// Has the launcher watch this process for hangs. Call it again when Python has been found.
+void announce_process();
+
+// False in a child that was made without our seeing it, as by vfork.
+bool is_known_process();
 
 // Adds to this thread's counts for the closing line. A forked child must reset it, to get
 // its own Tally.

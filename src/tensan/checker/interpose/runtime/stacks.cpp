@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "tensan/checker/core/elf.h"
+#include "tensan/checker/interpose/runtime/careful_reads.h"
 #include "tensan/checker/interpose/runtime/other_stack.h"
 #include "tensan/checker/interpose/runtime/own_memory.h"
 #include "tensan/checker/interpose/runtime/python.h"
@@ -13,10 +14,32 @@
 
 namespace tensan::checker {
 
-StackId keep_stack(const CallSite& site, size_t depth) {
+[[gnu::noinline]] StackId keep_stack_slowly(CallSite site, size_t depth) {
+  // Making a thread's record may call malloc, so a thread without one goes without a cache.
+  OwnStackCache* const own = own_thread_record != nullptr ? StackCaches::own() : nullptr;
+  if (own != nullptr && !std::exchange(own->has_tried_to_map, true))
+    own->cache = static_cast<StackCache*>(internal::map_zeros(sizeof(StackCache)));
   std::array<void*, StackStore::kMostFrames> addresses;
   const size_t count = quick_unwinder.unwind(site, std::span(addresses).first(depth));
   return kept_stacks.keep({addresses.data(), count});
+}
+
+// The kernel does not show the frame pointer, so the walk ends at a frame that needs it, unless
+// some inner frame has saved it.
+Origin keep_origin_of(const ThreadRecord& thread,
+                      const std::optional<internal::BlockedCall>& call) {
+  Origin origin;
+  if (!can_recover_from_reads()) return origin;
+  if (call) {
+    std::array<void*, StackStore::kMostFrames> addresses = {};
+    try_reading([&] {
+      quick_unwinder.unwind({pointer_to(call->instruction_pointer), call->stack_pointer, 0},
+                            addresses, end_of_stack(call->stack_pointer, thread.handle));
+    });
+    origin.native = kept_stacks.keep({addresses.begin(), std::ranges::find(addresses, nullptr)});
+  }
+  try_reading([&] { origin.script = keep_python_stack(python_thread_of(thread.handle)); });
+  return origin;
 }
 
 internal::Stack program_stack(std::string label, std::span<void* const> addresses) {
@@ -38,6 +61,12 @@ Stacks program_stacks(std::string label, std::span<void* const> addresses,
   return stacks;
 }
 
+Stacks program_stacks(std::string label, Origin origin) {
+  const auto script = std::make_unique<internal::ScriptStack>();
+  read_kept_python_stack(origin.script, *script);
+  return program_stacks(std::move(label), kept_stacks.frames(origin.native), script->frames());
+}
+
 void append(Stacks& stacks, const Stacks& more) {
   stacks.insert(stacks.end(), more.begin(), more.end());
 }
@@ -51,9 +80,7 @@ void CapturedStack::capture(const CallSite& site) {
 }
 
 Stacks CapturedStack::labelled(std::string label) const {
-  return program_stacks(
-      std::move(label), frames(),
-      script_ != nullptr ? script_->frames() : std::span<const internal::FrameView>());
+  return program_stacks(std::move(label), frames(), script_frames());
 }
 
 namespace {

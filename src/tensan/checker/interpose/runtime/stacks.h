@@ -4,10 +4,15 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <utility>
 
+#include "tensan/base/system/blocked_call.h"
 #include "tensan/checker/core/quick_unwinder.h"
+#include "tensan/checker/core/stack_cache.h"
 #include "tensan/checker/core/stack_store.h"
 #include "tensan/checker/interpose/runtime/interpose.h"
+#include "tensan/checker/interpose/runtime/per_thread.h"
+#include "tensan/checker/interpose/runtime/python.h"
 #include "tensan/diag/report.h"
 #include "tensan/diag/unwind/script_stack.h"
 
@@ -16,8 +21,35 @@ namespace tensan::checker {
 inline constinit QuickUnwinder quick_unwinder;
 inline constinit StackStore kept_stacks;
 
+struct OwnStackCache {
+  StackCache* cache = nullptr;  // Null while it is in use, so that a signal handler passes it by.
+  bool has_tried_to_map = false;
+};
+using StackCaches = PerThread<OwnStackCache, Part::kStackCache>;
+StackId keep_stack_slowly(CallSite site, size_t depth);
+
 // Takes no lock, and does not call malloc.
-StackId keep_stack(const CallSite& site, size_t depth = StackStore::kMostFrames);
+[[gnu::always_inline]] inline StackId keep_stack(const CallSite& site,
+                                                 size_t depth = StackStore::kMostFrames) {
+  OwnStackCache* const own = StackCaches::own_if_used();
+  if (own == nullptr || own->cache == nullptr) [[unlikely]]
+    return keep_stack_slowly(site, depth);
+  StackCache* const cache = std::exchange(own->cache, nullptr);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  const StackId id = cache->keep(site, depth, quick_unwinder, kept_stacks);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  own->cache = cache;
+  return id;
+}
+
+// The same, with the Python frames too.
+[[gnu::always_inline]] inline Origin keep_origin(const CallSite& site) {
+  return {keep_stack(site), keep_python_stack(python_thread())};
+}
+
+// The stacks of another thread, which was asleep in `call`. They may be cut short, or wrong if the
+// thread has woken since.
+Origin keep_origin_of(const ThreadRecord& thread, const std::optional<internal::BlockedCall>& call);
 
 // A stack for a report, without this library's own frames, and cut to stack_trace_depth.
 internal::Stack program_stack(std::string label, std::span<void* const> addresses);
@@ -26,6 +58,7 @@ internal::Stack program_stack(std::string label, std::span<void* const> addresse
 using Stacks = std::vector<internal::Stack>;
 Stacks program_stacks(std::string label, std::span<void* const> addresses,
                       std::span<const internal::FrameView> script);
+Stacks program_stacks(std::string label, Origin origin);
 void append(Stacks& stacks, const Stacks& more);
 
 // Where a thread was, in native code and in Python.
@@ -34,6 +67,9 @@ class CapturedStack {
   void capture(const CallSite& site);
 
   std::span<void* const> frames() const { return kept_stacks.frames(native_); }
+  std::span<const internal::FrameView> script_frames() const {
+    return script_ != nullptr ? script_->frames() : std::span<const internal::FrameView>();
+  }
   Stacks labelled(std::string label) const;
 
  private:

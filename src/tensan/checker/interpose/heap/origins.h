@@ -1,0 +1,43 @@
+// How much of a stack is kept for a heap block.
+//
+// Start-up code has very many stacks, each of which is used once. Importing one large framework
+// would fill the store, so such code gets only enough frames to reach the caller of operator new.
+#pragma once
+
+#include <cstddef>
+
+#include "tensan/checker/core/block_map.h"
+#include "tensan/checker/interpose/runtime/constructors.h"
+#include "tensan/checker/interpose/runtime/stacks.h"
+
+namespace tensan::checker {
+
+inline constexpr size_t kLeastFrames = 2;
+
+// The line of Python that this thread last allocated for, and how many stacks were known before it.
+struct PythonLine {
+  StackId script = 0;
+  size_t earlier_stacks = 0;
+};
+inline constinit thread_local PythonLine current_line;
+
+// In Python most blocks are small, and the Python stack says more than the native one.
+[[gnu::always_inline]] inline size_t frames_for_small_block(const CallSite& site) {
+  constexpr size_t kMostStacksForOneLine = 2048;
+  const bool is_starting_up =
+      is_in_constructors(site) ||
+      (current_line.script != 0 &&
+       kept_stacks.size() - current_line.earlier_stacks > kMostStacksForOneLine);
+  return is_starting_up ? kLeastFrames : StackStore::kMostFrames / (has_python() ? 2 : 1);
+}
+
+[[gnu::always_inline]] inline Origin origin_for_block(const CallSite& site, size_t size_bytes) {
+  const StackId script = has_python() ? keep_python_stack(python_thread()) : 0;
+  if (script != current_line.script) current_line = {script, kept_stacks.size()};
+  const size_t frames = size_bytes < BlockMap::kSmallBytes ? frames_for_small_block(site)
+                        : is_in_constructors(site)         ? kLeastFrames
+                                                           : StackStore::kMostFrames;
+  return {keep_stack(site, frames), script};
+}
+
+}  // namespace tensan::checker

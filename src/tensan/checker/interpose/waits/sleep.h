@@ -1,0 +1,20 @@
+// Judges a process in which every thread is waiting for another. The launcher notices that, and
+// asks one of the threads to look.
+#pragma once
+
+#include <ucontext.h>
+
+#include <array>
+#include <csignal>
+
+#include "tensan/checker/core/requests.h"
+
+namespace tensan::checker {
+
+// The program's own handler for each signal, or null.
+using Handlers = std::array<const void*, NSIG>;
+
+// Reports a deadlock, an unsafe-handler, a wait-after-fork, or nothing. It needs a large stack.
+void judge_sleep(const Request& request, const ucontext_t& context, const Handlers& handlers);
+
+}  // namespace tensan::checker

@@ -1,0 +1,141 @@
+"""Ctrl-\\ shows every stack and disturbs nothing, and a pool's reports are folded."""
+
+import os
+import pty
+import re
+import signal
+import subprocess
+import sys
+import time
+
+from harness import RunTest
+
+# Each process says when it is ready, and then waits for the end of its input.
+FAMILY = """import os, signal, sys, threading
+def serve():
+    os.write(1, b"ready\\n")
+    os.read(0, 1)
+def work():
+    serve()
+def help_out():
+    has_started.set()
+    threading.Event().wait()
+if sys.argv[1:]:
+    signal.signal(signal.SIGQUIT, lambda *_: os.write(1, b"handled\\n"))
+for _ in range(3):
+    if os.fork() == 0:
+        signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+        work(), os._exit(0)
+has_started = threading.Event()
+threading.Thread(target=help_out, daemon=True).start()
+has_started.wait()
+serve()
+sys.exit(any(os.wait()[1] for _ in range(3)))
+"""
+
+POOL = """import concurrent.futures, multiprocessing, warnings
+warnings.simplefilter("ignore")
+helpers = concurrent.futures.ThreadPoolExecutor(1)
+helpers.submit(int).result()
+def task(number):
+    return helpers.submit(abs, number).result()
+multiprocessing.get_context("fork").Pool(8).map(task, range(8), 1)
+"""
+
+WAITS = """#define _GNU_SOURCE
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+static void *deaf(void *unused) { for (;;) pause(); }
+int main(void) {
+  sigset_t all, old;
+  pthread_t thread;
+  sigfillset(&all), pthread_sigmask(SIG_BLOCK, &all, &old);
+  pthread_create(&thread, 0, deaf, 0), pthread_sigmask(SIG_SETMASK, &old, 0);
+  while (system("! grep -L 'State:.S' /proc/$PPID/task/*/status | grep -qv task/$PPID/")) {}
+  write(1, "ready\\n", 6);
+  return poll(&(struct pollfd){0, POLLIN}, 1, -1) != 1;
+}"""
+
+
+class Stacks(RunTest):
+    def start(self, *command, ready=1, stdin=subprocess.PIPE, prefix=()):
+        self.log = self.folder / "log"
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*prefix, self.program, "run", "--", *command],
+                cwd=self.folder,
+                stdin=stdin,
+                stdout=log,
+                stderr=log,
+                start_new_session=not prefix,
+                preexec_fn=lambda: signal.signal(signal.SIGQUIT, signal.SIG_DFL),
+            )
+        self.addCleanup(self.process.communicate)
+        self.addCleanup(self.process.kill)
+        self.await_text("ready", ready)
+
+    def await_text(self, pattern, times=1):
+        deadline = time.monotonic() + 100
+        while len(re.findall(pattern, self.log.read_text())) < times:
+            is_waiting = self.process.poll() is None and time.monotonic() < deadline
+            self.assertTrue(is_waiting, self.log.read_text())
+            time.sleep(0.02)
+
+    def finish(self):
+        self.process.communicate(timeout=100)
+        text = self.log.read_text()
+        self.assertEqual(self.process.returncode, 0, text)
+        self.assertIn("tensan: 0 errors, 0 warnings", text)
+        return text
+
+    def await_family(self, times=1):
+        self.await_text(r"in help_out ", times)
+        self.await_text(r"in work ", times)
+        self.await_text(r"more process(es have| has) the same stacks", times)
+
+    def test_the_terminal_key_shows_every_process_each_time(self):
+        keyboard, terminal = pty.openpty()
+        self.addCleanup(os.close, keyboard)
+        self.addCleanup(os.close, terminal)
+        self.start(sys.executable, "-c", FAMILY, ready=4, stdin=terminal, prefix=["setsid", "-c"])
+        for times in (1, 2):
+            os.write(keyboard, b"\x1c")
+            self.await_family(times)
+        os.write(keyboard, b"abc\n")
+        self.finish()
+
+    def test_a_program_that_handles_the_signal_gets_it_once(self):
+        for send in (os.kill, os.killpg):
+            with self.subTest(send):
+                self.start(sys.executable, "-c", FAMILY, "handle", ready=4)
+                send(self.process.pid, signal.SIGQUIT)
+                self.await_family()
+                self.assertEqual(self.finish().count("handled\n"), 1)
+
+    def test_a_wait_is_not_cut_short_and_a_thread_that_blocks_signals_is_shown(self):
+        self.start(self.build("waits", WAITS, "-w", "-pthread"))
+        os.killpg(self.process.pid, signal.SIGQUIT)
+        self.await_text("in main ")
+        self.assertIn("in deaf ", self.finish())
+
+    def test_a_quit_from_inside_the_run_still_kills(self):
+        script = "ulimit -c 0; env --default-signal sh -c 'kill -QUIT $$'; echo $?"
+        self.assertEqual(self.check("sh", "-c", script).stdout, "131\n")
+        code = "import signal, subprocess as s; signal.signal(3, signal.SIG_DFL); "
+        code += "p = s.Popen('echo; exec cat', shell=True, stdin=s.PIPE, stdout=s.PIPE); "
+        code += "p.stdout.read(1); p.send_signal(3); print(p.wait())"
+        result = self.check("sh", "-c", 'ulimit -c 0; exec "$@"', "sh", sys.executable, "-c", code)
+        self.assertEqual(result.stdout, "-3\n")
+
+    def test_a_hang_in_eight_workers_is_shown_once(self):
+        (self.folder / "pool.py").write_text(POOL)
+        self.start(sys.executable, "pool.py", ready=0)
+        self.await_text(r"more process(es have| has) the same wait-after-fork")
+        os.killpg(self.process.pid, signal.SIGKILL)
+        lines = self.log.read_text().splitlines()
+        self.assertEqual(sum("WARNING" in line for line in lines), 1, lines)
+        self.assertRegex(lines[2], r"in your code: .*pool.py:6 in task")
+        self.assertLess(len(lines), 80)
