@@ -1,5 +1,6 @@
-// Usage: run_bench [calls|heap|locks|scipy|build|valgrind]...
-// Measures programs under `tensan run` against themselves unchecked, and under Valgrind.
+// Usage: run_bench [calls|heap|locks|torch|scipy|build|valgrind|peers]...
+// Measures programs under `tensan run` against themselves unchecked, and under other tools.
+// $PYTHON chooses the interpreter that has PyTorch, and $SCIPY_PYTHON the one that has SciPy.
 //
 // A shared machine's speed changes from second to second. So both sides stay running and take short
 // rounds in turn, and each figure is the median over pairs of neighbouring rounds.
@@ -21,11 +22,26 @@ namespace {
 // In shell commands, $BIN is this program's folder.
 constexpr std::string_view kChecked = R"("$BIN/tensan" run -- )";
 
+// Other ways to check the heap of a program that is not rebuilt.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kPeers = {{
+    {"--heap=guard", R"("$BIN/tensan" run --heap=guard -- )"},
+    {"preloaded ASan", R"sh(env ASAN_OPTIONS=detect_leaks=0:alloc_dealloc_mismatch=0 )sh"
+                       R"sh(LD_PRELOAD="$(g++ -print-file-name=libasan.so) libstdc++.so.6" )sh"},
+    {"Valgrind", "valgrind -q --undef-value-errors=no "},
+}};
+
+constexpr std::string_view kTorch = "torch";
+constexpr std::string_view kScipyTests =
+    R"("$SCIPY_PYTHON" -B -m pytest -q -p no:cacheprovider -m 'not slow' )"
+    "--continue-on-collection-errors --pyargs ";
+
 class Workload {
  public:
   Workload(std::string_view launcher, std::string_view name) {
-    const std::string command =
-        fmt::format(R"(exec {}"$BIN/run_workloads" {} 2>/dev/null)", launcher, name);
+    const std::string command = fmt::format(
+        "exec {}{} {} 2>/dev/null", launcher,
+        name == kTorch ? R"("$PYTHON" "$SOURCE/bench/torch_rounds.py")" : R"("$BIN/run_workloads")",
+        name);
     std::array<int, 2> ends = {};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0) process_ = fork();
     if (process_ < 0) throw std::runtime_error("cannot start " + command);
@@ -77,11 +93,12 @@ class Pairs {
 };
 
 // Speed varies with a process's memory layout, so several processes are measured.
-Pairs compare(std::string_view name, int processes, int rounds) {
+Pairs compare(std::string_view name, int processes, int rounds,
+              std::string_view launcher = kChecked) {
   Pairs pairs;
   for (int process = 0; process < processes; ++process) {
     Workload plain("", name);
-    Workload checked(kChecked, name);
+    Workload checked(launcher, name);
     for (int round = 0; round < rounds; ++round) {
       const double first = (round % 2 == 0 ? plain : checked).round();
       const double second = (round % 2 == 0 ? checked : plain).round();
@@ -136,7 +153,8 @@ void measure_valgrind() {
 void measure_heap() {
   const Pairs alone = compare("malloc", 4, 40);
   const double limit = std::ceil(12.5 * alone.ratio()) / 10;
-  show_added("malloc and free", alone);
+  show_ratio("malloc and free", alone, 1, "ns", 2);
+  show_ratio("  of mixed sizes and lifetimes", compare("malloc-mixed", 4, 40), 1, "ns", 2);
   show_ratio("  on two threads at once", compare("malloc-threads", 4, 40), 1, "ns", limit);
   show_ratio("  among ten million blocks", compare("malloc-many", 2, 80), 1, "ns", limit);
   show_added("dgemm, 4x4, among ten million blocks", compare("dgemm-4-many", 2, 160), 100);
@@ -150,8 +168,8 @@ void measure_locks() {
 }
 
 // Returns its times, and its peaks of memory in KiB.
-std::array<Pairs, 2> compare_command(std::string_view before, std::string_view command) {
-  constexpr int kRounds = 3;
+std::array<Pairs, 2> compare_command(std::string_view before, std::string_view command,
+                                     std::string_view checker = kChecked, int rounds = 3) {
   const auto run = [&](std::string_view launcher) {
     return figures_of(
         fmt::format(
@@ -160,21 +178,41 @@ std::array<Pairs, 2> compare_command(std::string_view before, std::string_view c
         2);
   };
   std::array<Pairs, 2> results;
-  for (int round = 0; round < kRounds; ++round) {
+  for (int round = 0; round < rounds; ++round) {
     const std::vector<double> plain = run("");
-    const std::vector<double> checked = run(kChecked);
+    const std::vector<double> checked = run(checker);
     for (size_t i = 0; i < results.size(); ++i) results[i].add(plain[i], checked[i]);
   }
   return results;
 }
 
+void measure_torch() {
+  show_ratio("small PyTorch operators", compare(kTorch, 3, 30), 1e6, "ms", 1.3);
+}
+
 void measure_scipy() {
-  const auto [time, memory] =
-      compare_command("true",
-                      "/usr/bin/python3 -B -m pytest -q -p no:cacheprovider -m 'not slow' --pyargs "
-                      "numpy.linalg scipy.linalg");
-  show_ratio("NumPy's and SciPy's linalg tests", time, 1, "s", 1.15);
-  show_ratio("  peak memory", memory, 1024, "MiB", 1.15);
+  const auto [time, memory] = compare_command("true", fmt::format("{}scipy.linalg", kScipyTests));
+  show_ratio("SciPy's linalg tests", time, 1, "s", 1.05);
+  show_ratio("  peak memory", memory, 1024, "MiB", 1.2);
+}
+
+// Valgrind would take hours over all of SciPy's tests, so the peers get one file of them.
+void measure_peers() {
+  const std::string tests = fmt::format("{}scipy.linalg.tests.test_decomp_cholesky", kScipyTests);
+  const auto show_one = [](std::string_view name, const Pairs& pairs, double scale,
+                           const char* unit) {
+    show(name, pairs.plain() / scale, unit, fmt::format("{:.2f}x", pairs.ratio()));
+  };
+  const auto measure = [&](std::string_view name, std::string_view launcher) {
+    fmt::print("{}\n", name);
+    show_one("  malloc and free", compare("malloc", 1, 5, launcher), 1, "ns");
+    show_one("  small PyTorch operators", compare(kTorch, 1, 3, launcher), 1e6, "ms");
+    const auto [time, memory] = compare_command("true", tests, launcher, /*rounds=*/1);
+    show_one("  SciPy's Cholesky tests", time, 1, "s");
+    show_one("  their peak memory", memory, 1024, "MiB");
+  };
+  measure("--heap=canary", kChecked);
+  for (const auto& [name, launcher] : kPeers) measure(name, launcher);
 }
 
 void measure_build() {
@@ -195,6 +233,7 @@ int main(int argc, char** argv) {
   setenv("SCRATCH", (folder / "../run_bench").c_str(), 1);
   setenv("SOURCE", TENSAN_SOURCE_DIR, 1);
   setenv("TENSAN_OPTIONS", "halt_on_error=0", 1);  // NumPy's tests make an illegal call on purpose.
+  for (const char* name : {"PYTHON", "SCIPY_PYTHON"}) setenv(name, "/usr/bin/python3", 0);
   setenv("CCACHE_DISABLE", "1", 1);
 
   fmt::print("{:36} {:>9}      checked\n", "", "unchecked");
@@ -202,9 +241,11 @@ int main(int argc, char** argv) {
   for (const auto& [name, measure] : {std::pair("calls", &measure_calls),
                                       {"heap", &measure_heap},
                                       {"locks", &measure_locks},
+                                      {"torch", &measure_torch},
                                       {"scipy", &measure_scipy},
                                       {"build", &measure_build},
-                                      {"valgrind", &measure_valgrind}}) {
+                                      {"valgrind", &measure_valgrind},
+                                      {"peers", &measure_peers}}) {
     if (chosen.empty() || chosen.contains(name)) measure();
   }
   return all_met ? 0 : 1;

@@ -8,6 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
@@ -66,6 +68,19 @@ double allocation() {
   return nanoseconds_for(50000, [] {
     void* volatile block = std::malloc(64);
     std::free(block);
+  });
+}
+
+// A thousand blocks are live. Most are small, and one in sixteen has up to 8 KiB.
+double mixed_allocation() {
+  static std::array<void*, 1024> live = {};
+  static uint32_t state = 1;
+  return nanoseconds_for(50000, [] {
+    state = (state * 1664525) + 1013904223;
+    void*& block = live[state >> 22];
+    std::free(block);
+    block = std::malloc(1 + ((state >> 8) % ((state >> 4) % 16 == 0 ? 8192 : 256)));
+    *static_cast<volatile char*>(block) = 1;
   });
 }
 
@@ -131,6 +146,7 @@ int main(int argc, char** argv) {
       {"dgemm-500-once", [] { return product<500>(1); }},
       {"dgesdd-500", [] { return then_settle(decomposition()); }},
       {"malloc", allocation},
+      {"malloc-mixed", mixed_allocation},
       {"malloc-threads", allocation_on_two_threads},
       {"malloc-many", [] { return fill_heap(), allocation(); }},
       {"mutex", lock},
