@@ -11,14 +11,16 @@
 // expect lost_wake_up lost_wake_up_in_child: deadlock severity=warning | every thread waits without a timeout
 // expect wait_holding: deadlock severity=error | every thread waits.*waits for the mutex at \w+, which thread
 // expect once_again: deadlock severity=error | a one-time initialisation waits for itself
-// expect long_hold recursive handed_over timed orders_in_turn idle_pool ended_by_handler shared_semaphore killed_when_idle killed_by_timer: nothing
+// expect long_hold recursive handed_over timed orders_in_turn idle_pool ended_by_handler shared_semaphore killed_when_idle killed_by_timer futex_ended_by_handler: nothing
 // Threads wait for something that cannot happen. The correct cases wait for longer than the checks
 // do.
+#include <linux/futex.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <threads.h>
 #include <unistd.h>
@@ -33,6 +35,7 @@ static pthread_cond_t changed;
 static pthread_barrier_t all_hold;
 static sem_t posted;
 static int ring_size;
+static volatile int latch = 2;
 
 __attribute__((noinline)) static void take(int i) {
   if (pthread_mutex_lock(&locks[i]) != 0) _exit(1);
@@ -104,7 +107,7 @@ static void initialise(void) {
   if (depth < 2) pthread_once(&flags[depth++ * fixed], initialise);
 }
 
-static void post(int signal) { sem_post(&posted); }
+static void post(int signal) { latch = 0, sem_post(&posted); }
 
 int main(int argc, char** argv) {
   begin(argc, argv);
@@ -161,6 +164,11 @@ int main(int argc, char** argv) {
   CASE(ended_by_handler) {
     start(idle, 0), signal(SIGALRM, post), alarm(kLongSeconds);
     return sem_wait(&posted);
+  }
+  CASE(futex_ended_by_handler) {
+    signal(SIGUSR1, post);
+    if (fork() == 0) return sleep(kLongSeconds), kill(getppid(), SIGUSR1);
+    while (latch != 0) syscall(SYS_futex, &latch, FUTEX_WAIT_PRIVATE, 2, NULL);
   }
   CASE(shared_semaphore) {
     sem_t* shared = mmap(NULL, 64, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);

@@ -169,8 +169,7 @@ void report_wait_after_fork(const Sleepers& sleepers) {
             ? "start workers with multiprocessing's 'spawn' or 'forkserver' method, or fork before "
               "starting threads"
             : "reset the pool or the lock in a pthread_atfork handler for the child, or fork "
-              "before "
-              "starting threads, or only exec in the child");
+              "before starting threads, or only exec in the child");
   });
 }
 

@@ -1,5 +1,7 @@
 #include "tensan/checker/interpose/waits/wait.h"
 
+#include <unwind.h>
+
 #include "tensan/base/system/clock.h"
 #include "tensan/checker/interpose/fork/glibc_locks.h"
 #include "tensan/checker/interpose/runtime/careful_reads.h"
@@ -54,6 +56,14 @@ Wait::Kind kind_of_lock(uintptr_t futex) {
   return kind;
 }
 
+// Anyone else's futex could have the same value as a lock that is held, as a std::latch of 2 does.
+bool is_c_librarys_own(const internal::BlockedCall& call) {
+  void* const instruction = pointer_to(call.instruction_pointer);
+  const Module module(instruction);
+  return is_c_library(module) &&
+         _Unwind_FindEnclosingFunction(instruction) != module.find("syscall");
+}
+
 // pthread_join waits on a field near the start of the other thread's descriptor.
 const ThreadRecord* thread_joined_at(uintptr_t futex) {
   constexpr uintptr_t kMostOffsetBytes = 1600;
@@ -89,7 +99,7 @@ std::optional<Wait> wait_in(pid_t thread, const internal::BlockedCall& call) {
   } else if (call.has_timeout()) {
     if (!interpreter_lock().contains(call.futex())) return std::nullopt;
     wait.kind = Wait::Kind::kInterpreterLock;
-  } else if (call.is_for_lock()) {
+  } else if (call.is_for_lock() && is_c_librarys_own(call)) {
     wait.kind = kind_of_lock(call.futex());
   } else if (const ThreadRecord* const joined = thread_joined_at(call.futex())) {
     wait.kind = Wait::Kind::kThreadEnd;
