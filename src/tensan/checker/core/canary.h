@@ -50,7 +50,7 @@ class Canary {
       __builtin_memcpy(&word, bytes_ + i, sizeof word);
       difference |= word ^ word_;
     }
-    for (; i < size_bytes_; ++i) difference |= bytes_[i] ^ expected(i);
+    for (; i < size_bytes_; ++i) difference |= uint64_t{bytes_[i]} ^ expected(i);
     return difference == 0;
   }
 
