@@ -1,5 +1,7 @@
 # Settings for tensan's own targets. None of them reaches a consumer.
 
+set(TENSAN_FMT fmt::fmt)
+
 set(TENSAN_WARNINGS
   -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion -Wnon-virtual-dtor
   -Wold-style-cast -Woverloaded-virtual -Wimplicit-fallthrough -Wundef)
@@ -47,7 +49,7 @@ function(tensan_add_library name)
     target_sources(${target} PUBLIC
       FILE_SET HEADERS BASE_DIRS "${PROJECT_SOURCE_DIR}/src" FILES ${arg_HEADERS})
   endif()
-  target_link_libraries(${target} PRIVATE fmt::fmt)
+  target_link_libraries(${target} PRIVATE ${TENSAN_FMT})
   # A worker's stack is finite, and an unoptimised frame can be far larger than its source suggests.
   target_compile_options(${target} PRIVATE -Wframe-larger-than=32768)
 endfunction()
@@ -57,7 +59,7 @@ function(tensan_add_private_library name)
   set(target tensan_internal_${name})
   add_library(${target} STATIC ${ARGN})
   tensan_own_target(${target})
-  target_link_libraries(${target} PUBLIC tensan_diag PRIVATE fmt::fmt)
+  target_link_libraries(${target} PUBLIC tensan_diag PRIVATE ${TENSAN_FMT})
 endfunction()
 
 # Names sources that are compiled twice: into the libraries, with their sanitizers, and without any
@@ -92,5 +94,5 @@ function(tensan_add_executable target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${target} ${arg_SOURCES})
   tensan_own_target(${target})
-  target_link_libraries(${target} PRIVATE ${arg_LIBRARIES} fmt::fmt)
+  target_link_libraries(${target} PRIVATE ${arg_LIBRARIES} ${TENSAN_FMT})
 endfunction()

@@ -111,7 +111,7 @@ class Interface(RunTest):
 
     def test_text_of_any_length_arrives_whole(self):
         # The last is longer than the whole mailbox.
-        sizes = [1, 4087, 4088, 4089, 2 * 4088, 600000]
+        sizes = [1, 4079, 4080, 4081, 2 * 4080, 600000]
         texts = [("0123456" * size)[:size - 1] + "\n" for size in sizes]
         source = """int main(void) {
   char *line = NULL;

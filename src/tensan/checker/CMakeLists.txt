@@ -1,7 +1,7 @@
 # core/ holds the checker's state, as plain classes. Its tests build it again, with the sanitizers.
 tensan_add_shared_sources(checker_core
-  core/arena.cpp core/arguments.cpp core/block_map.cpp core/elf.cpp core/glibc_chunk.cpp
-  core/guarded_heap.cpp core/python_frames.cpp core/quick_unwinder.cpp core/routine_names.cpp
+  core/arena.cpp core/arguments.cpp core/block_map.cpp core/call_traits.cpp core/elf.cpp
+  core/glibc_chunk.cpp core/guarded_heap.cpp core/python_frames.cpp core/quick_unwinder.cpp core/routine_names.cpp
   core/script_store.cpp core/stack_cache.cpp core/stack_store.cpp core/stand_in.cpp
   core/symbol_table.cpp core/thread_registry.cpp)
 
@@ -21,7 +21,7 @@ endfunction()
 # The code that the checker needs to write a report.
 add_library(tensan_checker_reports OBJECT)
 tensan_injected_target(tensan_checker_reports)
-tensan_compile_sources(tensan_checker_reports base sys findings diag libgcc_unwinder)
+tensan_compile_sources(tensan_checker_reports base sys findings diag libgcc_unwinder addr2line_lookup)
 target_compile_options(tensan_checker_reports PRIVATE -O2)
 
 add_library(tensan_checker_trampolines OBJECT interpose/arch/${TENSAN_PROCESSOR}.S)

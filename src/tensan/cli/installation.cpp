@@ -4,31 +4,34 @@
 #include "tensan/diag/fail.h"
 
 namespace tensan::cli {
-namespace {
 
 namespace fs = std::filesystem;
 
-// `installed` and `built` are folders, relative to the one that holds this program.
-fs::path find_file(const char* name, const char* installed, const char* built, const char* hint) {
-  const fs::path own_folder = fs::read_symlink("/proc/self/exe").parent_path();
-  for (const char* folder : {installed, built}) {
-    const fs::path file = (own_folder / folder / name).lexically_normal();
-    if (fs::exists(file)) return file;
+const Part kCheckerLibrary = {"libtensan_checker.so", TENSAN_LIBDIR_FROM_BINDIR, "../lib",
+                              "install tensan again, with all its files"};
+const Part kOperatorProgram = {
+    "tensan-ops", TENSAN_LIBEXECDIR_FROM_BINDIR, "../libexec",
+    "this command needs the operators, which pip and TENSAN_UP_TO=checker leave out"};
+const Part kPythonProgram = {"tensan-python", TENSAN_LIBEXECDIR_FROM_BINDIR, "../libexec",
+                             "install tensan again, with all its files"};
+
+fs::path own_program() { return fs::read_symlink("/proc/self/exe"); }
+
+std::optional<fs::path> look_for(const Part& part) {
+  std::error_code error;
+  const fs::path own_folder = fs::read_symlink("/proc/self/exe", error).parent_path();
+  for (const char* folder : {part.installed, part.built}) {
+    const fs::path file = (own_folder / folder / part.name).lexically_normal();
+    if (fs::exists(file, error)) return file;
   }
-  internal::fail("{} is not in {}; {}", name,
-                 internal::quote((own_folder / installed).lexically_normal().string()), hint);
+  return std::nullopt;
 }
 
-}  // namespace
-
-fs::path find_checker_library() {
-  return find_file("libtensan_checker.so", TENSAN_LIBDIR_FROM_BINDIR, "../lib",
-                   "install tensan again, with all its files");
-}
-
-fs::path find_operator_program() {
-  return find_file("tensan-ops", TENSAN_LIBEXECDIR_FROM_BINDIR, "../libexec",
-                   "this command needs the operators, which TENSAN_UP_TO=checker leaves out");
+fs::path find(const Part& part) {
+  if (const std::optional<fs::path> file = look_for(part)) return *file;
+  const fs::path folder = (own_program().parent_path() / part.installed).lexically_normal();
+  internal::fail("{} is not in {}; {}", part.name, internal::quote(folder.string()),
+                 part.if_missing);
 }
 
 }  // namespace tensan::cli

@@ -1,12 +1,27 @@
-// Finds the files that are installed beside `tensan`, in a build tree or in a prefix that has been
-// moved. Each function throws Error if its file is missing.
+// Finds tensan's other files from this program's own place, so that a prefix can be moved.
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 namespace tensan::cli {
 
-std::filesystem::path find_checker_library();
-std::filesystem::path find_operator_program();
+struct Part {
+  const char* name;
+  const char* installed;  // A folder, relative to the one that holds this program.
+  const char* built;      // The same in a build tree.
+  const char* if_missing;
+};
+
+extern const Part kCheckerLibrary;
+extern const Part kOperatorProgram;
+extern const Part kPythonProgram;
+
+std::filesystem::path own_program();
+
+std::optional<std::filesystem::path> look_for(const Part& part);
+
+// Throws Error if it is missing.
+std::filesystem::path find(const Part& part);
 
 }  // namespace tensan::cli

@@ -15,6 +15,19 @@ namespace {
 
 using checker::RunArguments;
 
+// A command that another program runs.
+struct HandedCommand {
+  const char* name;
+  const char* description;
+  const Part& program;
+};
+constexpr std::array kHandedCommands = {
+    HandedCommand{"sweep", "Search a Python module's functions for faults", kPythonProgram},
+    HandedCommand{"kernel", "Add a Jupyter kernel that runs under the checker", kPythonProgram},
+    HandedCommand{kOp.name, kOp.description, kOperatorProgram},
+    HandedCommand{kOps.name, kOps.description, kOperatorProgram},
+    HandedCommand{kCheck.name, kCheck.description, kOperatorProgram}};
+
 void add_report(CLI::App& app, ReportArguments& arguments, int& status) {
   CLI::App* report =
       app.add_subcommand("report", "Group the findings in sanitizer and tensan logs");
@@ -60,6 +73,9 @@ void add_run(CLI::App& app, RunArguments& arguments, int& status) {
                   "Leave out a group of checks: " + internal::join(checker::kCheckGroups))
       ->delimiter(',')
       ->allow_extra_args(false);
+  run->add_option("--error-status", arguments.error_status,
+                  "Exit with this status, instead of 66, after an error")
+      ->check(CLI::Range(1, 255));
   run->footer(
       "The command comes last, after --.\n\nExample:\n  tensan run --timeout 600 -- python3 "
       "train.py");
@@ -70,7 +86,7 @@ void add_run(CLI::App& app, RunArguments& arguments, int& status) {
         !(arguments.timeout_s > 0 && arguments.timeout_s <= kLongestTimeoutS)) {
       internal::fail("--timeout must be above 0 and at most {:.0f} seconds", kLongestTimeoutS);
     }
-    status = run_program(arguments, find_checker_library());
+    status = run_program(arguments, find(kCheckerLibrary));
   });
 }
 
@@ -102,8 +118,7 @@ int tensan_program(int argc, char** argv) {
       "Examples:\n"
       "  tensan run -- python3 train.py           check a program\n"
       "  tensan report --html out.html ci.log     group the findings in a log\n"
-      "  tensan check conv2d                      audit an operator\n"
-      "  tensan op exp x.npy -o y.npy             run one\n"
+      "  tensan sweep scipy.linalg                search a Python module for faults\n"
       "  tensan run --help                        a command's own options\n\n"
       "The exit status is 66 for a finding, and 2 for bad usage or input.\n"
       "TENSAN_OPTIONS=help=1 lists the options that come from the environment.");
@@ -115,8 +130,10 @@ int tensan_program(int argc, char** argv) {
   app.add_subcommand("doctor", "Try this machine's compilers, sanitizers, OpenMP and BLAS")
       ->footer("Example:\n  tensan doctor")
       ->callback(run_doctor);
-  for (const OperatorCommand& command : kOperatorCommands)  // Only for the help.
-    app.add_subcommand(command.name, command.description);
+  for (const HandedCommand& command : kHandedCommands) {  // Only for the help.
+    const bool is_installed = look_for(command.program).has_value();
+    app.add_subcommand(command.name, command.description)->group(is_installed ? "Subcommands" : "");
+  }
 
   if (argc < 2 || std::string_view(argv[1]) == "--") {
     std::fputs(app.help().c_str(), stderr);
@@ -129,10 +146,17 @@ int tensan_program(int argc, char** argv) {
   return status;
 }
 
-// Execs tensan-ops with the same argv, so that the commands which its reports
-// suggest name `tensan`.
-int become_operator_program(int /*argc*/, char** argv) {
-  const std::string path = find_operator_program();
+const HandedCommand* find_handed_command(int argc, char** argv) {
+  const auto* const found = std::ranges::find(
+      kHandedCommands, std::string_view(argc > 1 ? argv[1] : ""), &HandedCommand::name);
+  return found != kHandedCommands.end() ? found : nullptr;
+}
+
+// Keeps argv, so that the commands which the other program suggests name `tensan`.
+int hand_over(int argc, char** argv) {
+  const Part& program = find_handed_command(argc, argv)->program;
+  const std::string path = find(program);
+  if (&program == &kPythonProgram) setenv("TENSAN_PROGRAM", own_program().c_str(), 1);
   internal::sys::execvpe(path.c_str(), argv, environ);
   internal::fail("cannot run {}: {}", internal::quote(path), internal::errno_text(errno));
 }
@@ -142,11 +166,7 @@ int become_operator_program(int /*argc*/, char** argv) {
 
 int main(int argc, char** argv) {
   using namespace tensan::cli;
-  const auto is_named = [&](const OperatorCommand& command) {
-    return argc > 1 && std::string_view(argv[1]) == command.name;
-  };
-  if (std::ranges::any_of(kOperatorCommands, is_named))
-    return report_errors(become_operator_program, argc, argv);
+  if (find_handed_command(argc, argv) != nullptr) return report_errors(hand_over, argc, argv);
   tensan::checker::remember_signals();
   return as_main(tensan_program, argc, argv);
 }

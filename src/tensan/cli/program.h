@@ -27,7 +27,6 @@ struct OperatorCommand {
 inline constexpr OperatorCommand kOp = {"op", "Run one operator on .npy files"};
 inline constexpr OperatorCommand kOps = {"ops", "List the operators"};
 inline constexpr OperatorCommand kCheck = {"check", "Audit the operators"};
-inline constexpr std::array kOperatorCommands = {kOp, kOps, kCheck};
 
 inline void parse_and_run(CLI::App& app, int argc, char** argv) {
   try {

@@ -8,16 +8,22 @@ tensan_add_shared_sources(diag
   symbols/addr2line.cpp
   unwind/folded_stack.cpp)
 tensan_add_shared_sources(libgcc_unwinder unwind/libgcc.cpp)
+tensan_add_shared_sources(addr2line_lookup symbols/lookup_by_addr2line.cpp)
 
 tensan_add_library(diag
   HEADERS crash_handler.h error.h options.def options.h stack_trace.h
-  SOURCES
-    files/atomic_file.cpp fuzzing.cpp symbols/cached_symbols.cpp symbols/libdw.cpp
-    unwind/unwinder_gate.cpp)
+  SOURCES files/atomic_file.cpp fuzzing.cpp unwind/unwinder_gate.cpp)
 tensan_compile_sources(tensan_diag base sys base_for_libraries findings diag)
 set_source_files_properties(../base/sys.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(tensan_diag PROPERTIES UNITY_BUILD_BATCH_SIZE 32)
-target_link_libraries(tensan_diag PUBLIC tensan_sanitize PRIVATE tensan::dep::dw Threads::Threads)
+target_link_libraries(tensan_diag PUBLIC tensan_sanitize PRIVATE Threads::Threads)
+
+if(TENSAN_WHEEL)
+  tensan_compile_sources(tensan_diag addr2line_lookup)
+else()
+  target_sources(tensan_diag PRIVATE symbols/cached_symbols.cpp symbols/libdw.cpp)
+  target_link_libraries(tensan_diag PRIVATE tensan::dep::dw)
+endif()
 
 if(TENSAN_USE_LIBUNWIND)
   target_sources(tensan_diag PRIVATE unwind/libunwind.cpp)

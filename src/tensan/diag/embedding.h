@@ -18,6 +18,12 @@ struct Embedding {
   // If set, the launcher prints the reports and sets the exit status, instead of this process.
   const Launcher* launcher = nullptr;
 
+  // A finding that has been printed is printed again once this number has changed.
+  uint32_t (*current_step)() = nullptr;
+
+  // Whether the process goes on after this error, whatever halt_on_error says.
+  bool (*goes_on_after)(FindingKind) = nullptr;
+
   // The calling thread's Python frames, and what it is doing, such as a BLAS call.
   void (*read_script_stack)(ScriptStack&) = nullptr;
   void (*describe_activity)(Writer&) = nullptr;

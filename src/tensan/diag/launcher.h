@@ -20,7 +20,7 @@ inline constexpr const char* kLauncherVariable = "TENSAN_RUN";
 // Names a function without arguments, which returns a pointer to the Launcher, or null.
 inline constexpr const char* kLauncherSymbol = "tensan_launcher_v1";
 
-enum class Channel : uint8_t { kText, kJson };
+enum class Channel : uint8_t { kText, kJson, kObserver };
 
 struct LauncherStderr {
   dev_t device;

@@ -8,11 +8,13 @@
 #include <cstdio>
 #include <functional>
 
+#include "tensan/base/random.h"
 #include "tensan/base/sanitizers/tsan.h"
 #include "tensan/base/sys.h"
 #include "tensan/diag/crash/fatal_signals.h"
 #include "tensan/diag/crash/last_words.h"
 #include "tensan/diag/crash/thread_stacks.h"
+#include "tensan/diag/embedding.h"
 #include "tensan/diag/options.h"
 #include "tensan/diag/output/finding_memory.h"
 #include "tensan/diag/output/output.h"
@@ -78,14 +80,15 @@ constinit FindingMemory suppressed;
 
 void print(const FindingView& finding) {
   tell_launcher(finding.kind);
-  const Log log;
-  LogWriter out(&log);
-  write_head(out, finding, log.colour());
+  std::optional<Log> log(std::in_place);
+  LogWriter out(&*log);
+  write_head(out, finding, log->colour());
   // Get the head out first: looking up names uses the heap, which the fault may have damaged.
   out.flush();
   with_symbols(finding.stacks, [&](const Symbols& symbols) {
-    write_body(out, finding, symbols, log.colour());
+    write_body(out, finding, symbols, log->colour());
     out.flush();
+    log.reset();  // The launcher pairs the JSON with the text that came before it.
     append_json(finding, symbols);
   });
 }
@@ -109,7 +112,8 @@ enum class Threads : bool { kLeaveOut, kList };
 
 // Returns false if the finding is suppressed.
 bool publish(const FindingView& finding, Threads threads) {
-  const uint64_t identity = identity_of(finding);
+  const uint32_t step = embedding.current_step != nullptr ? embedding.current_step() : 0;
+  const uint64_t identity = identity_of(finding) ^ (step != 0 ? scramble(step) : 0);
   if (printed.contains(identity)) return true;
   if (is_suppressed(finding)) return false;
   printed.insert(identity);
@@ -145,7 +149,7 @@ bool publish_and_act(const Finding& finding, Threads threads) {
   if (finding.kind.severity != Severity::kError) return true;
   print_replay();
   process_with_error.store(getpid(), std::memory_order_relaxed);
-  if (!options().halt_on_error && !reports_are_diverted()) return true;
+  if (!halts_after(finding.kind) && !reports_are_diverted()) return true;
   if (is_another_thread_crashing()) lock.reset();
   give_way_to_crash();
   halt();
@@ -166,6 +170,11 @@ Finding in_task(Finding finding, const PushedTask& task) {
       stack_at(std::string(pushed.view().label), task.pushed_at));
   finding.task = task.name;
   return finding;
+}
+
+bool halts_after(FindingKind error) noexcept {
+  return options().halt_on_error &&
+         (embedding.goes_on_after == nullptr || !embedding.goes_on_after(error));
 }
 
 void halt() noexcept {

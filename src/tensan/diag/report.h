@@ -39,6 +39,9 @@ void report_with_thread_stacks(const Finding& finding) noexcept;
 // and waits for no lock that another thread might never release.
 [[noreturn]] void halt() noexcept;
 
+// Whether the process is to end once it has reported this error.
+bool halts_after(FindingKind error) noexcept;
+
 // Only prints: it does not end the process, or name the task. For explaining a sanitizer's report,
 // after which both of those happen anyway.
 void print_finding(const Finding& finding) noexcept;

@@ -16,9 +16,13 @@ class Environment {
       variables_.emplace_back(*variable);
   }
 
-  void set(const std::string& name, const std::string& value) {
+  void remove(const std::string& name) {
     std::erase_if(variables_,
                   [&](const std::string& each) { return each.starts_with(name + "="); });
+  }
+
+  void set(const std::string& name, const std::string& value) {
+    remove(name);
     variables_.push_back(name + "=" + value);
   }
 

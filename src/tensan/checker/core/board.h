@@ -18,6 +18,7 @@
 
 #include "tensan/checker/core/launches.h"
 #include "tensan/checker/core/mailbox.h"
+#include "tensan/checker/core/observers.h"
 #include "tensan/checker/core/requests.h"
 #include "tensan/diag/launcher.h"
 
@@ -70,6 +71,7 @@ struct Board {
   std::array<Routine, 4096> unchecked_routines;  // A hash set.
   Launches launches;
   Newcomers newcomers;
+  Observers observers;
   Mailbox mailbox;
 };
 

@@ -232,6 +232,24 @@ Canary GuardedHeap::canary_after(const Block& block) const {
   return {block.end(), page_above(block.end()) - block.end() + more_bytes};
 }
 
+// The lock keeps a slot that is freed meanwhile from being used again.
+void GuardedHeap::close_stray_pages() {
+  const SpinScope locked(lock_);
+  for (const Zone& zone : zones_) {
+    for (size_t i = 0; i < zone.used.load(std::memory_order_acquire); ++i) {
+      Slot& slot = zone.slots[i];
+      if (slot.state != State::kLive || !slot.has_stray_pages.load(kRelaxed)) continue;
+      slot.has_stray_pages = false;
+      slot.has_long_canary = false;
+      const Pages own = pages_of(slot.block());
+      const uintptr_t begin = zone.begin + (i * zone.slot_bytes);
+      const uintptr_t own_end = own.begin + own.size_bytes;
+      close(zone, {begin, own.begin - begin});
+      close(zone, {own_end, begin + zone.slot_bytes - own_end});
+    }
+  }
+}
+
 bool GuardedHeap::open_page_at(uintptr_t address) {
   const Pages page = {page_below(address), page_bytes()};
   const SpinScope locked(lock_);

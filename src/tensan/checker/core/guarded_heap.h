@@ -55,6 +55,9 @@ class GuardedHeap {
   // after a block, that block's canary grows to cover it. Returns false if it cannot.
   bool open_page_at(uintptr_t address);
 
+  // Closes the pages that open_page_at() has opened around live blocks.
+  void close_stray_pages();
+
   // The memory that live blocks take beyond their own sizes.
   size_t overhead_bytes() const { return overhead_bytes_.load(kRelaxed); }
 

@@ -24,10 +24,16 @@ namespace tensan::checker {
 // It starts as zeros. No sender waits for another, so one that dies costs at most a slot.
 class Mailbox {
  public:
-  static constexpr size_t kPieceBytes = 4088;
+  static constexpr size_t kPieceBytes = 4080;
+
+  struct Sender {
+    pid_t process;
+    uint32_t observer;  // 0 for none.
+  };
 
   struct Piece {
     uint32_t message;
+    Sender sender;
     uint16_t size;
     internal::Channel channel;
     uint8_t is_last;
@@ -47,12 +53,14 @@ class Mailbox {
   static bool is_held(uint32_t message) { return message % 2 == 1; }
 
   // `text` must fit in a piece. Async-signal-safe.
-  Receipt post(uint32_t message, internal::Channel channel, std::string_view text, bool is_last) {
+  Receipt post(uint32_t message, internal::Channel channel, std::string_view text, bool is_last,
+               Sender sender = {}) {
     for (size_t slot = 0; slot < kSlots; ++slot) {
       if (uint64_t state = kFree; !states_[slot].compare_exchange_strong(state, kBeingWritten))
         continue;
       Piece& piece = pieces_[slot];
       piece.message = message;
+      piece.sender = sender;
       piece.size = static_cast<uint16_t>(text.copy(piece.bytes.data(), kPieceBytes));
       piece.channel = channel;
       piece.is_last = is_last ? 1 : 0;
@@ -66,6 +74,13 @@ class Mailbox {
   }
 
   bool is_delivered(Receipt receipt) const { return states_[receipt.slot] != receipt.ticket; }
+
+  // Identifies all that has been posted so far.
+  uint64_t last_ticket() const { return tickets_; }
+  bool is_delivered_up_to(uint64_t ticket) const {
+    return std::ranges::none_of(states_,
+                                [&](uint64_t each) { return each != kFree && each <= ticket; });
+  }
 
   // For the launcher. Returns early for a signal, or if a piece has come since the last call.
   void wait(int milliseconds) {

@@ -84,6 +84,8 @@ std::string describe_unchecked(const Board& board) {
 
 std::string closing_line(const Board& board, const Options& chosen, bool has_survivors) {
   std::string line = counted(board.errors, "error") + ", " + counted(board.warnings, "warning");
+  if (const uint32_t excused = board.observers.excused; excused > 0)
+    line += ", " + counted(excused, "finding") + " expected or ignored";
   if (board.programs == 0) {
     line += "; nothing was intercepted";
   } else {

@@ -25,7 +25,9 @@ constexpr int kPollingMs = 20;
 
 Collector::Collector(const std::optional<std::string>& json_path,
                      const std::string& suppressions_path, double timeout_s)
-    : json_path_(json_path.value_or("")), file_(suppressions_path) {
+    : json_path_(json_path.value_or("")),
+      file_(suppressions_path),
+      journal_(board(), std::bind_front(&Collector::publish, this)) {
   if (json_path) {
     const std::string doing = "cannot write to " + internal::quote(*json_path);
     json_file_ = keep_or_fail(
@@ -57,15 +59,20 @@ void Collector::take(const Mailbox::Piece& piece) {
   message.text += piece.text();
   message.deadline = deadline;
   if (piece.is_last == 0) return;
-  Mailbox::is_held(piece.message) ? held_.push_back(message) : publish(message);
+  const bool is_held = Mailbox::is_held(piece.message);
+  piece.sender.observer != 0 ? journal_.add(piece.sender, message.channel, message.text, is_held)
+                             : publish(message.channel, message.text, is_held);
   unfinished_.erase(place);
 }
 
-void Collector::publish(const Message& message) {
+void Collector::publish(internal::Channel channel, std::string_view text, bool is_held) {
   constexpr double kSecondsToGatherRepeats = 2;
-  if (message.channel == internal::Channel::kJson) return write_json(message.text);
-  if (!repeats_.add(message.text)) {
-    internal::write_all(STDERR_FILENO, message.text);
+  if (is_held) {
+    held_.emplace_back(channel, text);
+  } else if (channel == internal::Channel::kJson) {
+    write_json(text);
+  } else if (!repeats_.add(text)) {
+    internal::write_all(STDERR_FILENO, text);
   } else if (!repeats_due_) {
     repeats_due_.emplace(kSecondsToGatherRepeats);
   }
@@ -82,9 +89,15 @@ void Collector::forget_repeats() {
   repeats_ = {};
 }
 
+void Collector::release_observed_reports() {
+  relay(0);
+  journal_.release();
+}
+
 void Collector::release_held_reports() {
   relay(0);
-  for (const Message& message : std::exchange(held_, {})) publish(message);
+  for (const auto& [channel, text] : std::exchange(held_, {}))
+    publish(channel, text, /*is_held=*/false);
   board().errors += board().held_errors.exchange(0);
   board().warnings += board().held_warnings.exchange(0);
 }
@@ -151,7 +164,7 @@ void Collector::report(internal::FindingKind kind, std::string_view message,
 
 bool Collector::finish(const Options& chosen) {
   file_.stop_listening();
-  relay(0);
+  release_observed_reports();
   show_unfinished(/*only_overdue=*/false);
   show_repeats();
   const bool has_errors = board().errors > 0;

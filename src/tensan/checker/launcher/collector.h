@@ -11,6 +11,7 @@
 #include "tensan/checker/core/board.h"
 #include "tensan/checker/launcher/board_file.h"
 #include "tensan/checker/launcher/files.h"
+#include "tensan/checker/launcher/journal.h"
 #include "tensan/checker/launcher/repeats.h"
 #include "tensan/diag/options.h"
 #include "tensan/findings/kinds.h"
@@ -40,6 +41,11 @@ class Collector {
   // Reports a finding from the launcher itself, when no process could.
   void report(internal::FindingKind kind, std::string_view message, std::string_view hint);
 
+  // Prints the findings that observers have not settled. Call it when the program has ended.
+  void release_observed_reports();
+
+  const Journal& journal() const { return journal_; }
+
   // Prints the held reports. Call it if the program has failed, since its children's aborts
   // may be why.
   void release_held_reports();
@@ -61,7 +67,7 @@ class Collector {
   void take(const Mailbox::Piece& piece);
   void show_unfinished(bool only_overdue);
   void show_repeats();
-  void publish(const Message& message);
+  void publish(internal::Channel channel, std::string_view text, bool is_held);
   void write_json(std::string_view text);
 
   std::string json_path_;
@@ -69,7 +75,8 @@ class Collector {
   int json_error_ = 0;
   BoardFile file_;
   std::map<uint32_t, Message> unfinished_;
-  std::vector<Message> held_;
+  Journal journal_;
+  std::vector<std::pair<internal::Channel, std::string>> held_;
   Repeats repeats_;
   std::optional<internal::Deadline> repeats_due_;
 };

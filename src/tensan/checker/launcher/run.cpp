@@ -74,11 +74,12 @@ std::optional<int> wait_for(Program& program, Collector& collector, double timeo
 void report_unexplained_crash(Collector& collector, const std::string& name, int signal) {
   if (std::ranges::count(internal::kFatalSignals, signal) == 0 || collector.board().errors > 0)
     return;
-  collector.report(internal::kCrash,
-                   fmt::format("{} died of SIG{} without giving its stack", internal::quote(name),
-                               sigabbrev_np(signal)),
-                   "it cannot if it is statically linked, blocks the signal, or overflows its "
-                   "stack under a handler of its own");
+  collector.report(
+      internal::kCrash,
+      fmt::format("{} died of SIG{} without giving its stack{}", internal::quote(name),
+                  sigabbrev_np(signal), collector.journal().describe_unfinished_steps()),
+      "it cannot if it is statically linked, blocks the signal, or overflows its "
+      "stack under a handler of its own");
 }
 
 }  // namespace
@@ -104,6 +105,7 @@ int run_program(const RunArguments& arguments, const fs::path& library) {
 
   Collector collector(arguments.json_path, chosen.suppressions, arguments.timeout_s);
   environment.set(internal::kLauncherVariable, collector.address());
+  environment.remove(kObserverVariable);  // That observer is under another launcher.
   collector.board().launches.add(arguments.command[0], arguments.command[0]);
   if (arguments.timeout_s > 0) internal::adopt_orphans();
   const std::optional<int> status = [&] {
@@ -114,8 +116,9 @@ int run_program(const RunArguments& arguments, const fs::path& library) {
   const int signal = status && WIFSIGNALED(*status) ? WTERMSIG(*status) : 0;
   if (chosen.check_crashes) report_unexplained_crash(collector, arguments.command[0], signal);
   if (status && signal == 0) collector.await_descendants();
+  collector.release_observed_reports();
   if (status != 0) collector.release_held_reports();
-  if (collector.finish(chosen) || !status) return chosen.exitcode;
+  if (collector.finish(chosen) || !status) return arguments.error_status.value_or(chosen.exitcode);
   if (signal != 0) die_as_program_did(signal);
   if (collector.board().programs == 0 && WEXITSTATUS(*status) == 0)
     internal::fail("nothing was checked, so this run is not a pass");

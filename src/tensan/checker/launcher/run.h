@@ -20,6 +20,7 @@ struct RunArguments {
   double timeout_s = 0;  // 0 is for none.
   std::vector<std::string> skip;
   std::optional<std::string> heap = {};
+  std::optional<int> error_status = {};  // Replaces the option exitcode, for the launcher alone.
 };
 
 // Records the signal mask and the ignored signals, for the program to inherit. Call it before

@@ -48,7 +48,7 @@ void Addr2lineSymbols::load(std::span<const StackView> stacks,
   for (const StackView& stack : stacks) {
     for (void* address : stack.addresses) add(instruction_before(address));
   }
-  if (entry_count_ == 0) return;
+  if (entry_count_ == 0 || options().symbolizer == "none") return;
   if (!find_program(search_path)) {
     problem_.write("no symbolizer was found; install LLVM or binutils, or set symbolizer=PATH");
     return;

@@ -12,7 +12,7 @@ using contracts::Fault;
 
 namespace {
 
-[[gnu::noinline]] void describe_and_report(const contracts::Call& call,
+[[gnu::noinline]] bool describe_and_report(const contracts::Call& call,
                                            const contracts::Violation& violation,
                                            const Circumstances& circumstances) {
   const OwnWork own_work;
@@ -29,15 +29,17 @@ namespace {
     finding.message += "\n  its extent depends on a result, so the call has already been made";
   if (!circumstances.remark.empty()) finding.message += "\n  " + circumstances.remark;
   if (!circumstances.is_proven) finding.kind.severity = internal::Severity::kWarning;
-  report_here(std::move(finding), circumstances.caller);
+  return report_here(std::move(finding), circumstances.caller);
 }
 
 }  // namespace
 
-[[gnu::noinline]] void report_violation(const contracts::Call& call,
+[[gnu::noinline]] bool report_violation(const contracts::Call& call,
                                         const contracts::Violation& violation,
                                         const Circumstances& circumstances) {
-  on_large_stack([&] { describe_and_report(call, violation, circumstances); });
+  bool counts = false;
+  on_large_stack([&] { counts = describe_and_report(call, violation, circumstances); });
+  return counts;
 }
 
 [[gnu::noinline]] void report_short_list(const contracts::Call& call, size_t position,

@@ -14,7 +14,8 @@ struct Circumstances {
   const void* caller = nullptr;
 };
 
-void report_violation(const contracts::Call& call, const contracts::Violation& violation,
+// Returns false if the finding is suppressed.
+bool report_violation(const contracts::Call& call, const contracts::Violation& violation,
                       const Circumstances& circumstances);
 void report_illegal_layout(const contracts::Call& call, int layout);
 

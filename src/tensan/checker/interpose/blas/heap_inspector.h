@@ -11,6 +11,7 @@
 #include "tensan/checker/interpose/blas/findings.h"
 #include "tensan/checker/interpose/blas/refusals.h"
 #include "tensan/checker/interpose/heap/bounds.h"
+#include "tensan/checker/interpose/runtime/launcher.h"
 #include "tensan/contracts/inspection.h"
 
 namespace tensan::checker {
@@ -25,6 +26,7 @@ class HeapInspector : public contracts::Inspector {
 
   uint64_t unknown_extents() const { return unknown_extents_; }
   bool has_reported() const { return has_reported_; }
+  bool has_reported(size_t array) const { return (reported_arrays_ & contracts::bit(array)) != 0; }
 
   bool has_doubts() const { return doubtful_scalar_ != contracts::kNoArgument || array_count_ > 0; }
   size_t doubtful_scalar() const { return doubtful_scalar_; }  // Or kNoArgument.
@@ -45,7 +47,13 @@ class HeapInspector : public contracts::Inspector {
 
   void on_violation(const contracts::Call& call, const contracts::Violation& violation) override {
     has_reported_ = true;
-    report_violation(call, violation, circumstances());
+    // An observer goes on to its next test, which this overrun must not damage. So the array gets
+    // a StandIn, as a doubtful one does.
+    if (report_violation(call, violation, circumstances()) && is_observed() &&
+        violation.fault == contracts::Fault::kShortArray && !call.has_returned()) {
+      defer(call, violation);
+      reported_arrays_ |= contracts::bit(violation.argument);
+    }
   }
 
   virtual Circumstances circumstances() const { return {}; }
@@ -72,6 +80,7 @@ class HeapInspector : public contracts::Inspector {
 
   const RefusalWatch& refusals_;
   uint64_t unknown_extents_ = 0;
+  uint64_t reported_arrays_ = 0;
   bool has_reported_ = false;
   size_t doubtful_scalar_ = contracts::kNoArgument;
   size_t array_count_ = 0;

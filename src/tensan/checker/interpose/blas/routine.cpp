@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "tensan/base/random.h"
+#include "tensan/checker/core/call_traits.h"
 #include "tensan/checker/core/stand_in.h"
 #include "tensan/checker/interpose/blas/activity.h"
 #include "tensan/checker/interpose/blas/batch.h"
@@ -134,6 +135,8 @@ BlasRoutine::BlasRoutine(const BlasStub& stub, const Module& library)
   HeapInspector inspector(refusals_);
   const bool has_legal_layout = reader_.read(saved, scalars, call);
   if (!has_legal_layout) report_illegal_layout(call, static_cast<int>(saved.word(0)));
+  if (call_traits.is_wanted()) [[unlikely]]
+    call_traits.add(call);
   const bool passed = has_legal_layout && inspector.inspect(call);
   tally.add(&Tally::unknown_extents, inspector.unknown_extents());
 
@@ -142,8 +145,8 @@ BlasRoutine::BlasRoutine(const BlasStub& stub, const Module& library)
   } else {
     if (passed && has_tsan()) tell_tsan(call, saved.return_address);
     const bool is_large = inspector.largest_extent() >= threading_threshold_;
-    const bool needs_more =
-        is_large || has_sizing_results_ || signature_.inspected() != 0 || has_tsan();
+    const bool needs_more = is_large || has_sizing_results_ || signature_.inspected() != 0 ||
+                            has_tsan() || call_traits.is_wanted();
     if (passed && !needs_more && cached_verdict != nullptr &&
         cached_verdict->is_due_for_replacement())
       cache_verdict(call, *cached_verdict, scalars);
@@ -201,7 +204,8 @@ BlasRoutine::BlasRoutine(const BlasStub& stub, const Module& library)
     saved.set_pointer(reader_.place_of_argument(arrays[i].argument),
                       call.address(arrays[i].argument));
     const bool went_past = stand_in && stand_in->finish();
-    if (!suspect.is_reported && (went_past || !inspector.has_reported()))
+    if (!suspect.is_reported && !inspector.has_reported(arrays[i].argument) &&
+        (went_past || !inspector.has_reported()))
       report_trial(call, arrays[i], went_past);
     is_whole = is_whole && stand_in;
   }

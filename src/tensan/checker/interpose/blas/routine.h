@@ -4,12 +4,15 @@
 #include "tensan/base/text/writer.h"
 #include "tensan/checker/core/arguments.h"
 #include "tensan/checker/core/cached_verdict.h"
+#include "tensan/checker/core/call_traits.h"
 #include "tensan/checker/interpose/blas/libraries.h"
 #include "tensan/checker/interpose/blas/refusals.h"
 #include "tensan/checker/interpose/stubs/stubs.h"
 #include "tensan/contracts/call.h"
 
 namespace tensan::checker {
+
+inline constinit CallTraits call_traits;
 
 class HeapInspector;
 

@@ -137,7 +137,7 @@ void free_again(const CallSite& site, const Block& block, const PassOn& pass_on)
   double_free_under_way = knows_usable_sizes() || !records_may_be_stale() ? &fault : nullptr;
   pass_on();
   if (std::exchange(double_free_under_way, nullptr) != nullptr && report_double_free(fault))
-    halt_if_asked();
+    halt_if_asked(internal::kUseAfterFree);
 }
 
 // Whether the block was shrunk without our seeing it, so that its record covers too much.

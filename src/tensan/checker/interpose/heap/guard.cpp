@@ -95,7 +95,8 @@ std::optional<Block> owned_guarded_block(uintptr_t start, const CallSite& site) 
     std::abort();  // As glibc would.
   }
   if (!record->block.is_freed) return record->block;
-  if (report_double_free({record->block, record->freed_at, site})) halt_if_asked();
+  if (report_double_free({record->block, record->freed_at, site}))
+    halt_if_asked(internal::kUseAfterFree);
   return std::nullopt;
 }
 
@@ -121,8 +122,8 @@ bool report_guard_fault(uintptr_t address, const ucontext_t& context) {
     if (block.is_freed) report.add("freed here", record->freed_at);
     report.add("allocated here", block.allocated_at);
   };
-  if (SafeReport::publish(block.is_freed ? internal::kUseAfterFree : internal::kHeapOverflow, fill))
-    halt_if_asked();
+  const auto kind = block.is_freed ? internal::kUseAfterFree : internal::kHeapOverflow;
+  if (SafeReport::publish(kind, fill)) halt_if_asked(kind);
   return guarded_heap.open_page_at(address);
 }
 

@@ -32,6 +32,11 @@ struct Harm {
 // Reads a block's surroundings, which the program may have protected, or may be freeing now.
 class Examiner {
  public:
+  Examiner() = default;
+
+  // `may_fault` saves a system call for each page.
+  explicit Examiner(bool may_fault) : may_fault_(may_fault) {}
+
   Harm examine(const Block& block) {
     const bool is_guarded = guarded_heap.contains(block.start);
     const Canary canary = is_guarded ? guarded_heap.canary_after(block) : block.canary();
@@ -56,11 +61,12 @@ class Examiner {
  private:
   bool can_read(uintptr_t address) {
     const uintptr_t page = address & ~(page_bytes_ - 1);
-    if (page != readable_page_ && !internal::is_readable(page)) return false;
+    if (!may_fault_ && page != readable_page_ && !internal::is_readable(page)) return false;
     readable_page_ = page;
     return true;
   }
 
+  const bool may_fault_ = false;
   const uintptr_t page_bytes_ = internal::page_bytes();
   uintptr_t readable_page_ = 0;
 };
@@ -123,9 +129,9 @@ void advise(SafeReport& report, const Block& block, const Harm& harm) {
 // The allocation's stack comes first. It is the same whenever the damage is found, so it is what
 // identifies the fault.
 bool report(const Block& block, const Harm& harm, Occasion occasion, const CallSite* site) {
-  constexpr std::array<std::string_view, 5> kOccasions = {
-      "a block was freed", "a block was resized", "the process exited", "the process crashed",
-      "the run timed out"};
+  constexpr std::array<std::string_view, 6> kOccasions = {
+      "a block was freed",   "a block was resized", "the process exited",
+      "the process crashed", "the run timed out",   "the test, cell or call had ended"};
   const std::optional<Block> next = other_suspect(block, harm);
   const size_t bytes_before_next =
       next && harm.after ? next->start - block.end() - harm.after->first : 0;
@@ -161,7 +167,7 @@ bool report(const Block& block, const Harm& harm, Occasion occasion, const CallS
   // A header is usually overwritten from the block before, so look for that one.
   const bool counts = harm.is_before_start && !is_guarded ? report_overruns(occasion, &site)
                                                           : report(block, harm, occasion, &site);
-  if (counts) halt_if_asked();
+  if (counts) halt_if_asked(internal::kHeapOverflow);
   return is_guarded || (!harm.is_before_start && !harm.may_go_further());
 }
 
@@ -171,6 +177,14 @@ bool can_read_canary(const Block& block) {
   if (calls_glibc_directly()) return !Examiner::is_header_overwritten(block);
   return !knows_usable_sizes() || TENSAN_NEXT(malloc_usable_size)(pointer_to(block.start)) >=
                                       block.size_bytes + block.canary_bytes();
+}
+
+void mend_canaries(const Block& block) {
+  try_reading([&] {
+    if (!guarded_heap.contains(block.start)) return block.canary().write();
+    GuardedHeap::canary_before(block).write();
+    guarded_heap.canary_after(block).write();
+  });
 }
 
 bool report_at_exit() {
@@ -189,7 +203,7 @@ bool check_block(const Block& block, Occasion occasion, const CallSite& site) {
 
 bool report_overruns(Occasion occasion, const CallSite* site) {
   const OwnWork own_work;
-  Examiner examiner;
+  Examiner examiner(/*may_fault=*/occasion == Occasion::kStep && can_recover_from_reads());
   bool counts = false;
   bool follows_overrun = false;
   const auto check = [&](const Block& block) {
@@ -201,11 +215,16 @@ bool report_overruns(Occasion occasion, const CallSite* site) {
                            (harm.is_before_start || !calls_glibc_directly());
     if (harm.is_none() || !is_record_trusted(block) || !is_lasting(block)) return;
     if (!is_victim) counts = report(block, harm, occasion, site) || counts;
-    if (!is_guarded) heap_blocks.erase(block);
+    if (occasion == Occasion::kStep && (is_guarded || !harm.is_before_start)) {
+      mend_canaries(block);
+    } else if (!is_guarded) {
+      heap_blocks.erase(block);
+    }
   };
   if (checks.heap == HeapMode::kOff || has_sanitizer_heap()) return false;
   heap_blocks.for_each(check);
   guarded_heap.for_each(check);
+  if (occasion == Occasion::kStep) guarded_heap.close_stray_pages();
   return counts;
 }
 

@@ -31,7 +31,7 @@ namespace tensan::checker {
     const bool counts = report_unsafe_handler(
         "calls the allocator, and it has interrupted the allocator, which may hold its lock",
         address_of(site.return_address));
-    if (counts || has_overrun) halt_if_asked();
+    if (counts || has_overrun) halt_if_asked(internal::kUnsafeHandler);
   }
   return has_found_outer;
 }

@@ -16,6 +16,7 @@
 
 #include "tensan/base/sys.h"
 #include "tensan/base/system/clock.h"
+#include "tensan/base/text/scan.h"
 #include "tensan/base/text/text.h"
 #include "tensan/checker/interpose/runtime/interpose.h"
 #include "tensan/checker/interpose/runtime/session.h"
@@ -29,6 +30,7 @@ constinit Board* shared_board = nullptr;
 constinit internal::Launcher launcher = {};
 constinit size_t address_hash = 0;
 constinit bool is_launch_removed = false;
+constinit std::atomic<uint32_t> observer_id{0};
 constinit thread_local bool holds_reports = false;
 
 int open_by_path(std::string_view path, ino_t inode) {
@@ -108,12 +110,21 @@ void count_finding(internal::Severity severity) {
 
 uint32_t begin_message() { return shared_board->mailbox.begin_message(holds_reports); }
 
-bool send_piece(uint32_t message, internal::Channel channel, std::string_view text, bool is_last) {
+// Waits for room in the mailbox.
+Mailbox::Receipt post(uint32_t message, internal::Channel channel, std::string_view text,
+                      bool is_last) {
+  const Mailbox::Sender sender = {getpid(), observer_id};
   Mailbox::Receipt receipt;
   while (is_listening() &&
-         (receipt = shared_board->mailbox.post(message, channel, text, is_last)).ticket == 0) {
+         (receipt = shared_board->mailbox.post(message, channel, text, is_last, sender)).ticket ==
+             0) {
     internal::pause_briefly();
   }
+  return receipt;
+}
+
+bool send_piece(uint32_t message, internal::Channel channel, std::string_view text, bool is_last) {
+  const Mailbox::Receipt receipt = post(message, channel, text, is_last);
   // Wait for delivery, so that the report appears before whatever the program prints next.
   const internal::Deadline deadline(1);
   while (is_last && receipt.ticket != 0 && !shared_board->mailbox.is_delivered(receipt) &&
@@ -141,6 +152,17 @@ bool remove_own_launch() {
           shared_board->launches.remove(name.data()));
 }
 
+// An observer shows a fault once in each step, and goes on after those that cannot hang it.
+uint32_t observers_step() {
+  return is_observed() ? shared_board->observers.slot(observer_id).steps.load() : 0;
+}
+bool observer_goes_on_after(internal::FindingKind kind) {
+  return is_observed() &&
+         (kind.name.starts_with("blas-") ||
+          internal::is_any(kind.name, {internal::kHeapOverflow.name, internal::kUseAfterFree.name,
+                                       internal::kEnvWriteAtFork.name}));
+}
+
 }  // namespace
 
 void join_launcher() {
@@ -161,6 +183,10 @@ void join_launcher() {
               .suppressions_path = suppressions_path,
               .suppressions = suppressions_path + std::strlen(suppressions_path) + 1};
   internal::embedding.launcher = &launcher;
+  internal::embedding.current_step = observers_step;
+  internal::embedding.goes_on_after = observer_goes_on_after;
+  if (const char* const id = std::getenv(kObserverVariable))
+    observer_id = static_cast<uint32_t>(internal::parse_integer(id).value_or(0));
 }
 
 void join_as_script(const char* path) {
@@ -170,6 +196,18 @@ void join_as_script(const char* path) {
 Board* board() { return shared_board; }
 
 bool is_first_process() { return shared_board != nullptr && shared_board->program_id == getpid(); }
+
+void set_observer(uint32_t id) { observer_id = id; }
+uint32_t own_observer() { return observer_id; }
+bool is_observed() { return observer_id != 0 && is_listening(); }
+
+void send_notice(Notice notice, std::string_view subject) {
+  std::array<char, Mailbox::kPieceBytes> text;
+  text[0] = static_cast<char>(notice);
+  const size_t size = 1 + subject.copy(&text[1], text.size() - 1);
+  post(shared_board->mailbox.begin_message(/*is_held=*/false), internal::Channel::kObserver,
+       {text.data(), size}, /*is_last=*/true);
+}
 
 void hold_reports(bool hold) { holds_reports = hold && shared_board != nullptr && is_listening(); }
 bool are_reports_held() { return holds_reports; }

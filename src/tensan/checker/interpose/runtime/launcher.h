@@ -20,6 +20,13 @@ Board* board();
 // Whether the launcher started this very process.
 bool is_first_process();
 
+// The observer that this process is under (core/observers.h), or 0. All of these but the two
+// questions need a board.
+void set_observer(uint32_t id);
+uint32_t own_observer();
+bool is_observed();
+void send_notice(Notice notice, std::string_view subject);  // Cuts a subject of over 4 kB short.
+
 // While this is on, the thread's reports count only if the program as a whole fails.
 void hold_reports(bool hold);
 bool are_reports_held();

@@ -99,8 +99,8 @@ void SafeReport::add_handler(uintptr_t instruction, std::string_view interrupted
   finish(interrupted_label, interrupted);
 }
 
-void halt_if_asked() {
-  if (!options().halt_on_error) return;
+void halt_if_asked(internal::FindingKind error) {
+  if (!internal::halts_after(error)) return;
   // Hold the lock, so that the exit cannot cut another thread's report short.
   const internal::ReportLock lock;
   internal::halt();

@@ -77,7 +77,7 @@ inline void write_bytes(internal::Writer& out, size_t count) {
   out.print("{} byte{}", count, count == 1 ? "" : "s");
 }
 
-// Ends the process, unless the options say to go on after an error.
-void halt_if_asked();
+// Ends the process, unless it is to go on after this error.
+void halt_if_asked(internal::FindingKind error);
 
 }  // namespace tensan::checker

@@ -11,8 +11,6 @@
 #include "tensan/diag/embedding.h"
 #include "tensan/diag/options.h"
 #include "tensan/diag/output/output.h"
-#include "tensan/diag/symbols/addr2line.h"
-#include "tensan/diag/symbols/lookup.h"
 #include "tensan/diag/unwind/unwinder.h"
 
 namespace tensan::checker {
@@ -72,7 +70,7 @@ void note_unchecked_routine(std::string_view name) {
 
 }  // namespace tensan::checker
 
-// The checker's own versions of two functions that diag/ declares.
+// The checker's own version of a function that diag/ declares.
 namespace tensan::internal {
 
 // This gate is never closed: libgcc's unwinder takes no lock, and holding up a fork could
@@ -80,17 +78,6 @@ namespace tensan::internal {
 ForkGate& unwinder_gate() {
   constinit static ForkGate gate(LockRank::kUnwinder);
   return gate;
-}
-
-void with_symbols(std::span<const StackView> stacks, void (*use)(const Symbols&, const void*),
-                  const void* context) {
-  void* const memory = map_zeros(sizeof(Addr2lineSymbols));
-  if (memory == nullptr)
-    return FileWriter(STDERR_FILENO).write("tensan: no memory for the rest of the report\n");
-  auto* const symbols = new (memory) Addr2lineSymbols;
-  symbols->load(stacks, report_settings().search_path);
-  use(*symbols, context);
-  unmap(memory, sizeof(Addr2lineSymbols));
 }
 
 }  // namespace tensan::internal

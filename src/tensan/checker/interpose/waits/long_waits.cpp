@@ -38,7 +38,8 @@ class Suspicion {
     }
     rounds_ = std::exchange(identity_, search.identity()) == search.identity() ? rounds_ + 1 : 1;
     if (rounds_ < kRoundsToConfirm && has_other_threads()) return true;
-    if (!has_reported_deadlock() && search.report(address_of(site.return_address))) halt_if_asked();
+    if (!has_reported_deadlock() && search.report(address_of(site.return_address)))
+      halt_if_asked(internal::kDeadlock);
     return false;
   }
 

@@ -36,7 +36,7 @@ constinit thread_local FILE* stream_in_use = nullptr;
   if (has_found_outer &&
       report_unsafe_handler("writes to a stream, and it has interrupted a write to the same stream",
                             caller)) {
-    halt_if_asked();
+    halt_if_asked(internal::kUnsafeHandler);
   }
   return has_found_outer;
 }

@@ -1,0 +1,1 @@
+"""tensan's pytest plugin, Jupyter kernel and sweep. The checks themselves are in C++."""
