@@ -19,6 +19,7 @@ install(FILES
 install(DIRECTORY sanitizers DESTINATION "${package_dir}"
   PATTERN specimens EXCLUDE PATTERN CMakeLists.txt EXCLUDE PATTERN *.ignorelist EXCLUDE)
 
+install(DIRECTORY sanitizers/include/tensan TYPE INCLUDE)
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 install(DIRECTORY examples/own_operator DESTINATION "${CMAKE_INSTALL_DOCDIR}/examples")

@@ -41,7 +41,6 @@ if(TENSAN_BUILD_TESTS)
     CACHE INTERNAL "The optional packages that it takes to try the contracts")
   add_subdirectory(contracts)
   tensan_list_missing(missing ${TENSAN_CONTRACT_NEEDS})
-  file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/contract_fuzzer.missing" "${missing}")  # For ci/fuzz.
   if(missing)
     tensan_add_optional_test(corpus.contract_fuzzer NEEDS ${TENSAN_CONTRACT_NEEDS})
     set_tests_properties(corpus.contract_fuzzer PROPERTIES LABELS corpus)

@@ -6,6 +6,12 @@
 # The target need not link tensan.
 
 include_guard(GLOBAL)
+include("${CMAKE_CURRENT_LIST_DIR}/TensanProject.cmake")
+
+# <tensan/task_audit.h>, which needs no library.
+add_library(tensan::task_audit INTERFACE IMPORTED GLOBAL)
+target_include_directories(tensan::task_audit INTERFACE "${CMAKE_CURRENT_LIST_DIR}/include")
+target_compile_features(tensan::task_audit INTERFACE cxx_std_17)
 
 # Adds the static library that has the defaults.
 function(tensan_add_sanitizer_defaults target)

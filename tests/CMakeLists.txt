@@ -77,7 +77,7 @@ endif()
 tensan_add_suite(check
   SOURCES check/operators_test.cpp check/shrink_test.cpp check/silence_test.cpp
     check/starved_engine_test.cpp check/heap_test.cpp check/verdicts_test.cpp
-    check/excuses_test.cpp check/guards_test.cpp
+    check/contracts_test.cpp check/excuses_test.cpp check/guards_test.cpp
   LIBRARIES tensan_check tensan::dep::openblas OpenMP::OpenMP_CXX)
 target_compile_definitions(check_test PRIVATE "TENSAN_PROGRAM=\"$<TARGET_FILE:tensan_cli>\"")
 tensan_add_suite(tasks

@@ -17,11 +17,11 @@ bad_usage() {
   exit 2
 }
 
-# Shows the latest counter from Ninja, CTest or libFuzzer: in place on a terminal, and otherwise
+# Shows the latest counter from Ninja or CTest: in place on a terminal, and otherwise
 # every half minute.
 show_progress() {
   local line shown=$SECONDS
-  local counter='^ *(\[[0-9]+/[0-9]+\]|[0-9]+/[0-9]+ Test|#[0-9]+[[:space:]])'
+  local counter='^ *(\[[0-9]+/[0-9]+\]|[0-9]+/[0-9]+ Test)'
   while IFS= read -r line; do
     [[ $line =~ $counter ]] || continue
     if [[ -t 1 ]]; then
@@ -34,7 +34,7 @@ show_progress() {
   [[ ! -t 1 ]] || printf '\r\033[K'
 }
 
-# Prints a one-line summary of a CTest or libFuzzer log.
+# Prints a one-line summary of a CTest log.
 summarize_log() {
   awk '
     /^ *[0-9]+\/[0-9]+ Test .*\*\*\*Skipped / { skipped++ }
@@ -42,8 +42,6 @@ summarize_log() {
       failed = $5 == "tests" ? $4 : 0  # Later versions of CTest leave out "0 tests failed".
       note = ($NF - failed - skipped) " of " $NF " tests passed" (skipped ? ", " skipped " skipped" : "")
     }
-    /^stat::number_of_executed_units:/ { inputs = $2 }
-    /^stat::average_exec_per_sec:/ { note = inputs " inputs, " $2 " a second" }
     END { print note }' "$1"
 }
 

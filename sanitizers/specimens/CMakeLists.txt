@@ -97,3 +97,14 @@ tensan_add_specimen(openmp_race NEEDS thread LIBRARIES OpenMP::OpenMP_CXX
 
 add_subdirectory(searches)
 add_subdirectory(operators)
+
+# A missing edge in another task runtime, which <tensan/task_audit.h> shows to TSan.
+tensan_add_executable(specimen_pool SOURCES runtimes/pool.cpp
+  LIBRARIES tensan::task_audit tensan_sanitize Threads::Threads)
+target_compile_options(specimen_pool PRIVATE -O0)
+add_test(NAME specimen.pool.fixed COMMAND "${expect}" 0 "^$" $<TARGET_FILE:specimen_pool> declared)
+set_tests_properties(specimen.pool.fixed PROPERTIES LABELS "specimen;engine_specimen")
+if("thread" IN_LIST TENSAN_DETECTORS)
+  add_test(NAME specimen.pool.faulty COMMAND "${expect}" 66 "data race.*pool.cpp" $<TARGET_FILE:specimen_pool>)
+  set_tests_properties(specimen.pool.faulty PROPERTIES LABELS "specimen;engine_specimen")
+endif()

@@ -5,7 +5,8 @@ if("checker" IN_LIST TENSAN_PARTS)
   add_subdirectory(contracts)
   add_subdirectory(checker)
   add_subdirectory(report)
-  if(PROJECT_IS_TOP_LEVEL)
+  # It has one thread, so of the sanitizer presets only `fuzz`, which has ASan and UBSan, builds it.
+  if(PROJECT_IS_TOP_LEVEL AND NOT TENSAN_WHEEL AND NOT TENSAN_PRESET MATCHES "^(asan|tsan|ubsan)$")
     add_subdirectory(nightly)
   endif()
   add_subdirectory(cli)
@@ -55,8 +56,8 @@ set_source_files_properties(ops/support/simd.cpp PROPERTIES SKIP_UNITY_BUILD_INC
 tensan_add_library(check
   HEADERS check/check.h
   SOURCES
-    check/allocations.cpp check/arguments.cpp check/array.cpp check/audit.cpp check/case.cpp
-    check/child.cpp check/compare.cpp check/differences.cpp check/driver.cpp check/gradients.cpp
+    check/allocations.cpp check/allowances.cpp check/arguments.cpp check/array.cpp check/audit.cpp
+    check/case.cpp check/child.cpp check/compare.cpp check/differences.cpp check/driver.cpp check/gradients.cpp
     check/guard_faults.cpp check/heap.cpp check/memory.cpp check/reach.cpp check/schedulers.cpp
     check/shrink.cpp check/subject.cpp check/team.cpp check/threads.cpp check/values.cpp)
 target_link_libraries(tensan_check PUBLIC tensan_tensan)

@@ -18,7 +18,10 @@ set_source_files_properties(frames_with_pointer.cpp PROPERTIES
 set_source_files_properties(frames_without_pointer.cpp PROPERTIES
   COMPILE_OPTIONS "-O2;-fomit-frame-pointer" SKIP_UNITY_BUILD_INCLUSION ON)
 
-tensan_add_suite(checker OPTIMISED
+if(NOT TENSAN_SANITIZERS)
+  set(optimised OPTIMISED)  # With a sanitizer, that takes longer to compile than it saves.
+endif()
+tensan_add_suite(checker ${optimised}
   SOURCES arena_test.cpp arguments_test.cpp block_map_test.cpp canary_test.cpp elf_test.cpp
     finding_memory_test.cpp frames_with_pointer.cpp frames_without_pointer.cpp
     generated_code_test.cpp glibc_chunk_test.cpp guarded_heap_test.cpp lock_sites_test.cpp

@@ -1,4 +1,10 @@
-tensan_add_python_suites(nightly findings script shards stages)
+if(NOT TARGET nightly)
+  return()
+endif()
+tensan_add_python_suites(nightly config findings script shards stages)
 if("fuzzer" IN_LIST TENSAN_DETECTORS)
   tensan_add_python_suites(nightly fuzzing)
+endif()
+if(NOT TENSAN_SANITIZERS)
+  tensan_add_python_suites(nightly presets project)  # They build projects of their own.
 endif()

@@ -3,7 +3,7 @@
 import json
 import shutil
 
-from harness import NightlyTest, printing, report, stage
+from harness import ROOT, NightlyTest, printing, report, stage
 
 PROGRESS = (
     "#2\tINITED cov: 10 ft: 11 corp: 1/1b exec/s: 0 rss: 50Mb\n"
@@ -51,6 +51,31 @@ class FindingsTest(NightlyTest):
             "one-test &#39;ops.Sum&lt;int&gt;",
         ):
             self.assertIn(text, self.read("out/index.html"))
+
+    def test_a_fault_stays_one_finding_whoever_calls_it(self):
+        def called_by(caller):
+            frame = f"    #1 0x2 in {caller} /ci/{caller}.c:5\nSUMMARY"
+            return printing(report("f").replace("SUMMARY", frame), 66)
+
+        both = self.ctest("asan", {"one": called_by("z"), "two": called_by("y")})
+        blind = self.ctest("tsan", {"one": "false", "other": "false"})
+        self.drive(1, [both, blind])
+        self.assertEqual(
+            self.findings("kind", "count", "tests"),
+            [("failed-test", 1, ["other"]), ("heap-use-after-free", 3, ["two", "one"])],
+        )
+        more = self.ctest("asan", {"one": called_by("a"), "two": called_by("y")})
+        self.drive(1, [more, blind])
+        self.assertEqual(self.findings("status"), [("known",), ("known",)])
+
+    def test_a_summary_of_the_first_release_is_a_baseline(self):
+        stored = ROOT / "tests/report/stored/summary.json"
+        self.drive(0, [stage("a", "true")], f"--baseline={stored}")
+        present = [each for each in json.loads(stored.read_text())["findings"] if each["count"]]
+        self.assertTrue(present)
+        self.assertEqual(
+            self.findings("fingerprint"), sorted((each["fingerprint"],) for each in present)
+        )
 
     def test_a_failed_assertion_is_a_finding(self):
         output = "noise\n/ci/t.cpp:12: Failure\nExpected 1\n"
@@ -185,11 +210,9 @@ class FindingsTest(NightlyTest):
                 {"filename": f"/ci/src/tensan/{name}", "summary": summary}
                 for name in ("diag/a.cpp", "diag/crash/b.cpp", "ops/c.cpp")
             ]
-            return [
-                stage(
-                    "coverage", printing(json.dumps({"data": [{"files": files}]})), kind="coverage"
-                )
-            ]
+            floor = {"least_line_percent": 90, "least_branch_percent": 80}
+            log = printing(json.dumps({"data": [{"files": files}]}))
+            return [stage("coverage", log, kind="coverage", source_root="src/tensan", **floor)]
 
         self.drive(0, figures(90, 80))
         self.assertEqual(

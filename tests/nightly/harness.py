@@ -1,4 +1,4 @@
-"""Runs the nightly's driver, which is beside $TENSAN, on plans of small stages."""
+"""Runs `tensan nightly` on plans of small stages, and on small projects."""
 
 import json
 import os
@@ -8,15 +8,24 @@ import subprocess
 import tempfile
 import unittest
 
-PROGRAMS = pathlib.Path(os.environ["TENSAN"]).parent
+TENSAN = os.environ["TENSAN"]
+PROGRAMS = pathlib.Path(TENSAN).parent
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+NO_BUILDS = 'builds = []\nnightly_command = "one-stage"\nfuzz.command = "ci/fuzz"\n'
 
 
-def stage(name, command, kind="check", needs="", seconds=30):
-    return f"{name}\t{kind}\t{needs}\t{seconds}\tone-test\t{command}\n"
+def table(title, **keys):
+    lines = [f"{key} = {json.dumps(value)}\n" for key, value in keys.items()]
+    return "".join([f"[[{title}]]\n", *lines])
+
+
+def stage(name, command, kind="check", needs="", seconds=30, **more):
+    more.update(needs=needs.split(), seconds=seconds, test_command="one-test")
+    return table("stage", name=name, command=command, kind=kind, **more)
 
 
 def setup_for(stages, command):
-    return f"@setup\t{stages}\t{command}\n"
+    return table("setup", stages=[stages], command=command)
 
 
 def report(function, pid=7):
@@ -36,6 +45,7 @@ def is_running(process):
 
 class NightlyTest(unittest.TestCase):
     maxDiff = None
+    revision = ""
 
     def setUp(self):
         folder = tempfile.TemporaryDirectory()
@@ -50,21 +60,19 @@ class NightlyTest(unittest.TestCase):
         return (self.folder / name).read_text()
 
     def start(self, stages, *options, command="run"):
-        self.write("plan", "".join(stages))
+        """With None for `stages`, it runs on the project in the folder, as that is."""
+        if stages is not None:
+            self.write("plan", NO_BUILDS + "".join(stages))
+            options = ["--config=plan", *options]
+        mode = {"run": ["nightly"], "fuzz": ["fuzz"]}.get(command, ["nightly", f"--{command}"])
         return subprocess.Popen(
-            [
-                PROGRAMS / "nightly",
-                *([] if command == "run" else [f"--{command}"]),
-                "--plan=plan",
-                "--out=out",
-                "--corpus=corpus",
-                "--replay=one-stage",
-                *options,
-            ],
+            [TENSAN, *mode, "--out=out", "--corpus=corpus", *options],
+            env={**os.environ, "GITHUB_SHA": self.revision},
             cwd=self.folder,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
+            errors="replace",
         )
 
     def drive(self, status, stages, *options, command="run"):

@@ -1,29 +1,25 @@
 """ci/nightly itself, in a small project whose ci/setup and cmake only record their calls."""
 
 import os
-import pathlib
 import re
 import shutil
 import subprocess
 
-from harness import PROGRAMS, NightlyTest, printing, report, setup_for, stage
-
-ROOT = pathlib.Path(__file__).resolve().parents[2]
+from harness import NO_BUILDS, PROGRAMS, ROOT, NightlyTest, printing, report, setup_for, stage
 
 
 class ScriptTest(NightlyTest):
     def setUp(self):
         super().setUp()
         self.project = self.folder / "the project"
-        for name in ("ci/nightly", "ci/lib/stages.sh"):
+        for name in ("ci/nightly", "ci/lib/stages.sh", "ci/lib/driver.sh"):
             (self.project / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, self.project / name)
-        self.program("ci/lib/plan", "cat ../plan")
         self.program("ci/setup", 'echo "setup $*" >>../calls; [[ $1 != "$FAILING" ]]')
         self.program(
             "tools/cmake",
-            "echo cmake >>../calls; [[ $FAILING != cmake ]] && mkdir -p build/driver/bin && "
-            f"ln -sf '{PROGRAMS}/nightly' build/driver/bin",
+            "echo cmake >>../calls; [[ $FAILING != cmake ]] && mkdir -p build/driver && "
+            f"ln -sfn '{PROGRAMS.parent}/libexec' build/driver/libexec",
         )
         self.program("tools/git", '[[ -n $DESCRIPTION ]] && echo "$DESCRIPTION"')
         self.plan(stage("a", "true"))
@@ -33,7 +29,7 @@ class ScriptTest(NightlyTest):
         (self.project / name).chmod(0o755)
 
     def plan(self, *lines):
-        self.write("plan", "".join(lines))
+        self.write(self.project / "tensan.toml", NO_BUILDS + "".join(lines))
 
     def nightly(self, status, *arguments, **variables):
         self.write("calls", "")
@@ -55,7 +51,7 @@ class ScriptTest(NightlyTest):
 
     def test_the_help_builds_nothing_and_has_the_drivers_options(self):
         def names(text):
-            return set(re.findall(r"--[a-z-]+", text)) - {"--help"}
+            return set(re.findall(r"--[a-z-]+", text)) - {"--help", "--project", "--config"}
 
         shown = names(self.nightly(0, "--quick", "--help"))
         self.assertEqual(self.read("calls"), "")
@@ -82,7 +78,8 @@ class ScriptTest(NightlyTest):
 
     def test_quick_sets_only_what_the_user_does_not(self):
         names = ["asan-tests", "tsan-tests", "fuzzer-specimens", "x_fuzzer"]
-        self.plan(*(stage(name, "echo $FUZZ_SECONDS", "fuzz") for name in [*names, "slow"]))
+        stages = [stage(name, "echo $FUZZ_SECONDS", "fuzz") for name in [*names, "slow"]]
+        self.plan('quick = ["*-*", "*_fuzzer"]\n', *stages)
         self.assertEqual(self.nightly(0, "--quick", "--list").split(), names)
         for options, seconds in (([], "8\n"), (["--fuzz-seconds", "3"], "3\n")):
             self.nightly(0, *options, "--quick", "--only", "slow", "--out", "out")
@@ -102,8 +99,10 @@ class ScriptTest(NightlyTest):
             self.assertEqual(self.installed(), purposes)
 
     def test_the_real_plan_names_the_packages_of_its_stages(self):
-        plan = subprocess.check_output(["ci/lib/plan"], cwd=ROOT, text=True)
-        self.plan(plan)
+        shutil.copy(ROOT / "tensan.toml", self.project)
+        self.write(self.project / "CMakeLists.txt", "")
+        listed = self.nightly(0, "--list", "--only=*_fuzzer").split()[1:]
+        self.assertEqual(listed, sorted(each.stem for each in ROOT.glob("fuzz/*_fuzzer.cpp")))
         for name, purpose in [
             ("aarch64-tests", "aarch64"),
             ("outside-netlib", "outside"),
@@ -134,7 +133,7 @@ class ScriptTest(NightlyTest):
         self.nightly(0, "--out=out")
         self.nightly(0, "--out=out", "--list")
         self.nightly(1, "--out=out", "--list", FAILING="cmake")
-        for option in ("--quickly", "--only=b", "--baseline=absent", "--plan=plan"):
+        for option in ("--quickly", "--only=b", "--baseline=absent", "--config=absent"):
             self.nightly(2, "--out=out", option)
         self.assertEqual(self.summary()["result"], "passed")
 

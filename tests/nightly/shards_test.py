@@ -72,7 +72,8 @@ class ShardsTest(NightlyTest):
     def test_only_shards_of_one_run_are_merged(self):
         stages = [stage("a", "true")]
         self.drive(0, stages, "--shard=1/2", "--out=one")
-        self.drive(0, stages, "--shard=2/2", "--out=later", "--revision=2")
+        self.revision = "2"
+        self.drive(0, stages, "--shard=2/2", "--out=later")
         self.drive(0, stages, "--out=whole")
         self.write("future/summary.json", '{"version": 2}')
         self.write("broken/summary.json", "{")

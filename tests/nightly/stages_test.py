@@ -8,12 +8,14 @@ from harness import NightlyTest, is_running, printing, setup_for, stage
 
 # It ignores SIGTERM, and leaves its process group.
 STUBBORN = "setsid bash -c 'trap \"\" TERM; echo $$ >pid.new; mv pid.new pid; exec sleep 600' &"
+AGAIN = "one-stage --out build/replay --only"
 STARTED = "until [[ -e pid ]]; do sleep 0.01; done"
 
 
 class StagesTest(NightlyTest):
     def test_a_passing_run(self):
-        self.drive(0, [stage("a", "echo hello")], "--revision=<b>1")
+        self.revision = "<b>1"
+        self.drive(0, [stage("a", "echo hello")])
         self.assertEqual(
             (self.summary()["result"], self.read("out/logs/a.log")), ("passed", "hello\n")
         )
@@ -44,9 +46,9 @@ class StagesTest(NightlyTest):
         self.assertEqual(
             self.findings("kind", "replay", "message"),
             [
-                ("failed-stage", ["one-stage build"], "a.c:3:1: error: <no>\nmore"),
-                ("failed-stage", ["one-stage killed"], ""),
-                ("hung-stage", ["one-stage stuck"], ""),
+                ("failed-stage", [f"{AGAIN} build"], "a.c:3:1: error: <no>\nmore"),
+                ("failed-stage", [f"{AGAIN} killed"], ""),
+                ("hung-stage", [f"{AGAIN} stuck"], ""),
             ],
         )
         self.assertEqual(self.summary()["stages"][1]["result"], "skipped")
@@ -117,11 +119,11 @@ class StagesTest(NightlyTest):
             (good, "--quick=no", "--quick takes no value"),
             (good, "--budget", "--budget"),
             (good, "folder", "unknown argument 'folder'"),
-            (good + [setup_for("test", "true")], "--only=*", "line 2 of the plan: unknown stage"),
-            (good + [setup_for("tests", "")], "--only=*", "expected stages and a command"),
-            (good * 2, "--only=*", "line 2 of the plan: expected a new name"),
+            (good + [setup_for("test", "true")], "--only=*", "plan:11: unknown stage"),
+            (good + [setup_for("tests", "")], "--only=*", "command must be a string that is not"),
+            (good * 2, "--only=*", "plan:11: two stages are named"),
             ([stage("a", "true", needs="b")], "--only=*", "unknown earlier stage"),
             ([stage("a", "true", kind="other")], "--only=*", "unknown kind"),
-            ([stage("a", "")], "--only=*", "and a command"),
+            ([stage("a", "")], "--only=*", "plan:6: command must be"),
         ]:
             self.assertIn(message, self.drive(2, stages, option))

@@ -126,10 +126,11 @@ class CallTest(unittest.TestCase):
             ({"b": Array((2,), fill="nan")}, "NaN"),
             ({"b": Alias("ab")}, "same array"),
             ({"uplo": "Q"}, "no known value"),
-            ({"lwork": -2}, "negative"),
+            ({"lwork": 2}, "replaces a default"),
+            ({"kl": -1}, "negative"),
         ]:
             self.assertIn(reason, "".join(doubts_about(good.with_arguments(change), short, ())))
         self.assertEqual(doubts_about(good.with_arguments({"uplo": "L"}), short, {("uplo", "L")}), [])
         refused = Symptom("blas-bad-argument", routine="sband", argument="lwork")
         self.assertEqual(doubts_about(good, refused, ()), [])
-        self.assertIn("own lwork", doubts_about(good.with_arguments({"lwork": 1}), refused, ())[0])
+        self.assertIn("own lwork", doubts_about(good.with_arguments({"lwork": 1}), refused, ())[1])

@@ -194,6 +194,11 @@ class PluginTest(Case):
             self.assertIn(f"ERROR: tensan: {fault}", problems[f"test_dies[{fault}]"])
             self.assertIn("2 failed, 1 passed", self.output)
 
+    def test_a_runaway_write_ends_the_session(self):
+        self.write_tests("\n        def test_it(): faults.ctypes.memset(faults.kept, 0, 1 << 40)\n")
+        output = self.expect(1, *PYTEST, "--tensan", "-o", "tensan_heap=guard")
+        self.assertRegex(output, r"(?s)tensan: heap-overflow.*during test_it.py::test_it")
+
     def test_markers(self):
         self.write_tests("""
         @pytest.mark.tensan(expect="heap-overflow")

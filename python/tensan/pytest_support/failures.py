@@ -63,15 +63,16 @@ def fail(
     try:
         pytest.fail(text, pytrace=False)
     except pytest.fail.Exception as error:
-        failure: Any = item.repr_failure(pytest.ExceptionInfo.from_current())
+        raised = pytest.ExceptionInfo.from_current()
         trace = error.__traceback__
         if frame is not None:
             trace = types.TracebackType(None, frame, frame.f_lasti, frame.f_lineno)
         assert trace is not None
         call.excinfo = pytest.ExceptionInfo.from_exc_info((type(error), error, trace))
-    if getattr(failure, "reprcrash", None) is not None:
-        failure.reprcrash.path = str(item.path)
-        failure.reprcrash.lineno = (item.location[1] or 0) + 1
-        failure.reprcrash.message = text.partition("\n")[0]
+    failure: Any = raised.getrepr(style="value", chain=False)
+    failure.reprcrash = summary = raised.getrepr(style="native").reprcrash
+    assert summary is not None
+    summary.path, summary.lineno = str(item.path), (item.location[1] or 0) + 1
+    summary.message = text.partition("\n")[0]
     report.outcome, report.longrepr = "failed", failure
     vars(report).pop("wasxfail", None)

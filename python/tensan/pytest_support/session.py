@@ -7,6 +7,7 @@ import re
 import sys
 import types
 from collections.abc import Generator
+from inspect import isgeneratorfunction
 from os import getpid
 from typing import Any
 
@@ -28,6 +29,12 @@ class _Test:
     seen_kinds: set[str] = dataclasses.field(default_factory=set)
     unreported: list[Finding] | None = None  # Of a phase that has just ended.
     frame: types.FrameType | None = None  # The test function's, kept for --pdb.
+
+
+def _is_pytests_own(fixture: Any) -> bool:
+    """Leaves out those by which pytest calls methods such as setup_class."""
+    module = str(getattr(fixture.func, "__module__", ""))
+    return module.startswith("_pytest.") and not fixture.argname.startswith("_")
 
 
 class CheckedSession:
@@ -117,13 +124,17 @@ class CheckedSession:
             self._observer.check_heap()
         self._test.unreported = self._observer.read()
 
-    def pytest_fixture_post_finalizer(self) -> None:
-        self._has_run_fixtures = True
+    # A check of the heap takes milliseconds, so a setup or a teardown gets one only if it has run
+    # code of the user's.
 
     @outermost
-    def pytest_fixture_setup(self) -> Wrapper:
-        self._has_run_fixtures = True
+    def pytest_fixture_setup(self, fixturedef: Any) -> Wrapper:
+        self._has_run_fixtures |= not _is_pytests_own(fixturedef)
         yield
+
+    def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
+        has_teardown = isgeneratorfunction(fixturedef.func) or "request" in fixturedef.argnames
+        self._has_run_fixtures |= has_teardown and not _is_pytests_own(fixturedef)
 
     @outermost
     def pytest_runtest_setup(self, item: pytest.Item) -> Wrapper:

@@ -44,6 +44,12 @@ class Suspect:
             return False
         return self.tries < _MOST_TRIES
 
+    def rank(self) -> tuple[int, ...]:
+        """Grave faults whose input is likely to be well-formed come first."""
+        assert self.untried is not None
+        mildness = faults.mildness(self.untried.symptom)
+        return self.doubts + mildness + self.tries, mildness
+
 
 class Campaign:
     def __init__(
@@ -111,22 +117,28 @@ class Campaign:
         return fault
 
     def waiting(self) -> list[Suspect]:
-        """The likeliest to have well-formed input come first."""
-        waiting = filter(Suspect.is_worth_trying, self.suspects.values())
-        return sorted(waiting, key=lambda each: (each.doubts > 0, each.tries, each.doubts))
+        return sorted(filter(Suspect.is_worth_trying, self.suspects.values()), key=Suspect.rank)
 
-    def investigate(self, on_fault: Callable[[Suspect], None], is_search_over: bool) -> bool:
-        """Shrinks and confirms some suspects. Returns False if none is due.
+    def investigate(
+        self, on_fault: Callable[[Suspect], None], is_search_over: bool, is_time_up: Callable[[], bool]
+    ) -> None:
+        """Shrinks and confirms some suspects.
 
-        While the search goes on, those with doubtful input get at most half of the work.
+        While the search goes on, all but the most promising get at most a third of the work.
         """
-        is_ahead = self._work_on_faults > sum(search.work for search in self._order)
-        due = [each for each in self.waiting() if is_search_over or not is_ahead or not each.doubts]
+        is_ahead = 2 * self._work_on_faults > sum(search.work for search in self._order)
+        due = [each for each in self.waiting() if is_search_over or not is_ahead or not each.rank()[0]]
         due = due[:_SUSPECTS_IN_A_ROUND]
-        for suspect, fault in zip(due, self._map(self._investigate, due)):
+
+        def if_in_time(suspect: Suspect, worker: Worker) -> list[Fault | None]:
+            return [] if is_time_up() else [self._investigate(suspect, worker)]
+
+        for suspect, result in zip(due, self._map(if_in_time, due)):
+            if not result:
+                continue
+            (fault,) = result
             suspect.untried, suspect.tries = None, suspect.tries + 1
             self._work_on_faults += fault.work if fault else 0
             if fault is not None and fault.group is not None:
                 suspect.fault = fault
                 on_fault(suspect)
-        return bool(due)

@@ -41,17 +41,18 @@ def _run(campaign: Campaign, results: Results, seconds: float) -> None:
     def is_past(share: float) -> bool:
         return time.monotonic() > started + share * seconds
 
+    # A fault that has been hit is worth a little more time.
+    def is_overtime_up() -> bool:
+        return is_past(1.02 + 5 / seconds)
+
     is_searching = True
     while is_searching and not is_past(1):
         if not (is_past(_SEARCH_SHARE) and campaign.waiting()):
             is_searching = campaign.search(lambda: is_past(1))
-        campaign.investigate(results.save, is_search_over=is_past(_SEARCH_SHARE))
+        campaign.investigate(results.save, is_past(_SEARCH_SHARE), is_overtime_up)
         results.show_progress()
-    # A fault that has been hit is worth a little more time.
-    while any(each.fault is None or not is_past(1) for each in campaign.waiting()):
-        if time.monotonic() > started + seconds * 1.05 + 5:
-            break
-        campaign.investigate(results.save, is_search_over=True)
+    while campaign.waiting() and not is_overtime_up():
+        campaign.investigate(results.save, True, is_overtime_up)
         results.show_progress()
 
 

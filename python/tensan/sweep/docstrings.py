@@ -15,6 +15,7 @@ from tensan.sweep.functions import Kind, Parameter, Shape
 
 _LONGEST_DOCSTRING = 100_000
 _GUESSED_ARGUMENTS = 4
+_MOST_MENTIONED = 24
 
 # In order: a type that names several kinds is tried as the first most often.
 _KIND_WORDS = {
@@ -85,12 +86,14 @@ def _note_default(parameter: Parameter, value: object) -> None:
         parameter.kinds.append(kind)
     if type(value) in (str, int, float) and isinstance(value, (str, int, float)):
         parameter.choices.append(value)
+    parameter.has_computed_default |= value is None or (type(value) is int and value == -1)
 
 
 def _note_default_text(parameter: Parameter, text: str) -> None:
     try:
         _note_default(parameter, ast.literal_eval(text.strip()))
     except (SyntaxError, ValueError, TypeError, RecursionError):
+        parameter.has_computed_default = True
         parameter.default_formula = formulas.parse(text)
 
 
@@ -98,7 +101,8 @@ def _note_type(parameter: Parameter, text: str) -> None:
     parameter.type_text += " " + text
     kinds = [kind for kind, words in _KIND_WORDS.items() if re.search(words, text.lower())]
     if Kind.ARRAY in kinds and not re.search(r" or |\||Union", text):
-        kinds = [Kind.ARRAY]  # Its other words describe the elements.
+        is_many = re.match(r"(?i)\W*(tuple|sequence|list)(\[| of)", text)
+        kinds = [Kind.SEQUENCE if is_many else Kind.ARRAY]  # Other words describe the elements.
     parameter.kinds = list(dict.fromkeys(kinds + parameter.kinds))
     if Kind.ARRAY not in kinds:
         parameter.choices += quoted_words(text)
@@ -227,6 +231,6 @@ def parameters_of(name: str, function: Callable[..., object]) -> list[Parameter]
             _note_entry(by_name[entry], type_text, text)
     for parameter in parameters:
         parameter.choices = list(dict.fromkeys(parameter.choices))
-        if Kind.TEXT in parameter.kinds and len(parameter.choices) < 2:
-            parameter.choices += quoted_words(docstring)[:16]  # They may be listed elsewhere.
+        if Kind.TEXT in parameter.kinds:
+            parameter.mentioned = quoted_words(docstring)[:_MOST_MENTIONED]
     return parameters

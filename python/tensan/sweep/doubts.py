@@ -14,7 +14,7 @@ _KINDS_OF_TYPE: dict[type, set[Kind]] = {
     Array: {Kind.ARRAY, Kind.SEQUENCE},
     str: {Kind.TEXT},
     float: {Kind.REAL, Kind.COMPLEX},
-    tuple: {Kind.SEQUENCE, Kind.ARRAY},
+    tuple: {Kind.SEQUENCE},
     int: {Kind.INTEGER, Kind.REAL, Kind.COMPLEX, Kind.FLAG},
 }
 _EXTREME = 1e100
@@ -35,6 +35,8 @@ def _about_value(parameter: Parameter, value: Value, largest: int | None) -> str
         return f"{name} and {value.of} are the same array"
     if value in parameter.choices:
         return None
+    if parameter.has_computed_default and type(value) is int:
+        return f"{name} replaces a default that the function works out"
     kinds = _KINDS_OF_TYPE.get(type(value))
     if kinds and parameter.kinds and not kinds.intersection(parameter.kinds):
         return f"{name} is not of its documented type"
@@ -93,10 +95,14 @@ def _about_sizes(call: Call, symptom: Symptom) -> Iterator[str]:
     distinct = {size for array in arrays for size in array.shape}
 
     if symptom.kind == "blas-bad-argument":
-        distinct |= {size for name, size in call.integers().items() if sizes.uses[name.lower()] > 1}
+        required = {each.name for each in call.function.parameters if each.is_required}
+        distinct |= {size for name, size in call.integers().items() if name in required}
+        is_square = len(distinct) == 1 and 0 not in distinct
         if blamed is not None:
             yield f"the library refuses the caller's own {blamed}"
-        elif "work" not in symptom.argument and len(distinct - {0}) > 1:
+        elif symptom.is_about_values:
+            yield f"the library refuses the values in {symptom.argument}"
+        elif not (symptom.is_about_empty or "work" in symptom.argument or is_square):
             yield "the library refuses sizes that the caller chose"
     elif blamed in call.arrays() and len(call.arguments) > 1 and not sizes.is_tied(str(blamed)):
         yield f"the array that is too short is the caller's own {blamed}"

@@ -38,6 +38,11 @@ class Identity(NamedTuple):
     is_error: bool
 
 
+def mildness(symptom: Symptom) -> int:
+    """Memory faults, crashes and hangs are the gravest, and then calls that BLAS refuses."""
+    return (symptom.kind == "blas-bad-argument") + symptom.is_about_empty + 3 * (not symptom.is_error)
+
+
 def identity_of(hit: Hit) -> Identity:
     """The precisions of a BLAS routine are one family, and so are wrappers named after them."""
     symptom, function = hit.symptom, hit.call.function
@@ -47,7 +52,8 @@ def identity_of(hit: Hit) -> Identity:
     family = symptom.routine[1:]
     name = function.name[1:] if function.name.startswith(symptom.routine) else function.name
     where = symptom.place or f"{function.module}.{name}"
-    return Identity(where, symptom.kind, family, symptom.argument, symptom.is_error)
+    detail = "an empty array" if symptom.is_about_empty else symptom.argument
+    return Identity(where, symptom.kind, family, detail, symptom.is_error)
 
 
 @dataclasses.dataclass

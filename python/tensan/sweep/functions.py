@@ -33,6 +33,8 @@ class Parameter:
     is_batched: bool = False  # Whether more axes may precede a shape.
     dtype: str | None = None
     choices: list[str | int | float] = dataclasses.field(default_factory=list)
+    mentioned: list[str] = dataclasses.field(default_factory=list)  # Words quoted anywhere.
+    has_computed_default: bool = False
     default_formula: str | None = None
     type_text: str = ""
 

@@ -17,6 +17,8 @@ class Symptom(NamedTuple):
     argument: str = ""
     access: str = ""  # For the heap: "read" or "write".
     place: str = ""  # For BLAS: the line of Python that made the call, unless it is ours.
+    is_about_empty: bool = False  # Whether BLAS refuses 0 where it wants 1.
+    is_about_values: bool = False  # Whether it refuses an element of an array.
     is_late: bool = False  # Whether an earlier call may have done the damage.
 
     @property
@@ -45,6 +47,8 @@ def symptom_of(finding: dict[str, Any]) -> Symptom:
         finding["routine"],
         finding.get("argument", ""),
         place="" if frame["file"] == CALL_FILE else f"{frame['file']}:{frame.get('line')}",
+        is_about_empty="must be at least 1, got 0" in message,
+        is_about_values=" as element " in message,
     )
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 import math
 import random
+import re
 from typing import Union
 
 from tensan.sweep import formulas
@@ -129,7 +130,9 @@ class Planner:
 
     def _sequence(self, parameter: Parameter, plan: Plan) -> Members:
         member = Parameter(parameter.name, kinds=[Kind.INTEGER] * 4 + [Kind.REAL, Kind.ARRAY])
-        if self._sometimes(0.7):
+        if re.search("(?i)array|tensor", parameter.type_text) and self._sometimes(0.7):
+            member.kinds = [Kind.ARRAY]
+        elif self._sometimes(0.7):
             member.kinds = [self._chance.choice(member.kinds)]
         length = self._chance.choice((2, 2, 2, 2, 1, 3, 0))
         return Members(tuple(self._gene(member, plan) for _ in range(length)))
@@ -137,7 +140,7 @@ class Planner:
     def _gene(self, parameter: Parameter, plan: Plan) -> Gene:
         choice = self._chance.choice
         options = [*parameter.choices, *self.words.get(parameter.name, ())]
-        if len(options) > 1 and self._sometimes(0.7):
+        if len(options) > 1 and self._sometimes(0.6):
             return choice(options)
         kinds = parameter.kinds if parameter.kinds and self._sometimes(0.97) else _UNKNOWN_KINDS
         kind = kinds[0] if self._sometimes(0.5) else choice(kinds)
@@ -151,6 +154,8 @@ class Planner:
             return choice((1.0, 0.0, 1 + 2j))
         if kind is Kind.FLAG:
             return choice((False, True))
+        if kind is Kind.TEXT and parameter.mentioned and self._sometimes(0.7):
+            return choice(parameter.mentioned)
         if kind is Kind.TEXT:
             return choice(_LETTERS) if self._sometimes(0.9) else choice(_LETTERS).lower()
         if kind is Kind.CALLBACK:

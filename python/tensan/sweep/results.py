@@ -83,11 +83,11 @@ class Results:
             self._say(self._totals())
 
     def confirmed(self) -> list[tuple[Suspect, Fault]]:
-        """Those with well-formed input come first, and then errors before warnings."""
+        """Those with well-formed input come first, and of those the gravest."""
         found = [(s, s.fault) for s in self._campaign.suspects.values() if id(s) in self._scripts]
         return sorted(
             ((suspect, fault) for suspect, fault in found if fault is not None),
-            key=lambda pair: (bool(pair[1].doubts), not pair[1].hit.symptom.is_error, pair[1].name),
+            key=lambda pair: (bool(pair[1].doubts), faults.mildness(pair[1].hit.symptom), pair[1].name),
         )
 
     def _record(self, suspect: Suspect, fault: Fault) -> dict[str, Any]:

@@ -14,7 +14,9 @@ from tensan.sweep.outcomes import HANG, Outcome, Symptom
 from tensan.sweep.plans import Plan, Planner
 from tensan.sweep.workers import Worker
 
-_BATCHES = (40, 80, 120)  # The calls of one turn. Each batch builds on the one before.
+# The batches of calls in a turn. Each builds on the one before, and ends with a check of the heap.
+_FIRST_TURN = (60, 140)
+_LATER_TURN = (300, 300)
 _MOST_REFUSALS = 200
 _MOST_WORDS = 32
 _MOST_HANGS = 3
@@ -36,13 +38,14 @@ def cost_of(outcome: Outcome) -> int:
 
 
 def faults_in(call: Call, outcome: Outcome) -> list[Symptom]:
-    """Leaves out what follows from the first harm, and warnings about the caller's own NaN."""
+    """Stops at the first error, as a script does. Leaves out warnings about the caller's own NaN."""
     symptoms = []
     for symptom in outcome.symptoms:
         if symptom.kind != "blas-non-finite" or not call.has_non_finite():
             symptoms.append(symptom)
-    first_error = next((i for i, each in enumerate(symptoms) if each.is_error), len(symptoms))
-    return [s for i, s in enumerate(symptoms) if i <= first_error or s.is_harmless_to_worker]
+        if symptom.is_error:
+            break
+    return symptoms
 
 
 def _classes_of(value: Value) -> Iterator[Hashable]:
@@ -137,7 +140,7 @@ class Search:
     def take_turn(self, worker: Worker) -> list[Hit]:
         hits = []
         worker.refresh()
-        for size in _BATCHES:
+        for size in _LATER_TURN if self.calls else _FIRST_TURN:
             plans = [self._next_plan() for _ in range(size)]
             calls = [plan.call(self.function) for plan in plans]
             outcomes = worker.run(calls)

@@ -104,6 +104,7 @@ class Worker:
                 self._log,
                 [theirs.fileno()],
                 heap="guard",
+                guard_memory_mb="256",  # More would slow each fork.
                 symbolizer="none",
                 stack_trace_depth="4",
             )

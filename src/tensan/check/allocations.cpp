@@ -89,22 +89,6 @@ class StarvedCall {
   std::vector<Tensor> weights_;
 };
 
-// Whether `results`, from a call that survived a failed allocation, are acceptable. The call may
-// have taken a fallback path that rounds differently. The arrays are the outputs, and
-// then the gradients.
-bool is_as_good(const Subject& subject, const Arrays& results, const Arrays& normal) {
-  if (!first_difference(results, normal)) return true;
-  const size_t output_count = subject.output_specs.size();
-  if (judge_values(subject, {results.data(), results.data() + output_count})) return false;
-  if (!subject.has_gradients()) return true;
-  const Linearization here(subject, 0);
-  for (size_t i = output_count; i < results.size() && here.is_valid(); ++i) {
-    if (first_excess(results[i], normal[i], {.absolute = here.rounding_limit(i - output_count)}))
-      return false;
-  }
-  return true;
-}
-
 }  // namespace
 
 void check_allocation_failures(const Trial& trial) {
@@ -134,6 +118,7 @@ void check_allocation_failures(const Trial& trial) {
       const auto& [arrays, error, blas_read] = starved.outcome;
       if (error && error->empty())
         return blame("the error has no message", "let std::bad_alloc through");
+      // The call may have taken a fallback path that rounds differently.
       if (!error && !is_as_good(subject, arrays, normal.outcome.arrays))
         return blame("there is no error, and the result is wrong", "throw when there is no memory");
       if (starved.blocks_left > usual && call.leaks(n, last, usual)) {
@@ -144,7 +129,7 @@ void check_allocation_failures(const Trial& trial) {
   }
 
   const Outcome after = call.attempt(0, 0).outcome;
-  if (after.error || first_difference(after.arrays, normal.outcome.arrays)) {
+  if (after.error || !is_repeated(subject, after.arrays, normal.outcome.arrays)) {
     report(subject.finding(
         kMishandledError, subject.record.kernel,
         "after calls that ran out of memory, " +

@@ -116,8 +116,8 @@ std::optional<int64_t> first_excess(const Array& actual, const Array& expected, 
   if (!first || !is_inexact(actual.dtype)) return first;
   const std::vector<double> a = actual.reals();
   const std::vector<double> e = expected.reals();
-  const double most =
-      limit.relative + limit.absolute > 0 ? precision_of(actual.dtype).most : HUGE_VAL;
+  const double largest = limit.most > 0 ? limit.most : precision_of(actual.dtype).most;
+  const double most = limit.relative + limit.absolute > 0 ? largest : HUGE_VAL;
   const bool is_complex = parts_of(actual.dtype) == 2;
   for (auto i = static_cast<size_t>(*first); std::cmp_less(i, actual.count()); ++i) {
     const bool within =
@@ -134,6 +134,14 @@ const Precision& precision_of(DType dtype) {
   static constexpr Precision kDouble = {DBL_EPSILON, DBL_MIN, DBL_MAX, 1e-12, 1e-10};
   if (dtype == DType::kFloat16) return kHalf;
   return real_dtype(dtype) == DType::kFloat32 ? kSingle : kDouble;
+}
+
+// These formats have few bits to spare, so their tolerances are only a few roundings.
+const Precision* precision_of(WorkingPrecision format) {
+  static constexpr Precision kHalf = {0x1p-10, 0x1p-14, 65504, 0x1p-9, 0x1p-10};
+  static constexpr Precision kBrain = {0x1p-7, FLT_MIN, 0x1.fep127, 0x1p-6, 0x1p-7};
+  if (format == WorkingPrecision::kOfOperands) return nullptr;
+  return format == WorkingPrecision::kFloat16 ? &kHalf : &kBrain;
 }
 
 }  // namespace tensan::internal

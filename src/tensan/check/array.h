@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tensan/ops/record.h"
 #include "tensan/tensor/tensor.h"
 
 namespace tensan::internal {
@@ -47,6 +48,7 @@ std::optional<Place> first_difference(const Arrays& a, const Arrays& b);  // Bit
 struct Limit {
   double relative = 0;
   double absolute = 0;
+  double most = 0;  // If set, it replaces the dtype's largest number.
 };
 
 // The index of the first element that is off by more than `limit`. Integers must be equal. NaN
@@ -62,6 +64,9 @@ struct Precision {
   double accumulated_tolerance;
 };
 const Precision& precision_of(DType dtype);
+
+// Null for kOfOperands.
+const Precision* precision_of(WorkingPrecision format);
 
 inline bool is_inexact(DType dtype) { return (kFloatDTypes | kComplexDTypes).contains(dtype); }
 

@@ -99,6 +99,9 @@ void audit_case(const OpRecord& record, const Case& source, CheckSet checks, dou
   const EngineScope scope(audit_engine(kHomeSettings, timeout_s));
   Subject subject(*call);
   subject.guards_bounds = checks[kBounds];
+  // With several threads, such a kernel's bits may differ from run to run, and most checks compare
+  // runs. The checks of threads and schedulers give it more.
+  if (record.rounding_varies_with_threads) subject.team = &current_engine();
   current_progress = progress;
   for (size_t i = 0; i < kChecks.size(); ++i) {
     if (!checks[i]) continue;

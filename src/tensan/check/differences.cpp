@@ -30,15 +30,23 @@ Subject widened(const Subject& subject) {
 }  // namespace
 
 Linearization::Linearization(const Subject& subject, uint64_t seed)
-    : subject_(subject), wide_(widened(subject)) {
+    : subject_(subject), wide_(widened(subject)), function_(subject.record.kernel) {
+  // A kernel that rounds to a few bits is a staircase, so its reference shows the slope better.
+  const Precision* const working = precision_of(subject.record.working_precision);
+  if (working != nullptr && subject.record.reference != nullptr) {
+    function_ = subject.record.reference;
+  } else if (working != nullptr) {
+    epsilon_ = working->epsilon;
+  }
   const Outcome outputs = subject.run(subject.record.kernel);
-  const Outcome wide_outputs = wide_.run(subject.record.kernel);
+  const Outcome wide_outputs = wide_.run(function_);
   claimed_.error = outputs.error ? outputs.error : wide_outputs.error;
   if (claimed_.error) return;
   const Arrays weights = subject.sample_gradients(outputs.arrays, seed);
   claimed_ = subject.run_gradient(outputs.arrays, weights, subject.requests(GradRequest::kWrite));
 
-  double tolerance = 1e-6;  // Differences in double are good to about a tenth of this.
+  // Differences in double are good to about a tenth of 1e-6.
+  double tolerance = working != nullptr ? working->elementwise_tolerance : 1e-6;
   double output_count = 1;
   for (size_t i = 0; i < weights.size(); ++i) {
     weights_.push_back(weights[i].reals());
@@ -81,7 +89,7 @@ std::optional<Linearization::Slope> Linearization::slope(Stretch stretch, double
   }
   input.set_reals(after);
   after = input.reals();  // As they were rounded.
-  const Outcome moved = wide_.run(subject_.record.kernel);
+  const Outcome moved = wide_.run(function_);
   input = original;
   if (moved.error) return std::nullopt;
 
@@ -146,6 +154,24 @@ Comparison Linearization::compare(Stretch stretch) const {
   }
   const double back = first_back.measured / first_back.length;
   return {kKink, std::abs(back) > std::abs(measured) ? back : measured};
+}
+
+bool is_as_good(const Subject& subject, const Arrays& results, const Arrays& normal) {
+  if (!first_difference(results, normal)) return true;
+  const size_t output_count = subject.output_specs.size();
+  if (judge_values(subject, {results.data(), results.data() + output_count})) return false;
+  if (!subject.has_gradients()) return true;
+  const Linearization here(subject, 0);
+  for (size_t i = output_count; i < results.size() && here.is_valid(); ++i) {
+    if (first_excess(results[i], normal[i], {.absolute = here.rounding_limit(i - output_count)}))
+      return false;
+  }
+  return true;
+}
+
+bool is_repeated(const Subject& subject, const Arrays& results, const Arrays& normal) {
+  return subject.record.rounding_varies_with_threads ? is_as_good(subject, results, normal)
+                                                     : !first_difference(results, normal);
 }
 
 }  // namespace tensan::internal

@@ -56,7 +56,8 @@ class Linearization {
   std::optional<Slope> slope(Stretch stretch, double step) const;
 
   const Subject& subject_;
-  mutable Subject wide_;  // In the most precise dtype that the operator has.
+  mutable Subject wide_;                 // In the most precise dtype that the operator has.
+  void (*function_)(const KernelArgs&);  // Whose differences are taken.
   Outcome claimed_;
   std::vector<std::vector<double>> gradients_;
   std::vector<std::vector<double>> weights_;
@@ -66,5 +67,13 @@ class Linearization {
   double magnitude_ = 1;  // The largest output of `wide_`, or 1 if that is more.
   bool outputs_are_finite_ = true;
 };
+
+// These compare two runs of a call, whose arrays are the outputs and then the gradients.
+
+// Whether `results` differ from `normal` by no more than rounding explains.
+bool is_as_good(const Subject& subject, const Arrays& results, const Arrays& normal);
+
+// Whether they have the same bits, or are as good if the record lets its rounding vary.
+bool is_repeated(const Subject& subject, const Arrays& results, const Arrays& normal);
 
 }  // namespace tensan::internal

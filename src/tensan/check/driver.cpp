@@ -7,6 +7,8 @@
 #include <map>
 
 #include "tensan/base/sys.h"
+#include "tensan/base/text/scan.h"
+#include "tensan/check/allowances.h"
 #include "tensan/check/child.h"
 #include "tensan/check/shrink.h"
 #include "tensan/diag/crash/last_words.h"
@@ -14,6 +16,7 @@
 #include "tensan/diag/fuzzing.h"
 #include "tensan/diag/output/output.h"
 #include "tensan/ops/dispatch.h"
+#include "tensan/ops/registry.h"
 #include "tensan/ops/sampler.h"
 
 namespace tensan {
@@ -73,7 +76,27 @@ Case shrink_failure(const OpRecord& record, const Progress& failure, const Check
       });
 }
 
-void publish(const OpRecord& record, const Verdict& verdict, const std::string& replay) {
+// Built-in operators must pass as they are. A hang would take too long to try again.
+std::string advice_for(const OpRecord& record, const Case& source, const Verdict& failure,
+                       const CheckOptions& options) {
+  const auto is_record = [&](const OpRecord& each) { return &each == &record; };
+  if (std::ranges::any_of(all_ops(), is_record) || has(failure.json, R"("kind":"hang")")) return {};
+  CheckSet checks;
+  checks[kBounds] = chosen_checks(options)[kBounds];
+  if (failure.progress.check >= 0) checks.set(static_cast<size_t>(failure.progress.check));
+  const auto passes = [&](const OpRecord& each) {
+    return run_case(Reports::kCutShort, each, source, checks, options.timeout_s).passed;
+  };
+  for (const Allowance& allowance : allowances_for(record)) {
+    // A fault that comes and goes, such as a race, must not seem to be cured.
+    if (passes(allowance.record) && !passes(record) && passes(allowance.record))
+      return allowance.advice;
+  }
+  return {};
+}
+
+void publish(const OpRecord& record, const Verdict& verdict, const std::string& replay,
+             std::string_view advice = {}) {
   const Log log;
   LogWriter out(&log);
   out.write(verdict.text);
@@ -89,6 +112,7 @@ void publish(const OpRecord& record, const Verdict& verdict, const std::string& 
     out.print("tensan: check '{}' failed for {}\n", kChecks[static_cast<size_t>(at.check)].name,
               at.call.data());
   }
+  if (!advice.empty()) out.print("tensan: {}\n", advice);
   out.print("tensan: to replay this run: {}\n", replay);
 }
 
@@ -103,7 +127,8 @@ bool conclude(const OpRecord& record, const Verdict& first, const CheckOptions& 
     const Verdict again =
         run_case(Reports::kKeep, record, smallest, chosen_checks(options), options.timeout_s);
     if (!again.passed && !again.is_obstructed()) {
-      publish(record, again, replay_command(record, &smallest, options));
+      publish(record, again, replay_command(record, &smallest, options),
+              advice_for(record, smallest, again, options));
       return false;
     }
   }

@@ -137,9 +137,10 @@ bool honours(const Subject& subject, const Linearization& here,
   const Arrays& written = here.claimed().arrays;
   Arrays before;
   for (size_t i = 0; i < requests.size(); ++i) {
+    Random random(i + 1);
     before.push_back(requests[i] == GradRequest::kNull
                          ? Array(Tensor())
-                         : subject.sample_gradients({Array(TensorSpec(written[i]))}, i + 1)[0]);
+                         : random_weights(Array(TensorSpec(written[i])), random));
   }
   const Arrays& outputs = *subject.results();
   const Outcome outcome = subject.run_gradient(outputs, subject.sample_gradients(outputs, 0),

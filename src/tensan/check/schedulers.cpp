@@ -6,7 +6,7 @@
 #include <cstring>
 #include <map>
 
-#include "tensan/check/checks.h"
+#include "tensan/check/differences.h"
 #include "tensan/diag/crash/last_words.h"
 #include "tensan/engine/core/core.h"
 #include "tensan/tensor/access.h"
@@ -145,7 +145,7 @@ void check_schedulers(const Trial& trial) {
                                       fmt::format("under {} it fails: {}", settings, *error)));
       if (!first) first = arrays;
       const std::optional<Place> place = first_difference(arrays, *first);
-      if (!place) continue;
+      if (!place || is_repeated(subject, arrays, *first)) continue;
       const auto [which, index] = *place;
       const bool is_output = which < output_count;
       const std::string message = fmt::format(

@@ -6,8 +6,10 @@
 #include <cmath>
 #include <cstring>
 #include <memory>
+#include <ranges>
 
 #include "tensan/base/random.h"
+#include "tensan/base/sanitizers/asan.h"
 #include "tensan/check/guard_faults.h"
 #include "tensan/check/team.h"
 #include "tensan/engine/engine.h"
@@ -70,12 +72,14 @@ void Subject::run_guarded(void* function, MemorySetup setup, std::span<const Ope
                                 element_bytes(view.dtype), after != nullptr ? "output" : "input"};
       // Without the bounds check, leave slack, so that an overrun by a row or two lands
       // in unused memory.
-      const Placement placement =
-          guards_bounds ? Placement{setup.guard_side, setup.fences, array.element_bytes}
-                        : Placement{GuardSide::kNeither, setup.fences, array.element_bytes,
-                                    (array.count + 64) * array.element_bytes};
+      const Placement placement = {
+          guards_bounds ? setup.guard_side : GuardSide::kNeither, setup.fences,
+          std::max(array.element_bytes, record.alignment_bytes),
+          record.readable_padding_bytes +
+              (guards_bounds ? 0 : (array.count + 64) * array.element_bytes)};
       view.data =
           memory.emplace_back(std::make_unique<GuardedArray>(array, placement))->bytes().data();
+      unpoison(view.data, view.size_bytes() + record.readable_padding_bytes);
       if (before == nullptr)
         std::memset(view.data, std::to_integer<int>(setup.outputs), view.size_bytes());
       if (before != nullptr) std::memcpy(view.data, before->view().data, view.size_bytes());
@@ -193,9 +197,12 @@ bool Subject::has_gradient(size_t input) const {
   const auto is_complex = [](const TensorSpec& spec) {
     return kComplexDTypes.contains(spec.dtype);
   };
+  const auto receives_gradient = [&](size_t i) {
+    return is_real_valued(output_specs[i]) && !is_saved_output(record, i);
+  };
   return record.gradient != nullptr && is_real_valued(inputs[input]) &&
          input_spec(record, input).differentiable &&
-         std::ranges::any_of(output_specs, is_real_valued) &&
+         std::ranges::any_of(std::views::iota(size_t{0}, output_specs.size()), receives_gradient) &&
          std::ranges::none_of(output_specs, is_complex);
 }
 
@@ -210,20 +217,23 @@ bool Subject::has_gradients() const {
   return std::ranges::count(requests(GradRequest::kWrite), GradRequest::kWrite) > 0;
 }
 
+Array random_weights(const Array& output, Random& random) {
+  std::vector<double> values = output.reals();
+  for (double& value : values) {
+    const double unit = random.signed_unit();
+    value = std::isfinite(value) ? std::copysign(0.25, unit) + (0.75 * unit) : 0;
+  }
+  Array weights{TensorSpec(output)};
+  weights.set_reals(values);
+  return weights;
+}
+
 Arrays Subject::sample_gradients(const Arrays& outputs, uint64_t seed) const {
   Random random(seed);
   Arrays gradients;
   for (const Array& output : outputs) {
-    if (!is_real_valued(output)) {
-      gradients.emplace_back(Tensor());
-      continue;
-    }
-    std::vector<double> values = output.reals();
-    for (double& value : values) {
-      const double unit = random.signed_unit();
-      value = std::isfinite(value) ? std::copysign(0.25, unit) + (0.75 * unit) : 0;
-    }
-    gradients.emplace_back(TensorSpec(output)).set_reals(values);
+    const bool gets_one = is_real_valued(output) && !is_saved_output(record, gradients.size());
+    gradients.push_back(gets_one ? random_weights(output, random) : Array(Tensor()));
   }
   return gradients;
 }

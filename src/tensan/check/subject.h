@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "tensan/base/random.h"
 #include "tensan/check/array.h"
 #include "tensan/diag/report.h"
 #include "tensan/engine/engine.h"
@@ -38,6 +39,9 @@ std::string current_message();
 // A stack whose one frame is the start of a function.
 StackTrace trace_to(void* function);
 
+// A random weight for each element of a real array, or 0 if the element is not finite.
+Array random_weights(const Array& output, Random& random);
+
 class Subject {
  public:
   explicit Subject(const OpCall& op_call);
@@ -60,7 +64,7 @@ class Subject {
   std::vector<GradRequest> requests(GradRequest request) const;
   bool has_gradients() const;
 
-  // Random gradients for the outputs, with 0 for any output element that is not finite.
+  // random_weights() for each output that receives a gradient.
   Arrays sample_gradients(const Arrays& outputs, uint64_t seed) const;
 
   std::string name_of_output(size_t index) const;

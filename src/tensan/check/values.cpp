@@ -23,19 +23,31 @@ Subject nudged(const Subject& subject, double fraction, Random& random) {
   return nearby;
 }
 
-// How far a function's output moves when each input is perturbed by up to `fraction` of itself.
-double sensitivity(const Subject& subject, void (*function)(const KernelArgs&), size_t output,
-                   double fraction) {
+using Kernel = void (*)(const KernelArgs&);
+
+// One output of `function`, less that of `baseline` if there is one. Empty if either throws.
+std::vector<double> values_of(const Subject& subject, Kernel function, Kernel baseline,
+                              size_t output) {
+  const Outcome outcome = subject.run(function);
+  if (outcome.error) return {};
+  std::vector<double> values = outcome.arrays[output].reals();
+  if (baseline == nullptr) return values;
+  std::vector<double> errors = values_of(subject, baseline, nullptr, output);
+  for (size_t i = 0; i < errors.size(); ++i) errors[i] = values[i] - errors[i];
+  return errors;
+}
+
+// How far values_of() moves when each input is perturbed by up to `fraction` of itself.
+double sensitivity(const Subject& subject, Kernel function, size_t output, double fraction,
+                   Kernel baseline = nullptr) {
   constexpr int kTries = 4;
-  const Outcome unmoved = subject.run(function);
-  if (unmoved.error) return 0;
-  const std::vector<double> original = unmoved.arrays[output].reals();
+  const std::vector<double> original = values_of(subject, function, baseline, output);
+  if (original.empty()) return 0;
   Random random(0);
   double farthest = 0;
   for (int i = 0; i < kTries; ++i) {
-    const Outcome moved = nudged(subject, fraction, random).run(function);
-    if (moved.error) continue;
-    const std::vector<double> values = moved.arrays[output].reals();
+    const std::vector<double> values =
+        values_of(nudged(subject, fraction, random), function, baseline, output);
     for (size_t k = 0; k < values.size(); ++k)
       farthest = std::fmax(farthest, std::abs(values[k] - original[k]));
   }
@@ -58,6 +70,9 @@ struct Arithmetic {
       for (const int64_t extent : input.shape.extents())
         longest_axis = std::max(longest_axis, static_cast<double>(extent));
     }
+    const Precision* const working = precision_of(subject.record.working_precision);
+    is_narrowed = working != nullptr && working->epsilon > precision->epsilon;
+    if (is_narrowed) precision = working;
   }
 
   // The most that rounding can change a sum of `terms` whose sizes add up to `total`, in any order:
@@ -76,7 +91,8 @@ struct Arithmetic {
   }
 
   const Precision* precision;
-  double input_size = 0;  // Each of these is the largest among the inputs.
+  bool is_narrowed = false;  // Whether that is the record's working precision.
+  double input_size = 0;     // Each of these is the largest among the inputs.
   double input_count = 1;
   double longest_axis = 1;
 };
@@ -106,16 +122,20 @@ std::optional<int64_t> first_error(const Subject& subject, const Array& actual,
 
   const Arithmetic arithmetic(subject, actual.dtype);
   const Precision& precision = *arithmetic.precision;
+  const double most =
+      arithmetic.is_narrowed ? std::min(precision.most, precision_of(actual.dtype).most) : 0;
   if (subject.record.accuracy == Accuracy::kElementwise) {
-    const double underflow =
-        actual.dtype == DType::kFloat16 ? precision.least / 256 : precision.least;
-    return first_excess(actual, expected, {precision.elementwise_tolerance, underflow});
+    const bool has_subnormals =
+        actual.dtype == DType::kFloat16 || (arithmetic.is_narrowed && precision.least > FLT_MIN);
+    const double underflow = has_subnormals ? precision.least / 256 : precision.least;
+    return first_excess(actual, expected, {precision.elementwise_tolerance, underflow, most});
   }
 
   const double tolerance = precision.accumulated_tolerance;
+  const double roundings = arithmetic.is_narrowed ? 1 : 8;
   const double usual = (tolerance * expected.largest_finite()) +
-                       (8 * precision.epsilon * std::max(arithmetic.input_size, 1.0));
-  if (!first_excess(actual, expected, {.absolute = usual})) return std::nullopt;
+                       (roundings * precision.epsilon * std::max(arithmetic.input_size, 1.0));
+  if (!first_excess(actual, expected, {.absolute = usual, .most = most})) return std::nullopt;
 
   // A larger error must be explained by one of the allowances below. Together they are capped at
   // the worst rounding error of a sum, plus the tolerance accumulated over all the inputs.
@@ -124,7 +144,8 @@ std::optional<int64_t> first_error(const Subject& subject, const Array& actual,
   const double ceiling = arithmetic.summation_error(terms, total) +
                          (tolerance * arithmetic.input_size * std::sqrt(arithmetic.input_count));
   const auto first_beyond = [&](double excused) {
-    return first_excess(actual, expected, {.absolute = usual + std::min(excused, ceiling)});
+    return first_excess(actual, expected,
+                        {.absolute = usual + std::min(excused, ceiling), .most = most});
   };
   if (const auto index = first_beyond(ceiling)) return index;
 
@@ -135,10 +156,11 @@ std::optional<int64_t> first_error(const Subject& subject, const Array& actual,
   if (!first_beyond(excused)) return std::nullopt;
 
   // Allow for the kernel's own rounding noise. Measure it at nearby inputs; otherwise a bug that
-  // only these exact inputs trigger would count as noise.
+  // only these exact inputs trigger would count as noise. A narrow format's tolerance is wide
+  // enough to move the true result a long way, so that movement is taken out.
   Random random(1);
-  excused +=
-      4 * sensitivity(nudged(subject, tolerance, random), subject.record.kernel, output, tolerance);
+  excused += 4 * sensitivity(nudged(subject, tolerance, random), subject.record.kernel, output, tolerance,
+                      arithmetic.is_narrowed ? subject.record.reference : nullptr);
   const std::optional<int64_t> index = first_beyond(excused);
   if (!index || ties == Ties::kAreGone) return index;
 

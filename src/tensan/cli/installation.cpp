@@ -9,6 +9,8 @@ namespace fs = std::filesystem;
 
 const Part kCheckerLibrary = {"libtensan_checker.so", TENSAN_LIBDIR_FROM_BINDIR, "../lib",
                               "install tensan again, with all its files"};
+const Part kNightlyProgram = {"tensan-nightly", TENSAN_LIBEXECDIR_FROM_BINDIR, "../libexec",
+                              "pip leaves this command out, and so does a build without toml++"};
 const Part kOperatorProgram = {
     "tensan-ops", TENSAN_LIBEXECDIR_FROM_BINDIR, "../libexec",
     "this command needs the operators, which pip and TENSAN_UP_TO=checker leave out"};

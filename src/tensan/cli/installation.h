@@ -14,6 +14,7 @@ struct Part {
 };
 
 extern const Part kCheckerLibrary;
+extern const Part kNightlyProgram;
 extern const Part kOperatorProgram;
 extern const Part kPythonProgram;
 

@@ -24,6 +24,9 @@ struct HandedCommand {
 constexpr std::array kHandedCommands = {
     HandedCommand{"sweep", "Search a Python module's functions for faults", kPythonProgram},
     HandedCommand{"kernel", "Add a Jupyter kernel that runs under the checker", kPythonProgram},
+    HandedCommand{"nightly", "Build and test a CMake project under every sanitizer",
+                  kNightlyProgram},
+    HandedCommand{"fuzz", "Run a CMake project's libFuzzer targets", kNightlyProgram},
     HandedCommand{kOp.name, kOp.description, kOperatorProgram},
     HandedCommand{kOps.name, kOps.description, kOperatorProgram},
     HandedCommand{kCheck.name, kCheck.description, kOperatorProgram}};
@@ -156,7 +159,7 @@ const HandedCommand* find_handed_command(int argc, char** argv) {
 int hand_over(int argc, char** argv) {
   const Part& program = find_handed_command(argc, argv)->program;
   const std::string path = find(program);
-  if (&program == &kPythonProgram) setenv("TENSAN_PROGRAM", own_program().c_str(), 1);
+  if (&program != &kOperatorProgram) setenv("TENSAN_PROGRAM", own_program().c_str(), 1);
   internal::sys::execvpe(path.c_str(), argv, environ);
   internal::fail("cannot run {}: {}", internal::quote(path), internal::errno_text(errno));
 }

@@ -25,7 +25,7 @@ Inventory take_inventory(const fs::path& corpus) {
   Inventory inventory;
   if (!fs::exists(corpus)) return inventory;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(corpus)) {
-    if (entry.is_regular_file() && !entry.is_symlink())
+    if (entry.is_regular_file() && !entry.is_symlink() && entry.path().filename() != ".gitignore")
       inventory.insert(entry.path().lexically_relative(corpus));
   }
   return inventory;

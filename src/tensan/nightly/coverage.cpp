@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "tensan/nightly/stage_log.h"
@@ -15,17 +16,19 @@ void add_to(Covered& sum, const Covered& part) {
   sum = {sum.covered + part.covered, sum.total + part.total};
 }
 
-// "diag" for ".../src/tensan/diag/crash/cause.cpp".
-std::string folder_of(std::string_view path) {
-  constexpr std::string_view kRoot = "src/tensan/";
-  const size_t root = path.rfind(kRoot);
-  const std::string_view rest = root == path.npos ? "" : path.substr(root + kRoot.size());
+// "io" for ".../src/io/npy/read.cpp", if the root is "src". An empty root is the project's own.
+std::string folder_of(std::string_view path, const std::string& root) {
+  const std::string mark =
+      ((root.empty() ? std::filesystem::current_path() : "/" / std::filesystem::path(root)) / "")
+          .string();
+  const size_t place = path.rfind(mark);
+  const std::string_view rest = place == path.npos ? "" : path.substr(place + mark.size());
   return reporting::has(rest, "/") ? std::string(reporting::before(rest, "/")) : ".";
 }
 
 class CoverageLog final : public StageLog {
  public:
-  explicit CoverageLog(Stage& stage) : stage_(stage) {}
+  CoverageLog(const Step& step, Stage& stage) : floor_(step.coverage), stage_(stage) {}
 
   void add_line(std::string_view line, double /*seconds*/) override {
     if (!line.starts_with(R"({"data":)")) return;
@@ -36,7 +39,8 @@ class CoverageLog final : public StageLog {
           const reporting::Json& counts = file.at("summary").at(name);
           return Covered{counts.at("covered"), counts.at("count")};
         };
-        Coverage& folder = stage_.folders[folder_of(file.at("filename").get<std::string>())];
+        Coverage& folder =
+            stage_.folders[folder_of(file.at("filename").get<std::string>(), floor_.root)];
         add_to(folder.lines, part("lines"));
         add_to(folder.branches, part("branches"));
       }
@@ -51,16 +55,17 @@ class CoverageLog final : public StageLog {
     stage_.note = has_figures ? fmt::format("{:.1f}% of lines and {:.1f}% of branches",
                                             total.lines.percent(), total.branches.percent())
                               : "no figures";
-    if (has_figures && total.lines.percent() >= kLeastLinePercent &&
-        total.branches.percent() >= kLeastBranchPercent)
+    if (has_figures && total.lines.percent() >= floor_.line_percent &&
+        total.branches.percent() >= floor_.branch_percent)
       return {};
     FailureLines lines;
     lines.add_line(fmt::format("expected {}% of lines and {}% of branches, got {}",
-                               kLeastLinePercent, kLeastBranchPercent, stage_.note));
+                               floor_.line_percent, floor_.branch_percent, stage_.note));
     return {{lines.to_finding("low-coverage", "src")}};
   }
 
  private:
+  const CoverageFloor& floor_;
   Stage& stage_;
 };
 
@@ -75,8 +80,8 @@ Coverage total_coverage(const Stage& stage) {
   return total;
 }
 
-std::unique_ptr<StageLog> make_coverage_log(Stage& stage) {
-  return std::make_unique<CoverageLog>(stage);
+std::unique_ptr<StageLog> make_coverage_log(const Step& step, Stage& stage) {
+  return std::make_unique<CoverageLog>(step, stage);
 }
 
 }  // namespace tensan::nightly

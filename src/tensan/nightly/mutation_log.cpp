@@ -1,4 +1,5 @@
-// Reads the output of ci/mutate. A survivor does not fail the stage, because it may be harmless.
+// Reads the output of a mutation run. A survivor does not fail the stage, because it may be
+// harmless.
 
 #include "tensan/nightly/stage_log.h"
 

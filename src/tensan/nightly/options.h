@@ -1,4 +1,3 @@
-// The command line of ci/nightly, which hands it to the driver unchanged.
 #pragma once
 
 #include <optional>
@@ -7,8 +6,8 @@
 
 namespace tensan::nightly {
 
-// Every path in the result is absolute. Returns nothing if it has printed the help instead.
-// Throws Error for bad usage.
+// argv[0] is "nightly" or "fuzz". Returns nothing after printing the help. The paths in the result
+// are absolute, and it has no plan yet. Throws Error.
 std::optional<Settings> parse_options(int argc, char** argv);
 
 }  // namespace tensan::nightly

@@ -161,13 +161,12 @@ std::string fuzzers(const Summary& summary) {
 }
 
 std::string coverage_row(std::string_view name, const Coverage& coverage) {
-  const auto figure = [](const Covered& part, double least) {
+  const auto figure = [](const Covered& part) {
     return fmt::format(
-        R"(<td>{} of {}</td><td>{:.1f}%<meter max="100" low="{}" optimum="100" value="{:.1f}"></meter></td>)",
-        part.covered, part.total, part.percent(), least, part.percent());
+        R"(<td>{} of {}</td><td>{:.1f}%<meter max="100" value="{:.1f}"></meter></td>)",
+        part.covered, part.total, part.percent(), part.percent());
   };
-  return "<tr>" + header(name) + figure(coverage.lines, kLeastLinePercent) +
-         figure(coverage.branches, kLeastBranchPercent) + "</tr>\n";
+  return "<tr>" + header(name) + figure(coverage.lines) + figure(coverage.branches) + "</tr>\n";
 }
 
 std::string coverage_by_folder(const Summary& summary) {
@@ -178,7 +177,7 @@ std::string coverage_by_folder(const Summary& summary) {
   std::string rows = R"(<tr><th></th><th colspan="2">Lines</th><th colspan="2">Branches</th></tr>)";
   for (const auto& [name, folder] : stage->folders) rows += coverage_row(name, folder);
   return "<h2>Coverage</h2>\n" +
-         table("counts", rows + coverage_row("all of src", total_coverage(*stage)));
+         table("counts", rows + coverage_row("all", total_coverage(*stage)));
 }
 
 std::string mutants(const Summary& summary) {

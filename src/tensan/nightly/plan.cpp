@@ -8,7 +8,6 @@
 
 #include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
-#include "tensan/report/finding.h"
 
 namespace tensan::nightly {
 namespace {
@@ -22,33 +21,6 @@ std::vector<std::string_view> names_in(const Plan& plan) {
   return names;
 }
 
-Step parse_step(std::string_view line, const Plan& earlier) {
-  const auto next = [&] { return internal::take_field(line, '\t'); };
-  Step step = {};
-  step.name = next();
-  const auto is_plain = [](char letter) {
-    return reporting::is_word_part(letter) || letter == '-';
-  };
-  if (!std::ranges::all_of(step.name, is_plain) ||
-      std::ranges::count(earlier, step.name, &Step::name) > 0)
-    internal::fail("expected a new name of letters, digits, _ and -, got {}",
-                   internal::quote(step.name));
-  step.kind = parse_kind(next());
-  for (std::string_view needs = next(); !needs.empty();) {
-    const std::string_view name = internal::take_field(needs, ',');
-    const auto need = std::ranges::find(earlier, name, &Step::name);
-    if (need == earlier.end())
-      throw Error(internal::unknown_name("earlier stage", name, names_in(earlier)));
-    step.needs.push_back(static_cast<size_t>(need - earlier.begin()));
-  }
-  step.usual_seconds = internal::parse_real(next()).value_or(0);
-  step.replay = next();
-  step.command = line;
-  if (!(step.usual_seconds > 0) || step.command.empty())
-    internal::fail("expected a number of seconds above 0, and a command");
-  return step;
-}
-
 Selection matching(const Plan& plan, std::span<const std::string> patterns) {
   Selection matched(plan.size());
   for (const std::string& pattern : patterns) {
@@ -59,17 +31,6 @@ Selection matching(const Plan& plan, std::span<const std::string> patterns) {
     if (!is_used) throw Error(internal::unknown_name("stage", pattern, names_in(plan)));
   }
   return matched;
-}
-
-void parse_setup(std::string_view line, Plan& plan) {
-  const std::vector<std::string_view> patterns =
-      internal::split(internal::take_field(line, '\t'), ',');
-  if (patterns.empty() || line.empty()) internal::fail("expected stages and a command");
-  const Selection matched =
-      matching(plan, std::vector<std::string>(patterns.begin(), patterns.end()));
-  for (size_t i = 0; i < plan.size(); ++i) {
-    if (matched[i]) plan[i].setup.emplace_back(line);
-  }
 }
 
 void add_with_needs(const Plan& plan, size_t index, Selection& selection) {
@@ -89,21 +50,23 @@ Kind parse_kind(std::string_view text) {
   return static_cast<Kind>(found - kKindNames.begin());
 }
 
-Plan parse_plan(std::string_view text) {
-  Plan plan;
-  for (size_t number = 1; !text.empty(); ++number) {
-    std::string_view line = internal::take_field(text, '\n');
-    try {
-      if (internal::skip(line, "@setup\t")) {
-        parse_setup(line, plan);
-      } else if (!line.empty()) {
-        plan.push_back(parse_step(line, plan));
-      }
-    } catch (const Error& error) {
-      throw error.in_context(fmt::format("line {} of the plan", number));
-    }
+void add_step(Plan& plan, Step step, std::span<const std::string> needs) {
+  if (std::ranges::count(plan, step.name, &Step::name) > 0)
+    internal::fail("two stages are named {}", internal::quote(step.name));
+  for (const std::string& name : needs) {
+    const auto need = std::ranges::find(plan, name, &Step::name);
+    if (need == plan.end())
+      throw Error(internal::unknown_name("earlier stage", name, names_in(plan)));
+    step.needs.push_back(static_cast<size_t>(need - plan.begin()));
   }
-  return plan;
+  plan.push_back(std::move(step));
+}
+
+void add_setup(Plan& plan, std::span<const std::string> patterns, const std::string& command) {
+  const Selection matched = matching(plan, patterns);
+  for (size_t i = 0; i < plan.size(); ++i) {
+    if (matched[i]) plan[i].setup.push_back(command);
+  }
 }
 
 Selection select_steps(const Plan& plan, std::span<const std::string> only,

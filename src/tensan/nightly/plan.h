@@ -16,27 +16,45 @@ enum class Kind : uint8_t {
   kTests,     // CTest.
   kFuzz,      // Is told in $FUZZ_SECONDS how long it has.
   kCoverage,  // Ends with the output of `llvm-cov export -summary-only`.
-  kMutation,  // ci/mutate.
+  kMutation,  // Ends with "caught N of M", after a diff for each survivor.
 };
 
 std::string_view to_string(Kind kind);
 Kind parse_kind(std::string_view text);  // Throws Error.
 
+// For a stage of Kind::kTests.
+struct TestDetails {
+  std::string command = {};    // Runs the test whose name is added to it.
+  bool takes_pattern = false;  // Whether that name must be given as a regular expression.
+  std::string folder = {};    // If set, the output of passing tests is read from CTest's log there.
+  std::string findings = {};  // If set, where `tensan run` writes its JSON.
+};
+
+// For a stage of Kind::kCoverage.
+struct CoverageFloor {
+  std::string root = {};  // The figures are given for each folder in this one.
+  double line_percent = 0;
+  double branch_percent = 0;
+};
+
 struct Step {
-  std::string name;
-  Kind kind;
-  std::vector<size_t> needs;  // Earlier steps, which must pass first.
-  double usual_seconds;       // Without the time for fuzzing.
-  std::string replay;         // For kTests, a command that runs the test whose name is added to it.
-  std::string command;        // For Bash.
-  std::vector<std::string> setup;  // Commands that install what it needs, before any stage runs.
+  std::string name = {};
+  Kind kind = Kind::kCheck;
+  std::vector<size_t> needs = {};  // Earlier steps, which must pass first.
+  double usual_seconds = 0;        // Without the time for fuzzing.
+  std::string command = {};        // For Bash.
+  std::vector<std::string> setup =
+      {};  // Commands that install what it needs, before any stage runs.
+  TestDetails tests = {};
+  CoverageFloor coverage = {};
 };
 using Plan = std::vector<Step>;
 
-// Each line has a Step's members up to `command`, in order and tab-separated; `needs` is a
-// comma-separated list of names. A setup line instead has "@setup", comma-separated patterns for
-// earlier steps, and a command. Throws Error, naming the line.
-Plan parse_plan(std::string_view text);
+// Throws Error if its name is taken, or if one of `needs` does not name an earlier step.
+void add_step(Plan& plan, Step step, std::span<const std::string> needs);
+
+// Throws Error if a pattern matches no step.
+void add_setup(Plan& plan, std::span<const std::string> patterns, const std::string& command);
 
 // One flag for each step.
 using Selection = std::vector<bool>;

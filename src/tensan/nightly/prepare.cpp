@@ -3,15 +3,12 @@
 #include <fmt/format.h>
 
 #include <cerrno>
-#include <chrono>
-#include <csignal>
 #include <cstdio>
-#include <thread>
 
-#include "tensan/base/system/process.h"
 #include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/files/text_file.h"
+#include "tensan/nightly/project/programs.h"
 #include "tensan/nightly/publish.h"
 #include "tensan/report/json.h"
 
@@ -30,13 +27,7 @@ bool has_stages(const fs::path& summary) {
 bool succeeds(const std::string& command, const fs::path& log) {
   const std::string logged =
       fmt::format("({}) 2>&1 | tee -a {}", command, internal::shell_word(log.string()));
-  std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, the status would be lost.
-  internal::Process process;
-  if (const int error = process.start({.command = {"bash", "-o", "pipefail", "-c", logged}}))
-    internal::fail("cannot run bash: {}", internal::errno_text(error));
-  std::optional<int> status;
-  while (!(status = process.poll())) std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  return internal::shell_status(*status) == 0;
+  return run_showing_output({"bash", "-o", "pipefail", "-c", logged}) == 0;
 }
 
 }  // namespace
@@ -52,6 +43,7 @@ std::optional<reporting::GroupList> retire_report(const Settings& settings) {
   const bool uses_last_run =
       settings.baseline.empty() || fs::equivalent(settings.baseline, summary, error);
 
+  make_unversioned_folder(settings.out);
   make_folder(settings.out / "logs");
   if (has_stages(summary)) fs::rename(summary, previous);
   for (const char* name : {"index.html", "summary.json", "findings.sarif", "junit.xml"})
@@ -66,7 +58,7 @@ bool run_setup(std::span<const std::string> commands, const fs::path& out) {
     std::printf("==> %s\n", command.c_str());
     std::fflush(stdout);
     if (succeeds(command, out / "logs/setup.log")) continue;
-    std::fprintf(stderr, "ci/nightly: setup failed; see %s\n", (out / "logs").c_str());
+    std::fprintf(stderr, "tensan: setup failed; see %s\n", (out / "logs").c_str());
     publish_failed_setup(out);
     return false;
   }

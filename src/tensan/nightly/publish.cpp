@@ -6,6 +6,7 @@
 
 #include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
+#include "tensan/nightly/folding.h"
 #include "tensan/nightly/stage_log.h"
 #include "tensan/report/fingerprint.h"
 #include "tensan/report/signature.h"
@@ -58,13 +59,6 @@ std::vector<reporting::TestCase> stages_as_cases(const Summary& summary) {
   return cases;
 }
 
-void replace_file(const std::filesystem::path& path,
-                  const std::function<void(const reporting::Output&)>& contents) {
-  internal::AtomicFile file(path);
-  reporting::fill(file, contents);
-  file.commit();
-}
-
 }  // namespace
 
 void set_findings(Summary& summary, const reporting::GroupList& sightings,
@@ -76,8 +70,10 @@ void set_findings(Summary& summary, const reporting::GroupList& sightings,
     groups.add(std::move(group));
   }
   summary.findings = groups.take();
+  reporting::GroupList earlier = baseline.value_or(reporting::GroupList());
+  fold_same_faults(summary.findings, earlier);
   reporting::SourceTree(".").annotate(summary.findings);
-  reporting::compare_with_baseline(summary.findings, baseline.value_or(reporting::GroupList()));
+  reporting::compare_with_baseline(summary.findings, std::move(earlier));
   for (reporting::Group& group : summary.findings) {
     if (!group.is_present() && !was_checked_again(group, summary))
       group.status = reporting::Status::kUnchecked;
@@ -129,6 +125,20 @@ int conclude(const Summary& summary, const std::filesystem::path& out) {
                     (out / "index.html").string()));
   constexpr std::array kStatuses = {0, 3, 1};
   return kStatuses[static_cast<size_t>(summary.verdict())];
+}
+
+void replace_file(const std::filesystem::path& path,
+                  const std::function<void(const reporting::Output&)>& contents) {
+  internal::AtomicFile file(path);
+  reporting::fill(file, contents);
+  file.commit();
+}
+
+void make_unversioned_folder(const std::filesystem::path& path) {
+  std::error_code error;
+  if (exists(path, error)) return;
+  make_folder(path);
+  replace_file(path / ".gitignore", [](const auto& to) { to("*\n"); });
 }
 
 void make_folder(const std::filesystem::path& path) {

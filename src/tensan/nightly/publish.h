@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 
 #include "tensan/nightly/summary.h"
@@ -25,7 +26,12 @@ void write_page(const Summary& summary, const reporting::Output& out);
 // Prints the stages, the findings and the verdict, and returns the exit status.
 int conclude(const Summary& summary, const std::filesystem::path& out);
 
-// Throws Error.
+// These throw Error.
 void make_folder(const std::filesystem::path& path);
+void replace_file(const std::filesystem::path& path,
+                  const std::function<void(const reporting::Output&)>& contents);
+
+// If it creates the folder, it also keeps git from listing what is in it.
+void make_unversioned_folder(const std::filesystem::path& path);
 
 }  // namespace tensan::nightly

@@ -134,8 +134,12 @@ class Run {
     Stage& stage = summary_.stages[index];
     std::printf("==> %s\n", step.name.c_str());
     std::fflush(stdout);
-    for (reporting::Group& group : run_stage(step, {fuzz_seconds(), seconds_left()}, settings_.out,
-                                             settings_.replay + " " + step.name, stage)) {
+    for (reporting::Group& group :
+         run_stage(step, {fuzz_seconds(), seconds_left()}, settings_, stage)) {
+      // Someone who has asked only for fuzzing is waiting to see the crash.
+      if (settings_.command == Command::kFuzz)
+        fmt::print("{}\n{}", reporting::printable(reporting::title_of(group.example)),
+                   reporting::printable(reporting::describe(group.example)));
       sightings_.push_back(std::move(group));
     }
     if (stage.has_failed())

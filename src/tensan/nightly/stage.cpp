@@ -26,7 +26,7 @@ std::unique_ptr<StageLog> make_log(const Step& step, Stage& stage) {
   switch (step.kind) {
     case Kind::kTests: return make_test_log(step, stage);
     case Kind::kFuzz: return make_fuzz_log(stage);
-    case Kind::kCoverage: return make_coverage_log(stage);
+    case Kind::kCoverage: return make_coverage_log(step, stage);
     case Kind::kMutation: return make_mutation_log(stage);
     default: return nullptr;
   }
@@ -114,18 +114,19 @@ std::string explain(const Ending& ending, double limit_seconds) {
 
 }  // namespace
 
-GroupList run_stage(const Step& step, const Allowance& allowance, const std::filesystem::path& out,
-                    const std::string& replay, Stage& stage) {
+GroupList run_stage(const Step& step, const Allowance& allowance, const Settings& settings,
+                    Stage& stage) {
+  const std::filesystem::path& out = settings.out;
   const bool fuzzes = step.kind == Kind::kFuzz;
   const double patience =
       (kPatience * step.usual_seconds) + (fuzzes ? static_cast<double>(allowance.fuzz_seconds) : 0);
   const double limit = std::min(patience, allowance.budget_seconds);
   stage.log = "logs/" + step.name + ".log";
   Watcher watcher(step, stage);
-  const Ending ending =
-      run_command(fuzzes ? fmt::format("FUZZ_SECONDS={}; {}", allowance.fuzz_seconds, step.command)
-                         : step.command,
-                  out / stage.log, limit, [&](std::string_view bytes) { watcher.feed(bytes); });
+  const Ending ending = run_command(
+      fuzzes ? fmt::format("export FUZZ_SECONDS={}; {}", allowance.fuzz_seconds, step.command)
+             : step.command,
+      out / stage.log, limit, [&](std::string_view bytes) { watcher.feed(bytes); });
   stage.seconds = watcher.clock.seconds();
   stage.outcome = outcome_of(ending, limit < patience);
   const bool goes_on_after_failure = fuzzes || step.kind == Kind::kTests;
@@ -139,6 +140,11 @@ GroupList run_stage(const Step& step, const Allowance& allowance, const std::fil
     findings = reports_in(out / stage.log, watcher.failure_lines);
     if (stage.has_failed()) std::erase_if(findings, is_bare_message);
   }
+  // A test may have hidden its output, and so the report of `tensan run`.
+  const auto is_ours = [](const Group& group) { return group.example.tool == reporting::kTensan; };
+  if (!step.tests.findings.empty() && std::ranges::none_of(findings, is_ours))
+    std::ranges::move(reports_in(step.tests.findings, watcher.failure_lines),
+                      std::back_inserter(findings));
   const bool has_error = std::ranges::any_of(findings, &Group::is_present_error);
   if (has_error || watcher.was_unreadable)
     stage.outcome = std::max(stage.outcome, Outcome::kFailed);
@@ -156,9 +162,9 @@ GroupList run_stage(const Step& step, const Allowance& allowance, const std::fil
   for (Group& group : findings) {
     group.seen_in = {{stage.log, group.seen_in.empty() ? 0 : group.seen_in[0].line}};
     std::vector<std::string>& commands = group.example.replay;
-    const bool has_own =
-        !commands.empty() && (step.kind == Kind::kTests || commands[0].starts_with("ci/"));
-    if (!has_own) commands.insert(commands.begin(), replay);
+    const bool has_own = !commands.empty() && (step.kind == Kind::kTests ||
+                                               commands[0].starts_with(settings.fuzz_command));
+    if (!has_own) commands.insert(commands.begin(), settings.replay + " " + step.name);
     // The engine's replay hint is an option string, not a command, so drop it.
     std::erase_if(commands,
                   [](const std::string& command) { return command.find(' ') == command.npos; });

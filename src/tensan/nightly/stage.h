@@ -1,8 +1,6 @@
 #pragma once
 
-#include <filesystem>
-#include <string>
-
+#include "tensan/nightly/commands.h"
 #include "tensan/nightly/summary.h"
 
 namespace tensan::nightly {
@@ -13,9 +11,8 @@ struct Allowance {
 };
 
 // Runs the step, fills in `stage`, and returns its findings. Each has a command that reproduces it:
-// its own if it has one, and otherwise `replay`.
+// its own if it has one, and otherwise one that runs the stage.
 reporting::GroupList run_stage(const Step& step, const Allowance& allowance,
-                               const std::filesystem::path& out, const std::string& replay,
-                               Stage& stage);
+                               const Settings& settings, Stage& stage);
 
 }  // namespace tensan::nightly

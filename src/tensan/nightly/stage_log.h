@@ -26,11 +26,9 @@ inline constexpr std::string_view kUndetectedSpecimen = "undetected-specimen";
 
 std::unique_ptr<StageLog> make_test_log(const Step& step, Stage& stage);
 std::unique_ptr<StageLog> make_fuzz_log(Stage& stage);
-std::unique_ptr<StageLog> make_coverage_log(Stage& stage);
+std::unique_ptr<StageLog> make_coverage_log(const Step& step, Stage& stage);
 std::unique_ptr<StageLog> make_mutation_log(Stage& stage);
 
-inline constexpr double kLeastLinePercent = 90;
-inline constexpr double kLeastBranchPercent = 80;
 Coverage total_coverage(const Stage& stage);
 
 // Whether a finding is one line of a log, such as a sanitizer's failure to start. For a test or a

@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <fstream>
+#include <map>
 #include <optional>
 
 #include "tensan/base/text/text.h"
@@ -43,6 +45,15 @@ std::optional<TestLine> parse_test_line(std::string_view line) {
                   internal::parse_real(time).value_or(0)};
 }
 
+std::string pattern_for(std::string_view test) {
+  std::string pattern = "^";
+  for (const char letter : test) {
+    if (has(R"(\.^$*+?()|[])", {&letter, 1})) pattern += '\\';
+    pattern += letter;
+  }
+  return pattern + "$";
+}
+
 struct SpecimenTest {
   std::string_view specimen;
   bool is_twin;
@@ -76,6 +87,7 @@ class TestLog final : public StageLog {
 
   GroupList finish() override {
     close_failure();
+    read_passed_tests();
     Tally sum;
     for (const auto& [name, tally] : stage_.suites)
       sum = {sum.passed + tally.passed, sum.failed + tally.failed, sum.skipped + tally.skipped};
@@ -113,6 +125,7 @@ class TestLog final : public StageLog {
     Tally& tally = stage_.suites[std::string(before(test.name, "."))];
     ++(passed ? tally.passed : (was_skipped ? tally.skipped : tally.failed));
     if (was_skipped) return;
+    if (passed && !step_.tests.folder.empty()) passed_.emplace(test.name, line_number_);
     if (!passed) failure_.emplace(test, Origin{stage_.log, line_number_});
 
     if (!specimen || (passed && specimen->is_twin)) return;
@@ -140,13 +153,41 @@ class TestLog final : public StageLog {
     } else if (std::ranges::none_of(groups, &Group::is_present_error)) {
       groups.push_back({failure_->lines.to_finding("failed-test", failure_->test)});
     }
+    add_findings(groups, failure_->test, failure_->origin);
+    failure_.reset();
+  }
+
+  void add_findings(GroupList& groups, const std::string& test, const Origin& origin) {
+    const std::string word =
+        internal::shell_word(step_.tests.takes_pattern ? pattern_for(test) : test);
     for (Group& group : groups) {
-      group.seen_in = {failure_->origin};
+      group.seen_in = {origin};
+      group.tests = {test};
       std::vector<std::string>& replay = group.example.replay;
-      replay.insert(replay.begin(), step_.replay + " " + internal::shell_word(failure_->test));
+      if (!step_.tests.command.empty())
+        replay.insert(replay.begin(), step_.tests.command + " " + word);
       findings_.push_back(std::move(group));
     }
-    failure_.reset();
+  }
+
+  // A test can pass in spite of a report: it may be judged by its output alone, be expected to
+  // fail, or ignore the status of its child.
+  void read_passed_tests() {
+    std::ifstream log(step_.tests.folder + "/Testing/Temporary/LastTest.log");
+    for (std::string line; std::getline(log, line);) {
+      const auto test = passed_.find(std::string(after(line, " Testing: ")));
+      if (test == passed_.end()) continue;
+      Groups reports;
+      LogReader reader(stage_.log, reports);
+      while (std::getline(log, line) && line != "<end of output>") reader.feed(line + "\n");
+      reader.finish();
+      GroupList groups = reports.take();
+      std::erase_if(groups, [](const Group& group) {
+        const std::string& tool = group.example.tool;
+        return is_bare_message(group) || !(tool == kTensan || tool.ends_with("Sanitizer"));
+      });
+      add_findings(groups, test->first, {stage_.log, test->second});
+    }
   }
 
   const Step& step_;
@@ -154,6 +195,7 @@ class TestLog final : public StageLog {
   int64_t line_number_ = 0;
   int64_t finished_ = 0;
   int64_t total_ = 0;
+  std::map<std::string, int64_t> passed_;  // With their lines in the log.
   std::optional<Failure> failure_;
   GroupList findings_;
 };

@@ -9,6 +9,7 @@
 #include <ranges>
 #include <set>
 
+#include "tensan/base/text/text.h"
 #include "tensan/diag/fail.h"
 #include "tensan/engine/engine.h"
 #include "tensan/ops/backward_plan.h"
@@ -143,7 +144,13 @@ class BackwardPass {
     const OpCall& call = step.call;
     std::vector<Tensor> output_grads;
     for (const Tensor& output : step.outputs) {
-      output_grads.push_back(is_real_valued(output.spec()) ? gradient_of(output) : Tensor());
+      const bool is_saved = is_saved_output(call.record(), output_grads.size());
+      if (is_saved && gradients_.contains(storage_of(output))) {
+        fail("the result depends on the output {} of {}, which is only saved for the backward pass",
+             quote(call.record().outputs[output_grads.size()]), call.record().name);
+      }
+      output_grads.push_back(is_real_valued(output.spec()) && !is_saved ? gradient_of(output)
+                                                                        : Tensor());
       if (!sources_.contains(storage_of(output))) gradients_.erase(storage_of(output));
     }
     if (strided_views(call.record()) == StridedViews::kInputsAndTargets &&

@@ -76,7 +76,7 @@ std::vector<TensorSpec> measure_outputs(const OpCall& call) {
   internal::declare(task.reads, call.inputs());
   done.engine().push(task, [call, specs] {
     in_operator(call.record(), [&] {
-      internal::Operands operands;
+      internal::Operands operands(call.record());
       *specs = call.record().measure(operands.read_inputs(call), call.params());
     });
   });
@@ -148,7 +148,7 @@ void OpCall::push_kernel(const std::vector<Tensor>& outputs) const {
   internal::declare(task.writes, outputs);
   engine().push(task, [call = *this, outputs] {
     in_operator(call.record(), [&] {
-      internal::Operands operands;
+      internal::Operands operands(call.record());
       const std::vector<InputView> inputs = operands.read_inputs(call);
       std::vector<OutputView> views;
       views.reserve(outputs.size());

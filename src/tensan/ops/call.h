@@ -32,9 +32,9 @@ class OpCall {
   // and also while a Tape has yet to run its first backward pass.
   void run_into(const std::vector<Tensor>& outputs) const;
 
-  // Pushes the gradient kernel, given the outputs, a gradient for each real-valued one, and a
-  // target for each input. A target has its input's dtype and shape, and shares storage with no
-  // other tensor here.
+  // Pushes the gradient kernel, given the outputs, a gradient for each real-valued one that is not
+  // saved, and a target for each input. A target has its input's dtype and shape, and shares
+  // storage with no other tensor here.
   void run_gradient(const std::vector<Tensor>& outputs, const std::vector<Tensor>& output_grads,
                     const std::vector<GradTarget>& input_grads) const;
 

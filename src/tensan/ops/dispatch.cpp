@@ -1,6 +1,7 @@
 #include "tensan/ops/dispatch.h"
 
 #include <algorithm>
+#include <bit>
 #include <new>
 
 #include "tensan/base/text/text.h"
@@ -35,6 +36,11 @@ std::string output_name(const OpRecord& record, size_t index, size_t count) {
   return count == 1 ? "result" : fmt::format("result[{}]", index);
 }
 
+bool is_saved_output(const OpRecord& record, size_t index) {
+  return index < record.outputs.size() &&
+         std::ranges::count(record.saved_outputs, record.outputs[index]) > 0;
+}
+
 void validate(const OpRecord& record) {
   const auto require = [&](bool condition, std::string_view what) {
     if (!condition) fail("the record of operator {} needs {}", quote(record.name), what);
@@ -54,6 +60,20 @@ void validate(const OpRecord& record) {
     require(input.arity != Arity::kMany || &input == &record.inputs.back(),
             "its input of Arity::kMany to be the last");
   }
+  require(
+      std::has_single_bit(record.alignment_bytes) && record.alignment_bytes <= kMostPromisedBytes,
+      fmt::format("an `alignment_bytes` that is a power of two, up to {}", kMostPromisedBytes));
+  require(record.readable_padding_bytes <= kMostPromisedBytes,
+          fmt::format("a `readable_padding_bytes` of at most {}", kMostPromisedBytes));
+  for (const std::string_view name : record.saved_outputs) {
+    require(std::ranges::count(record.outputs, name) > 0,
+            fmt::format("its saved output {} to be one of its `outputs`", quote(name)));
+  }
+  const auto is_saved = [&](std::string_view name) {
+    return std::ranges::count(record.saved_outputs, name) > 0;
+  };
+  require(record.saved_outputs.empty() || !std::ranges::all_of(record.outputs, is_saved),
+          "an output that is not among its `saved_outputs`");
 }
 
 void run_kernel(const OpRecord& record, void (*kernel)(const KernelArgs&), const KernelArgs& args) {

@@ -20,6 +20,11 @@ inline bool is_real_valued(const TensorSpec& spec) {
   return spec.present && kFloatDTypes.contains(spec.dtype);
 }
 
+// Whether it is one of the record's saved_outputs.
+bool is_saved_output(const OpRecord& record, size_t index);
+
+inline constexpr size_t kMostPromisedBytes = 4096;  // Of alignment, and of padding.
+
 // Throws Error if the record lacks something that dispatch or the audit needs.
 void validate(const OpRecord& record);
 

@@ -41,8 +41,11 @@ struct GradientTask {
       const std::string name = internal::output_name(call.record(), i, count);
       if (kComplexDTypes.contains(spec.dtype)) fail("{} is complex, which has no gradient", name);
       check(outputs[i], spec, name);
-      if (!internal::is_real_valued(spec)) output_grads[i] = {};
-      if (internal::is_real_valued(spec)) check(output_grads[i], spec, "the gradient of " + name);
+      if (internal::is_real_valued(spec) && !internal::is_saved_output(call.record(), i)) {
+        check(output_grads[i], spec, "the gradient of " + name);
+      } else {
+        output_grads[i] = {};
+      }
     }
   }
 
@@ -78,7 +81,7 @@ struct GradientTask {
   }
 
   void run() const {
-    internal::Operands operands;
+    internal::Operands operands(call.record());
     std::vector<GradView> views;
     for (size_t i = 0; i < targets.size(); ++i) {
       const auto& [request, tensor] = targets[i];

@@ -1,5 +1,8 @@
 #include "tensan/ops/operands.h"
 
+#include <algorithm>
+
+#include "tensan/base/memory.h"
 #include "tensan/diag/fail.h"
 #include "tensan/ops/builtin.h"
 #include "tensan/tensor/walk.h"
@@ -24,10 +27,18 @@ void declare(VarList& vars, std::span<const Tensor> tensors) {
 
 std::byte* Operands::dense(const Tensor& tensor) {
   if (!tensor.defined()) return nullptr;
-  if (tensor.is_contiguous()) return tensor.raw_data();
-  std::byte* copy = blocks_.emplace_back(tensor.spec().size_bytes()).data();
+  const auto bytes_to_align = [&](const std::byte* data) {
+    return (alignment_bytes_ - (address_of(data) % alignment_bytes_)) % alignment_bytes_;
+  };
+  std::byte* const own = tensor.raw_data();
+  if (tensor.is_contiguous() && padding_bytes_ == 0 && bytes_to_align(own) == 0) return own;
+  const size_t size_bytes = tensor.spec().size_bytes();
+  const size_t slack_bytes = alignment_bytes_ > kAlignmentBytes ? alignment_bytes_ : 0;
+  std::byte* copy = blocks_.emplace_back(size_bytes + padding_bytes_ + slack_bytes).data();
+  copy += bytes_to_align(copy);
+  std::fill_n(copy + size_bytes, padding_bytes_, std::byte{0});
   Walk::gathering(tensor.shape(), tensor.strides())
-      .copy_in_parallel(tensor.raw_data(), copy, element_bytes(tensor.dtype()));
+      .copy_in_parallel(own, copy, element_bytes(tensor.dtype()));
   return copy;
 }
 
@@ -53,7 +64,7 @@ OutputView Operands::write(const Tensor& tensor, Strided strided) {
   if (strided == Strided::kKeep && !tensor.is_contiguous())
     return {tensor.spec(), tensor.raw_data(), tensor.strides().data()};
   std::byte* data = dense(tensor);
-  if (!tensor.is_contiguous()) written_.push_back({&tensor, data});
+  if (data != tensor.raw_data()) written_.push_back({&tensor, data});
   return {tensor.spec(), data};
 }
 

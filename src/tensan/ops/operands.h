@@ -26,6 +26,12 @@ enum class Strided : uint8_t { kCopy, kKeep };
 // Under kCopy, a strided tensor goes through a dense copy, which lives as long as this object.
 class Operands {
  public:
+  Operands() = default;
+
+  // Also copies a tensor that lacks the alignment or the padding that the record is promised.
+  explicit Operands(const OpRecord& record)
+      : alignment_bytes_(record.alignment_bytes), padding_bytes_(record.readable_padding_bytes) {}
+
   std::vector<InputView> read(std::span<const Tensor> tensors, Strided strided = Strided::kCopy);
 
   // The call's inputs, as dense copies unless the operator accepts strided views.
@@ -45,6 +51,8 @@ class Operands {
 
   std::byte* dense(const Tensor& tensor);
 
+  size_t alignment_bytes_ = 1;
+  size_t padding_bytes_ = 0;
   std::list<PoolBlock> blocks_;
   std::vector<Copy> written_;
 };

@@ -71,7 +71,7 @@ struct GradView {
 struct GradientArgs {
   std::span<const InputView> inputs;
   std::span<const InputView> outputs;
-  std::span<const InputView> output_grads;  // Not `present` for an output that is not real.
+  std::span<const InputView> output_grads;  // Not `present` if an output is saved, or not real.
   std::span<const GradView> input_grads;
   const Params& params;
 };
@@ -89,6 +89,9 @@ enum class Accuracy : uint8_t {
   kElementwise,  // Relative to each result.
   kExact,
 };
+
+// The format in which a kernel does its arithmetic, if that is coarser than its operands' dtype.
+enum class WorkingPrecision : uint8_t { kOfOperands, kFloat16, kBFloat16 };
 
 // Which operands a built-in operator accepts as strided views, and so without a dense copy.
 enum class StridedViews : uint8_t {
@@ -148,6 +151,22 @@ struct OpRecord {
 
   // Ignored unless the record is a built-in one. Kernels of your own always get dense views.
   StridedViews strided = StridedViews::kNone;
+
+  // The rest state what a kernel from another runtime relies on. The audit allows exactly that.
+
+  WorkingPrecision working_precision = WorkingPrecision::kOfOperands;
+
+  // Whether the last bits of a result may depend on the number of threads.
+  bool rounding_varies_with_threads = false;
+
+  // What every operand is aligned to: a power of two, up to 4096. Tensors that lack it are copied.
+  size_t alignment_bytes = 1;
+
+  // How much may be read after every operand, up to 4096. The result must not depend on it.
+  size_t readable_padding_bytes = 0;
+
+  // Names from `outputs` that are kept only for `gradient`, and so receive no gradient themselves.
+  std::vector<std::string_view> saved_outputs = {};
 };
 
 // An `infer` for operators whose inputs and one output all have the same shape.

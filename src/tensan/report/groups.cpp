@@ -133,6 +133,10 @@ void absorb(Group& group, Group&& other) {
     if (!is_listed && group.seen_in.size() < Group::kMostOrigins)
       group.seen_in.push_back(std::move(origin));
   }
+  for (std::string& test : other.tests) {
+    if (std::ranges::count(group.tests, test) == 0 && group.tests.size() < Group::kMostTests)
+      group.tests.push_back(std::move(test));
+  }
   if (merit(other.example) > merit(group.example)) {
     group.example = std::move(other.example);
     group.source = std::move(other.source);

@@ -31,6 +31,7 @@ struct Excerpt {
 // Every sighting of one fault.
 struct Group {
   static constexpr size_t kMostOrigins = 64;
+  static constexpr size_t kMostTests = 1000;
 
   bool is_present() const { return count > 0; }
   bool is_present_error() const {
@@ -43,6 +44,7 @@ struct Group {
   std::string fingerprint = {};
   Status status = Status::kUncompared;
   Excerpt source = {};
+  std::vector<std::string> tests = {};  // In a nightly, the tests that met it.
 };
 
 // A deque, since a growing vector briefly needs memory for two copies.

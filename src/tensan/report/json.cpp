@@ -99,6 +99,8 @@ Group unchecked_group_from(const Json& object) {
   }
   for (const Json& origin : list_at(object, "seen_in", Group::kMostOrigins))
     group.seen_in.push_back({text_at(origin, "log"), number_at(origin, "line")});
+  for (const Json& test : list_at(object, "tests", Group::kMostTests))
+    group.tests.push_back(clipped(test.get_ref<const std::string&>()));
   if (const auto source = object.find("source"); source != object.end()) {
     group.source.first_line = number_at(*source, "first_line");
     for (const Json& line : list_at(*source, "lines", kMostFrames))
@@ -161,6 +163,11 @@ void write_json(JsonWriter& json, const Group& group) {
         });
       }
     });
+    if (!group.tests.empty()) {
+      json.key("tests").array([&] {
+        for (const std::string& test : group.tests) json.value(test);
+      });
+    }
     if (group.source.lines.empty()) return;
     json.key("source").object([&] {
       json.member("first_line", group.source.first_line);

@@ -2,12 +2,12 @@
 // If one changes, change the version in the name of the first.
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 #include "tensan/base/descriptor.h"
 #include "tensan/base/sys.h"
-#include "tensan/base/system/clock.h"
 #include "tensan/checker/interpose/blas/routine.h"
 #include "tensan/checker/interpose/heap/overruns.h"
 #include "tensan/checker/interpose/runtime/interpose.h"
@@ -44,7 +44,7 @@ TENSAN_EXPORT size_t tensan_read_journal(char* buffer, size_t size_bytes) {
   const checker::OwnWork own_work;
   const uint64_t ticket = board()->mailbox.last_ticket();
   while (!board()->mailbox.is_delivered_up_to(ticket) && board()->is_launcher_listening())
-    internal::pause_briefly();
+    usleep(50);  // A sweep waits here after each finding, so a millisecond would be too long.
 
   Observers& observers = board()->observers;
   std::atomic<uint64_t>& read_bytes = observers.slot(checker::own_observer()).read_bytes;

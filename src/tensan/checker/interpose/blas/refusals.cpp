@@ -1,7 +1,6 @@
 #include "tensan/checker/interpose/blas/refusals.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "tensan/checker/interpose/blas/activity.h"
 #include "tensan/checker/interpose/blas/findings.h"
@@ -62,15 +61,17 @@ bool RefusalWatch::can_see_refusal() const {
 
 void note_refusal(int64_t position) {
   const BlasCall current = current_blas_call();
-  if (current.suspect == nullptr || std::exchange(current.suspect->is_reported, true)) return;
+  if (current.suspect == nullptr || current.suspect->is_reported) return;
   const contracts::Call& call = current.suspect->call;
-  size_t argument = current.suspect->argument;
+  size_t argument = current.suspect->has_other_fault && position > 0 ? contracts::kNoArgument : current.suspect->argument;
   const auto parameters = call.signature().parameters();
   if (position > 0 && position <= std::ssize(parameters)) {
     const size_t blamed = parameters[static_cast<size_t>(position - 1)].argument;
     if (blamed != contracts::kNoArgument && (call.illegal() & contracts::bit(blamed)) != 0)
       argument = blamed;
   }
+  if (argument == contracts::kNoArgument) return;
+  current.suspect->is_reported = true;
   const OwnWork own_work;
   report_violation(
       call, {contracts::Fault::kIllegalScalar, argument},

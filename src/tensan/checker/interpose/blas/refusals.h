@@ -36,6 +36,7 @@ struct Suspect {
   size_t argument;
   std::string_view remark = {};
   bool is_reported = false;
+  bool has_other_fault = false;  // Such as a NaN, which the library may refuse instead.
 };
 
 // Reports the suspect of this thread's current call, if it has one. `position` is that of the

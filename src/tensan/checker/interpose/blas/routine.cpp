@@ -188,6 +188,7 @@ BlasRoutine::BlasRoutine(const BlasStub& stub, const Module& library)
   }
 
   Suspect suspect = {call, inspector.doubtful_scalar(), remark};
+  suspect.has_other_fault = inspector.has_reported();
   const bool is_suspect = suspect.argument != contracts::kNoArgument;
   forward(target, saved,
           inspector.largest_extent() >= threading_threshold_ && !is_suspect && is_dense(call),

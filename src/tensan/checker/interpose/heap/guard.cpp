@@ -17,6 +17,9 @@ namespace {
 
 constinit std::atomic<bool> is_guarding{false};
 
+// Reported faults since this thread last got a guarded block.
+constinit thread_local int faults_in_a_row = 0;
+
 // How many live guarded blocks each stack has allocated.
 constinit std::array<std::atomic<uint32_t>, StackStore::kCapacity + 1> live_by_stack = {};
 
@@ -84,6 +87,7 @@ void* allocate_guarded(size_t size_bytes, size_t alignment, Origin origin) {
     return nullptr;
   }
   tally.add(&Tally::guarded_blocks, 1);
+  faults_in_a_row = 0;
   live_by_stack[origin.native].fetch_add(1, kRelaxed);
   return pointer_to(start);
 }
@@ -123,7 +127,10 @@ bool report_guard_fault(uintptr_t address, const ucontext_t& context) {
     report.add("allocated here", block.allocated_at);
   };
   const auto kind = block.is_freed ? internal::kUseAfterFree : internal::kHeapOverflow;
-  if (SafeReport::publish(kind, fill)) halt_if_asked(kind);
+  // Not even an observer can go on after a loop that runs through the whole heap.
+  constexpr int kFaultsOfARunaway = 64;
+  if (SafeReport::publish(kind, fill))
+    halt_if_asked(++faults_in_a_row < kFaultsOfARunaway ? kind : internal::kCrash);
   return guarded_heap.open_page_at(address);
 }
 

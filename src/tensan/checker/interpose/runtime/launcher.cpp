@@ -126,9 +126,10 @@ Mailbox::Receipt post(uint32_t message, internal::Channel channel, std::string_v
 bool send_piece(uint32_t message, internal::Channel channel, std::string_view text, bool is_last) {
   const Mailbox::Receipt receipt = post(message, channel, text, is_last);
   // Wait for delivery, so that the report appears before whatever the program prints next.
+  // An observer shows it later anyway.
   const internal::Deadline deadline(1);
-  while (is_last && receipt.ticket != 0 && !shared_board->mailbox.is_delivered(receipt) &&
-         is_listening() && !deadline.passed()) {
+  while (is_last && observer_id == 0 && receipt.ticket != 0 &&
+         !shared_board->mailbox.is_delivered(receipt) && is_listening() && !deadline.passed()) {
     internal::pause_briefly();
   }
   return receipt.ticket != 0;
