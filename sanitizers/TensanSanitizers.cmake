@@ -42,12 +42,13 @@ function(tensan_add_archer library out_found)
     return()
   endif()
 
-  # Its environment look-ups are sent through archer_environment.cpp, which says why. It is
+  # Two of its calls are sent through archer_environment.cpp, which says why. It is
   # fetched by a name of our own, since libomp has an ompt_start_tool too and may be linked first.
   set(object "${CMAKE_CURRENT_BINARY_DIR}/${library}_archer.o")
   add_custom_command(OUTPUT "${object}"
     COMMAND "${CMAKE_LINKER}" --relocatable --whole-archive "${TENSAN_ARCHER_LIBRARY}" -o "${object}"
     COMMAND "${CMAKE_OBJCOPY}" --redefine-sym getenv=tensan_archer_getenv
+      --redefine-sym pthread_mutex_unlock=tensan_archer_unlock
       --add-symbol tensan_archer=.text:0,global "${object}"
     DEPENDS "${TENSAN_ARCHER_LIBRARY}" VERBATIM)
   target_sources(${library} PRIVATE "${object}" "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/archer_environment.cpp")

@@ -28,7 +28,7 @@ _RECONNECTION_MS = 2000  # Clients try every 100 ms.
 def install(name: str, heap: str, sys_prefix: bool) -> int:
     if importlib.util.find_spec("ipykernel") is None:
         raise program.UsageError(f"the kernel needs ipykernel; install it for {sys.executable}")
-    from jupyter_client.kernelspec import KernelSpecManager
+    kernels = importlib.import_module("jupyter_client.kernelspec").KernelSpecManager()
 
     run = [program.tensan(), "run", f"--heap={heap}", "--"]
     specification = {
@@ -41,7 +41,7 @@ def install(name: str, heap: str, sys_prefix: bool) -> int:
         folder.mkdir()
         (folder / "kernel.json").write_text(json.dumps(specification, indent=1))
         try:
-            place = KernelSpecManager().install_kernel_spec(
+            place = kernels.install_kernel_spec(
                 str(folder), name, user=not sys_prefix, prefix=sys.prefix if sys_prefix else None
             )
         except ValueError as error:
@@ -87,12 +87,11 @@ def _wait_for(kernel: int) -> int:
 
 def _show_last_words(connection_file: str, text: str, cell: dict[str, Any]) -> None:
     import zmq
-    from jupyter_client.session import Session
 
     connection = json.loads(pathlib.Path(connection_file).read_bytes())
     separator = ":" if connection["transport"] == "tcp" else "-"
     address = f"{connection['transport']}://{connection['ip']}{separator}{connection['iopub_port']}"
-    session = Session(
+    session = importlib.import_module("jupyter_client.session").Session(
         key=connection["key"].encode(), signature_scheme=connection["signature_scheme"]
     )
     # The port may still be held by a child of the kernel's. Jupyter's log has the report anyway.

@@ -2,9 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from typing import TypeVar
 
 import pytest
+
+Hook = TypeVar("Hook")
+
+
+def hook(**options: bool) -> Callable[[Hook], Hook]:
+    """pytest.hookimpl, which has no types in older releases."""
+    make: Callable[..., Callable[[Hook], Hook]] = pytest.hookimpl
+    return make(**options)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -19,7 +28,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 # This comes before any conftest.py is imported, and before output is captured.
-@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+@hook(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
     if getattr(early_config.known_args_namespace, "tensan", False):
         from tensan.pytest_support import start
@@ -28,7 +37,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     yield
 
 
-@pytest.hookimpl(tryfirst=True)
+@hook(tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> int | None:
     if not config.option.tensan:
         return None

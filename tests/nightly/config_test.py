@@ -21,12 +21,17 @@ class ConfigTest(NightlyTest):
             for ending in ("\n", "\r\n"):
                 saved = text.replace("\n", ending).encode(encoding)
                 (self.folder / "tensan.toml").write_bytes(saved)
-                self.assertEqual(self.drive(0, None, command="list"), "tsan-build\ntsan-tests\ndocs\n")
+                self.assertEqual(
+                    self.drive(0, None, command="list"), "tsan-build\ntsan-tests\ndocs\n"
+                )
 
     def test_a_mistake_has_its_line(self):
         for text, message in [
             ("cmake_options = [", "2: "),
-            ('cmake_option = ["-DA=1"]', "2: unknown key 'cmake_option'; did you mean 'cmake_options'"),
+            (
+                'cmake_option = ["-DA=1"]',
+                "2: unknown key 'cmake_option'; did you mean 'cmake_options'",
+            ),
             ('cmake_options = "-DA=1"', "2: cmake_options must be a list of strings"),
             ('cmake_options = [\n"a",\n1]', "4: cmake_options must be"),
             ("budget_minutes = -1", "2: budget_minutes must be a number above 0"),

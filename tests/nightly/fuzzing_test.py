@@ -33,7 +33,9 @@ class FuzzingTest(NightlyTest):
         self.write("CMakeLists.txt", PROJECT)
         self.write("empty.c", "// LLVMFuzzerTestOneInput")
         self.write("tensan.toml", '[fuzz]\nbuild_targets = ["borrow"]\nlongest_input_bytes = 128')
-        self.write(f"fuzz/corpus/{FUZZER}/seed", "\1\0\6\7" + "\0" * 60)  # The pattern a$, on aaa...
+        self.write(
+            f"fuzz/corpus/{FUZZER}/seed", "\1\0\6\7" + "\0" * 60
+        )  # The pattern a$, on aaa...
         self.use("specimen_suppressions_search")
         output = self.fuzz(1)
         (crash,) = self.inputs("corpus/crashes")

@@ -47,14 +47,34 @@ class PresetsTest(NightlyTest):
         shutil.copytree(ROOT / "sanitizers", self.folder / "tensan/sanitizers", ignore=ignored)
         shutil.copytree(ROOT / "cmake", self.folder / "tensan/cmake")
         shutil.copy(ROOT / "CMakePresets.json", self.folder / "tensan")
-        for file, name in [("sanitizers/presets.json", "tensan-asan"), ("CMakePresets.json", "asan")]:
+        for file, name in [
+            ("sanitizers/presets.json", "tensan-asan"),
+            ("CMakePresets.json", "asan"),
+        ]:
             self.assertIn("heap-buffer-overflow", self.use_preset(f"tensan/{file}", name))
+
+    def test_one_target_under_tsan_with_openmp_locks(self):
+        (self.folder / "FAULTY").unlink()
+        module = f'enable_language(CXX)\ninclude("{ROOT}/sanitizers/TensanSanitizers.cmake")\n'
+        module += "tensan_sanitize_target(sums thread)\n"
+        self.write("CMakeLists.txt", self.read("CMakeLists.txt") + module)
+        clang = require("clang")
+        compilers = f"CC={clang} CXX={clang.with_name(clang.name.replace('clang', 'clang++'))}"
+        output = self.shell(
+            f"{compilers} cmake -B build && make -C build && build/tests race && echo ok"
+        )
+        self.assertTrue(output.endswith("started\nok\n"), output)
 
     def test_find_package_with_gcc(self):
         require("gcc_sanitizers")
         self.install()
-        call = "find_package(tensan REQUIRED COMPONENTS sanitizers)\ntensan_sanitize_project(address)"
-        self.write("CMakeLists.txt", self.read("CMakeLists.txt").replace("enable_testing()", f"{call}\nenable_testing()"))
+        call = (
+            "find_package(tensan REQUIRED COMPONENTS sanitizers)\ntensan_sanitize_project(address)"
+        )
+        self.write(
+            "CMakeLists.txt",
+            self.read("CMakeLists.txt").replace("enable_testing()", f"{call}\nenable_testing()"),
+        )
         output = self.shell(
             "cmake -B build -DCMAKE_PREFIX_PATH=$PWD/moved -DCMAKE_C_COMPILER=gcc && "
             "cmake --build build && ctest --test-dir build --output-on-failure"

@@ -25,7 +25,9 @@ class ProjectTest(NightlyTest):
         for status in ("new", "known"):
             self.drive(1, None, "--fuzz-seconds=60" if status == "new" else "--fuzz-seconds=1")
             self.assertEqual(self.statuses(), [(kind, status) for kind in kinds])
-        self.assertEqual({each.name for each in set(self.folder.iterdir()) - sources}, {"build", "corpus", "out"})
+        self.assertEqual(
+            {each.name for each in set(self.folder.iterdir()) - sources}, {"build", "corpus", "out"}
+        )
 
         found = {each["kind"]: each for each in self.summary()["findings"]}
         logs = [origin["log"] for origin in found["heap-buffer-overflow"]["seen_in"]]
@@ -33,7 +35,11 @@ class ProjectTest(NightlyTest):
         environment = {**os.environ, "PATH": f"{PROGRAMS}:{os.environ['PATH']}"}
         for kind, finding in found.items():
             replay = subprocess.run(
-                finding["replay"][0], shell=True, cwd=self.folder, env=environment, capture_output=True
+                finding["replay"][0],
+                shell=True,
+                cwd=self.folder,
+                env=environment,
+                capture_output=True,
             )
             self.assertIn(kind.replace("data-", "data "), (replay.stdout + replay.stderr).decode())
 
@@ -46,7 +52,9 @@ class ProjectTest(NightlyTest):
         self.write("tensan.toml", settings + 'cmake_options = ["-DEXTRA_FLAGS=-fno-sanitize=all"]')
         self.drive(1, None)
         self.assertEqual(self.outcomes(), {"asan-build": "failed", "asan-tests": "blocked"})
-        self.assertIn("the address sanitizer is not active in: sums", self.findings("message")[0][0])
+        self.assertIn(
+            "the address sanitizer is not active in: sums", self.findings("message")[0][0]
+        )
         self.write("tensan.toml", settings)
         self.drive(0, None)
 

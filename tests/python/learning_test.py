@@ -49,7 +49,9 @@ class DocstringTest(unittest.TestCase):
     def test_f2py(self):
         found = learn("band", native(F2PY))
         self.assertEqual([name for name in found if not found[name].is_required], ["uplo", "lwork"])
-        self.assertEqual((found["ab"].shapes, found["ab"].dtype), ([("1 + 2 * kl", "n")], "float32"))
+        self.assertEqual(
+            (found["ab"].shapes, found["ab"].dtype), ([("1 + 2 * kl", "n")], "float32")
+        )
         self.assertEqual(found["b"].shapes, [("n",)])
         self.assertEqual((found["uplo"].kinds, found["uplo"].choices[0]), ([Kind.TEXT], "U"))
         self.assertEqual(found["lwork"].default_formula, "max(3*n,1)")
@@ -130,7 +132,9 @@ class CallTest(unittest.TestCase):
             ({"kl": -1}, "negative"),
         ]:
             self.assertIn(reason, "".join(doubts_about(good.with_arguments(change), short, ())))
-        self.assertEqual(doubts_about(good.with_arguments({"uplo": "L"}), short, {("uplo", "L")}), [])
+        self.assertEqual(
+            doubts_about(good.with_arguments({"uplo": "L"}), short, {("uplo", "L")}), []
+        )
         refused = Symptom("blas-bad-argument", routine="sband", argument="lwork")
         self.assertEqual(doubts_about(good, refused, ()), [])
         self.assertIn("own lwork", doubts_about(good.with_arguments({"lwork": 1}), refused, ())[1])

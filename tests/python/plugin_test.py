@@ -247,7 +247,9 @@ class PluginTest(Case):
         self.assertEqual(self.output.count("\ntensan: 2 errors"), 1)
 
     def test_pdb_stops_in_the_test(self):
-        self.write_tests("\n        def test_it():\n            local = 6 * 7\n            faults.overrun()\n")
+        self.write_tests(
+            "\n        def test_it():\n            local = 6 * 7\n            faults.overrun()\n"
+        )
         self.session(1, "--pdb", typed="p 'local is', local\nc\n")
         self.assertIn("('local is', 42)", self.output)
 

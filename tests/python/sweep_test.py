@@ -59,7 +59,9 @@ class SweepTest(Case):
         build_specimen(self.folder)
 
         def ending(*options):
-            output = self.expect(66, *SWEEP, *options, "planted.row_or_column_sums", "planted.total")
+            output = self.expect(
+                66, *SWEEP, *options, "planted.row_or_column_sums", "planted.total"
+            )
             return output[output.index("Faults with"):].rpartition(", with seed")[0]
 
         first = ending("--seed=5", "--jobs=1")

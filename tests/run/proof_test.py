@@ -13,6 +13,7 @@ static int setting(const char *name) { return atoi(getenv(name)); }
 void dsyev_(char *job, char *uplo, int *n, double *a, int *lda, double *w, double *work,
             int *lwork, int *info) {
   *info = *uplo == 'X' && !getenv("LENIENT") ? -2 : *lwork < setting("NEEDS") ? -8 : 0;
+  if (*info == 0 && a[0] != a[0]) *info = -4;
   for (int i = 0; getenv("FILLS") && i < *lwork; ++i) work[i] = 0;
   if (*info != 0) xerbla_("DSYEV", &(int){-*info}, 5);
 }
@@ -27,7 +28,9 @@ SYEV = """#include <stdlib.h>
 void dsyev_();
 int main(int argc, char **argv) {
   int n = 4, lwork = atoi(argv[2]), info;
-  dsyev_("N", argv[1], &n, calloc(16, 8), &n, calloc(4, 8), calloc(atoi(argv[3]), 8), &lwork,
+  double *a = calloc(16, 8);
+  if (getenv("NAN")) a[0] = atof("nan");
+  dsyev_("N", argv[1], &n, a, &n, calloc(4, 8), calloc(atoi(argv[3]), 8), &lwork,
          &info);
   return 0;
 }
@@ -66,6 +69,14 @@ class Proof(RunTest):
                     result, verdict = self.verdict(program, "U", "5", "5", NEEDS="6", **stops)
                     self.assertEqual(verdict, refused)
                     self.assertRegex(result.stderr, r"at least 11, got 5\n.*\n +#0 \S+ in main ")
+
+    def test_a_refusal_of_nan_is_not_taken_for_one_of_the_length(self):
+        program = self.link(SYEV)
+        warning = ("warning", "blas-non-finite", "a")
+        _, verdict = self.verdict(program, "U", "5", "5", NEEDS="5", NAN="1")
+        self.assertEqual(verdict, (0, [warning]))
+        _, verdict = self.verdict(program, "U", "5", "5", NEEDS="6", NAN="1")
+        self.assertEqual(verdict, (66, [warning, ("error", "blas-bad-argument", "lwork")]))
 
     def test_arrays_are_still_checked_when_the_length_is_accepted(self):
         _, verdict = self.verdict(self.link(SYEV), "U", "5", "4", NEEDS="1")

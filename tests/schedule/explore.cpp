@@ -69,7 +69,8 @@ void explore(const Scenario& scenario, uint64_t cost) {
   const std::optional<uint64_t> only = setting("TENSAN_TEST_SEED");
   const std::optional<Counterexample> failure =
       only ? try_seed(scenario, *only)
-           : try_seeds(scenario, (setting("TENSAN_TEST_SEEDS").value_or(kUsualSeeds) + cost - 1) / cost);
+           : try_seeds(scenario,
+                       (setting("TENSAN_TEST_SEEDS").value_or(kUsualSeeds) + cost - 1) / cost);
   if (!failure) return;
   const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
   ADD_FAILURE() << fmt::format(

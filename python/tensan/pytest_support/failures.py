@@ -68,9 +68,11 @@ def fail(
         if frame is not None:
             trace = types.TracebackType(None, frame, frame.f_lasti, frame.f_lineno)
         assert trace is not None
-        call.excinfo = pytest.ExceptionInfo.from_exc_info((type(error), error, trace))
+        call.excinfo = pytest.ExceptionInfo.from_exc_info(
+            (type(error), error.with_traceback(trace), trace)
+        )
     failure: Any = raised.getrepr(style="value", chain=False)
-    failure.reprcrash = summary = raised.getrepr(style="native").reprcrash
+    failure.reprcrash = summary = failure.reprcrash or raised.getrepr(style="native").reprcrash
     assert summary is not None
     summary.path, summary.lineno = str(item.path), (item.location[1] or 0) + 1
     summary.message = text.partition("\n")[0]

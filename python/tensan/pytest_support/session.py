@@ -15,11 +15,16 @@ import pytest
 
 from tensan.observer import Finding, Observer
 from tensan.program import UsageError
+from tensan.pytest_plugin import Hook, hook
 from tensan.pytest_support import failures
 from tensan.pytest_support.markers import Allowance, allowance_of
 
 Wrapper = Generator[None, Any, None]
-outermost = pytest.hookimpl(hookwrapper=True, tryfirst=True)
+
+
+def outermost(wrapper: Hook) -> Hook:
+    """Makes a hook that runs around those of other plugins."""
+    return hook(hookwrapper=True, tryfirst=True)(wrapper)
 
 
 @dataclasses.dataclass
@@ -182,7 +187,7 @@ class CheckedSession:
         elif call.when == "call" and missing and report.passed:
             failures.fail(item, call, report, f"tensan: expected {missing}, but found none")
 
-    @pytest.hookimpl(optionalhook=True)
+    @hook(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
         """xdist calls this when a worker has died."""
         steps = {crashitem, f"the setup of {crashitem}", f"the teardown of {crashitem}"}

@@ -54,7 +54,9 @@ def _is_ready(config: pytest.Config) -> bool:
     return is_restarted or (_can_share_launcher() and not _settings(config))
 
 
-def _restart(config: pytest.Config, python_arguments: list[str]) -> tuple[list[str], dict[str, str]]:
+def _restart(
+    config: pytest.Config, python_arguments: list[str]
+) -> tuple[list[str], dict[str, str]]:
     """The command and the environment that run Python again, ready for checking."""
     command = [sys.executable, *python_arguments]
     if not _can_share_launcher():

@@ -120,14 +120,19 @@ class Campaign:
         return sorted(filter(Suspect.is_worth_trying, self.suspects.values()), key=Suspect.rank)
 
     def investigate(
-        self, on_fault: Callable[[Suspect], None], is_search_over: bool, is_time_up: Callable[[], bool]
+        self,
+        on_fault: Callable[[Suspect], None],
+        is_search_over: bool,
+        is_time_up: Callable[[], bool],
     ) -> None:
         """Shrinks and confirms some suspects.
 
         While the search goes on, all but the most promising get at most a third of the work.
         """
         is_ahead = 2 * self._work_on_faults > sum(search.work for search in self._order)
-        due = [each for each in self.waiting() if is_search_over or not is_ahead or not each.rank()[0]]
+        due = [
+            each for each in self.waiting() if is_search_over or not is_ahead or not each.rank()[0]
+        ]
         due = due[:_SUSPECTS_IN_A_ROUND]
 
         def if_in_time(suspect: Suspect, worker: Worker) -> list[Fault | None]:

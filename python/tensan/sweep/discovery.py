@@ -17,6 +17,8 @@ from tensan.program import UsageError
 from tensan.sweep import docstrings
 from tensan.sweep.functions import Function, Parameter
 
+_C_FUNCTION = ctypes.CFUNCTYPE(None).__mro__[1]  # The base of every ctypes function.
+
 # Words in the name or the type of a parameter that reaches outside the process.
 _OUTSIDE = re.compile(
     r"(file|path|dir|folder|directory|directories)(name|like)?s?|fname|fp|fh|fid|fd|url|uri"
@@ -58,7 +60,7 @@ def _is_own(module: types.ModuleType, name: str, value: object) -> bool:
 
 def _is_function(value: object) -> bool:
     # A bare ctypes function checks nothing, so any wrong argument would crash it.
-    if isinstance(value, (type, ctypes._CFuncPtr)) or not callable(value):
+    if isinstance(value, (type, _C_FUNCTION)) or not callable(value):
         return False
     return (
         inspect.isroutine(value)

@@ -186,7 +186,7 @@ def _from_first_lines(name: str, docstring: str) -> list[Parameter] | None:
     """Reads a line such as `x,info = solve(a,b,[lower])` or `solve(a: Tensor, *, out=None)`."""
     start = rf"(?m)^\s*(?:\d\. )?(?:[\w, ]+= *)?(?:\w+\.)*{re.escape(name)}(?=\()"
     call = re.search(start, "\n".join(docstring.splitlines()[:6]))
-    inside = call and next(_parenthesised(docstring[call.end():]), None)
+    inside = next(_parenthesised(docstring[call.end():]), None) if call else None
     if inside is None:
         return None
     # Brackets that follow no type enclose optional arguments.

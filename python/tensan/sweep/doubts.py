@@ -113,7 +113,9 @@ def _about_sizes(call: Call, symptom: Symptom) -> Iterator[str]:
 def doubts_about(call: Call, symptom: Symptom, words: Container[tuple[str, str]]) -> list[str]:
     """`words` are the options that the function has accepted without a finding."""
     doubts = ["it has NaN or infinity"] if call.has_non_finite() else []
-    sizes = [size for value in call.arguments.values() for a in arrays_in(value) for size in a.shape]
+    sizes = [
+        size for value in call.arguments.values() for a in arrays_in(value) for size in a.shape
+    ]
     for parameter in call.function.parameters:
         if parameter.name not in call.arguments:
             continue

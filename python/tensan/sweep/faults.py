@@ -40,7 +40,9 @@ class Identity(NamedTuple):
 
 def mildness(symptom: Symptom) -> int:
     """Memory faults, crashes and hangs are the gravest, and then calls that BLAS refuses."""
-    return (symptom.kind == "blas-bad-argument") + symptom.is_about_empty + 3 * (not symptom.is_error)
+    return (
+        (symptom.kind == "blas-bad-argument") + symptom.is_about_empty + 3 * (not symptom.is_error)
+    )
 
 
 def identity_of(hit: Hit) -> Identity:
@@ -87,7 +89,9 @@ def shrink(hit: Hit, worker: Worker, words: Container[tuple[str, str]]) -> Fault
     call = shrinking.shrink(
         hit.call,
         lambda each: len(doubts_about(each, hit.symptom, words)),
-        lambda each: is_faulty(each) if work < _SHRINKING_WORK * (1 + (hit.symptom == HANG)) else None,
+        lambda each: (
+            is_faulty(each) if work < _SHRINKING_WORK * (1 + (hit.symptom == HANG)) else None
+        ),
     )
     symptom = symptoms[call.source()]
     if symptom == HANG and max(call.integers().values(), default=0) > _LARGEST_IN_A_HANG:
@@ -115,7 +119,9 @@ def _group_of(finding: str, folder: pathlib.Path) -> dict[str, Any]:
         command, input=finding.encode(), cwd=folder, capture_output=True, start_new_session=True
     )
     if not result.stdout:
-        raise program.UsageError(f"`tensan report` failed: {result.stderr.decode(errors='replace')}")
+        raise program.UsageError(
+            f"`tensan report` failed: {result.stderr.decode(errors='replace')}"
+        )
     return dict(json.loads(result.stdout))
 
 
@@ -136,7 +142,9 @@ def confirm(fault: Fault, sandbox: Sandbox, out: pathlib.Path, import_seconds: f
     wanted = fault.hit.symptom
     fault.name = _script_name(fault.hit)
     timeout = f"--timeout={_HANG_SECONDS + round(import_seconds)}"
-    modes = [[]] if wanted.is_harmless_to_worker or wanted == HANG else [[], ["--heap=guard"]]
+    modes: list[list[str]] = [[]]
+    if not wanted.is_harmless_to_worker and wanted != HANG:
+        modes.append(["--heap=guard"])
     with tempfile.TemporaryDirectory(dir=sandbox.scratch) as name:
         folder = pathlib.Path(name)
         script, findings = folder / fault.name, folder / "findings"

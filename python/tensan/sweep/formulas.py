@@ -8,7 +8,7 @@ import types
 from collections.abc import Mapping
 
 _FUNCTIONS = {"min": min, "max": max, "abs": abs}
-_GLOBALS = {"__builtins__": {}, **_FUNCTIONS}
+_GLOBALS: dict[str, object] = {"__builtins__": {}, **_FUNCTIONS}
 _LONGEST = 200
 
 # Docstrings are someone else's text, so nothing but arithmetic is evaluated.
@@ -36,7 +36,8 @@ def parse(text: str) -> str | None:
 
 @functools.lru_cache(maxsize=1 << 16)
 def _compiled(formula: str) -> types.CodeType:
-    return compile(formula, "<formula>", "eval")
+    code: types.CodeType = compile(formula, "<formula>", "eval")
+    return code
 
 
 def symbols(formula: str) -> list[str]:

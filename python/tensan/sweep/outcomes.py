@@ -39,7 +39,9 @@ def symptom_of(finding: dict[str, Any]) -> Symptom:
             access=words[1] if words[1:2] in (["read"], ["write"]) else "",
             is_late="it was noticed later" in message,
         )
-    python = next((each for each in finding["stacks"][:2] if "language" in each), {})
+    python: dict[str, Any] = next(
+        (each for each in finding["stacks"][:2] if "language" in each), {}
+    )
     frame = (python.get("frames") or [{"file": CALL_FILE}])[0]
     return Symptom(
         kind,

@@ -18,7 +18,14 @@ from tensan.sweep.functions import Function, Kind, Parameter
 
 _BASES = ("_a", "_b", "_c")
 _SIZES = (0,) * 4 + (1,) * 6 + (2,) * 6 + (3,) * 5 + (4, 4, 5, 5, 6, 7, 8, 9, 17, 33)
-_FORMS = ("{0}",) * 14 + ("{0}-1", "{0}-1", "{0}+1", "2*{0}", "{0}*({0}+1)//2", "{0}*({0}+1)//2")
+_FORMS: tuple[str, ...] = ("{0}",) * 14 + (
+    "{0}-1",
+    "{0}-1",
+    "{0}+1",
+    "2*{0}",
+    "{0}*({0}+1)//2",
+    "{0}*({0}+1)//2",
+)
 _FORMS += ("min({0},{1})", "max({0},{1})", "{0}+{1}", "{0}*{1}", "0", "1", "1", "2")
 _INTEGERS = (0, 0, 0, 1, 1, 1, 1, 2, 2, 3, 4, -1, -2, 64, 200)
 _REALS = (1.0, 1.0, 0.0, 0.5, -1.0, 2.0, 100.0, 1e-300, 1e300, math.nan, math.inf)
@@ -139,7 +146,7 @@ class Planner:
 
     def _gene(self, parameter: Parameter, plan: Plan) -> Gene:
         choice = self._chance.choice
-        options = [*parameter.choices, *self.words.get(parameter.name, ())]
+        options: list[Gene] = [*parameter.choices, *self.words.get(parameter.name, ())]
         if len(options) > 1 and self._sometimes(0.6):
             return choice(options)
         kinds = parameter.kinds if parameter.kinds and self._sometimes(0.97) else _UNKNOWN_KINDS

@@ -87,13 +87,17 @@ class Results:
         found = [(s, s.fault) for s in self._campaign.suspects.values() if id(s) in self._scripts]
         return sorted(
             ((suspect, fault) for suspect, fault in found if fault is not None),
-            key=lambda pair: (bool(pair[1].doubts), faults.mildness(pair[1].hit.symptom), pair[1].name),
+            key=lambda pair: (
+                bool(pair[1].doubts),
+                faults.mildness(pair[1].hit.symptom),
+                pair[1].name,
+            ),
         )
 
     def _record(self, suspect: Suspect, fault: Fault) -> dict[str, Any]:
         assert fault.group is not None
         script, symptom = self._scripts[id(suspect)], fault.hit.symptom
-        record = {**fault.group, "seen_in": [], "input": str(script)}
+        record: dict[str, Any] = {**fault.group, "seen_in": [], "input": str(script)}
         if symptom.routine:
             record.update(routine=symptom.routine, argument=symptom.argument)
         record.update(
@@ -125,7 +129,9 @@ class Results:
                 print(_printable("  doubtful because " + "; ".join(fault.doubts)))
             else:
                 print(textwrap.indent(fault.hit.call.source(), "    "))
-            _print_names("  also in", sorted(suspect.functions - {fault.hit.call.function.full_name}))
+            _print_names(
+                "  also in", sorted(suspect.functions - {fault.hit.call.function.full_name})
+            )
             print(f"  {os.path.relpath(self._scripts[id(suspect)])}\n")
 
     def print_summary(self, skipped: list[Function], seed: int) -> None:

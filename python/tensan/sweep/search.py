@@ -38,7 +38,7 @@ def cost_of(outcome: Outcome) -> int:
 
 
 def faults_in(call: Call, outcome: Outcome) -> list[Symptom]:
-    """Stops at the first error, as a script does. Leaves out warnings about the caller's own NaN."""
+    """Stops at the first error, as a script does. A warning of the caller's own NaN is none."""
     symptoms = []
     for symptom in outcome.symptoms:
         if symptom.kind != "blas-non-finite" or not call.has_non_finite():
@@ -57,7 +57,7 @@ def _classes_of(value: Value) -> Iterator[Hashable]:
     elif isinstance(value, int):
         yield "integer", max(-1, min(value, 4))
     else:
-        yield value if isinstance(value, str) else type(value)
+        yield value if isinstance(value, str) else type(value).__name__
 
 
 class Search:
@@ -131,7 +131,9 @@ class Search:
             self._learn_from_refusal(plan, outcome.refusal)
             return
         arguments = call.arguments.items()
-        classes: set[Hashable] = {(n, each) for n, value in arguments for each in _classes_of(value)}
+        classes: set[Hashable] = {
+            (n, each) for n, value in arguments for each in _classes_of(value)
+        }
         if outcome.refusal is None:
             self.accepted_words |= {(n, value) for n, value in arguments if isinstance(value, str)}
         # A plan that has reached something new in BLAS or LAPACK is chosen more often.

@@ -164,7 +164,9 @@ def main() -> None:
     sys.path.append(local_folder)
     try:
         observer = Observer()
-        functions = [each for name in modules for each in discovery.functions_of(name, local_folder)]
+        functions = [
+            each for name in modules for each in discovery.functions_of(name, local_folder)
+        ]
         server = _Server(driver, observer, functions)
         observer.check_heap()
         if errors := [finding.text for finding in observer.read() if finding.is_error]:

@@ -77,7 +77,9 @@ def _simpler_arrays(array: Array, dtype: str | None) -> Iterator[Array]:
 
 def _simpler_values(value: Value, call: Call, dtype: str | None = None) -> Iterator[Value]:
     if isinstance(value, Array):
-        yield from _simpler_arrays(value, dtype if dtype in LIBRARIES[call.library].dtypes else None)
+        yield from _simpler_arrays(
+            value, dtype if dtype in LIBRARIES[call.library].dtypes else None
+        )
     elif isinstance(value, Alias):
         yield call.arrays().get(value.of)
     elif isinstance(value, tuple):

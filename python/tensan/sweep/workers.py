@@ -37,7 +37,11 @@ class Sandbox:
         (scratch / "work").mkdir()
 
     def start(
-        self, arguments: list[str], log: pathlib.Path, descriptors: Sequence[int] = (), **options: str
+        self,
+        arguments: list[str],
+        log: pathlib.Path,
+        descriptors: Sequence[int] = (),
+        **options: str,
     ) -> subprocess.Popen[bytes]:
         """`arguments` are those of `tensan run`, and `options` are for TENSAN_OPTIONS."""
         folder = str(self.scratch / "work")

@@ -159,7 +159,8 @@ std::optional<int64_t> first_error(const Subject& subject, const Array& actual,
   // only these exact inputs trigger would count as noise. A narrow format's tolerance is wide
   // enough to move the true result a long way, so that movement is taken out.
   Random random(1);
-  excused += 4 * sensitivity(nudged(subject, tolerance, random), subject.record.kernel, output, tolerance,
+  excused +=
+      4 * sensitivity(nudged(subject, tolerance, random), subject.record.kernel, output, tolerance,
                       arithmetic.is_narrowed ? subject.record.reference : nullptr);
   const std::optional<int64_t> index = first_beyond(excused);
   if (!index || ties == Ties::kAreGone) return index;

@@ -76,7 +76,9 @@ void add_nightly_options(CLI::App& app, Settings& settings) {
   app.footer(
       "The status is 0 if it passed, 1 if it failed, 2 for bad usage, and 3 if it is incomplete.");
   app.add_flag("--quick", settings.is_quick, "Only ASan, TSan and a short run of each fuzzer");
-  app.add_flag("--merge")->description("Join the reports in the folders that follow")->excludes("--list");
+  app.add_flag("--merge")
+      ->description("Join the reports in the folders that follow")
+      ->excludes("--list");
   add_path(app, "--baseline", "FILE",
            "The summary.json to compare with; by default the last one in DIR", settings.baseline);
   add_value(app, "--only", "STAGES",

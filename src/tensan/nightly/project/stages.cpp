@@ -33,7 +33,7 @@ Step test_step(const Config& config, const Build& build, Step step) {
   step.tests.folder = build.passing_tests_may_report ? "" : build.folder;
   Words settings = build.environment;
   Words command = {"ctest", "--test-dir", build.folder, "--output-on-failure"};
-  Words replay = command;
+  Words replay = {"ctest", "--test-dir", build.folder, "-V"};  // A test may pass with a report.
   if (build.is_checked) {
     // The sanitizers explain crashes and overruns better, and the same fault must not count twice.
     // A report goes to its process's own output, so that CTest files it under the right test.

@@ -63,7 +63,8 @@ void note_refusal(int64_t position) {
   const BlasCall current = current_blas_call();
   if (current.suspect == nullptr || current.suspect->is_reported) return;
   const contracts::Call& call = current.suspect->call;
-  size_t argument = current.suspect->has_other_fault && position > 0 ? contracts::kNoArgument : current.suspect->argument;
+  size_t argument = current.suspect->has_other_fault && position > 0 ? contracts::kNoArgument
+                                                                     : current.suspect->argument;
   const auto parameters = call.signature().parameters();
   if (position > 0 && position <= std::ssize(parameters)) {
     const size_t blamed = parameters[static_cast<size_t>(position - 1)].argument;
