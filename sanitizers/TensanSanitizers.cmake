@@ -9,9 +9,11 @@ include_guard(GLOBAL)
 include("${CMAKE_CURRENT_LIST_DIR}/TensanProject.cmake")
 
 # <tensan/task_audit.h>, which needs no library.
-add_library(tensan::task_audit INTERFACE IMPORTED GLOBAL)
-target_include_directories(tensan::task_audit INTERFACE "${CMAKE_CURRENT_LIST_DIR}/include")
-target_compile_features(tensan::task_audit INTERFACE cxx_std_17)
+if(NOT TARGET tensan::task_audit)
+  add_library(tensan::task_audit INTERFACE IMPORTED GLOBAL)
+  set_target_properties(tensan::task_audit PROPERTIES INTERFACE_COMPILE_FEATURES cxx_std_17
+    INTERFACE_INCLUDE_DIRECTORIES "${CMAKE_CURRENT_LIST_DIR}/include")
+endif()
 
 # Adds the static library that has the defaults.
 function(tensan_add_sanitizer_defaults target)

@@ -42,6 +42,6 @@ if(NOT CMAKE_CROSSCOMPILING_EMULATOR)
   target_sources(checker_test PRIVATE kernel_test.cpp)
   tensan_add_suite(launcher
     SOURCES launcher/board_file_test.cpp launcher/closing_line_test.cpp launcher/collector_test.cpp
-      launcher/processes_test.cpp launcher/repeats_test.cpp
+      launcher/journal_test.cpp launcher/processes_test.cpp launcher/repeats_test.cpp
     LIBRARIES tensan_internal_launcher)
 endif()

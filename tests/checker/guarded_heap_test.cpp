@@ -80,6 +80,16 @@ TEST_P(Guarding, AnOpenedGuardPageStillShowsAWrite) {
   EXPECT_FALSE(heap->canary_after(block).is_intact());
 }
 
+TEST_P(Guarding, OpenedPagesCanBeClosedAgain) {
+  const Block block = record_near(heap->allocate(64, 16, {}));
+  *pointer_to<char>(block.start) = 7;
+  ASSERT_TRUE(heap->open_page_at(block.end()));
+  heap->close_stray_pages();
+  EXPECT_FALSE(can_read(block.end()));
+  EXPECT_TRUE(heap->canary_after(block).is_intact());
+  EXPECT_EQ(*pointer_to<char>(block.start), 7);
+}
+
 TEST_P(Guarding, ThreadsGetDifferentBlocks) {
   std::array<std::vector<uintptr_t>, 4> starts;
   test::on_threads(starts.size(), [&](size_t thread) {

@@ -5,6 +5,7 @@ import os
 import pathlib
 import shlex
 import signal
+import sys
 
 from harness import TENSAN, Case, build_specimen
 
@@ -50,7 +51,7 @@ class SweepTest(Case):
 
     def test_the_twin(self):
         build_specimen(self.folder, "-DFIXED")
-        output = self.expect(0, *SWEEP, "planted")
+        output = self.expect(0, *SWEEP, "--seconds=20", "planted")
         self.assertIn("0 faults, 0 with well-formed input; 7 of 8 functions reached", output)
         self.assertEqual(self.found(), [])
         self.assertFalse((self.folder / "tensan-sweep").exists())
@@ -76,6 +77,26 @@ class SweepTest(Case):
             output = process.stdout.read()
         self.assertEqual(process.returncode, 66, output)
         self.assertTrue(os.path.exists(self.found()[0]["input"]))
+
+    def test_a_new_option_or_shape_in_blas_is_a_new_trait(self):
+        build_specimen(self.folder, "-DFIXED")
+        self.write(
+            "traits.py",
+            """
+            import numpy as np, planted
+            from tensan.observer import Observer
+            observer = Observer()
+            def traits(shape, axis):
+                observer.take_call_traits()
+                planted.row_or_column_sums(np.ones(shape), axis)
+                return set(observer.take_call_traits())
+            tall = traits((4, 3), "rows")
+            assert tall and tall == traits((4, 3), "rows") == traits((9, 5), "rows")
+            for other in ((4, 3), "columns"), ((3, 4), "rows"), ((4, 1), "rows"):
+                assert traits(*other) - tall
+            """,
+        )
+        self.expect(0, TENSAN, "run", "--", sys.executable, "traits.py")
 
     def test_calls_are_confined(self):
         self.write(
