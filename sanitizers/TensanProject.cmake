@@ -30,6 +30,10 @@ function(tensan_sanitize_project)
       add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${flag}>")
     endforeach()
     add_link_options(${checks})
+    # A C program may load a C++ library, which needs that part of the runtime too.
+    foreach(flag -fsanitize-link-c++-runtime -lstdc++)
+      add_link_options("$<$<AND:$<LINK_LANG_AND_ID:C,Clang>,$<BOOL:$<CXX_COMPILER_ID>>>:${flag}>")
+    endforeach()
     # Clang leaves the runtime out of a shared library.
     add_link_options("$<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>>:LINKER:-z,undefs>")
     if("fuzzer" IN_LIST sanitizers)
@@ -77,6 +81,8 @@ function(tensan_write_test_environment folder)
   tensan_read_options(UBSAN_OPTIONS common ubsan)
   # The strict check also reports a use of a global that did happen to be initialised.
   string(APPEND ASAN_OPTIONS :strict_init_order=0)
+  # TSan can go on after a report, so one fault need not hide the next. The status is still 66.
+  string(APPEND TSAN_OPTIONS :halt_on_error=0)
   set(LSAN_OPTIONS "")
   set(names ASAN_OPTIONS LSAN_OPTIONS TSAN_OPTIONS UBSAN_OPTIONS)
 

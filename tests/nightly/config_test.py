@@ -35,6 +35,8 @@ class ConfigTest(NightlyTest):
             ('cmake_options = "-DA=1"', "2: cmake_options must be a list of strings"),
             ('cmake_options = [\n"a",\n1]', "4: cmake_options must be"),
             ("budget_minutes = -1", "2: budget_minutes must be a number above 0"),
+            ('builds = ["msan"]', "1: say which sanitizers the build msan has"),
+            ('[build.asan]\nsanitizers = ["address", "thread"]', "3: address and thread cannot"),
             ("[build.asna]", "2: unknown build"),
             ('[build.asan]\nsanitizers = ["memory"]', "3: unknown sanitizer 'memory'"),
             ('[suppressions]\ntsan = "absent"', "3: there is no file 'absent'"),

@@ -68,6 +68,18 @@ class FindingsTest(NightlyTest):
         self.drive(1, [more, blind])
         self.assertEqual(self.findings("status"), [("known",), ("known",)])
 
+    def test_two_tools_at_one_line_are_one_finding(self):
+        tsan = (
+            "WARNING: ThreadSanitizer: heap-use-after-free (pid=7)\n"
+            "  Write of size 1 at 0x1 by main thread:\n    #0 f /ci/src/a.c:2 (t+0x1)\n\n"
+            "  Previous write of size 8 at 0x1 by main thread:\n    #0 g /ci/src/b.c:9 (t+0x2)\n\n"
+            "SUMMARY: ThreadSanitizer: heap-use-after-free /ci/src/a.c:2 in f\n"
+        )
+        asan = report("f").replace("use-after-free", "buffer-overflow")
+        logs = {"asan": asan, "tsan": tsan}
+        self.drive(1, [self.ctest(name, {"it": printing(logs[name], 66)}) for name in logs])
+        self.assertEqual(self.findings("kind", "count"), [("heap-buffer-overflow", 2)])
+
     def test_a_summary_of_the_first_release_is_a_baseline(self):
         stored = ROOT / "tests/report/stored/summary.json"
         self.drive(0, [stage("a", "true")], f"--baseline={stored}")

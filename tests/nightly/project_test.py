@@ -63,9 +63,19 @@ class ProjectTest(NightlyTest):
         self.write("CMakeLists.txt", self.read("CMakeLists.txt").replace("enable_testing()", ""))
         self.drive(1, None)
         self.assertEqual(self.outcomes(), {"ubsan-build": "passed", "ubsan-tests": "failed"})
+        self.assertIn("add it to cmake_options", self.findings("message")[0][0])
         self.write("tests.c", "broken")
         self.drive(1, None)
         self.assertEqual(self.outcomes(), {"ubsan-build": "failed", "ubsan-tests": "blocked"})
+
+    def test_a_c_program_with_a_cpp_library(self):
+        self.write("tensan.toml", 'builds = ["ubsan"]\nfuzz.targets = []\n')
+        self.write("shape.cpp", "struct A { virtual int f(); }; int g(A& a) { return a.f(); }\n")
+        self.write("shape.cpp", self.read("shape.cpp") + "int A::f() { return 0; }\n")
+        library = "enable_language(CXX)\nadd_library(shape SHARED shape.cpp)\n"
+        library += "target_link_libraries(tests PRIVATE shape)\n"
+        self.write("CMakeLists.txt", self.read("CMakeLists.txt") + library)
+        self.drive(0, None)
 
     def test_suppressions(self):
         self.write("FAULTY", "")

@@ -25,6 +25,8 @@ bool is_symptom(const Finding& finding) {
 struct Member {
   Member(Group& whole, const std::set<std::string>& known_keys)
       : group(&whole), key(Signature(whole.example).key()), is_known(known_keys.contains(key)) {
+    if (const Frame* place = culprit_of(whole.example); place != nullptr && place->line > 0)
+      line = location_of(*place);
     for (const Frame* frame : {culprit_of(whole.example), rival_of(whole.example)}) {
       if (frame != nullptr && frame->line > 0) lines.insert(location_of(*frame));
       if (frame != nullptr) functions.insert(frame->function);
@@ -42,7 +44,8 @@ struct Member {
   Group* group;
   std::string key;
   bool is_known;
-  std::set<std::string> lines;
+  std::string line;             // Where it is, if that is known.
+  std::set<std::string> lines;  // With a race's other side.
   std::set<std::string> functions;
 };
 
@@ -60,10 +63,14 @@ bool is_same_fault(const Member& best, const Member& other) {
   // A leak breaks nothing else.
   if (is_symptom(effect) && shared > 0 && shared == other.group->tests.size())
     return cause.kind.name != "memory-leak";
+  const bool has_race = cause.kind.name == "data-race" || effect.kind.name == "data-race";
+  if (cause.tool != effect.tool && shared > 0 && !has_race)
+    return !best.line.empty() && best.line == other.line;
   if (best.lines.empty() || best.lines != other.lines) return false;
-  if (cause.tool != effect.tool && shared > 0) return true;
-  // Two reports from one run of a test are two faults, such as leaks that share an allocator.
-  return cause.kind.name == effect.kind.name && best.functions == other.functions && shared == 0 &&
+  // Two reports from one run of a test are two faults, such as leaks that share an allocator. But
+  // a pair of lines may race many times.
+  return cause.kind.name == effect.kind.name && best.functions == other.functions &&
+         (shared == 0 || has_race) &&
          (cause.tool != kTensan || before(cause.message, " (") == before(effect.message, " (")) &&
          (cause.subject == effect.subject || cause.kind.name == "failed-stage");
 }

@@ -42,8 +42,9 @@ class FuzzLog final : public StageLog {
 
   reporting::GroupList finish() override {
     if (figures_.coverage.empty()) return {};
-    stage_.note =
-        fmt::format("{} inputs, {} a second", figures_.inputs, figures_.inputs_per_second);
+    stage_.note = fmt::format("{} inputs", figures_.inputs);
+    if (figures_.inputs_per_second > 0)  // libFuzzer gives 0 for a run of under a second.
+      stage_.note += fmt::format(", {} a second", figures_.inputs_per_second);
     stage_.fuzzing = std::move(figures_);
     return {};
   }

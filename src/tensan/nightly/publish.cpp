@@ -101,7 +101,7 @@ void publish_failed_setup(const std::filesystem::path& out) {
   });
 }
 
-int conclude(const Summary& summary, const std::filesystem::path& out) {
+int conclude(const Summary& summary, const std::filesystem::path& out, std::string_view title) {
   const auto print = [](std::string_view text) {
     std::fwrite(text.data(), 1, text.size(), stdout);
   };
@@ -119,7 +119,7 @@ int conclude(const Summary& summary, const std::filesystem::path& out) {
   reporting::write_overview(summary.findings, print);
   if (const std::string note = reporting::describe_omitted_alerts(summary.findings); !note.empty())
     print(note + "\n");
-  print(fmt::format("The nightly {} {} after {}. Report: {}\n",
+  print(fmt::format("The {} {} {} after {}. Report: {}\n", title,
                     summary.verdict() == Verdict::kIncomplete ? "is" : "has",
                     to_string(summary.verdict()), format_duration(summary.seconds),
                     (out / "index.html").string()));

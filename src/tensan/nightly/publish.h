@@ -24,7 +24,8 @@ void publish_failed_setup(const std::filesystem::path& out);
 void write_page(const Summary& summary, const reporting::Output& out);
 
 // Prints the stages, the findings and the verdict, and returns the exit status.
-int conclude(const Summary& summary, const std::filesystem::path& out);
+int conclude(const Summary& summary, const std::filesystem::path& out,
+             std::string_view title = "nightly");
 
 // These throw Error.
 void make_folder(const std::filesystem::path& path);

@@ -85,7 +85,8 @@ class Run {
     }
     if (settings_.shards > 1) export_changes(settings_.corpus, corpus, settings_.out);
     record();
-    const int status = conclude(summary_, settings_.out);
+    const int status = conclude(summary_, settings_.out,
+                                settings_.command == Command::kFuzz ? "fuzzing" : "nightly");
     return interruption() != 0 ? 128 + interruption() : status;
   }
 

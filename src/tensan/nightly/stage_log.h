@@ -49,6 +49,7 @@ class FailureLines {
  private:
   std::deque<std::string> lines_;
   reporting::Frame place_;
+  bool has_error_ = false;
 };
 
 }  // namespace tensan::nightly

@@ -72,6 +72,13 @@ class TestLog final : public StageLog {
 
   void add_line(std::string_view line, double /*seconds*/) override {
     ++line_number_;
+    if (total_ == 0 && line.starts_with("No tests were found")) {
+      FailureLines lines;
+      lines.add_line(
+          "CTest found no tests; if an option turns them on, add it to cmake_options in "
+          "tensan.toml");
+      findings_.push_back({lines.to_finding("failed-stage", "no tests")});
+    }
     // A failed test's output may have another CTest's lines.
     const std::optional<TestLine> test = parse_test_line(line);
     if (test && test->number == finished_ + 1 && (total_ == 0 || test->total == total_)) {

@@ -16,7 +16,10 @@ class JournalTest : public testing::Test {
   void report(pid_t process, const std::string& kind) {
     ++board->errors;
     journal.add({process, 1}, Channel::kText, "==1==ERROR: tensan: " + kind + "\n", false);
-    journal.add({process, 1}, Channel::kJson, R"({"severity":"error"})" "\n", false);
+    journal.add({process, 1}, Channel::kJson,
+                R"({"severity":"error"})"
+                "\n",
+                false);
   }
 
   void notify(Notice notice, const std::string& subject) {
@@ -42,7 +45,8 @@ TEST_F(JournalTest, AFindingWaitsForItsObserver) {
 
   journal.release();
   EXPECT_EQ(text, "==1==ERROR: tensan: crash\ntensan: that happened during a \"test\"\n");
-  EXPECT_EQ(json, R"({"severity":"error","during":"a \"test\""})" "\n");
+  EXPECT_EQ(json, R"({"severity":"error","during":"a \"test\""})"
+                  "\n");
 }
 
 TEST_F(JournalTest, OnlyAnExcusedFindingStopsCounting) {
@@ -53,7 +57,8 @@ TEST_F(JournalTest, OnlyAnExcusedFindingStopsCounting) {
   for (int twice = 0; twice < 2; ++twice) notify(Notice::kExcused, "2");
   journal.release();
   EXPECT_EQ(board->errors, 1);
-  EXPECT_EQ(text + json, R"({"severity":"error"})" "\n");
+  EXPECT_EQ(text + json, R"({"severity":"error"})"
+                         "\n");
   EXPECT_EQ(board->observers.journal_start, board->observers.journal_end.load());
 }
 

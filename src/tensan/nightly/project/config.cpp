@@ -59,8 +59,17 @@ Build read_build(TableReader& table, const std::string& name, Build build) {
   build.is_checked = name == "plain";
   read_build_keys(table, build);
   table.read("under_tensan_run", build.is_checked);
-  if (!table.read("sanitizers", build.sanitizers) && kUsualSanitizers.contains(name))
-    build.sanitizers = kUsualSanitizers.at(name);
+  if (!table.read("sanitizers", build.sanitizers)) {
+    if (kUsualSanitizers.contains(name)) {
+      build.sanitizers = kUsualSanitizers.at(name);
+    } else if (!build.is_checked && build.preset.empty()) {
+      table.refuse("sanitizers", "say which sanitizers the build " + name + " has, under [build." +
+                                     name + "]; it may be []");
+    }
+  }
+  if (std::ranges::count(build.sanitizers, "address") > 0 &&
+      std::ranges::count(build.sanitizers, "thread") > 0)
+    table.refuse("sanitizers", "address and thread cannot be in one build");
   for (const std::string& each : build.sanitizers) {
     if (std::ranges::count(kSanitizers, each) == 0)
       table.refuse("sanitizers", internal::unknown_name("sanitizer", each, kSanitizers));
