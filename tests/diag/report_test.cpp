@@ -70,7 +70,7 @@ TEST(Report, AsTextAndAsJson) {
     finding.hint = "the hint";
     finding.fields = {{"routine", "dgemm"}};
     internal::report(finding);
-    EXPECT_EQ(launcher.calls, "warning json text ");
+    EXPECT_EQ(launcher.calls, "warning text json ");
     EXPECT_EQ(launcher.text, fmt::format("=={}==WARNING: tensan: lost-error\ntext\n"
                                          "    #0 0x0 in a f\n"
                                          "  in Python:\n    #0 in p f\n"
@@ -230,7 +230,7 @@ TEST(ReportLock, IsHeldWhileAnyReportIsWritten) {
     internal::print_finding({kLostError, "two"});
     print_thread_stacks();
     internal::print_with_all_stacks({.kind = kHang}, FakeSignal(SIGQUIT, 0, 0, 1, 0).context);
-    EXPECT_EQ(launcher.calls, "warning json text warning json text text error text json ");
+    EXPECT_EQ(launcher.calls, "warning text json warning text json text error text json ");
   });
 }
 

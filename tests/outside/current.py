@@ -29,6 +29,7 @@ ENVIRONMENTS = {
     "libblas=*=*openblas",
     "mkl": f"{SCIPY} mkl=2026.1.0 libblas=*=*mkl",
     "torch": f"{BASE} pytorch=2.10.0=cpu_mkl* mkl=2025.3.1",
+    "slycot": f"{BASE} slycot=0.7.0 libblas=*=*openblas",
     **{f"3.{minor}": f"python=3.{minor}" for minor in range(9, 16)},
 }
 # SciPy's tests are packaged apart. Those that do not suit a later SciPy fail unchecked too.

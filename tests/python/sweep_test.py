@@ -15,6 +15,7 @@ PLANTED = {
     "energy": ("heap-overflow", True),
     "norm": ("heap-overflow", True),
     "total": ("heap-overflow", True),
+    "largest": ("heap-overflow", True),
     "last_index": ("crash", True),
     "exponent": ("hang", False),
     "row_or_column_sums": ("blas-short-array", True),
@@ -36,7 +37,7 @@ class SweepTest(Case):
         self.assertEqual(flags, sorted(flags, reverse=True))
         (blas,) = [each for each in found if "routine" in each]
         self.assertEqual((blas["routine"], blas["argument"]), ("dgemv", "y"))
-        self.assertIn("7 of 8 functions reached", output)
+        self.assertIn("8 of 9 functions reached", output)
         self.assertIn("Never accepted a call:\n  planted.refuse: TypeError: nothing will", output)
         self.assertIn("a path or a command: planted.save", output)
         self.assertFalse((self.folder / "was_called").exists())
@@ -52,7 +53,7 @@ class SweepTest(Case):
     def test_the_twin(self):
         build_specimen(self.folder, "-DFIXED")
         output = self.expect(0, *SWEEP, "--seconds=20", "planted")
-        self.assertIn("0 faults, 0 with well-formed input; 7 of 8 functions reached", output)
+        self.assertIn("0 faults, 0 with well-formed input; 8 of 9 functions reached", output)
         self.assertEqual(self.found(), [])
         self.assertFalse((self.folder / "tensan-sweep").exists())
 

@@ -76,5 +76,6 @@ def fail(
     assert summary is not None
     summary.path, summary.lineno = str(item.path), (item.location[1] or 0) + 1
     summary.message = text.partition("\n")[0]
+    failure.chain = [(failure.reprtraceback, summary, None)]  # xdist rebuilds it from this.
     report.outcome, report.longrepr = "failed", failure
     vars(report).pop("wasxfail", None)

@@ -45,7 +45,10 @@ class Library(NamedTuple):
     imported_by: str
     dtypes: tuple[str, ...]
     cast: str
+    # A guard page follows a block's aligned end, so a short over-read stays unseen unless the array
+    # is "flush": the tail of one whose length is a multiple of `aligned_length`.
     layouts: dict[str, str]
+    aligned_length: int
 
 
 _DTYPES = tuple("float64 float32 complex128 complex64 int64 int32 float16 uint8 bool".split())
@@ -59,9 +62,11 @@ LIBRARIES = {
             "rows": "{0}",
             "columns": "np.asfortranarray({0})",
             "strided": "{0}.repeat(2, -1)[..., ::2]",
+            "flush": "np.pad({0}.ravel(), ({slack}, 0))[{slack}:].reshape({shape})",
             "reversed": "{0}[::-1]",
             "broadcast": "np.broadcast_to({0}[:1].copy(), {shape})",
         },
+        4,
     ),
     "torch": Library(
         "torch",
@@ -72,9 +77,11 @@ LIBRARIES = {
             "rows": "{0}",
             "columns": "{0}.transpose(0, -1).contiguous().transpose(0, -1)",
             "strided": "{0}.repeat_interleave(2, -1)[..., ::2]",
+            "flush": "torch.nn.functional.pad({0}.ravel(), ({slack}, 0))[{slack}:].view({shape})",
             "conjugated": "{0}.conj()",
             "broadcast": "{0}[:1].clone().expand({shape})",
         },
+        16,
     ),
 }
 
@@ -110,7 +117,10 @@ def _array_source(array: Array, library_name: str) -> str:
     )
     if array.dtype != ("float64" if library_name == "numpy" else "float32"):
         source = library.cast.format(source, array.dtype)
-    return library.layouts[array.layout].format(source, shape=shape) if shape else source
+    slack = -math.prod(shape) % library.aligned_length
+    if not shape or (array.layout == "flush" and slack == 0):
+        return source
+    return library.layouts[array.layout].format(source, shape=shape, slack=slack)
 
 
 def arrays_in(value: Value) -> Iterator[Array]:

@@ -47,6 +47,8 @@ _ENTRIES = [
     re.compile(r":param (?:(?P<type>.*) )?(?P<names>\w+):(?P<text>.*)"),
     re.compile(r":type (?P<names>\w+):(?P<type>.*)"),
 ]
+_ROWS_BY_COLUMNS = re.compile(r"\b(\w{1,6})-by-(\w{1,6})\b")
+_STRUCTURE = re.compile(r"(?i)\b(schur|hessenberg|triangular|orthogonal|unitary|orthonormal)\b")
 _LATER_SECTION = re.compile(r"(?m)^\s*(Returns?|Yields|Raises|Examples?|Notes|See Also):*\s*$")
 
 
@@ -135,6 +137,10 @@ def _note_entry(parameter: Parameter, type_text: str, text: str) -> None:
         _note_shapes(parameter, type_text)
         for phrase in re.findall(r"(?:shape|size)[^.(]{0,20}(\(.*?\))[`\s.,]", text + " "):
             _note_shapes(parameter, phrase)
+        if sizes := _ROWS_BY_COLUMNS.search(text):
+            _note_shapes(parameter, "({}, {})".format(*sizes.groups()))
+        if structure := _STRUCTURE.search(text):
+            parameter.structure = structure[0]
         if parameter.shapes and not parameter.kinds:
             parameter.kinds = [Kind.ARRAY]
     if Kind.ARRAY not in parameter.kinds[:1]:

@@ -42,6 +42,8 @@ def _about_value(parameter: Parameter, value: Value, largest: int | None) -> str
         return f"{name} is not of its documented type"
     if isinstance(value, Array) and parameter.shapes and not _documented_shape(parameter, value):
         return f"{name} does not have its documented number of axes"
+    if isinstance(value, Array) and parameter.structure and min(value.shape[-2:], default=0) > 1:
+        return f"{name} may lack its documented structure ({parameter.structure})"
     for member in value if isinstance(value, tuple) else [value]:
         if isinstance(member, float) and member and not 1 / _EXTREME < abs(member) < _EXTREME:
             return f"{name} is extreme"

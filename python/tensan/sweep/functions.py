@@ -31,6 +31,7 @@ class Parameter:
     kinds: list[Kind] = dataclasses.field(default_factory=list)  # Empty if nothing is known.
     shapes: list[Shape] = dataclasses.field(default_factory=list)  # The alternatives.
     is_batched: bool = False  # Whether more axes may precede a shape.
+    structure: str | None = None  # What its description asks of a matrix, such as "triangular".
     dtype: str | None = None
     choices: list[str | int | float] = dataclasses.field(default_factory=list)
     mentioned: list[str] = dataclasses.field(default_factory=list)  # Words quoted anywhere.

@@ -119,7 +119,8 @@ class Planner:
         if dtype not in LIBRARIES[plan.library].dtypes or self._sometimes(0.1):
             dtype = self._chance.choice(LIBRARIES[plan.library].dtypes)
         plain = ("count", "index") if "int" in dtype else ("dominant", "dominant", "varied")
-        return SizedArray(self._axes(parameter), dtype, self._chance.choice(plain), "rows")
+        layout = self._chance.choice(("rows", "rows", "flush"))
+        return SizedArray(self._axes(parameter), dtype, self._chance.choice(plain), layout)
 
     def _integer(self, parameter: Parameter) -> Gene:
         if parameter.name.lower() in self._symbols and self._sometimes(0.9):
@@ -228,7 +229,7 @@ class Planner:
 
     def _change_all_arrays(self, plan: Plan) -> None:
         dtype = self._chance.choice(LIBRARIES[plan.library].dtypes[:4])
-        layout = self._chance.choice(("rows", "columns"))
+        layout = self._chance.choice(("rows", "columns", "flush"))
         for name, gene in plan.genes.items():
             if isinstance(gene, SizedArray) and "int" not in gene.dtype:
                 plan.genes[name] = dataclasses.replace(gene, dtype=dtype, layout=layout)

@@ -125,10 +125,9 @@ class Results:
             if title != (title := "doubtful" if fault.doubts else "well-formed"):
                 print(f"Faults with {title} input:\n")
             print(_headline(fault))
+            print(textwrap.indent(fault.hit.call.source(), "    "))
             if fault.doubts:
                 print(_printable("  doubtful because " + "; ".join(fault.doubts)))
-            else:
-                print(textwrap.indent(fault.hit.call.source(), "    "))
             _print_names(
                 "  also in", sorted(suspect.functions - {fault.hit.call.function.full_name})
             )

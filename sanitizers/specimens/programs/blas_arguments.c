@@ -17,6 +17,8 @@
 // expect found: blas-short-array routine=dsyevr argument=z | already been made
 // expect shifted: blas-overlap routine=dcopy argument=y
 // expect transposed_in_place: blas-overlap routine=dcopy argument=y
+// expect moved_up: blas-overlap routine=dlacpy argument=b
+// expect spread_in_place: blas-overlap routine=dlacpy argument=b
 // expect single_row: blas-short-array routine=dlahqr argument=z
 // expect narrow_product: blas-short-array routine=dorm2r argument=c | given a longer copy
 // expect blocks: blas-overlap routine=dgemm argument=c | argument 8 \(a\), first at its row 0, column 0
@@ -113,6 +115,12 @@ int main(int argc, char** argv) {
     cblas_dtrmv(CblasColMajor, CblasUpper, CblasNoTrans, fixed ? CblasUnit : CblasNonUnit, 4, a, 4,
                 a, 1);
   }
+  CASE(moved_up)
+  LAPACK_dlacpy("A", &four, &(int){3}, a + 4 * fixed, &four, a + 4 * !fixed, &four);
+
+  CASE(spread_in_place)
+  LAPACK_dlacpy("A", &(int){3}, &four, a, &(int){3 + fixed}, a, &(int){4 - fixed});
+
   CASE(shared_workspace)
   LAPACK_dgeqrf(&four, &four, a, &four, work, work + 3 + fixed, &four, &info);
 

@@ -7,7 +7,7 @@
 // expect in_blas: crash | in a call of dscal with n=513 incx=1 x=0x
 // expect in_pool: crash | call of dgemv with trans=.*in main
 // expect recursion thread_recursion c11_recursion: stack-overflow | in descend
-// expect restored one_shot small_signal_stack: crash | handler ran.*ERROR: tensan.*in write_to
+// expect restored one_shot small_signal_stack: crash | handler ran.*ERROR: tensan.*null pointer.*in write_to
 // expect returning_abort_handler: crash | handler ran.*SIGABRT
 // expect recovered exiting_handler unseen raised_abort large_handler: nothing
 // expect wild_frame_pointer: nothing

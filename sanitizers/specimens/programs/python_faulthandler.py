@@ -1,4 +1,5 @@
-# expect: crash | Fatal Python error.*ERROR: tensan: crash.*in Python:.*in load_batch
+# expect: crash | Fatal Python error.*ERROR: tensan: crash.*read of address 0x8
+#   .*in Python:.*in load_batch
 # Python's own handler comes first, in a worker thread of a forked child.
 import ctypes
 import faulthandler

@@ -24,6 +24,17 @@ double sum_by_pairs(const double* x, long n) {
   return total;
 }
 
+// Fault: the loop is unrolled by two, and reads one element too many if the length is odd.
+double largest(const volatile double* x, long n) {
+  double most = 0;
+  for (long i = 0; i < n; i += 2) {
+    const double first = x[i], second = is_fixed && i + 1 == n ? first : x[i + 1];
+    if (first > most) most = first;
+    if (second > most) most = second;
+  }
+  return most;
+}
+
 // Fault: an empty array has no last element.
 long last_index(long n) {
   volatile long* const counts = n > 0 ? &n : NULL;

@@ -56,6 +56,11 @@ def total(x):
     return _library.sum_by_pairs(_address(x), ctypes.c_long(len(x)))
 
 
+def largest(x):
+    x = _checked(x, 1)
+    return _library.largest(_address(x), ctypes.c_long(len(x)))
+
+
 def last_index(x):
     return _library.last_index(ctypes.c_long(len(_checked(x, 1))))
 

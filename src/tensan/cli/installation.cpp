@@ -23,7 +23,7 @@ std::optional<fs::path> look_for(const Part& part) {
   std::error_code error;
   const fs::path own_folder = fs::read_symlink("/proc/self/exe", error).parent_path();
   for (const char* folder : {part.installed, part.built}) {
-    const fs::path file = (own_folder / folder / part.name).lexically_normal();
+    fs::path file = (own_folder / folder / part.name).lexically_normal();
     if (fs::exists(file, error)) return file;
   }
   return std::nullopt;

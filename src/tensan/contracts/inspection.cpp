@@ -140,16 +140,22 @@ struct Strided {
   int64_t lowest;
 };
 
-// For an output that is computed element by element from its partner: whether every element that
-// they share has the same index in both. If so, the order of the steps cannot change the result.
-bool shares_only_own_places(const Call& call, size_t output, size_t input) {
+// Whether a matrix is copied onto itself, or to lower addresses. The copy goes in order of address,
+// so each element is read before its place is written. Programs shift and compact matrices so.
+bool is_moved_down(const Call& call, size_t output, size_t input) {
+  const MatrixRegion& shape = call.need(output).shape;
+  return call.address(output) <= call.address(input) &&
+         ((call.is_row_major() ? shape.rows : shape.columns) == 1 ||
+          call.value(call.argument(output).spacing) <= call.value(call.argument(input).spacing));
+}
+
+// For an output that is computed element by element from its partner: whether the result is the
+// same as if they were apart. Vector kernels take their steps in any order, so every element that
+// two vectors share must have the same index in both.
+bool is_safe_in_place(const Call& call, size_t output, size_t input) {
   const size_t spacing = call.argument(output).spacing;
-  if (spacing == kNoArgument || call.argument(spacing).role == Role::kLeading) {
-    const MatrixRegion& shape = call.need(output).shape;
-    return call.address(output) == call.address(input) &&
-           (spacing == kNoArgument || (call.is_row_major() ? shape.rows : shape.columns) == 1 ||
-            call.value(spacing) == call.value(call.argument(input).spacing));
-  }
+  if (spacing == kNoArgument) return call.address(output) == call.address(input);
+  if (call.argument(spacing).role == Role::kLeading) return is_moved_down(call, output, input);
   const Strided x(call, input);
   const Strided y(call, output);
   const auto bytes = static_cast<int64_t>(call.signature().element_bytes(output));
@@ -315,7 +321,7 @@ bool Inspector::check_overlaps(const Call& call) {
 [[gnu::noinline]] bool Inspector::check_overlap(const Call& call, size_t output, size_t other) {
   const Argument& argument = call.argument(output);
   if (argument.partner == other && argument.summary == Summary::kNone &&
-      shares_only_own_places(call, output, other)) {
+      is_safe_in_place(call, output, other)) {
     return true;
   }
   const auto place = [&](size_t index) {

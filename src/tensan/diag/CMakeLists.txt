@@ -8,7 +8,7 @@ tensan_add_shared_sources(diag
   symbols/addr2line.cpp
   unwind/folded_stack.cpp)
 tensan_add_shared_sources(libgcc_unwinder unwind/libgcc.cpp)
-tensan_add_shared_sources(addr2line_lookup symbols/lookup_by_addr2line.cpp)
+tensan_add_shared_sources(addr2line_lookup lookup_by_addr2line.cpp)
 
 tensan_add_library(diag
   HEADERS crash_handler.h error.h options.def options.h stack_trace.h

@@ -11,6 +11,7 @@
 #include <climits>
 
 #include "tensan/base/descriptor.h"
+#include "tensan/base/memory.h"
 #include "tensan/base/sanitizers/tsan.h"
 #include "tensan/base/sys.h"
 #include "tensan/base/system/find_object.h"
@@ -18,6 +19,13 @@
 
 namespace tensan::internal {
 namespace {
+
+// The loader keeps its records of dlopen's modules on the heap, where an overrun may have reached
+// them before the crash that is being reported.
+bool is_sound(const link_map* map) {
+  return is_readable(address_of(map)) && is_readable(address_of(map->l_name) & ~uintptr_t{7}) &&
+         (map->l_name[0] != '\0' || map->l_prev == nullptr);
+}
 
 const link_map* find_link_map(void* address) {
   if (has_dl_find_object()) {
@@ -45,7 +53,7 @@ const char* program_path() {
 
 std::optional<ModulePlace> find_module(uintptr_t address) noexcept {
   const link_map* map = find_link_map(reinterpret_cast<void*>(address));  // NOLINT(*-int-to-ptr)
-  if (map == nullptr) return std::nullopt;
+  if (map == nullptr || !is_sound(map)) return std::nullopt;
   const bool is_program = map->l_name[0] == '\0';
   return ModulePlace{is_program ? program_path() : map->l_name, address - map->l_addr, is_program};
 }

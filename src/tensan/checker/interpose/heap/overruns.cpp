@@ -12,6 +12,7 @@
 #include "tensan/checker/interpose/heap/real_allocator.h"
 #include "tensan/checker/interpose/heap/stale_records.h"
 #include "tensan/checker/interpose/runtime/careful_reads.h"
+#include "tensan/checker/interpose/runtime/loader.h"
 #include "tensan/checker/interpose/runtime/safe_report.h"
 #include "tensan/diag/output/output.h"
 
@@ -89,7 +90,8 @@ bool is_lasting(const Block& block) {
 }
 
 bool is_record_trusted(const Block& block) {
-  if (guarded_heap.contains(block.start) || !records_may_be_stale()) return true;
+  if (guarded_heap.contains(block.start) || is_module_list_damaged() || !records_may_be_stale())
+    return true;
   note_unwatched_heap();
   return false;
 }

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "tensan/base/memory.h"
 #include "tensan/base/sync/fork_gate.h"
 #include "tensan/checker/interpose/runtime/interpose.h"
 
@@ -119,6 +120,21 @@ void for_each_module(void (*visit)(const Module&, const void*), const void* cont
   };
   const internal::ForkGate::Pass pass(walk_gate);
   dl_iterate_phdr(step, &walk);
+}
+
+bool is_module_list_damaged() {
+  // The walk stops at the program, and serves only to take the loader's lock.
+  const auto check = [](dl_phdr_info* /*info*/, size_t /*size*/, void* is_damaged) {
+    const link_map* map = _r_debug.r_map;
+    while (internal::is_readable(address_of(map->l_next)) && map->l_next->l_prev == map)
+      map = map->l_next;
+    *static_cast<bool*>(is_damaged) = map->l_next != nullptr;
+    return 1;
+  };
+  bool is_damaged = false;
+  const internal::ForkGate::Pass pass(walk_gate);
+  dl_iterate_phdr(check, &is_damaged);
+  return is_damaged;
 }
 
 // The wait is limited, because a walk can itself be waiting for a thread that needs a lock which

@@ -17,6 +17,9 @@ void for_each_module(const Visit& visit) {
   for_each_module(kCall, &visit);
 }
 
+// The list lies partly on the heap, so a long overrun can reach it. A walk would then crash.
+bool is_module_list_damaged();
+
 // Call these around a fork. Otherwise a child could inherit the loader's lock,
 // held by for_each_module.
 void stop_module_walks();

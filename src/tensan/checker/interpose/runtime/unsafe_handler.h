@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "tensan/checker/interpose/runtime/safe_report.h"
+#include "tensan/diag/crash/fatal_signals.h"
 
 namespace tensan::checker {
 
@@ -16,6 +17,7 @@ struct HandledFault {
   int depth = 0;         // How many handlers are running, one inside another.
   uint64_t blocked = 0;  // The faults that the program believes blocked. Bit N - 1 is signal N.
   uint64_t path = 0;     // If it came from inside a handler, a hash of that handler's frames.
+  internal::SignalEvent event = {};
 };
 inline constinit thread_local HandledFault handled_fault;
 

@@ -82,13 +82,14 @@ uint64_t path_in_handler(uintptr_t instruction) {
 }
 
 // Makes a signal wait until the running handler returns, if the program believes it to be blocked.
-bool defer_if_blocked(const SignalEvent& event) {
+// It then arrives with `info`.
+bool defer_if_blocked(const SignalEvent& event, siginfo_t* info) {
   if (!was_sent(event) || (handled_fault.blocked & bit_for(event.signal)) == 0) return false;
   const uint64_t signal = bit_for(event.signal);
   handled_fault.blocked &= ~signal;
   sigaddset(&event.context->uc_sigmask, event.signal);
   TENSAN_SYSCALL(rt_sigprocmask, SIG_BLOCK, &signal, nullptr, sizeof signal);
-  TENSAN_SYSCALL(rt_tgsigqueueinfo, getpid(), gettid(), event.signal, event.info);
+  TENSAN_SYSCALL(rt_tgsigqueueinfo, getpid(), gettid(), event.signal, info);
   return true;
 }
 
@@ -99,8 +100,13 @@ uint64_t path_of(const SignalEvent& event) {
 
 void on_fatal_signal(int signal, siginfo_t* info, void* context) {
   const SignalEvent event = {signal, info, static_cast<ucontext_t*>(context)};
-  if (resolve(event) || (was_sent(event) && path_of(event) != 0 && defer_if_blocked(event))) return;
-  crash(event);
+  if (resolve(event)) return;
+  if (!was_sent(event) || path_of(event) == 0) return crash(event);
+  // A handler that raises its signal again passes on the fault, so that is what to report. The
+  // record of a nested handler may have outlived its frame, through a longjmp.
+  const bool passes_on = signal == handled_fault.signal && handled_fault.depth == 1;
+  const SignalEvent cause = passes_on ? handled_fault.event : event;
+  if (!defer_if_blocked(event, cause.info)) crash(cause);
 }
 
 // Ends the process, unless the finding is suppressed or turned off.
@@ -164,7 +170,7 @@ uint64_t faults_blocked_by(int signal, const struct sigaction& action) {
   const SignalEvent event = {signal, info, static_cast<ucontext_t*>(context)};
   if (resolve(event)) return;
   const uint64_t path = path_of(event);
-  if (defer_if_blocked(event)) return;
+  if (defer_if_blocked(event, info)) return;
   const HandledFault outer = handled_fault;
   // A handler may fault once on purpose, as when it probes memory. The same fault twice is a cycle.
   const bool is_fatal = (outer.blocked & bit_for(signal)) != 0;
@@ -174,8 +180,8 @@ uint64_t faults_blocked_by(int signal, const struct sigaction& action) {
 
   const struct sigaction action = wrapped_action(signal);
   const uint64_t blocked = outer.blocked | faults_blocked_by(signal, action);
-  handled_fault = {signal, outer.depth > 0 ? outer.first_signal : signal, outer.depth + 1, blocked,
-                   path};
+  handled_fault = {
+      signal, outer.depth > 0 ? outer.first_signal : signal, outer.depth + 1, blocked, path, event};
   // The program may link tensan, and then its handler makes a report.
   hold_reports_if_intended(signal);
   call_wrapped_handler(action, event);
