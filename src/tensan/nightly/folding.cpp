@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "tensan/report/fingerprint.h"
 #include "tensan/report/operators.h"

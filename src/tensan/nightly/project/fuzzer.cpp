@@ -61,12 +61,12 @@ std::string fault_of(const Finished& run) {
 
 }  // namespace
 
-Fuzzer::Fuzzer(const Config& config, std::string name, fs::path corpus)
+Fuzzer::Fuzzer(const Config& config, std::string name, const fs::path& corpus)
     : config_(config),
       name_(std::move(name)),
       inputs_(corpus / name_),
       crashes_(corpus / "crashes" / name_),
-      unconfirmed_(std::move(corpus) / "unconfirmed" / name_),
+      unconfirmed_(corpus / "unconfirmed" / name_),
       environment_(environment_of(config.fuzzing.build)),
       program_(fuzzers_in(config.fuzzing.build)[name_]) {
   if (program_.empty())

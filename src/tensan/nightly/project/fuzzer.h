@@ -18,7 +18,7 @@ namespace tensan::nightly {
 class Fuzzer {
  public:
   // The fuzzers must have been built. Throws Error if this one is not among them.
-  Fuzzer(const Config& config, std::string name, std::filesystem::path corpus);
+  Fuzzer(const Config& config, std::string name, const std::filesystem::path& corpus);
 
   // Runs the saved crashes and the corpus, and then fuzzes. Returns whether nothing failed.
   bool fuzz(int64_t seconds);
