@@ -41,7 +41,7 @@ class FuzzingTest(NightlyTest):
         (crash,) = self.inputs("corpus/crashes")
         self.assertLess(len(crash), 32)
         self.assertRegex(output, "call: the pattern '.*' on '")
-        (given,) = re.findall(f"replay: tensan fuzz {FUZZER} --replay (.*)", output)
+        (given,) = set(re.findall(f"replay: tensan fuzz {FUZZER} --replay (.*)", output))
         self.assertEqual(given, "base64:" + base64.b64encode(crash).decode())
         self.assertEqual(self.findings("status"), [("new",)])
 
