@@ -95,8 +95,9 @@ int run_workload(int argc, char** argv) {
   const auto workload = make_workload<L>(std::stoi(argv[1]), std::stoi(argv[2]));
   constexpr size_t kWarmUps = 2;
   std::vector<double> times;
-  for (double total = 0; times.size() < kWarmUps + 3 || total < 0.5; total += times.back()) {
-    times.push_back(seconds_for([&] { L::wait(workload()); }));
+  double total = 0;
+  while (times.size() < kWarmUps + 3 || total < 0.5) {
+    total += times.emplace_back(seconds_for([&] { L::wait(workload()); }));
   }
   const double peak = peak_mebibytes() - loaded;
   std::printf("%f %f %.9g\n", 1000 * median({times.begin() + kWarmUps, times.end()}), peak,

@@ -244,7 +244,7 @@ void churn_heap(std::atomic<int>& rounds) {
 // Some runs fault while other threads allocate. Others signal an allocating thread at any point.
 TEST(HostileCrash, UnderConcurrentAllocation) {
   const char* wanted = std::getenv("TENSAN_TEST_CRASHES");
-  const int crashes = wanted != nullptr ? std::atoi(wanted) : 12;
+  const int crashes = wanted != nullptr ? std::stoi(wanted) : 12;
   int reports = 0;
   for (int i = 0; i < crashes; ++i) {
     // TSan can be interrupted with its own lock held, and then no instrumented code can run.

@@ -45,7 +45,7 @@ struct Export {
   Tensor tensor;
   Strides extents = {};
   Strides strides = tensor.strides();
-  Managed managed = {};
+  Managed managed = {};  // NOLINT(bugprone-invalid-enum-default-initialization): lend() fills it.
 };
 
 // DLPack wants no data pointer for an empty tensor, and from 1.2 on it wants strides for every one.

@@ -31,6 +31,7 @@ class Lazy {
   // As get(), but while there is no memory to make the object, returns a default-constructed one.
   // T's default constructor must not allocate.
   template <class Make>
+  // NOLINTNEXTLINE(bugprone-exception-escape): it blames fmt, whose formats are checked.
   const T& get_or_default(const Make& make) noexcept {
     try {
       return get(make);

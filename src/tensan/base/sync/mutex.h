@@ -73,6 +73,18 @@ class TENSAN_SCOPED_LOCKABLE MutexLock {
   Mutex* mutex_;
 };
 
+// Asserts that the caller holds a mutex. Unlike assert_held(), it allows a MutexUnlock in its
+// scope.
+class TENSAN_SCOPED_LOCKABLE MutexHeld {
+ public:
+  explicit MutexHeld(Mutex& mutex) TENSAN_ACQUIRES(mutex) TENSAN_NO_THREAD_SAFETY_ANALYSIS {
+    mutex.assert_held();
+  }
+  MutexHeld(const MutexHeld&) = delete;
+  MutexHeld& operator=(const MutexHeld&) = delete;
+  ~MutexHeld() TENSAN_RELEASES() {}  // A defaulted one would lose the annotation.
+};
+
 // Lets go of a held mutex until the end of the scope.
 class TENSAN_SCOPED_LOCKABLE MutexUnlock {
  public:

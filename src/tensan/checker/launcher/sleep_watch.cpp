@@ -11,6 +11,7 @@
 #include "tensan/base/sys.h"
 #include "tensan/base/system/process_tree.h"
 #include "tensan/base/system/thread.h"
+#include "tensan/base/text/text.h"
 #include "tensan/checker/launcher/asking.h"
 #include "tensan/diag/crash/interrupt.h"
 
@@ -72,10 +73,14 @@ bool has_no_timeout(const BlockedCall& call) {
   }
 }
 
+pid_t id_of(internal::ProcessStatus& status) {
+  return static_cast<pid_t>(internal::parse_integer(status["Pid"]).value_or(0));
+}
+
 // Whether the process will do nothing more unless another process does something first.
 bool is_standing_by(pid_t process) {
   return std::ranges::all_of(internal::threads_of(process), [&](internal::ProcessStatus status) {
-    const auto call = BlockedCall::of(std::atoi(status["Pid"].c_str()), process);
+    const auto call = BlockedCall::of(id_of(status), process);
     return status["State"].starts_with('Z') ||
            (call && has_no_timeout(*call) && !internal::has_signal(status["SigCgt"], SIGALRM));
   });
@@ -98,8 +103,7 @@ SleepWatch::Sleep SleepWatch::read_sleep(pid_t process, AddressRange interpreter
     }
   }
   for (internal::ProcessStatus& status : internal::threads_of(process)) {
-    const auto sleeper =
-        std::ranges::find(sleep.sleepers, std::atoi(status["Pid"].c_str()), &Sleeper::thread);
+    const auto sleeper = std::ranges::find(sleep.sleepers, id_of(status), &Sleeper::thread);
     if (sleeper == sleep.sleepers.end() || !sleeper->call) continue;
     if (!status["State"].starts_with('S')) return {};
     sleep.wake_ups += status["voluntary_ctxt_switches"] + " ";

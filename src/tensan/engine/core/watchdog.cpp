@@ -21,7 +21,7 @@ void Watchdog::start() {
 }
 
 void Watchdog::stop() {
-  core_.mutex().assert_held();
+  const MutexHeld held(core_.mutex());
   while (stopping_) changed_.wait(core_.mutex());
   if (!thread_) return;
   stopping_ = true;

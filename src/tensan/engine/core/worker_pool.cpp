@@ -204,7 +204,7 @@ void WorkerPool::stand_by(Checkpoint& checkpoint) {
 
 // Returns whether there may be work. One worker spins at a time.
 bool WorkerPool::spin() {
-  core_.mutex().assert_held();
+  const MutexHeld held(core_.mutex());
   if (spinning_) return false;
   spinning_ = true;
   spinner_wanted_.store(false, std::memory_order_relaxed);
@@ -250,7 +250,7 @@ void WorkerPool::sleep() {
 }
 
 void WorkerPool::share(Loop& loop) {
-  core_.mutex().assert_held();
+  const MutexHeld held(core_.mutex());
   try {
     loops_.push_back(&loop);
     stand_by_ended_.notify_all();
@@ -271,7 +271,7 @@ void WorkerPool::share(Loop& loop) {
 }
 
 bool WorkerPool::help_with_loop(Task* marker) {
-  core_.mutex().assert_held();
+  const MutexHeld held(core_.mutex());
   if (loops_.empty() || !core_.worker_may_start()) return false;
   const auto found = std::ranges::find_if(loops_, [&](const Loop* loop) {
     return loop->has_unclaimed_chunks() && (marker == nullptr || holds_up(*loop, *marker));
@@ -310,7 +310,7 @@ void WorkerPool::assist(Task& marker) {
 }
 
 void WorkerPool::stop() {
-  core_.mutex().assert_held();
+  const MutexHeld held(core_.mutex());
   ++stops_;
   wakeup_.notify_all();  // Those that spin or stand by look again in a moment anyway.
 
