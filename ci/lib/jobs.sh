@@ -4,9 +4,6 @@
 # shellcheck disable=SC2034 # Used by the scripts that source this.
 all_presets=(asan tsan release hardened ubsan fuzz gcc debug aarch64 coverage)
 
-# The suites that are about threads. TSan is slow, so only the full nightly runs the others under it.
-thread_suites='^(base|checker|diag|engine|example|fork|injection|races|schedule|tasks|tensor|specimen)$'
-
 # build PRESET [CMAKE BUILD ARGUMENT...]
 build() { cmake --preset "$1" && cmake --build --preset "$@" --parallel "$(nproc)"; }
 

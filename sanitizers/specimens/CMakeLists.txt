@@ -2,6 +2,7 @@
 # run as `PROGRAM fixed`. The first must be reported, and the second must be silent.
 
 set(expect "${PROJECT_SOURCE_DIR}/tests/support/expect")
+add_custom_target(specimens)  # Everything that the tests labelled `specimen` run.
 
 add_library(tensan_specimen_support STATIC faulty_matching.cpp faulty_zgesdd.cpp)
 tensan_own_target(tensan_specimen_support)
@@ -23,6 +24,7 @@ function(tensan_add_specimen name)
     set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
     return()
   endif()
+  add_dependencies(specimens ${target})
   if(NOT DEFINED arg_STATUS)
     set(arg_STATUS 66)
   endif()
@@ -102,6 +104,7 @@ add_subdirectory(operators)
 tensan_add_executable(specimen_pool SOURCES runtimes/pool.cpp
   LIBRARIES tensan::task_audit tensan_sanitize Threads::Threads)
 target_compile_options(specimen_pool PRIVATE -O0)
+add_dependencies(specimens specimen_pool)
 add_test(NAME specimen.pool.fixed COMMAND "${expect}" 0 "^$" $<TARGET_FILE:specimen_pool> declared)
 set_tests_properties(specimen.pool.fixed PROPERTIES LABELS "specimen;engine_specimen")
 if("thread" IN_LIST TENSAN_DETECTORS)

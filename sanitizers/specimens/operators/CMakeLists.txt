@@ -11,6 +11,7 @@ foreach(target specimen_operators_check specimen_operators_fuzzer)
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}")
 endforeach()
 set_target_properties(specimen_operators_fuzzer PROPERTIES EXCLUDE_FROM_ALL ON)
+add_dependencies(specimens specimen_operators_check)
 
 # The full audit must report the operator as failing `check`, and pass it if that is skipped.
 function(tensan_add_operator_specimen name check report)

@@ -15,6 +15,7 @@ function(tensan_add_search subject report)
     -entropic=0 -print_funcs=0 -exact_artifact_path=${subject}.input)
   set_tests_properties(specimen.${fuzzer}.search PROPERTIES LABELS "specimen;fuzzer_specimen" TIMEOUT 300)
   add_dependencies(fuzzers ${target})
+  add_dependencies(specimens ${target})
 endfunction()
 
 if(TARGET contract_fuzzer)
