@@ -1,6 +1,7 @@
 # zgesdd_rwork.cpp must compile with the right element type, and with no other.
 tensan_add_executable(zgesdd_rwork_double SOURCES zgesdd_rwork.cpp LIBRARIES tensan_tensan)
 target_compile_definitions(zgesdd_rwork_double PRIVATE RWORK_ELEMENT=double)
+add_dependencies(lapack_test zgesdd_rwork_double)  # So that this target builds the whole label.
 add_test(NAME lapack.rwork_of_double_compiles COMMAND zgesdd_rwork_double)
 
 foreach(element float int)
