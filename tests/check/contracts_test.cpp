@@ -125,7 +125,7 @@ TEST_F(AuditOfContracts, ThePaddingMayNotBeWrittenOrUsed) {
   expect_failure("written past its end");
   record.kernel = [](const KernelArgs& args) {
     copy_each(args);
-    floats_out(args)[0] += std::to_integer<int>(args.inputs[0].data[20]) > 127 ? 1 : 0;
+    floats_out(args)[0] += std::to_integer<int>(args.inputs[0].data[20]) > 127 ? 1.0F : 0.0F;
   };
   options.only = {"garbage"};
   expect_failure("depending on memory outside the operands");
