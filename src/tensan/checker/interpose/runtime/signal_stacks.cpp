@@ -27,12 +27,12 @@ using SignalStacks = PerThread<stack_t, Part::kSignalStack>;
 constinit thread_local stack_t own_signal_stack = {};
 
 stack_t map_signal_stack() {
-  constexpr uintptr_t kDistanceBytes = uintptr_t{1} << 44;
   constexpr uintptr_t kSpacingBytes = 2 * kMostStackBytes;
   constinit static std::atomic<uintptr_t> count{0};
-  const uintptr_t near = reinterpret_cast<uintptr_t>(&count) / kSpacingBytes * kSpacingBytes;
+  // An eighth of the way down from the libraries, since an address may have as few as 39 bits.
+  const uintptr_t top = reinterpret_cast<uintptr_t>(&count) / 8 * 7 / kSpacingBytes * kSpacingBytes;
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  void* const wanted = reinterpret_cast<void*>(near - kDistanceBytes - (count++ * kSpacingBytes));
+  void* const wanted = reinterpret_cast<void*>(top - (count++ * kSpacingBytes));
   void* const start = internal::sys::mmap(wanted, kInitialStackBytes, PROT_READ | PROT_WRITE,
                                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_GROWSDOWN, -1, 0);
   if (start == MAP_FAILED) return {};
