@@ -27,6 +27,10 @@ class Doctor(RunTest):
         self.assertRegex(report, r"note +fork, libgomp .*it hung\n +cure: ")
         self.assertRegex(report, r"\n0 problems, 0 not tried\n\Z")
 
+    def test_a_newer_clang_without_runtimes_is_passed_over(self):
+        path = self.with_clang('echo "$PWD"; exit')
+        self.assertRegex(self.examine(PATH=path + ":/usr/bin"), r"ok +Clang +/(?!.*clang\+\+-40)")
+
     def test_without_compilers_nothing_is_said_to_work(self):
         report = self.examine(PATH=str(self.folder))
         self.assertRegex(report, r"FAILED +Clang +it is not on PATH\n +cure: .*clang-19")

@@ -36,20 +36,33 @@ constexpr const char* kInstallRuntimes =
 constexpr const char* kInstallLibomp =
     "install LLVM's OpenMP, which has Archer; on Debian: apt-get install libomp-19-dev";
 
-// Chooses Clang as the CMake presets do.
-std::optional<std::string> find_clang() {
+bool has_runtimes(const Workbench& bench, const std::string& clang) {
+  const Attempt asked = bench.run({clang, "-print-resource-dir"});
+  const std::filesystem::path resources = internal::trim(asked.output);
+  std::error_code error;
+  return std::filesystem::exists(resources / "include/sanitizer/asan_interface.h", error);
+}
+
+// As the CMake presets do, chooses the newest Clang that has the sanitizers' runtimes. If none has
+// them, gives the newest, so that the probes can say what it lacks.
+std::optional<std::string> find_clang(const Workbench& bench) {
   constexpr int kNewest = 40;
   constexpr int kOldest = 18;
+  Words found;
   for (int version = kNewest; version >= kOldest; --version) {
-    if (auto path = find_on_path(fmt::format("clang++-{}", version))) return path;
+    if (auto path = find_on_path(fmt::format("clang++-{}", version))) found.push_back(*path);
   }
-  return find_on_path("clang++");
+  if (found.empty()) return find_on_path("clang++");
+  for (const std::string& clang : found) {
+    if (has_runtimes(bench, clang)) return clang;
+  }
+  return found.front();
 }
 
 class Doctor {
  public:
   void examine() {
-    const auto clang = try_compiler("Clang", find_clang(), "clang-19");
+    const auto clang = try_compiler("Clang", find_clang(bench_), "clang-19");
     const auto gcc = try_compiler("GCC", find_on_path("g++"), "g++");
     const auto either = clang ? clang : gcc;
     for (const Sanitizer& each : kSanitizers) {
