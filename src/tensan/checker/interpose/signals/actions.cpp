@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 
+#include "tensan/base/sys.h"
 #include "tensan/checker/interpose/fork/fork.h"
 #include "tensan/checker/interpose/runtime/interpose.h"
 #include "tensan/checker/interpose/runtime/sanitizers.h"

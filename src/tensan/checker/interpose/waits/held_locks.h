@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "tensan/checker/core/lock_sites.h"
+#include "tensan/checker/interpose/runtime/interpose.h"
 #include "tensan/checker/interpose/runtime/per_thread.h"
 
 namespace tensan::checker {
