@@ -59,6 +59,37 @@ int main(void) {
   return poll(&(struct pollfd){0, POLLIN}, 1, -1) != 1;
 }"""
 
+# The launcher's request can arrive just as a thread enters sigwait. To make that certain, this
+# takes the request with a handler of its own, and queues it again along with every signal.
+COLLIDES = """#define _GNU_SOURCE
+#include <signal.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int __sigaction(int, const struct sigaction *, struct sigaction *);
+static siginfo_t request;
+static volatile int has_request;
+static void take(int number, siginfo_t *info, void *unused) { request = *info, has_request = 1; }
+int main(void) {
+  struct sigaction own = {.sa_sigaction = take, .sa_flags = SA_SIGINFO}, checkers;
+  __sigaction(SIGURG, &own, &checkers);
+  write(1, "ready\\n", 6);
+  while (!has_request) usleep(1000);
+  sigset_t all;
+  sigfillset(&all), sigdelset(&all, SIGKILL), sigdelset(&all, SIGSTOP), sigdelset(&all, SIGCONT);
+  sigprocmask(SIG_BLOCK, &all, 0), __sigaction(SIGURG, &checkers, 0);
+  syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), SIGURG, &request);
+  for (int number = 1; number < NSIG; ++number)
+    if (sigismember(&all, number) == 1) kill(getpid(), number);
+  sigset_t urgent;
+  sigemptyset(&urgent), sigaddset(&urgent, SIGURG);
+  struct timespec no_wait = {0};
+  if (sigtimedwait(&urgent, 0, &no_wait) == SIGURG) sigdelset(&all, SIGURG);
+  for (int number; (number = sigtimedwait(&all, 0, &no_wait)) > 0;) sigdelset(&all, number);
+  for (int number = 1; number < NSIG; ++number)
+    if (sigismember(&all, number) == 1) printf("lost %d\\n", number);
+}"""
+
 
 class Stacks(RunTest):
     def start(self, *command, ready=1, stdin=subprocess.PIPE, prefix=()):
@@ -120,6 +151,13 @@ class Stacks(RunTest):
         os.killpg(self.process.pid, signal.SIGQUIT)
         self.await_text("in main ")
         self.assertIn("in deaf ", self.finish())
+
+    def test_a_request_that_sigwait_takes_costs_the_program_no_signal(self):
+        self.start(self.build("collides", COLLIDES, "-w"))
+        self.process.send_signal(signal.SIGQUIT)
+        text = self.finish()
+        self.assertIn("in main ", text)
+        self.assertNotIn("lost", text)
 
     def test_a_quit_from_inside_the_run_still_kills(self):
         script = "ulimit -c 0; env --default-signal sh -c 'kill -QUIT $$'; echo $?"

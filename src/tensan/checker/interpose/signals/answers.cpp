@@ -13,6 +13,7 @@
 #include "tensan/checker/interpose/runtime/other_stack.h"
 #include "tensan/checker/interpose/runtime/sanitizers.h"
 #include "tensan/checker/interpose/runtime/session.h"
+#include "tensan/checker/interpose/runtime/stacks.h"
 #include "tensan/checker/interpose/signals/actions.h"
 #include "tensan/checker/interpose/waits/sleep.h"
 #include "tensan/diag/crash/interrupt.h"
@@ -122,6 +123,17 @@ struct sigaction unnoticed(SignalHandler handler) {
   return action;
 }
 
+// ppoll unblocks the signal for one delivery only, so a second one that is pending, which is the
+// program's, stays so.
+void deliver_request(const siginfo_t& info) {
+  uint64_t blocked = 0;
+  TENSAN_SYSCALL(rt_sigprocmask, SIG_BLOCK, nullptr, &blocked, sizeof blocked);
+  blocked &= ~(uint64_t{1} << (kRequestSignal - 1));
+  timespec no_wait = {};
+  TENSAN_SYSCALL(rt_tgsigqueueinfo, getpid(), gettid(), kRequestSignal, &info);
+  TENSAN_SYSCALL(ppoll, nullptr, 0, &no_wait, &blocked, sizeof blocked);
+}
+
 // A thread that is just leaving sigwait looks as if it accepted signals, and so may be sent a
 // request that its next sigwait takes. The handler is given that one, and the program is not.
 template <class Wait>
@@ -134,11 +146,7 @@ int wait_for_programs_signal(siginfo_t* given_info, const Wait& wait) {
         signal == kRequestSignal && board() != nullptr &&
         (board()->requests.find(info) || (answers_under_way > 0 && info.si_pid == getpid()));
     if (!is_ours) return signal;
-    const uint64_t only = uint64_t{1} << (signal - 1);
-    uint64_t blocked = 0;
-    TENSAN_SYSCALL(rt_tgsigqueueinfo, getpid(), gettid(), signal, &info);
-    TENSAN_SYSCALL(rt_sigprocmask, SIG_UNBLOCK, &only, &blocked, sizeof only);
-    TENSAN_SYSCALL(rt_sigprocmask, SIG_SETMASK, &blocked, nullptr, sizeof blocked);
+    deliver_request(info);
   }
 }
 
