@@ -12,10 +12,12 @@
 
 #include <array>
 #include <cmath>
+#include <fstream>
 #include <set>
 
 #include "child_figures.h"
 #include "measure.h"
+#include "turns.h"
 
 namespace {
 
@@ -31,6 +33,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kPeers = 
 }};
 
 constexpr std::string_view kTorch = "torch";
+constexpr std::string_view kTorchRounds = R"("$PYTHON" "$SOURCE/bench/torch_rounds.py")";
 constexpr std::string_view kScipyTests =
     R"("$SCIPY_PYTHON" -B -m pytest -q -p no:cacheprovider -m 'not slow' )"
     "--continue-on-collection-errors --pyargs ";
@@ -38,10 +41,9 @@ constexpr std::string_view kScipyTests =
 class Workload {
  public:
   Workload(std::string_view launcher, std::string_view name) {
-    const std::string command = fmt::format(
-        "exec {}{} {} 2>/dev/null", launcher,
-        name == kTorch ? R"("$PYTHON" "$SOURCE/bench/torch_rounds.py")" : R"("$BIN/run_workloads")",
-        name);
+    const std::string command =
+        fmt::format("exec {}{} {} 2>/dev/null", launcher,
+                    name == kTorch ? kTorchRounds : R"("$BIN/run_workloads")", name);
     std::array<int, 2> ends = {};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0) process_ = fork();
     if (process_ < 0) throw std::runtime_error("cannot start " + command);
@@ -168,30 +170,31 @@ void measure_locks() {
 }
 
 // Returns its times, and its peaks of memory in KiB.
-std::array<Pairs, 2> compare_command(std::string_view before, std::string_view command,
-                                     std::string_view checker = kChecked, int rounds = 3) {
-  const auto run = [&](std::string_view launcher) {
-    return figures_of(
-        fmt::format(
-            R"(cd "$SCRATCH" && {} && /usr/bin/time -q -f '%e %M' -o used {}{} >/dev/null 2>&1; cat used)",
-            before, launcher, command),
-        2);
+std::array<Pairs, 2> compare_command(std::string_view command, std::string_view checker = kChecked,
+                                     int rounds = 3) {
+  const auto line = [&](std::string_view launcher) {
+    return fmt::format(R"(cd "$SCRATCH" && exec {}{} >/dev/null 2>&1)", launcher, command);
   };
   std::array<Pairs, 2> results;
   for (int round = 0; round < rounds; ++round) {
-    const std::vector<double> plain = run("");
-    const std::vector<double> checked = run(checker);
-    for (size_t i = 0; i < results.size(); ++i) results[i].add(plain[i], checked[i]);
+    const auto [plain, checked] = run_in_turns(line(""), line(checker));
+    results[0].add(plain.seconds, checked.seconds);
+    results[1].add(plain.peak_kib, checked.peak_kib);
   }
   return results;
 }
 
 void measure_torch() {
-  show_ratio("small PyTorch operators", compare(kTorch, 3, 30), 1e6, "ms", 1.3);
+  constexpr size_t kRounds = 30;
+  show_ratio("small PyTorch operators", compare(kTorch, 3, kRounds), 1e6, "ms", 1.3);
+  std::ofstream(std::filesystem::path(std::getenv("SCRATCH")) / "rounds")
+      << std::string(kRounds, ' ');
+  show_ratio("  peak memory", compare_command(fmt::format("{} <rounds", kTorchRounds))[1], 1024,
+             "MiB", 1.2);
 }
 
 void measure_scipy() {
-  const auto [time, memory] = compare_command("true", fmt::format("{}scipy.linalg", kScipyTests));
+  const auto [time, memory] = compare_command(fmt::format("{}scipy.linalg", kScipyTests));
   show_ratio("SciPy's linalg tests", time, 1, "s", 1.05);
   show_ratio("  peak memory", memory, 1024, "MiB", 1.2);
 }
@@ -207,7 +210,7 @@ void measure_peers() {
     fmt::print("{}\n", name);
     show_one("  malloc and free", compare("malloc", 1, 5, launcher), 1, "ns");
     show_one("  small PyTorch operators", compare(kTorch, 1, 3, launcher), 1e6, "ms");
-    const auto [time, memory] = compare_command("true", tests, launcher, /*rounds=*/1);
+    const auto [time, memory] = compare_command(tests, launcher, /*rounds=*/1);
     show_one("  SciPy's Cholesky tests", time, 1, "s");
     show_one("  their peak memory", memory, 1024, "MiB");
   };
@@ -215,11 +218,19 @@ void measure_peers() {
   for (const auto& [name, launcher] : kPeers) measure(name, launcher);
 }
 
+// A build cannot take turns, since Ninja gives each compiler a process group of its own.
 void measure_build() {
-  const auto [time, memory] = compare_command(
-      R"(rm -rf tree && cmake -S "$SOURCE" --preset release -B tree -DTENSAN_UP_TO=diag )"
-      "-DTENSAN_BUILD_TESTS=OFF -DCMAKE_UNITY_BUILD=OFF >/dev/null",
-      "cmake --build tree");
+  const auto seconds = [](std::string_view launcher) {
+    return figures_of(
+        fmt::format(
+            R"(cd "$SCRATCH" && rm -rf tree && cmake -S "$SOURCE" --preset release -B tree )"
+            "-DTENSAN_UP_TO=diag -DTENSAN_BUILD_TESTS=OFF -DCMAKE_UNITY_BUILD=OFF >/dev/null && "
+            "/usr/bin/time -f %e {}cmake --build tree 2>&1 >/dev/null | tail -1",
+            launcher),
+        1)[0];
+  };
+  Pairs time;
+  for (int round = 0; round < 3; ++round) time.add(seconds(""), seconds(kChecked));
   show_ratio("a parallel build of tensan::diag", time, 1, "s", 1.1);
 }
 
