@@ -47,6 +47,14 @@ TEST(Arena, PacksSmallPiecesTogether) {
   }
 }
 
+TEST(Arena, GivesEachPieceTheAlignmentThatItAsksFor) {
+  Arena arena;
+  const uintptr_t first = address_of(arena.allocate(3, /*alignment=*/1));
+  EXPECT_EQ(address_of(arena.allocate(2, /*alignment=*/1)), first + 3);
+  EXPECT_EQ(address_of(arena.allocate(8, /*alignment=*/8)), first + 8);
+  EXPECT_EQ(address_of(arena.allocate(1)), first + Arena::kAlignmentBytes);
+}
+
 TEST(Arena, WhenTwoCallersMapMemoryAtOnceOneGivesItsOwnBack) {
   Arena arena;
   void* first = nullptr;

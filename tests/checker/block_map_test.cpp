@@ -30,13 +30,15 @@ std::vector<Block> lay_out_blocks(test::Random& random, size_t count) {
   uintptr_t start = kHeapStart;
   while (blocks.size() < count) {
     if (random.below(4) == 0) start = (start + 511) / 512 * 512;
-    const size_t size = random.below(2) == 0 ? random.below(600) : any_size(random);
+    const size_t size =
+        random.below(2) == 0 ? random.below(random.below(2) == 0 ? 64 : 600) : any_size(random);
     const auto any_id = [&] {
       return static_cast<StackId>(random.below(StackStore::kCapacity + 1));
     };
     blocks.push_back(
         {start, size, {any_id(), any_id()}, random.below(4) == 0, random.below(2) == 0});
-    start += std::max((size + 15) / 8 * 8, BlockMap::kLeastSpacingBytes);
+    start +=
+        std::max((size + blocks.back().canary_bytes() + 15) / 8 * 8, BlockMap::kLeastSpacingBytes);
   }
   return blocks;
 }
@@ -62,6 +64,7 @@ void expect_same_answers(const BlockMap& map, const BlockModel& model, uintptr_t
   EXPECT_EQ(map.around(address, /*or_just_past=*/true), model.around(address, true));
   EXPECT_EQ(map.longest_around(address), model.around(address, true));
   EXPECT_EQ(map.starting_at(address), starts ? inside : std::nullopt);
+  EXPECT_EQ(map.likely_large_starting_at(address), starts ? inside : std::nullopt);
   const bool is_small_and_live = starts && !inside->is_freed && inside->size_bytes < 512;
   EXPECT_EQ(map.small_block_bytes(address), is_small_and_live ? inside->size_bytes : 0);
 }
@@ -117,6 +120,31 @@ TEST(BlockMap, ErasingAStaleRecordKeepsTheBlockThatReplacedIt) {
   map.record(fresh);
   map.erase(stale);
   EXPECT_EQ(map.around(kHeapStart + 2000, /*or_just_past=*/false), fresh);
+}
+
+TEST(BlockMap, ASmallBlockReplacesAStaleRecordOfAnyLength) {
+  constexpr uintptr_t kLine = uintptr_t{1} << 40;
+  for (const auto& [stale_bytes, fresh_bytes] : {std::pair(8U, 100U), {100U, 8U}}) {
+    BlockMap map;
+    const Block fresh = {kLine, fresh_bytes, {2}};
+    map.record({kLine, stale_bytes, {1}});
+    map.record(fresh);
+    EXPECT_EQ(map.starting_at(kLine), fresh);
+    map.erase(fresh);
+    EXPECT_EQ(map.starting_at(kLine), std::nullopt);
+  }
+}
+
+TEST(BlockMap, EverySmallBlockWithACanaryIsInTheCellOfItsLine) {
+  BlockMap map;
+  for (size_t size = 0; size < BlockMap::kSmallBytes; ++size) {
+    for (uintptr_t offset = 0; offset < BlockMap::kLineBytes; offset += 16) {
+      const Block block = {(uintptr_t{1} << 40) + offset, size, {1}, false, /*has_canary=*/true};
+      map.record(block);
+      ASSERT_EQ(map.find_cell(block.start)->read(block.start), block);
+      map.erase(block);
+    }
+  }
 }
 
 TEST(BlockMap, GivesTheLongestOfRecordsThatOverlap) {
@@ -179,7 +207,7 @@ TEST(BlockMap, FindsBlocksOfTheSizesAtWhichTheirRecordsChange) {
   BlockMap map;
   for (const size_t limit : {1U, 1U << 9, 1U << 14, 1U << 19, 1U << 24, 1U << 27}) {
     for (const size_t size : {limit - 1, limit, limit + 1, (2 * limit) - 1}) {
-      for (const uintptr_t offset : {0U, 8U, 16U, 24U}) {
+      for (const uintptr_t offset : {0U, 8U, 16U, 24U, 32U, 56U}) {
         expect_to_be_found(
             map, {(uintptr_t{1} << 40) + offset, size, {StackStore::kCapacity}, offset == 8});
       }

@@ -35,10 +35,27 @@ TEST(Canary, IsNotCopiedAlongWithABlock) {
 }
 
 TEST(Canary, GrowsWithTheBlockUpToALimit) {
-  EXPECT_EQ(Canary::bytes_after(0), 16);
+  EXPECT_EQ(Canary::bytes_after(0), 56);
+  EXPECT_EQ(Canary::bytes_after(32), 24);
+  EXPECT_EQ(Canary::bytes_after(33), 16);
   EXPECT_EQ(Canary::bytes_after(1023), 16);
   EXPECT_EQ(Canary::bytes_after(4096), 128);
   EXPECT_EQ(Canary::bytes_after(SIZE_MAX), 1024);
+}
+
+TEST(Canary, TheShortFormsCoverEveryByteAndNoOther) {
+  for (size_t size = Canary::kLeastBytes; size <= 64; size += 8) {
+    std::array<uint8_t, 72> bytes = {};
+    const Canary canary(internal::address_of(bytes.data()), size);
+    canary.write_short();
+    EXPECT_TRUE(canary.is_intact());
+    for (size_t i = 0; i < bytes.size(); ++i) {
+      EXPECT_EQ(bytes[i] == 0, i >= size);
+      bytes[i] ^= 1;
+      EXPECT_EQ(canary.is_short_intact(), i >= size) << size << " " << i;
+      bytes[i] ^= 1;
+    }
+  }
 }
 
 }  // namespace

@@ -66,6 +66,15 @@ TEST(Quarantine, ReleasesTheOldestBlocksAtItsLimits) {
   });
 }
 
+TEST(Quarantine, KnowsWhichBlockOfEachQueueGoesNext) {
+  Quarantine quarantine;
+  const std::array blocks = {numbered_block(1, 8), numbered_block(2, Quarantine::kLargeBytes),
+                             numbered_block(3, 9), numbered_block(4, Quarantine::kLargeBytes + 1)};
+  for (const Block& block : blocks) quarantine.add(block, 1, [](const Block&) {});
+  EXPECT_EQ(quarantine.next_out(blocks[2]), blocks[0]);
+  EXPECT_EQ(quarantine.next_out(blocks[3]), blocks[1]);
+}
+
 TEST(Quarantine, AnotherThreadMayAskWhereABlockWasFreed) {
   Quarantine quarantine;
   const auto release = [](const Block&) {};

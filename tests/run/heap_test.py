@@ -262,7 +262,7 @@ class FakeAllocator(HeapTest):
             "CHECK(own_live_bytes - start < %s)"
         )
         ending = """pthread_key_t key;
-enum { kCanaryBytes = 16 };
+enum { kCanaryBytes = 48 };
 void at_end(void *block) {
   static int rounds;
   long before = own_live_bytes;

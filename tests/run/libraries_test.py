@@ -60,6 +60,31 @@ class Recognition(TableTest):
         cases.append(Case("SUM(5, DOUBLES(4))", short_sum(5, 32)))
         self.verify(cases, routines="bgemm_ cblas_dasum", prelude="ROUTINE(dgemm_) ROUTINE(zgemm_)")
 
+    def test_a_librarys_own_calls_stop_going_through_the_stubs(self):
+        source = """long (*variable)() = cblas_dasum;
+long use(double *x) { long (*volatile sum)() = cblas_dasum; return sum(5, x, 1) + 1; }
+void *in_got() { return cblas_dasum; }
+void *in_variable() { return variable; }"""
+        prelude = """#define CALL(library, name) ((Function)FROM(library, name)())
+static void *module_of(void *code) { Dl_info info; return dladdr(code, &info), info.dli_fbase; }
+static int is_writable(void *slot) {
+  int p[2]; pipe(p), write(p[1], slot, 1); return read(p[0], slot, 1) > 0;
+}
+static void *dynamic_section(void *code) {
+  Dl_info info; void **map; return dladdr1(code, &info, (void **)&map, RTLD_DL_LINKMAP), map[2];
+}"""
+        cases = []
+        for name, flag in ("open", "-Wl,-z,norelro"), ("sealed", "-Wl,-z,relro,-z,now"):
+            self.library(name, SIGNS + "cblas_dasum", flag, source=source)
+            home = f"module_of(FROM({name}, use))"
+            code = f"""CHECK(module_of(CALL({name}, in_got)) != {home})
+FROM({name}, use)(DOUBLES(4))
+CHECK(module_of(CALL({name}, in_got)) == {home})
+CHECK(is_writable(dynamic_section(FROM({name}, use))) == {int(name == "open")})
+CALL({name}, in_variable)(5, DOUBLES(4), 1)"""
+            cases.append(Case(code.replace("\n", "; "), short_sum(5, 32)))
+        self.verify(cases, prelude=prelude)
+
     def test_a_plain_fortran_name_needs_other_evidence(self):
         self.library("alone", "bgemm_ cblas_dasum dasum_64_")
         for name, others in ("lsame", "lsame_"), ("gemm", "dgemm_"), ("getrf", "dgetrf_ zgetrf_"):

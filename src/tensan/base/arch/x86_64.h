@@ -34,7 +34,7 @@ inline constexpr size_t kDwarfStackPointer = 7;
 inline constexpr size_t kDwarfReturnAddress = 16;
 inline constexpr size_t kDwarfRegisters = 17;
 
-// The ELF relocations that store the address of a symbol.
+// The ELF relocations that store the address of a symbol. The last is for a variable.
 inline constexpr std::array<uint64_t, 3> kAddressRelocations = {R_X86_64_JUMP_SLOT,
                                                                 R_X86_64_GLOB_DAT, R_X86_64_64};
 

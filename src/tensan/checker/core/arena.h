@@ -33,8 +33,8 @@ class Arena {
   static constexpr size_t kAlignmentBytes = 64;  // A cache line.
   static constexpr size_t kLargestBytes = size_t{128} << 10;
 
-  // Returns zeroed memory, or null if there is none.
-  void* allocate(size_t size_bytes);
+  // Returns zeroed memory, or null if there is none. `alignment` is at most kAlignmentBytes.
+  void* allocate(size_t size_bytes, size_t alignment = kAlignmentBytes);
 
  private:
   struct Chunk {

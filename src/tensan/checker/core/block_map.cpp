@@ -52,7 +52,27 @@ std::array<uintptr_t, 2> multiples_around(uintptr_t address, size_t level) {
 
 bool is_small(const Block& block) { return block.size_bytes < BlockMap::kSmallBytes; }
 
+bool holds(const std::optional<Block>& block, uintptr_t address, bool or_just_past) {
+  return block && address >= block->start &&
+         (address < block->end() + (or_just_past ? 1 : 0) || address == block->start);
+}
+
+size_t level_of(const Block& block) {
+  size_t level = 0;
+  while (level + 1 < kSpacingBits.size() && block.size_bytes >= spacing_of(level + 1)) ++level;
+  return level;
+}
+
+bool is_in_first_half(uintptr_t address) {
+  return address % BlockMap::kLineBytes < BlockMap::kLeastSpacingBytes;
+}
+
 bool can_be_in_a_block(uintptr_t address) { return address != 0 && address >> kAddressBits == 0; }
+
+// Testing first keeps the flag's cache line shared between threads.
+void set(std::atomic<bool>& flag) {
+  if (!flag.load(kRelaxed)) flag = true;
+}
 
 }  // namespace
 
@@ -73,11 +93,37 @@ struct BlockMap::Region {
     return large[kFirst[level] + (address % kBytes >> kSpacingBits[level])];
   }
 
-  std::atomic<bool>& is_used(uintptr_t address) { return used[address % kBytes / kStretchBytes]; }
+  struct Stretch {
+    std::atomic<bool> is_used;
+    std::atomic<bool> has_short_blocks;
+  };
+  Stretch& stretch(uintptr_t address) { return stretches[address % kBytes / kStretchBytes]; }
+
+  // The cell of the small block that starts in the address's half of its line, or null.
+  Cell* used_cell(uintptr_t address) {
+    const size_t line = address % kBytes / kLineBytes;
+    const std::optional<Block> block = cells[line].read(address);
+    if (block && is_in_first_half(block->start) == is_in_first_half(address)) return &cells[line];
+    return is_in_first_half(address) && stretch(address).has_short_blocks.load(kRelaxed)
+               ? &short_cells[line]
+               : nullptr;
+  }
+
+  void write_small(const Block& block) {
+    const bool is_short = is_in_first_half(block.start) &&
+                          block.size_bytes + block.canary_bytes() <= Canary::kShortBytes;
+    if (is_short) set(stretch(block.start).has_short_blocks);
+    const size_t line = block.start % kBytes / kLineBytes;
+    Cell& cell = (is_short ? short_cells : cells)[line];
+    Cell* const stale = used_cell(block.start);
+    if (stale != nullptr && stale != &cell && stale->read(block.start)) stale->clear();
+    cell.write(block);
+  }
 
   Cells cells;
+  Cells short_cells;
   std::array<LargeEntry, (kBytes >> kSmallBits) / 16 * 17> large;  // The levels shrink 32-fold.
-  std::array<std::atomic<bool>, kBytes / kStretchBytes> used;
+  std::array<Stretch, kBytes / kStretchBytes> stretches;
   std::atomic<uintptr_t> end;  // 0 until it is in the list of regions.
   Region* older;
 };
@@ -95,9 +141,10 @@ inline BlockMap::Region* BlockMap::make_region(uintptr_t address) {
   return region;
 }
 
-// The small block that starts in the address's cell.
+// The small block that starts in the address's half of its line.
 inline std::optional<Block> BlockMap::read_small(uintptr_t address) const {
-  const Cell* const cell = find_cell(address);
+  Region* const region = find_region(address);
+  const Cell* const cell = region != nullptr ? region->used_cell(address) : nullptr;
   return cell != nullptr ? cell->read(address) : std::nullopt;
 }
 
@@ -124,8 +171,7 @@ inline std::optional<Block> BlockMap::read_large(size_t level, uintptr_t address
 void BlockMap::write_large(const Block& block, uint64_t details) {
   const Start start = {(block.start / 8) & ((uint64_t{1} << kStartBits) - 1),
                        block.allocated_at.script & kIdMask};
-  size_t level = 0;
-  while (level + 1 < kSpacingBits.size() && block.size_bytes >= spacing_of(level + 1)) ++level;
+  const size_t level = level_of(block);
   for (uintptr_t address = multiple_above(block.start, level); address < block.end();
        address += spacing_of(level)) {
     Region* const region = make_region(address);
@@ -145,8 +191,8 @@ void BlockMap::record(const Block& block) {
   Region* const region =
       block.start % 8 == 0 && block.size_bytes <= kSizeMask ? make_region(block.start) : nullptr;
   if (region == nullptr) return;
-  if (!region->is_used(block.start).load(kRelaxed)) region->is_used(block.start) = true;
-  if (is_small(block)) return find_cell(block.start)->write(block);
+  set(region->stretch(block.start).is_used);
+  if (is_small(block)) return region->write_small(block);
   const Details details = {block.size_bytes & kSizeMask, block.is_freed, block.has_canary,
                            block.allocated_at.native & kIdMask};
   write_large(block, std::bit_cast<uint64_t>(details));
@@ -154,7 +200,17 @@ void BlockMap::record(const Block& block) {
 
 void BlockMap::erase(const Block& block) {
   if (!is_small(block)) return write_large(block, 0);
-  if (Cell* const cell = find_cell(block.start)) cell->clear();
+  Region* const region = find_region(block.start);
+  if (Cell* const cell = region != nullptr ? region->used_cell(block.start) : nullptr)
+    cell->clear();
+}
+
+void BlockMap::prefetch(const Block& block) const {
+  if (is_small(block)) return __builtin_prefetch(find_cell(block.start));
+  const size_t level = level_of(block);
+  const uintptr_t address = multiple_above(block.start, level);
+  if (Region* const region = find_region(address))
+    __builtin_prefetch(&region->large_entry(level, address));
 }
 
 void BlockMap::for_each(void (*visit)(const Block&, const void*), const void* context) const {
@@ -165,7 +221,7 @@ void BlockMap::for_each(void (*visit)(const Block&, const void*), const void* co
   for (Region* region = newest_region_; region != nullptr; region = region->older) {
     const uintptr_t region_end = region->end;
     for (uintptr_t first = region_end - Region::kBytes; first < region_end; first += kSmallBytes) {
-      if (!region->is_used(first).load(kRelaxed)) {
+      if (!region->stretch(first).is_used.load(kRelaxed)) {
         first += kStretchBytes - kSmallBytes;
         continue;
       }
@@ -185,6 +241,15 @@ void BlockMap::for_each(void (*visit)(const Block&, const void*), const void* co
 
 std::optional<Block> BlockMap::starting_at(uintptr_t address) const {
   if (const auto block = read_small(address); block && block->start == address) return block;
+  return large_starting_at(address);
+}
+
+std::optional<Block> BlockMap::likely_large_starting_at(uintptr_t address) const {
+  const std::optional<Block> block = large_starting_at(address);
+  return block ? block : starting_at(address);
+}
+
+std::optional<Block> BlockMap::large_starting_at(uintptr_t address) const {
   if (!can_be_in_a_block(address)) return std::nullopt;
   for (size_t level = 0; level < kSpacingBits.size(); ++level) {
     const std::optional<Block> block = read_large(level, multiple_above(address, level));
@@ -202,20 +267,22 @@ int64_t BlockMap::small_block_bytes(uintptr_t address) const {
 
 std::optional<Block> BlockMap::around(uintptr_t address, bool or_just_past) const {
   if (!can_be_in_a_block(address)) return std::nullopt;
-  const auto holds = [&](const std::optional<Block>& block) {
-    return block && address >= block->start &&
-           (address < block->end() + (or_just_past ? 1 : 0) || address == block->start);
-  };
   // Only the nearest small block that starts at or before the address can hold it.
   const uintptr_t reach = std::min(address, uintptr_t{1} << kSmallBits);
   for (uintptr_t back = 0; back <= reach; back += kLeastSpacingBytes) {
     const std::optional<Block> block = read_small(address - back);
-    if (holds(block)) return block;
+    if (holds(block, address, or_just_past)) return block;
     if (block && block->start <= address) break;
   }
+  return large_around(address, or_just_past);
+}
+
+std::optional<Block> BlockMap::large_around(uintptr_t address, bool or_just_past) const {
+  if (!can_be_in_a_block(address)) return std::nullopt;
   for (size_t level = 0; level < kSpacingBits.size(); ++level) {
     for (const uintptr_t multiple : multiples_around(address, level)) {
-      if (const std::optional<Block> block = read_large(level, multiple); holds(block))
+      if (const std::optional<Block> block = read_large(level, multiple);
+          holds(block, address, or_just_past))
         return block;
     }
   }

@@ -42,11 +42,18 @@ class BlockMap {
 
   std::optional<Block> starting_at(uintptr_t address) const;
 
+  // The same, but quicker for a block that is not small.
+  std::optional<Block> likely_large_starting_at(uintptr_t address) const;
+
+  // Starts loading the entry that erase() will read first.
+  void prefetch(const Block& block) const;
+
   // The size of a small, live block that starts at the address, or 0. It is the quickest look-up.
   int64_t small_block_bytes(uintptr_t address) const;
 
   // `or_just_past` also accepts the address at which a block ends.
   std::optional<Block> around(uintptr_t address, bool or_just_past) const;
+  std::optional<Block> large_around(uintptr_t address, bool or_just_past) const;
 
   // If blocks were freed without our seeing it, several records can contain an address. This gives
   // the one that ends last.
@@ -61,18 +68,21 @@ class BlockMap {
     for_each(kCall, &visit);
   }
 
-  // A block below this size has one entry, for the cell in which it starts.
+  // A block below this size has one entry, for the line of kLineBytes in which it starts. Two can
+  // start in one line only if the first is short, which a block with a canary never is. Those first
+  // ones have a table apart, which therefore seldom takes any memory.
+  static constexpr size_t kLineBytes = 2 * kLeastSpacingBytes;
   static constexpr int kSmallBits = 9;
   static constexpr size_t kSmallBytes = size_t{1} << kSmallBits;
 
   // The entry of a small block. malloc and free use it directly, to look it up only once.
   class Cell {
    public:
-    // The block that starts in this cell, which is the cell of `address`.
+    // `address` is any in the cell's line.
     std::optional<Block> read(uintptr_t address) const {
       const auto bits = std::bit_cast<Bits>(word_.load(std::memory_order_acquire));
       if (!bits.is_set) return std::nullopt;
-      return Block{(address & ~(kLeastSpacingBytes - 1)) + (bits.offset_words * uintptr_t{8}),
+      return Block{(address & ~(kLineBytes - 1)) + (bits.offset_words * uintptr_t{8}),
                    bits.size_bytes,
                    {static_cast<StackId>(bits.native), static_cast<StackId>(bits.script)},
                    bits.is_freed != 0,
@@ -83,7 +93,7 @@ class BlockMap {
       const Bits bits = {1,
                          block.is_freed,
                          block.has_canary,
-                         (block.start / 8) & 3,
+                         (block.start / 8) & 7,
                          block.size_bytes & (kSmallBytes - 1),
                          block.allocated_at.native & kIdMask,
                          block.allocated_at.script & kIdMask,
@@ -104,27 +114,28 @@ class BlockMap {
       uint64_t is_set : 1;
       uint64_t is_freed : 1;
       uint64_t has_canary : 1;
-      uint64_t offset_words : 2;
+      uint64_t offset_words : 3;
       uint64_t size_bytes : kSmallBits;
       uint64_t native : kStoreIdBits;
       uint64_t script : kStoreIdBits;
-      uint64_t unused : 14;
+      uint64_t unused : 13;
     };
 
     std::atomic<uint64_t> word_;
   };
 
-  // Null if no block has been recorded near the address.
+  // The cell of any small block with a canary that starts in the address's line. Null if no block
+  // has been recorded near there.
   Cell* find_cell(uintptr_t address) const {
     Cells* const cells = find_cells(address);
-    return cells != nullptr ? &(*cells)[address / kLeastSpacingBytes % cells->size()] : nullptr;
+    return cells != nullptr ? &(*cells)[address / kLineBytes % cells->size()] : nullptr;
   }
 
  private:
   static constexpr int kRegionBits = 26;
   static constexpr uint64_t kIdMask = (uint64_t{1} << kStoreIdBits) - 1;
 
-  using Cells = std::array<Cell, (size_t{1} << kRegionBits) / kLeastSpacingBytes>;
+  using Cells = std::array<Cell, (size_t{1} << kRegionBits) / kLineBytes>;
   struct Region;  // It starts with its Cells.
   using Directory =
       std::array<std::atomic<Region*>, size_t{1} << (internal::arch::kAddressBits - kRegionBits)>;
@@ -141,6 +152,7 @@ class BlockMap {
   Region* make_region(uintptr_t address);
   std::optional<Block> read_small(uintptr_t address) const;
   std::optional<Block> read_large(size_t level, uintptr_t address) const;
+  std::optional<Block> large_starting_at(uintptr_t address) const;
   void write_large(const Block& block, uint64_t details);
   void for_each(void (*visit)(const Block&, const void* context), const void* context) const;
 

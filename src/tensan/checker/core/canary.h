@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -16,8 +17,13 @@ class Canary {
   static constexpr size_t kLeastBytes = 16;
   static constexpr size_t kMostBytes = 1024;
 
+  // A block and its canary together are longer than this, so they take up at least 64 bytes.
+  static constexpr size_t kShortBytes = 48;
+
   // A longer canary measures a longer overrun, and keeps it from damaging the heap.
   static constexpr size_t bytes_after(size_t block_bytes) {
+    if (block_bytes <= kShortBytes - kLeastBytes)
+      return (kShortBytes + sizeof word_ - block_bytes) & ~(sizeof word_ - 1);
     return std::clamp(block_bytes / 32 / kLeastBytes * kLeastBytes, kLeastBytes, kMostBytes);
   }
 
@@ -54,6 +60,24 @@ class Canary {
     return difference == 0;
   }
 
+  // The same two for a canary of two to eight whole words, as a small block has. They are quicker.
+  [[gnu::always_inline]] void write_short() const {
+    for_each_pair([&](uint8_t* pair) {
+      __builtin_memcpy(pair, &word_, sizeof word_);
+      __builtin_memcpy(pair + sizeof word_, &word_, sizeof word_);
+    });
+  }
+
+  [[gnu::always_inline]] bool is_short_intact() const {
+    uint64_t difference = 0;
+    for_each_pair([&](const uint8_t* pair) {
+      std::array<uint64_t, 2> words;
+      __builtin_memcpy(words.data(), pair, sizeof words);
+      difference |= (words[0] ^ word_) | (words[1] ^ word_);
+    });
+    return difference == 0;
+  }
+
   std::optional<Damage> damage() const {
     std::optional<Damage> found;
     for (size_t i = 0; i < size_bytes_; ++i) {
@@ -63,6 +87,16 @@ class Canary {
   }
 
  private:
+  // The pairs of words overlap as needed, so that only one branch depends on the size.
+  template <class Visit>
+  [[gnu::always_inline]] void for_each_pair(const Visit& visit) const {
+    visit(bytes_);
+    if (size_bytes_ == kLeastBytes) [[likely]]
+      return;
+    for (size_t pair = 1; pair < 4; ++pair)
+      visit(bytes_ + std::min(pair * kLeastBytes, size_bytes_ - kLeastBytes));
+  }
+
   // The words are stored little-endian.
   uint8_t expected(size_t offset) const {
     return static_cast<uint8_t>((word_ >> (offset % sizeof word_ * 8)) & 0xff);

@@ -11,13 +11,6 @@
 namespace tensan::checker {
 namespace {
 
-uint32_t gnu_hash(std::string_view name) {
-  uint32_t hash = 5381;
-  for (const char letter : name)
-    hash = static_cast<uint32_t>((uint64_t{hash} * 33) + static_cast<unsigned char>(letter));
-  return hash;
-}
-
 // A plain loop: strcmp may be a sanitizer's interceptor, and this runs before the
 // sanitizer is ready.
 bool equal(const char* text, std::string_view name) {
@@ -35,6 +28,19 @@ bool equal(const char* text, std::string_view name) {
 
 }  // namespace
 
+uint32_t ExportFilter::hash(std::string_view name) {
+  uint32_t hash = 5381;
+  for (const char letter : name)
+    hash = static_cast<uint32_t>((uint64_t{hash} * 33) + static_cast<unsigned char>(letter));
+  return hash;
+}
+
+ExportFilter::ExportFilter(const uint32_t* table) {
+  if (table == nullptr) return;
+  words_ = {reinterpret_cast<const uint64_t*>(table + 4), table[2]};
+  shift_ = table[3];
+}
+
 Module::Module(const void* address) {
   if (!internal::has_dl_find_object()) refuse_old_glibc();
   dl_find_object found;
@@ -44,13 +50,27 @@ Module::Module(const void* address) {
   end_ = found.dlfo_map_end;
 }
 
-Module Module::own() { return Module(reinterpret_cast<const void*>(&gnu_hash)); }
+Module Module::own() { return Module(reinterpret_cast<const void*>(&ExportFilter::hash)); }
 
 bool Module::was_loaded_before(const Module& other) const {
   for (const link_map* map = other.map_->l_prev; map != nullptr; map = map->l_prev) {
     if (map == map_) return true;
   }
   return false;
+}
+
+bool Module::is_sealed(const void* address) const {
+  const auto* const file = static_cast<const Elf64_Ehdr*>(begin_);
+  const auto page_of = [&](uintptr_t place) { return place / internal::page_bytes(); };
+  const uintptr_t page = page_of(internal::address_of(address));
+  const std::span segments(
+      internal::pointer_to<const Elf64_Phdr>(internal::address_of(file) + file->e_phoff),
+      file->e_phnum);
+  return std::ranges::any_of(segments, [&](const Elf64_Phdr& segment) {
+    const uintptr_t start = map_->l_addr + segment.p_vaddr;
+    return segment.p_type == PT_GNU_RELRO && page >= page_of(start) &&
+           page < page_of(start + segment.p_memsz);
+  });
 }
 
 Module::Tables Module::read_tables() const {
@@ -112,10 +132,12 @@ const Elf64_Sym* Module::find_symbol(std::string_view name) const {
     }
     return nullptr;
   }
-  // The header has the number of buckets, the first hashed symbol, and the Bloom filter's size.
+  // The header has the number of buckets, the first hashed symbol, and the size and shift of the
+  // Bloom filter that follows it.
   const uint32_t* const header = tables.gnu_hash;
   const uint32_t* const buckets = header + 4 + (2 * header[2]);
-  const uint32_t hash = gnu_hash(name);
+  const uint32_t hash = ExportFilter::hash(name);
+  if (!ExportFilter(header).may_have(hash)) return nullptr;
   for (uint32_t index = buckets[hash % header[0]]; index != 0; ++index) {
     const uint32_t link = buckets[header[0] + index - header[1]];
     if (const Elf64_Sym* symbol = (link | 1) == (hash | 1) ? symbol_if_match(index) : nullptr)

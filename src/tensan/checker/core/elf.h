@@ -12,6 +12,25 @@
 
 namespace tensan::checker {
 
+// The Bloom filter of a module's exports. It rules a name out with one read.
+class ExportFilter {
+ public:
+  static uint32_t hash(std::string_view name);
+
+  // `table` is the module's GNU hash table. If it is null, no name is ruled out.
+  explicit ExportFilter(const uint32_t* table);
+
+  bool may_have(uint32_t hash) const {
+    if (words_.empty()) return true;
+    const uint64_t word = words_[hash / 64 % words_.size()];
+    return ((word >> (hash % 64)) & (word >> ((hash >> shift_) % 64)) & 1) != 0;
+  }
+
+ private:
+  std::span<const uint64_t> words_;
+  uint32_t shift_ = 0;
+};
+
 class Module {
  public:
   // The module that contains the address. It converts to false if none does.
@@ -37,6 +56,10 @@ class Module {
   void* find(std::string_view name) const;
   size_t size_of(std::string_view name) const;
   bool defines_function(std::string_view name) const;
+  ExportFilter export_filter() const { return ExportFilter(read_tables().gnu_hash); }
+
+  // Whether the loader made this address's page read-only once it had filled it in (RELRO).
+  bool is_sealed(const void* address) const;
 
   template <class Function>
   bool find(std::string_view name, Function*& function) const {
@@ -67,6 +90,7 @@ class Module {
     bool is_import;
     bool is_weak;
     bool is_for_calls;  // If so, the program cannot see the address.
+    bool is_variable;   // If not, the slot is in the GOT.
   };
 
   template <class Visit>
@@ -79,10 +103,12 @@ class Module {
         const bool holds_address = std::ranges::count(internal::arch::kAddressRelocations,
                                                       ELF64_R_TYPE(relocation.r_info)) > 0;
         if (!holds_address || symbol.st_name == 0 || relocation.r_addend != 0) continue;
-        visit(Reference{tables.strings + symbol.st_name,
-                        internal::pointer_to<void*>(map_->l_addr + relocation.r_offset),
-                        symbol.st_shndx == SHN_UNDEF, ELF64_ST_BIND(symbol.st_info) == STB_WEAK,
-                        relocations.data() == tables.call_relocations.data()});
+        visit(Reference{
+            tables.strings + symbol.st_name,
+            internal::pointer_to<void*>(map_->l_addr + relocation.r_offset),
+            symbol.st_shndx == SHN_UNDEF, ELF64_ST_BIND(symbol.st_info) == STB_WEAK,
+            relocations.data() == tables.call_relocations.data(),
+            ELF64_R_TYPE(relocation.r_info) == internal::arch::kAddressRelocations.back()});
       }
     }
   }

@@ -40,6 +40,11 @@ class Quarantine {
     }
   }
 
+  // The block that will be released next, of those like this one. It has only its start and size.
+  Block next_out(const Block& like) const {
+    return like.size_bytes < kLargeBytes ? small_.oldest() : large_.oldest();
+  }
+
   // Releases every block. Returns whether there were any.
   template <class Release>
   bool clear(const Release& release) {
@@ -72,6 +77,10 @@ class Quarantine {
       return had_any;
     }
 
+    Block oldest() const {
+      return {entries_[first_].start.load(kRelaxed), entries_[first_].size_bytes, {}, true};
+    }
+
     StackId find(uintptr_t start) const {
       for (const Entry& entry : entries_) {
         if (start != 0 && entry.start.load(std::memory_order_acquire) == start)
@@ -93,9 +102,8 @@ class Quarantine {
 
     template <class Release>
     void pop(const Release& release) {
-      Entry& entry = entries_[first_];
-      const Block block = {entry.start.load(kRelaxed), entry.size_bytes, {}, true};
-      entry.start.store(0, kRelaxed);
+      const Block block = oldest();
+      entries_[first_].start.store(0, kRelaxed);
       first_ = (first_ + 1) % kMostBlocks;
       --size_;
       used_bytes_ -= cost_bytes(block.size_bytes);

@@ -25,7 +25,8 @@ class Recycler {
 
   // The size of the chunk that glibc makes for a block and its canary.
   static constexpr size_t chunk_bytes(size_t size_bytes) {
-    return (size_bytes + Canary::kLeastBytes + sizeof(size_t) + kStepBytes - 1) & ~(kStepBytes - 1);
+    return (size_bytes + Canary::bytes_after(size_bytes) + sizeof(size_t) + kStepBytes - 1) &
+           ~(kStepBytes - 1);
   }
 
   // Returns the start of a block with room for `size_bytes`, which is small, and a canary. Or 0.

@@ -5,6 +5,8 @@
 namespace tensan::checker {
 namespace {
 
+constexpr uint64_t kIdMask = (uint64_t{1} << kStoreIdBits) - 1;
+
 // A module's code is freed once it has run, and the next module's may take its address. The name of
 // its file is another object, which then seldom has the same address and the same length as well.
 uint64_t identify(const PythonFrames::Frame& frame) {
@@ -21,6 +23,17 @@ StackId ScriptStore::keep(const PythonFrames& python, void* thread) {
   python.walk(thread, kMostFrames,
               [&](const PythonFrames::Frame& frame) { hash = add_to_hash(hash, identify(frame)); });
   if (hash == 0) return 0;
+  std::atomic<uint64_t>& recent = recent_[hash >> (64 - kRecentBits)];
+  const uint64_t tag = (hash << kRecentBits) & ~kIdMask;
+  if (const uint64_t word = recent.load(std::memory_order_acquire); (word & ~kIdMask) == tag)
+    return static_cast<StackId>(word & kIdMask);
+  const StackId id = keep_slowly(python, thread, hash);
+  if (id != 0) recent.store(tag | id, std::memory_order_release);
+  return id;
+}
+
+[[gnu::noinline]] StackId ScriptStore::keep_slowly(const PythonFrames& python, void* thread,
+                                                   uint64_t hash) {
   return stacks_.keep(hash, [&](Places& places) {
     size_t count = 0;
     python.walk(thread, kMostFrames, [&](const PythonFrames::Frame& frame) {
@@ -44,7 +57,7 @@ StackId ScriptStore::keep(const PythonFrames& python, void* thread) {
 
 StoreId ScriptStore::keep_text(std::string_view text) {
   return texts_.keep(std::hash<std::string_view>()(text), [&](std::string_view& kept) {
-    if (auto* const letters = static_cast<char*>(letters_.allocate(text.size())))
+    if (auto* const letters = static_cast<char*>(letters_.allocate(text.size(), /*alignment=*/1)))
       kept = {letters, text.copy(letters, text.size())};
   });
 }

@@ -29,9 +29,15 @@ class ScriptStore {
   };
   using Places = std::array<StoreId, kMostFrames>;  // Any unused ones are 0.
 
+  StackId keep_slowly(const PythonFrames& python, void* thread, uint64_t hash);
   StoreId keep_place(const PythonFrames& python, const PythonFrames::Frame& frame);
   StoreId keep_text(std::string_view text);
   std::string_view text(StoreId id) const { return id != 0 ? texts_[id] : ""; }
+
+  // The latest stacks, each as part of its hash and its ID. Unlike the store, it stays in the
+  // cache.
+  static constexpr int kRecentBits = 10;
+  std::array<std::atomic<uint64_t>, size_t{1} << kRecentBits> recent_ = {};
 
   HashStore<Places> stacks_;
   HashStore<Place> places_;

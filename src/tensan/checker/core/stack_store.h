@@ -42,11 +42,8 @@ class StackStore {
   size_t size() const { return stacks_.size(); }
 
  private:
-  struct Frames {
-    std::array<void*, kMostFrames> addresses;  // Any unused ones are null.
-  };
-
-  HashStore<Frames> stacks_;
+  HashStore<std::span<void* const>> stacks_;
+  Arena addresses_;
 };
 
 }  // namespace tensan::checker

@@ -164,7 +164,6 @@ void continue_entry(Entry& entry, const std::string& text) {
   if (word == "idle") return void(entry.idle = rest);
   if (word == "query") return void(entry.query = rest);
   if (word == "untried") return void(entry.untried += " || (" + rest + ")");
-  if (word == "misdeclared") return void(entry.follows_header = false);
   if (word == "wide") return void(entry.has_wide_integers = true);
   if (word == "batched") return add_batches(entry);
   if (word == "c_forms") return set_c_forms(entry, rest);

@@ -30,7 +30,6 @@ struct Entry {
   Library library = Library::kLapack;
   bool validates = true;
   bool has_wide_integers = false;
-  bool follows_header = true;  // Whether the system's prototypes must agree with it.
   std::string untried = "false";
   std::string query;
   std::string idle = "false";

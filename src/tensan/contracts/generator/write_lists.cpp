@@ -66,9 +66,7 @@ void write_prototypes(std::ostream& out, const Table& table) {
     const Routine& routine = table.routines[point.routine];
     std::string symbol = symbol_name(routine.name.view(), point.interface);
     if (!table.declared.contains(symbol)) symbol.insert(0, "openblas_");
-    if (!table.declared.contains(symbol) || routine.batching != Batching::kNone ||
-        !table.entries[routine.contract_index].follows_header)
-      continue;
+    if (!table.declared.contains(symbol) || routine.batching != Batching::kNone) continue;
     const Signature signature = table.signature(routine, point.interface);
     out << "TENSAN_PROTOTYPE(" << symbol << ", \"";
     for (const Parameter& parameter : signature.parameters()) out << c_type(signature, parameter);

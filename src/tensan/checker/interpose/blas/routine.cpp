@@ -74,7 +74,7 @@ void report_trial(const Call& call, const contracts::Violation& violation, bool 
 }
 
 // Finding the width calls into BLAS, so it is done only for routines that take integers. A module
-// that calls its own copy of lsame or dlamch has not begun to use BLAS.
+// that calls its own copy of dlamch has not begun to use BLAS.
 size_t integer_bytes_for(const BlasStub& stub, const Module& library) {
   const auto is_integer = [](const Argument& argument) {
     return argument.element == contracts::Element::kInteger &&

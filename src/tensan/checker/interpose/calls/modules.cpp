@@ -19,6 +19,7 @@
 #include "tensan/checker/interpose/runtime/session.h"
 #include "tensan/checker/interpose/runtime/stacks.h"
 #include "tensan/checker/interpose/stubs/bindings.h"
+#include "tensan/checker/interpose/stubs/bypass.h"
 
 namespace tensan::checker {
 namespace {
@@ -42,6 +43,7 @@ void forget_modules() {
     if (each.begin.load(std::memory_order_relaxed) != nullptr) each.begin = nullptr;
   }
   forget_bindings();
+  forget_bypassed_library();
   forget_prepared_modules();
   forget_globals();
   quick_unwinder.forget_rules();

@@ -7,6 +7,7 @@
 #include "tensan/checker/interpose/runtime/other_stack.h"
 #include "tensan/checker/interpose/runtime/own_memory.h"
 #include "tensan/checker/interpose/runtime/session.h"
+#include "tensan/checker/interpose/stubs/bypass.h"
 #include "tensan/checker/interpose/stubs/stubs.h"
 
 namespace tensan::checker {
@@ -28,6 +29,7 @@ namespace {
       static_cast<const char*>(caller) - (reinterpret_cast<uintptr_t>(caller) % kPageBytes);
   const bool is_internal =
       stub >= kFirstBlasStub && (module == Module::own() || is_blas_library(module));
+  if (is_internal && module != Module::own()) bypass_stub(module, stub, target);
   return add_binding(
       stub, target,
       {module ? module.begin() : page, module ? module.end() : page + kPageBytes, is_internal});

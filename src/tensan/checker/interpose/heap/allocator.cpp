@@ -8,6 +8,7 @@
 #include <cstring>
 #include <utility>
 
+#include "tensan/checker/core/glibc_chunk.h"
 #include "tensan/checker/interpose/heap/double_free.h"
 #include "tensan/checker/interpose/heap/guard.h"
 #include "tensan/checker/interpose/heap/origins.h"
@@ -28,9 +29,21 @@ constinit std::atomic<bool> tracks_fully{false};
 
 bool is_full() { return tracks_fully.load(kRelaxed); }
 
+// Only for a thread with a Recycler, whose blocks are known to be glibc's.
+size_t chunk_bytes_of(uintptr_t start) {
+  return pointer_to<const ChunkHeader>(start)[-1].size_bytes();
+}
+
+// Going by the header, which glibc is about to read anyway, saves a cache miss on the small blocks'
+// table.
+bool seems_large(uintptr_t start) { return chunk_bytes_of(start) >= 2 * BlockMap::kSmallBytes; }
+
 std::optional<Block> record_of(void* pointer) {
-  return pointer != nullptr && records_blocks() ? heap_blocks.starting_at(address_of(pointer))
-                                                : std::nullopt;
+  if (pointer == nullptr || !records_blocks()) return std::nullopt;
+  const uintptr_t start = address_of(pointer);
+  return Recyclers::own_if_used() != nullptr && seems_large(start)
+             ? heap_blocks.likely_large_starting_at(start)
+             : heap_blocks.starting_at(start);
 }
 
 // Where only BLAS calls are checked, and none can come yet, a short stack is enough.
@@ -41,18 +54,22 @@ Origin origin_of(const CallSite& site, size_t size_bytes) {
                                                     : Origin{keep_stack(site, kLeastFrames)};
 }
 
+// The checker's own blocks go straight to the allocator. Otherwise making a report could push out
+// the freed block that it is about.
+bool may_recycle() { return allocator_entered_at == 0 && !OwnWork::is_under_way(); }
+
 // The quick path of malloc.
 [[gnu::always_inline]] inline void* take_recycled(const CallSite& site, size_t size_bytes,
                                                   size_t alignment) {
   Recycler* const recycler = Recyclers::own_if_used();
   if (size_bytes >= BlockMap::kSmallBytes || alignment > Recycler::kMostAlignment ||
-      recycler == nullptr || allocator_entered_at != 0) {
+      recycler == nullptr || !may_recycle()) {
     return nullptr;
   }
   const InAllocator inside(site);
   const uintptr_t start = recycler->take(size_bytes, alignment);
   if (start == 0) return nullptr;
-  Canary(start + size_bytes, Canary::kLeastBytes).write();
+  Canary(start + size_bytes, Canary::bytes_after(size_bytes)).write_short();
   heap_blocks.find_cell(start)->write({start, size_bytes, origin_for_block(site, size_bytes),
                                        /*is_freed=*/false, /*has_canary=*/true});
   return pointer_to(start);
@@ -61,16 +78,17 @@ Origin origin_of(const CallSite& site, size_t size_bytes) {
 // The quick path of free. Returns false if the block needs the slow one.
 [[gnu::always_inline]] inline bool recycle(const CallSite& site, uintptr_t start) {
   constexpr size_t kMostSpareBytes = 48;
-  constexpr size_t kChunkFlags = 7;
   Recycler* const recycler = Recyclers::own_if_used();
   BlockMap::Cell* const cell = heap_blocks.find_cell(start);
-  if (recycler == nullptr || cell == nullptr || allocator_entered_at != 0) return false;
+  if (start == 0 || recycler == nullptr || cell == nullptr || !may_recycle() ||
+      seems_large(start)) {
+    return false;
+  }
   const std::optional<Block> block = cell->read(start);
   if (!block || block->start != start || block->is_freed || !block->has_canary) return false;
   // The chunk must be big enough even if the record is stale.
-  const size_t chunk_bytes = pointer_to<const size_t>(start)[-1] & ~kChunkFlags;
-  if (chunk_bytes - Recycler::chunk_bytes(block->size_bytes) > kMostSpareBytes ||
-      !Canary(block->end(), Canary::kLeastBytes).is_intact()) {
+  if (chunk_bytes_of(start) - Recycler::chunk_bytes(block->size_bytes) > kMostSpareBytes ||
+      !block->canary().is_short_intact()) {
     return false;
   }
   const InAllocator inside(site);
@@ -149,8 +167,8 @@ bool has_shrunk(const Block& block) {
 // Frees a live block that has been checked.
 void dispose(const CallSite& site, const Block& block) {
   if (guarded_heap.contains(block.start)) return free_guarded(block, site);
-  if (is_full() && checks.heap != HeapMode::kOff && !has_shrunk(block))
-    return quarantine(block, keep_stack(site));
+  if (is_full() && checks.heap != HeapMode::kOff && !OwnWork::is_under_way() && !has_shrunk(block))
+    return quarantine(block, keep_stack(site, frames_for_large_block(site)));
   heap_blocks.erase(block);
   TENSAN_NEXT(free)(pointer_to(block.start));
 }

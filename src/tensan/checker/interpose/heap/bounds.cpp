@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "tensan/base/memory.h"
 #include "tensan/base/text/text.h"
@@ -74,12 +75,20 @@ bool is_known_to_asan(const void* address) {
 }
 
 // With glibc's heap, an address just past a block also counts as that block's: what follows a block
-// is always padding or a header, and never another block.
-std::optional<Block> block_at(const void* address) {
+// is always padding or a header, and never another block. `wanted_bytes` only says where to look
+// first.
+std::optional<Block> block_at(const void* address, int64_t wanted_bytes = 0) {
   if (const auto guarded = guarded_heap.nearest(address_of(address))) {
     const Block& block = guarded->block;
     const bool holds = address_of(address) >= block.start && address_of(address) <= block.end();
     return holds ? std::optional(block) : std::nullopt;
+  }
+  if (std::cmp_greater_equal(wanted_bytes, BlockMap::kSmallBytes)) {
+    const std::optional<Block> large =
+        heap_blocks.large_around(address_of(address), /*or_just_past=*/false);
+    if (large && !large->is_freed &&
+        std::cmp_greater_equal(large->end() - address_of(address), wanted_bytes))
+      return large;
   }
   constinit static std::atomic<int> has_gaps{-1};
   if (has_gaps.load(std::memory_order_relaxed) < 0) has_gaps = uses_glibc_heap() ? 1 : 0;
@@ -137,7 +146,7 @@ void describe_with_asan(const void* address, internal::Finding& finding) {
 
 [[gnu::noinline]] Room measure_room(const void* address, int64_t wanted_bytes, bool is_array) {
   if (has_asan()) return measure_with_asan(address, wanted_bytes);
-  const std::optional<Block> block = block_at(address);
+  const std::optional<Block> block = block_at(address, wanted_bytes);
   if (!block) return is_array ? measure_variable(address_of(address)) : Room{};
   const auto bytes =
       static_cast<int64_t>(block->start + block->size_bytes - reinterpret_cast<uintptr_t>(address));

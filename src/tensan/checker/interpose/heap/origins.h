@@ -31,12 +31,17 @@ inline constinit thread_local PythonLine current_line;
   return is_starting_up ? kLeastFrames : StackStore::kMostFrames / (has_python() ? 2 : 1);
 }
 
+// Beyond a few frames, the interpreter's own stacks differ only in how deeply it has recursed.
+inline size_t frames_for_large_block(const CallSite& site) {
+  if (is_in_constructors(site)) return kLeastFrames;
+  return StackStore::kMostFrames / (is_in_interpreter(site.return_address) ? 2 : 1);
+}
+
 [[gnu::always_inline]] inline Origin origin_for_block(const CallSite& site, size_t size_bytes) {
   const StackId script = has_python() ? keep_python_stack(python_thread()) : 0;
   if (script != current_line.script) current_line = {script, kept_stacks.size()};
   const size_t frames = size_bytes < BlockMap::kSmallBytes ? frames_for_small_block(site)
-                        : is_in_constructors(site)         ? kLeastFrames
-                                                           : StackStore::kMostFrames;
+                                                           : frames_for_large_block(site);
   return {keep_stack(site, frames), script};
 }
 

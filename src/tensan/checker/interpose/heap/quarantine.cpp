@@ -40,6 +40,12 @@ void quarantine(Block block, StackId freed_at) {
   heap_blocks.record(block);
   if (block.size_bytes >= Quarantine::kHugeBytes && knows_usable_sizes()) drop_pages(block);
   own->add(block, freed_at, release);
+  // By the time a block leaves, the cache has lost its record and the allocator's headers around
+  // it.
+  const Block next = own->next_out(block);
+  heap_blocks.prefetch(next);
+  __builtin_prefetch(pointer_to(next.start - sizeof(size_t)));
+  __builtin_prefetch(pointer_to(next.end() + Canary::bytes_after(next.size_bytes)));
 }
 
 bool empty_quarantine() {

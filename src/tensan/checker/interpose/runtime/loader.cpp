@@ -24,17 +24,66 @@ bool was_loaded_at_startup(const Module& module) {
   return last && (module == last || module.was_loaded_before(last));
 }
 
+// Calls `visit(info)` with the loader's lock held, which keeps every module loaded and other
+// threads out.
+template <class Visit>
+void with_modules_locked(Visit visit) {
+  const auto step = [](dl_phdr_info* info, size_t /*size*/, void* function) {
+    (*static_cast<Visit*>(function))(*info);
+    return 1;
+  };
+  const internal::ForkGate::Pass pass(walk_gate);
+  dl_iterate_phdr(step, &visit);
+}
+
+// A program may bind thousands of routines, and each needs a search of hundreds of modules. So the
+// list is kept until the loader's changes. Use it only inside with_modules_locked.
+struct ModuleList {
+  static const ModuleList& current(const dl_phdr_info& info) {
+    constinit static ModuleList* kept = nullptr;
+    if (kept == nullptr)
+      kept = new ModuleList();  // On the heap, so that a leak checker finds its vectors.
+    if (kept->changes != info.dlpi_adds + info.dlpi_subs) kept->read(info);
+    return *kept;
+  }
+
+  void read(const dl_phdr_info& info) {
+    modules.clear();
+    filters.clear();
+    for_each_module([&](const Module& module) {
+      modules.push_back(module);
+      filters.push_back(module.export_filter());
+    });
+    // A module that is still being loaded is left out, and must be looked for again.
+    const link_map* map = _r_debug.r_map;
+    while (map != nullptr && Module(map->l_ld)) map = map->l_next;
+    changes = map == nullptr ? info.dlpi_adds + info.dlpi_subs : 0;
+  }
+
+  uint64_t changes = 0;
+  std::vector<Module> modules;
+  std::vector<ExportFilter> filters;
+};
+
 // Resolves a symbol from the modules' own tables. Each query returns nothing if the tables do not
 // settle it. This avoids dlsym and dlopen, whose lock another thread holds while it runs a
 // library's constructors, and those may be waiting for this thread.
 class SymbolSearch {
  public:
   explicit SymbolSearch(const char* name) : name_(name) {
-    for_each_module([&](const Module& module) {
-      modules_.emplace_back(module.soname(), module);
-      if (module.is_program() || module == Module::own() || module.find(name) == nullptr) return;
-      definers_.push_back(module);
-      are_plain_ = are_plain_ && module.defines_function(name);
+    const uint32_t hash = ExportFilter::hash(name);
+    with_modules_locked([&](const dl_phdr_info& info) {
+      const ModuleList& list = ModuleList::current(info);
+      modules_ = list.modules;
+      for (size_t i = 0; i < modules_.size(); ++i) {
+        const Module& module = modules_[i];
+        if (!list.filters[i].may_have(hash) || module.is_program() || module == Module::own() ||
+            module.find(name) == nullptr) {
+          continue;
+        }
+        definers_.push_back(module);
+        are_plain_ = are_plain_ && module.defines_function(name);
+      }
     });
   }
 
@@ -78,27 +127,28 @@ class SymbolSearch {
   };
 
   Closure closure_of(const Module& root) const {
+    if (names_.empty())
+      std::ranges::transform(modules_, std::back_inserter(names_), &Module::soname);
     Closure closure = {{root}};
     for (size_t i = 0; i < closure.modules.size(); ++i) {
       Module(closure.modules[i]).for_each_needed([&](std::string_view needed) {
         needed.remove_prefix(needed.rfind('/') + 1);
-        const auto found = std::ranges::find(modules_, needed, &NamedModule::first);
-        if (found == modules_.end()) {
+        const auto found = static_cast<size_t>(std::ranges::find(names_, needed) - names_.begin());
+        if (found == names_.size()) {
           closure.is_complete = false;
-        } else if (std::ranges::count(closure.modules, found->second) == 0) {
-          closure.modules.push_back(found->second);
+        } else if (std::ranges::count(closure.modules, modules_[found]) == 0) {
+          closure.modules.push_back(modules_[found]);
         }
       });
     }
     return closure;
   }
 
-  using NamedModule = std::pair<std::string_view, Module>;
-
   const char* const name_;
-  std::vector<NamedModule> modules_;
-  std::vector<Module> definers_;  // In the order of loading.
-  bool are_plain_ = true;         // False if any definition is an indirect function (IFUNC).
+  std::vector<Module> modules_;
+  mutable std::vector<std::string_view> names_;  // Of the modules, read when first needed.
+  std::vector<Module> definers_;                 // In the order of loading.
+  bool are_plain_ = true;  // False if any definition is an indirect function (IFUNC).
 };
 
 }  // namespace
@@ -123,17 +173,13 @@ void for_each_module(void (*visit)(const Module&, const void*), const void* cont
 }
 
 bool is_module_list_damaged() {
-  // The walk stops at the program, and serves only to take the loader's lock.
-  const auto check = [](dl_phdr_info* /*info*/, size_t /*size*/, void* is_damaged) {
-    const link_map* map = _r_debug.r_map;
-    while (internal::is_readable(address_of(map->l_next)) && map->l_next->l_prev == map)
-      map = map->l_next;
-    *static_cast<bool*>(is_damaged) = map->l_next != nullptr;
-    return 1;
-  };
   bool is_damaged = false;
-  const internal::ForkGate::Pass pass(walk_gate);
-  dl_iterate_phdr(check, &is_damaged);
+  with_modules_locked([&](const dl_phdr_info& /*info*/) {
+    const link_map* map = _r_debug.r_map;
+    while (internal::is_readable(internal::address_of(map->l_next)) && map->l_next->l_prev == map)
+      map = map->l_next;
+    is_damaged = map->l_next != nullptr;
+  });
   return is_damaged;
 }
 

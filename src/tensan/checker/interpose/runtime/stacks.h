@@ -42,7 +42,12 @@ StackId keep_stack_slowly(CallSite site, size_t depth);
   return id;
 }
 
-// The same, with the Python frames too.
+// A stack of one frame. There are few of those, so they stay in the processor's cache.
+inline StackId keep_caller(const CallSite& site) {
+  return kept_stacks.keep({&site.return_address, 1});
+}
+
+// Like keep_stack, with the Python frames too.
 [[gnu::always_inline]] inline Origin keep_origin(const CallSite& site) {
   return {keep_stack(site), keep_python_stack(python_thread())};
 }

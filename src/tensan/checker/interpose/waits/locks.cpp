@@ -5,6 +5,7 @@
 
 #include <cerrno>
 
+#include "tensan/checker/interpose/blas/activity.h"
 #include "tensan/checker/interpose/fork/glibc_locks.h"
 #include "tensan/checker/interpose/fork/orphaned_locks.h"
 #include "tensan/checker/interpose/runtime/constructors.h"
@@ -17,16 +18,20 @@ namespace {
 // Enough to get through std::unique_lock in an unoptimised build.
 constexpr size_t kLockSiteFrames = 5;
 
+// Python and BLAS take their own mutexes all the time, and hold them only for a moment.
+[[gnu::always_inline]] inline StackId stack_for_lock(const CallSite& site) {
+  if (is_in_interpreter(site.return_address)) return 0;
+  return is_in_blas_call() || is_in_constructors(site) ? keep_caller(site)
+                                                       : keep_stack(site, kLockSiteFrames);
+}
+
 // Runs `take`, and notes the site if that returns 0.
 template <class Take>
 [[gnu::always_inline]] inline int take_and_note(const CallSite& site, const void* lock,
                                                 const Take& take) {
   LockSites* const sites = own_lock_sites();
   if (sites == nullptr) return take();
-  // Python takes its own mutexes all the time, and holds them only for a moment.
-  const StackId stack = is_in_interpreter(site.return_address)
-                            ? 0
-                            : keep_stack(site, is_in_constructors(site) ? 1 : kLockSiteFrames);
+  const StackId stack = stack_for_lock(site);
   const int status = take();
   if (status == 0) sites->add(lock, own_thread_record->id.load(kRelaxed), stack);
   return status;
