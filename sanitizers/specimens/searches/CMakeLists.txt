@@ -12,7 +12,7 @@ function(tensan_add_search subject report)
   endif()
   add_test(NAME specimen.${fuzzer}.search COMMAND "${expect}" 66 "${report}.*Test unit written"
     $<TARGET_FILE:${target}> -seed=1 -runs=1000000 -max_len=128 -len_control=0 -error_exitcode=66
-    -entropic=0 -print_funcs=0 -exact_artifact_path=${subject}.input)
+    -exact_artifact_path=${subject}.input)
   set_tests_properties(specimen.${fuzzer}.search PROPERTIES LABELS "specimen;fuzzer_specimen" TIMEOUT 300)
   add_dependencies(fuzzers ${target})
   add_dependencies(specimens ${target})
