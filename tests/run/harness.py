@@ -3,8 +3,11 @@
 import json
 import os
 import pathlib
+import re
+import signal
 import subprocess
 import tempfile
+import time
 import unittest
 
 from optional import require
@@ -46,6 +49,22 @@ def reference_blas():
     if not library.samefile(require("reference_cblas")):
         raise unittest.SkipTest("a reference BLAS that has CBLAS in the same file")
     return library
+
+
+def run_until_warning(command, log, stops, **options):
+    """The status is 0 if it was stopped."""
+    path = log.with_suffix(".txt")
+    with path.open("w") as output:
+        options.update(stdout=output, stderr=output, start_new_session=stops)
+        process = subprocess.Popen(command, **options)
+    while stops and process.poll() is None:
+        if re.search(r"(?s)WARNING.*SUMMARY.*\n", path.read_text(errors="replace")):
+            if log.read_text().endswith("\n"):
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+                return subprocess.CompletedProcess(command, 0, path.read_text(errors="replace"))
+        time.sleep(0.05)
+    return subprocess.CompletedProcess(command, process.wait(), path.read_text(errors="replace"))
 
 
 class RunTest(unittest.TestCase):

@@ -26,14 +26,12 @@ import os
 import pathlib
 import re
 import shlex
-import signal
 import subprocess
 import sys
 import tempfile
-import time
 import unittest
 
-from harness import CHECKER, TENSAN, compiler_for, reference_blas
+from harness import CHECKER, TENSAN, compiler_for, reference_blas, run_until_warning
 from optional import exit_status, require
 
 COMPILERS = {".c": "gcc", ".cpp": "g++", ".f90": "gfortran"}
@@ -102,22 +100,6 @@ def build(source, recipe, folder):
         *words(source, "libs"),
     )
     return [*EMULATOR, folder / "program"]
-
-
-def run_until_warning(command, log, stops, **options):
-    """The status is 0 if it was stopped."""
-    path = log.with_suffix(".txt")
-    with path.open("w") as output:
-        options.update(stdout=output, stderr=output, start_new_session=stops)
-        process = subprocess.Popen(command, **options)
-    while stops and process.poll() is None:
-        if re.search(r"(?s)WARNING.*SUMMARY.*\n", path.read_text(errors="replace")):
-            if log.read_text().endswith("\n"):
-                os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
-                return subprocess.CompletedProcess(command, 0, path.read_text(errors="replace"))
-        time.sleep(0.05)
-    return subprocess.CompletedProcess(command, process.wait(), path.read_text(errors="replace"))
 
 
 def execute(program, case, source, recipe, folder, fixed):

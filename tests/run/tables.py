@@ -69,14 +69,17 @@ class TableTest(RunTest):
         options = ["-shared", "-fPIC", *self.common_flags(), f"-Wl,-soname,{name}.so"]
         return self.build(f"{name}.so", text, *options, *flags)
 
-    def verify(self, cases, *flags, routines="", prelude="", compiler="gcc", options=()):
-        """The program is linked with `flags`, and with a BLAS that has `routines`, if any."""
+    def build_table(self, codes, *flags, routines="", prelude="", compiler="gcc"):
+        """Builds ./table, and returns the lines of its source.
+
+        It is linked with `flags`, and with a BLAS that has `routines`, if any.
+        """
         lines = ['#include "program.h"', *(f"long {name}();" for name in routines.split())]
         lines += prelude.splitlines()
-        for number, case in enumerate(cases):
+        for number, code in enumerate(codes):
             lines.append(f"static void case_{number}(void) {{")
-            lines += re.split(r"(?<=;) |\n", case.code + ";") + ["}"]
-        functions = ", ".join(f"case_{number}" for number in range(len(cases)))
+            lines += re.split(r"(?<=;) |\n", code + ";") + ["}"]
+        functions = ", ".join(f"case_{number}" for number in range(len(codes)))
         lines.append(f"static void (*cases[])(void) = {{{functions}}};")
         lines.append("int main(int argc, char **argv) { cases[atoi(argv[1])](); }\n")
         (self.folder / "table.c").write_text("\n".join(lines))
@@ -84,6 +87,10 @@ class TableTest(RunTest):
         command = [compiler_for(compiler, flags), "-g", "table.c", "-o", "table", "-rdynamic"]
         command += ["-D_GNU_SOURCE", *self.common_flags()]
         subprocess.run([*command, *flags, *libraries], cwd=self.folder, check=True)
+        return lines
+
+    def verify(self, cases, *flags, options=(), **more):
+        lines = self.build_table([case.code for case in cases], *flags, **more)
         for number, case in enumerate(cases):
             with self.subTest(case.code, flags=flags, **case.env):
                 settings = f"halt_on_error=0:stack_trace_depth={1 if case.stacks else 0}"

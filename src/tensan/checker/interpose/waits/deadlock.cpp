@@ -175,7 +175,10 @@ bool DeadlockSearch::report(uintptr_t instruction) const {
       cure = "release the lock on every path out of that thread, cancellation included";
     } else if (is_alone) {
       report.message.write("a thread waits for a lock that it holds itself");
-      cure = "release the lock before you call code that takes it, or make it a recursive mutex";
+      cure =
+          links[0].wait.kind == Wait::Kind::kMutex
+              ? "release the lock before you call code that takes it, or make it a recursive mutex"
+              : "release the lock before you call code that takes it";
     } else {
       report.message.print("{} threads wait for each other", links.size());
     }
