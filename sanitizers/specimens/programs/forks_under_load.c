@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static _Atomic int done;
@@ -36,7 +37,9 @@ int main(void) {
   pthread_t workers[3];
   for (long i = 0; i < 3; i++) pthread_create(&workers[i], NULL, keep_busy, (void*)(long)(i == 0));
   int status = 0;
-  for (int i = 0; i < 1000 && status == 0; i++) {
+  // Under coverage, whose counters the threads share, a thousand forks take a minute.
+  const time_t end = time(NULL) + 15;
+  for (int i = 0; i < 1000 && status == 0 && time(NULL) < end; i++) {
     if (fork() == 0) {
       // A routine that has not been bound yet, a look-up and a thread.
       pthread_t thread;
