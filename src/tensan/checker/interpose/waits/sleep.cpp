@@ -104,6 +104,15 @@ bool can_be_ended_by_handler(const Wait& wait, Origin origin, const Wakers& wake
   return !is_in_python_code && (returns_for_signals ? wakers.native : wakers.native_since_fork);
 }
 
+// Whether the innermost frame outside the C library is an OpenMP runtime's.
+bool is_in_openmp(Origin origin) {
+  const std::span frames = kept_stacks.frames(origin.native);
+  const auto caller = std::ranges::find_if(frames, [](void* each) {
+    return !is_c_library(Module(each)) && Module(each) != Module::own();
+  });
+  return caller != frames.end() && Module(*caller).find("omp_get_num_threads") != nullptr;
+}
+
 class Sleepers {
  public:
   Sleepers(const Wait& own, uintptr_t instruction, const Wakers& wakers)
@@ -128,6 +137,7 @@ class Sleepers {
   }
 
   bool are_all_asleep = true;
+  bool are_all_in_openmp = true;
   bool can_be_woken = false;
   bool is_any_for_wake_up = false;
   pid_t wants_interpreter_lock = 0;
@@ -136,6 +146,7 @@ class Sleepers {
  private:
   void note(const Wait& wait, Origin origin, const Wakers& wakers) {
     can_be_woken = can_be_woken || can_be_ended_by_handler(wait, origin, wakers);
+    are_all_in_openmp = are_all_in_openmp && is_in_openmp(origin);
     is_any_for_wake_up = is_any_for_wake_up || wait.kind == Wait::Kind::kWakeUp;
     if (wait.kind == Wait::Kind::kInterpreterLock) wants_interpreter_lock = wait.thread;
     if (const pid_t holder = wait.is_for_lock() ? recorded_blocker(wait) : 0)
@@ -177,8 +188,8 @@ void report_wait_after_fork(const Sleepers& sleepers) {
 // that is only a warning. Returns whether it has reported an error.
 bool report_standstill(const Sleepers& sleepers) {
   const bool holds_lock = !sleepers.held_locks.view().empty();
-  const bool is_error =
-      holds_lock || sleepers.wants_interpreter_lock != 0 || !sleepers.is_any_for_wake_up;
+  const bool is_error = holds_lock || sleepers.wants_interpreter_lock != 0 ||
+                        sleepers.are_all_in_openmp || !sleepers.is_any_for_wake_up;
   internal::FindingKind kind = internal::kDeadlock;
   if (!is_error) kind.severity = internal::Severity::kWarning;
   const auto fill = [&](SafeReport& report) {
@@ -187,6 +198,13 @@ bool report_standstill(const Sleepers& sleepers) {
           "thread {} waits while it holds Python's interpreter lock, which thread {} needs",
           gettid(), sleepers.wants_interpreter_lock);
       report.hint.write("release the interpreter lock before you wait for another thread");
+    } else if (sleepers.are_all_in_openmp) {
+      report.message.write(
+          "every thread waits inside OpenMP, at a barrier or for a lock, and none is left to end "
+          "the wait");
+      report.hint.write(
+          "every thread of a team must reach the same barriers and work-sharing loops, and none "
+          "may enter a critical section or a lock that it is already in");
     } else {
       report.message.write(
           "every thread waits without a timeout, and nothing is left that could wake one");
