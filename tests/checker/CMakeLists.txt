@@ -26,7 +26,7 @@ tensan_add_suite(checker ${optimised}
     finding_memory_test.cpp frames_with_pointer.cpp frames_without_pointer.cpp
     generated_code_test.cpp glibc_chunk_test.cpp guarded_heap_test.cpp lock_sites_test.cpp
     mailbox_test.cpp python_frames_test.cpp quarantine_test.cpp quick_unwinder_test.cpp
-    recycler_test.cpp requests_test.cpp routine_names_test.cpp stack_store_test.cpp
+    poison_test.cpp recycler_test.cpp requests_test.cpp routine_names_test.cpp stack_store_test.cpp
     stand_in_test.cpp symbol_table_test.cpp threads_test.cpp
   LIBRARIES tensan_sanitized_core ${CMAKE_DL_LIBS})
 add_dependencies(checker_test symbols_gnu symbols_sysv)

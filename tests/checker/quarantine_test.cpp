@@ -56,11 +56,14 @@ TEST(Quarantine, ReleasesTheOldestBlocksAtItsLimits) {
       for (const Block& gone : released) ASSERT_EQ(quarantine.where_freed(gone.start), 0);
     }
 
+    std::vector<Block> visited;
+    quarantine.for_each([&](const Block& block) { visited.push_back(block); });
     released.clear();
     EXPECT_TRUE(quarantine.clear(release));
     std::vector<Block> rest(small.blocks.begin(), small.blocks.end());
     rest.insert(rest.end(), large.blocks.begin(), large.blocks.end());
     EXPECT_EQ(released, rest);
+    EXPECT_EQ(visited, rest);
     EXPECT_FALSE(quarantine.clear(release));
     EXPECT_EQ(quarantine.where_freed(0), 0);
   });

@@ -24,9 +24,9 @@ TEST(Recycler, GivesBackEachBlockOnceLateAndOnlyWhereItFits) {
       if (random.below(3) > 0) {
         const uintptr_t start = (step << 12) + (16 * random.below(4));
         held[start] = {size, step};
-        const uintptr_t oldest = recycler->add(start, size, /*freed_at=*/&held);
+        const uintptr_t oldest = recycler->add(start, size, /*freed_at=*/&held).start;
         ASSERT_EQ(held.erase(oldest), oldest != 0 ? 1 : 0);
-      } else if (const uintptr_t start = recycler->take(size, alignment)) {
+      } else if (const uintptr_t start = recycler->take(size, alignment).start) {
         ASSERT_TRUE(held.contains(start));
         ASSERT_EQ(start % alignment, 0);
         ASSERT_EQ(Recycler::chunk_bytes(held[start].size_bytes), Recycler::chunk_bytes(size));
@@ -36,10 +36,16 @@ TEST(Recycler, GivesBackEachBlockOnceLateAndOnlyWhereItFits) {
     }
     const uintptr_t any = held.begin()->first;
     EXPECT_EQ(recycler->where_freed(any), &held);
-    EXPECT_TRUE(recycler->clear([&](uintptr_t start) { EXPECT_EQ(held.erase(start), 1); }));
+    size_t visited = 0;
+    recycler->for_each([&](Recycler::Freed each) { visited += held.count(each.start); });
+    EXPECT_EQ(visited, held.size());
+    EXPECT_TRUE(recycler->clear([&](Recycler::Freed each) {
+      EXPECT_EQ(held.erase(each.start), 1);
+      EXPECT_EQ(each.freed_at, &held);
+    }));
     EXPECT_TRUE(held.empty());
     EXPECT_EQ(recycler->where_freed(any), nullptr);
-    EXPECT_FALSE(recycler->clear([](uintptr_t) {}));
+    EXPECT_FALSE(recycler->clear([](Recycler::Freed) {}));
   });
 }
 

@@ -13,7 +13,7 @@ void fill(char *start, size_t count) { memset(start, 1, count); }
 void discard(void *block) { free(block); }
 char *x, *y;
 void make_neighbours(size_t size) {
-  do x = make(size), y = make_other(size); while (y < x || y - x > size + 256);
+  do x = make(size), y = make_other(size); while (y < x || y - x > size + (size / 16) + 32);
 }
 """
 
@@ -149,6 +149,38 @@ void make_neighbours(size_t size) {
                 [freed here] void discard(void *block) { free(block); }
                 error crash: SIGABRT in thread main 'table': the program aborted
                 [] realloc(x, 100)
+            """,
+        }
+        self.verify_transcripts(cases)
+
+    def test_a_use_of_a_freed_blocks_start_shows_its_history(self):
+        cases = {
+            "discard(x = make(24)); put(x + 15)": """
+                error use-after-free: a write went to the start of a freed heap block of 24 bytes
+                [allocated here] char *make(size_t size) { return malloc(size); }
+                [freed here] void discard(void *block) { free(block); }
+                hint: to stop at the write itself, rerun with --heap=guard
+            """,
+            "discard(x = make(24)); get(((char **)x)[1] + 100)": """
+                error use-after-free: a pointer was read from a freed heap block of 24 bytes, and
+                  then followed
+                [] void get(volatile char *place) { *place; }
+                [allocated here] char *make(size_t size) { return malloc(size); }
+                [freed here] void discard(void *block) { free(block); }
+                hint: to stop at the read itself, rerun with --heap=guard
+            """,
+            "make_neighbours(64); discard(y), fill(x, y - x + 8)": """
+                error heap-overflow: a write went at least 16 bytes past the end of a heap block of
+                  64 bytes
+                [allocated here] char *make(size_t size) { return malloc(size); }
+                it was noticed later, when the process exited
+                hint: to stop at the write itself, rerun with --heap=guard
+            """,
+            "get((char *)(1L << 20))": """
+                error crash: SIGSEGV in thread main 'table': read of address P (not mapped)
+                [] void get(volatile char *place) { *place; }
+                hint: if the pointer was read from past a heap block, or from a freed one,
+                  --heap=guard stops at that read
             """,
         }
         self.verify_transcripts(cases)

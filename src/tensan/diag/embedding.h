@@ -37,6 +37,9 @@ struct Embedding {
   // Reports any earlier fault that may have caused the calling thread's crash.
   void (*report_earlier_faults)() = nullptr;
 
+  // The hint for a crash at an address that is not a null pointer.
+  const char* wild_access_hint = nullptr;
+
   // The stack that requested the work which this thread is doing, if that is known.
   void (*find_related_stack)(StackView& native, ScriptStack& script) = nullptr;
 };

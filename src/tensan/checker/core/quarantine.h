@@ -30,7 +30,7 @@ class Quarantine {
   static constexpr size_t kHugeBytes = size_t{32} << 20;
 
   // Takes the block, whatever its size. First it calls `release(block)` for the oldest ones, until
-  // there is room. Those have only their start and size.
+  // there is room. Those have only their start and size, and where_freed() still knows them.
   template <class Release>
   void add(const Block& block, StackId freed_at, const Release& release) {
     if (block.size_bytes < kLargeBytes) {
@@ -50,6 +50,12 @@ class Quarantine {
   bool clear(const Release& release) {
     const bool had_small = small_.clear(release);
     return large_.clear(release) || had_small;
+  }
+
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    small_.for_each(visit);
+    large_.for_each(visit);
   }
 
   // 0 if the block is not here.
@@ -77,8 +83,11 @@ class Quarantine {
       return had_any;
     }
 
-    Block oldest() const {
-      return {entries_[first_].start.load(kRelaxed), entries_[first_].size_bytes, {}, true};
+    Block oldest() const { return at(0); }
+
+    template <class Visit>
+    void for_each(const Visit& visit) const {
+      for (size_t place = 0; place < size_; ++place) visit(at(place));
     }
 
     StackId find(uintptr_t start) const {
@@ -96,6 +105,11 @@ class Quarantine {
       std::atomic<StackId> freed_at;
     };
 
+    Block at(size_t place) const {
+      const Entry& entry = entries_[(first_ + place) % kMostBlocks];
+      return {entry.start.load(kRelaxed), entry.size_bytes, {}, true};
+    }
+
     static size_t cost_bytes(size_t size_bytes) {
       return size_bytes < kHugeBytes ? size_bytes : kLargeLimits.bytes / 2;
     }
@@ -103,11 +117,11 @@ class Quarantine {
     template <class Release>
     void pop(const Release& release) {
       const Block block = oldest();
+      release(block);
       entries_[first_].start.store(0, kRelaxed);
       first_ = (first_ + 1) % kMostBlocks;
       --size_;
       used_bytes_ -= cost_bytes(block.size_bytes);
-      release(block);
     }
 
     std::array<Entry, kMostBlocks> entries_ = {};

@@ -23,32 +23,37 @@ class Recycler {
   // Requests for up to this alignment are served. Aligned blocks have queues of their own.
   static constexpr size_t kMostAlignment = 64;
 
+  struct Freed {
+    uintptr_t start = 0;  // 0 for no block.
+    void* freed_at = nullptr;
+  };
+
   // The size of the chunk that glibc makes for a block and its canary.
   static constexpr size_t chunk_bytes(size_t size_bytes) {
     return (size_bytes + Canary::bytes_after(size_bytes) + sizeof(size_t) + kStepBytes - 1) &
            ~(kStepBytes - 1);
   }
 
-  // Returns the start of a block with room for `size_bytes`, which is small, and a canary. Or 0.
-  uintptr_t take(size_t size_bytes, size_t alignment) {
+  // Returns a block with room for `size_bytes`, which is small, and a canary, if one is due.
+  Freed take(size_t size_bytes, size_t alignment) {
     Queue& aligned = queue_for(size_bytes, /*is_aligned=*/true);
     Queue& plain = queue_for(size_bytes, /*is_aligned=*/false);
     Queue& queue = alignment <= kStepBytes && plain.size() > kDelay ? plain : aligned;
-    return queue.size() > kDelay ? queue.pop() : 0;
+    return queue.size() > kDelay ? queue.pop() : Freed();
   }
 
-  // Takes a small block. If that pushes an old one out, returns its start, or else 0.
+  // Takes a small block. Returns the old one that this pushes out, if any.
   // `freed_at` is only a return address, since a stack would take as long as all the rest.
-  [[gnu::always_inline]] uintptr_t add(uintptr_t start, size_t size_bytes, void* freed_at) {
+  [[gnu::always_inline]] Freed add(uintptr_t start, size_t size_bytes, void* freed_at) {
     Queue& queue = queue_for(size_bytes, start % kMostAlignment == 0);
-    const uintptr_t oldest = queue.size() == kCapacity ? queue.pop() : 0;
+    const Freed oldest = queue.size() == kCapacity ? queue.pop() : Freed();
     Entry& entry = queue.entries[queue.end++ % kCapacity];
     entry.start.store(start, kRelaxed);
     entry.freed_at.store(freed_at, kRelaxed);
     return oldest;
   }
 
-  // Calls `release(start)` for every block. Returns whether there were any.
+  // Calls `release(freed)` for every block. Returns whether there were any.
   template <class Release>
   bool clear(const Release& release) {
     bool had_any = false;
@@ -56,6 +61,13 @@ class Recycler {
       for (; queue.size() > 0; had_any = true) release(queue.pop());
     }
     return had_any;
+  }
+
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    for (const Queue& queue : queues_) {
+      for (size_t i = queue.first; i != queue.end; ++i) visit(queue.entries[i % kCapacity].read());
+    }
   }
 
   // Null if the block is not here.
@@ -73,6 +85,8 @@ class Recycler {
   static constexpr size_t kClasses = (BlockMap::kSmallBytes / kStepBytes) + 3;
 
   struct Entry {
+    Freed read() const { return {start.load(kRelaxed), freed_at.load(kRelaxed)}; }
+
     std::atomic<uintptr_t> start;
     std::atomic<void*> freed_at;
   };
@@ -80,11 +94,11 @@ class Recycler {
   struct Queue {
     size_t size() const { return end - first; }
 
-    uintptr_t pop() {
+    Freed pop() {
       Entry& entry = entries[first++ % kCapacity];
-      const uintptr_t start = entry.start.load(kRelaxed);
+      const Freed oldest = entry.read();
       entry.start.store(0, kRelaxed);
-      return start;
+      return oldest;
     }
 
     size_t first;

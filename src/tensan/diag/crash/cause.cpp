@@ -95,6 +95,11 @@ bool is_wild_jump(const SignalEvent& event) {
   return is_memory_fault(event) && event.info->si_code != SI_KERNEL && fault_address(event) == pc;
 }
 
+bool is_wild_access(const SignalEvent& event) {
+  return is_memory_fault(event) && event.signal == SIGSEGV &&
+         (event.info->si_code == SI_KERNEL || fault_address(event) >= kPageBytes);
+}
+
 void describe_signal(Writer& out, const SignalEvent& event) {
   out.print("SIG{} in ", sigabbrev_np(event.signal));
   describe_thread(out);

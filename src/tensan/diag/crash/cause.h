@@ -12,6 +12,9 @@ bool is_stack_overflow(const SignalEvent& event);
 // Whether the program jumped to an address that holds no code.
 bool is_wild_jump(const SignalEvent& event);
 
+// Whether the program followed a bad pointer that is not null.
+bool is_wild_access(const SignalEvent& event);
+
 void describe_signal(Writer& out, const SignalEvent& event);
 
 // "thread 123 'name'". A thread ID of 0 means this thread.

@@ -102,7 +102,11 @@ void CrashReport::explain_overflow() {
 }
 
 void CrashReport::print_stacks() {
-  if (kind_.name == kStackOverflow.name) explain_overflow();
+  if (kind_.name == kStackOverflow.name) {
+    explain_overflow();
+  } else if (event_ && embedding.wild_access_hint != nullptr && is_wild_access(*event_)) {
+    hint_.write(embedding.wild_access_hint);
+  }
   LogWriter out(log());
   write_body(out, view(), symbols_, log_ && log_->colour());
 }

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "tensan/checker/core/glibc_chunk.h"
+#include "tensan/checker/core/poison.h"
 #include "tensan/checker/interpose/heap/double_free.h"
 #include "tensan/checker/interpose/heap/guard.h"
 #include "tensan/checker/interpose/heap/origins.h"
@@ -67,8 +68,10 @@ bool may_recycle() { return allocator_entered_at == 0 && !OwnWork::is_under_way(
     return nullptr;
   }
   const InAllocator inside(site);
-  const uintptr_t start = recycler->take(size_bytes, alignment);
+  const auto [start, freed_at] = recycler->take(size_bytes, alignment);
   if (start == 0) return nullptr;
+  if (!Poison(start).is_intact()) [[unlikely]]
+    report_written({start, freed_at});
   Canary(start + size_bytes, Canary::bytes_after(size_bytes)).write_short();
   heap_blocks.find_cell(start)->write({start, size_bytes, origin_for_block(site, size_bytes),
                                        /*is_freed=*/false, /*has_canary=*/true});
@@ -93,8 +96,9 @@ bool may_recycle() { return allocator_entered_at == 0 && !OwnWork::is_under_way(
   }
   const InAllocator inside(site);
   cell->mark_freed();
-  const uintptr_t oldest = recycler->add(start, block->size_bytes, site.return_address);
-  if (oldest != 0) release_recycled(oldest);
+  Poison(start).write();
+  const Recycler::Freed oldest = recycler->add(start, block->size_bytes, site.return_address);
+  if (oldest.start != 0) release_recycled(oldest);
   return true;
 }
 

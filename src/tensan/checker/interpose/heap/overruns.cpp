@@ -9,6 +9,7 @@
 #include "tensan/base/system/clock.h"
 #include "tensan/checker/core/glibc_chunk.h"
 #include "tensan/checker/interpose/heap/guard.h"
+#include "tensan/checker/interpose/heap/quarantine.h"
 #include "tensan/checker/interpose/heap/real_allocator.h"
 #include "tensan/checker/interpose/heap/stale_records.h"
 #include "tensan/checker/interpose/runtime/careful_reads.h"
@@ -226,6 +227,7 @@ bool report_overruns(Occasion occasion, const CallSite* site) {
   if (checks.heap == HeapMode::kOff || has_sanitizer_heap()) return false;
   heap_blocks.for_each(check);
   guarded_heap.for_each(check);
+  counts = report_writes_after_free() || counts;
   if (occasion == Occasion::kStep) guarded_heap.close_stray_pages();
   return counts;
 }

@@ -14,8 +14,9 @@ enum class Occasion : uint8_t { kFree, kRealloc, kExit, kCrash, kTimeout, kStep 
 // if the damage may reach the allocator's own data, so that it must not be given the block.
 bool check_block(const Block& block, Occasion occasion, const CallSite& site);
 
-// Checks every live block. Returns whether it reported an error. It does not end the process.
-// After an observer's step it mends what it finds, so that the next step is judged by itself.
+// Checks every live block, and this thread's freed ones. Returns whether it reported an error. It
+// does not end the process. After an observer's step it mends what it finds, so that the next step
+// is judged by itself.
 bool report_overruns(Occasion occasion, const CallSite* site = nullptr);
 
 }  // namespace tensan::checker

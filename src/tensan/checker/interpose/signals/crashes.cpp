@@ -70,6 +70,11 @@ void prepare_crash_reports() {
   internal::embedding.describe_activity = describe_blas_call;
   internal::embedding.find_related_stack = find_blas_caller;
   internal::embedding.report_earlier_faults = report_earlier_faults;
+  if (checks.heap == HeapMode::kCanary && !has_sanitizer_heap()) {
+    internal::embedding.wild_access_hint =
+        "if the pointer was read from past a heap block, or from a freed one, --heap=guard stops "
+        "at that read";
+  }
 }
 
 void crash(const SignalEvent& event) {

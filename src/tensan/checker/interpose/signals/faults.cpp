@@ -12,6 +12,7 @@
 #include "tensan/base/sys.h"
 #include "tensan/checker/interpose/blas/activity.h"
 #include "tensan/checker/interpose/blas/libraries.h"
+#include "tensan/checker/interpose/heap/freed_uses.h"
 #include "tensan/checker/interpose/heap/guard.h"
 #include "tensan/checker/interpose/heap/overruns.h"
 #include "tensan/checker/interpose/runtime/careful_reads.h"
@@ -52,6 +53,7 @@ bool resolve(const SignalEvent& event) {
   if ((event.signal != SIGSEGV && event.signal != SIGBUS) || was_sent(event)) return false;
   recover_from_read(*event.context);
   const uintptr_t address = address_of(event.info->si_addr);
+  report_if_through_poison(address, *event.context);
   // A program may protect its own block.
   if (!guarded_heap.contains(address) || guarded_heap.is_open(address)) return false;
   const int saved_errno = errno;

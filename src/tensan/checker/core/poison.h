@@ -1,0 +1,50 @@
+// The pattern at the start of a freed block that is held back from reuse.
+//
+// glibc overwrites the same 16 bytes, so a program that goes on using them usually crashes. Leaving
+// them intact would hide that fault.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "tensan/base/memory.h"
+
+namespace tensan::checker {
+
+// As a pointer it is a kernel address that stands for its block, and as a double it is a NaN.
+class Poison {
+ public:
+  static constexpr size_t kBytes = 16;
+
+  explicit Poison(uintptr_t block_start)
+      : start_(internal::pointer_to(block_start)),
+        word_(kLeast | (((block_start / kBytes) << kReachBits) & kBlockBits) |
+              (uint64_t{1} << (kReachBits - 1))) {}
+
+  void write() const {
+    const std::array words = {word_, word_};
+    __builtin_memcpy(start_, words.data(), kBytes);
+  }
+
+  bool is_intact() const {
+    std::array<uint64_t, 2> words;
+    __builtin_memcpy(words.data(), start_, kBytes);
+    return ((words[0] ^ word_) | (words[1] ^ word_)) == 0;
+  }
+
+  // Whether the address is near this pattern, or any, taken as a pointer.
+  bool leads_to(uintptr_t address) const { return address >> kReachBits == word_ >> kReachBits; }
+  static bool any_leads_to(uintptr_t address) { return address >> kAllBits == kLeast >> kAllBits; }
+
+ private:
+  static constexpr uint64_t kLeast = 0xffff800000000000;
+  static constexpr int kAllBits = 46;
+  static constexpr int kReachBits = 12;
+  static constexpr uint64_t kBlockBits = (uint64_t{1} << kAllBits) - 1;
+
+  void* start_;
+  uint64_t word_;
+};
+
+}  // namespace tensan::checker
