@@ -90,6 +90,11 @@ int main(void) {
     if (sigismember(&all, number) == 1) printf("lost %d\\n", number);
 }"""
 
+NESTED = """#include <unistd.h>
+#include <future>
+void serve() { char letter; write(1, "ready\\n", 6), read(0, &letter, 1); }
+int main() { std::packaged_task<void()> task(serve); task(); }"""
+
 
 class Stacks(RunTest):
     def start(self, *command, ready=1, stdin=subprocess.PIPE, prefix=()):
@@ -158,6 +163,24 @@ class Stacks(RunTest):
         text = self.finish()
         self.assertIn("in main ", text)
         self.assertNotIn("lost", text)
+
+    def test_library_frames_between_the_programs_own_are_folded(self):
+        self.start(self.build("nested", NESTED, "-pthread", language="c++"))
+        os.killpg(self.process.pid, signal.SIGQUIT)
+        self.await_text("in main ")
+        folded = r"in serve\(\) \S+\n +\.\.\. \d+ frames of the runtime\n"
+        text = self.finish()
+        self.assertRegex(text, folded)
+        self.assertNotIn("std::", text)
+
+    def test_installed_code_is_not_called_the_users_own(self):
+        command = ["--timeout", "3", "--", sys.executable, "-m", "json.tool"]
+        reader, writer = os.pipe()
+        self.addCleanup(os.close, reader)
+        self.addCleanup(os.close, writer)
+        report = self.tensan("run", *command, stdin=reader).stderr
+        self.assertIn("tensan: hang", report)
+        self.assertNotIn("in your code", report)
 
     def test_a_quit_from_inside_the_run_still_kills(self):
         script = "ulimit -c 0; env --default-signal sh -c 'kill -QUIT $$'; echo $?"

@@ -47,6 +47,9 @@ bool Abridgement::may_omit(const FrameView& frame, size_t number) const {
            (number < first_own_ || number >= first_own_ + kTellingFrames);
   }
   if (is_in_checker(frame) || number + 1 < first_own_ || number >= end_of_own_) return true;
+  // Between the user's own frames, such as where std::function calls a task.
+  if (end_of_own_ != SIZE_MAX && number > first_own_ && is_runtime(frame) && !is_entry_point(frame))
+    return true;
   return has_script_ && number >= kept_at_top_ && (is_in_interpreter(frame) || is_runtime(frame));
 }
 

@@ -56,7 +56,9 @@ std::optional<FrameView> culprit_among(std::span<const StackView> stacks, const 
 
 // Names the user's own line at the start of a report, unless the first frame does that anyway.
 void write_lead(Writer& out, const FrameView& culprit, const FrameView& first) {
-  if (culprit.line == 0 || (culprit.file == first.file && culprit.line == first.line)) return;
+  if (culprit.line == 0 || is_installed(culprit) ||
+      (culprit.file == first.file && culprit.line == first.line))
+    return;
   out.print("  {}", kLeadLabel);
   write_place(out, culprit);
   out.write("\n");
