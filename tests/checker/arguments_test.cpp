@@ -5,9 +5,11 @@
 #include <bit>
 #include <cctype>
 #include <deque>
+#include <set>
 #include <vector>
 
 #include "tensan/checker/core/cached_verdict.h"
+#include "tensan/checker/core/call_traits.h"
 #include "tensan/contracts/contract.h"
 #include "tests/support/seeds.h"
 
@@ -60,6 +62,35 @@ TEST(ArgumentReader, FindsArgumentsInRegistersAndOnTheStack) {
     raw.saved.integers[0] = illegal_layout;
     EXPECT_FALSE(reader.read(raw.saved, reader.read_scalars(raw.saved), call));
   }
+}
+
+// The traits of a call of a GEMM with these options and sizes.
+std::set<uint32_t> traits_of(const char* routine, uint64_t transa, uint64_t m, uint64_t n) {
+  const contracts::Signature signature = signature_of(routine, Interface::kCblas);
+  const ArgumentReader reader(signature, /*can_conjugate=*/false);
+  CallOnStack raw;
+  raw.pass({102, transa, 111, m, n, 5, 0xa000, 9, 0xb000, 9, 0xc000, 9});
+  contracts::Call call(signature);
+  EXPECT_TRUE(reader.read(raw.saved, reader.read_scalars(raw.saved), call));
+  CallTraits set;
+  set.add(call);
+  std::array<uint32_t, CallTraits::kCapacity> traits = {};
+  const std::span taken = std::span(traits).first(set.take(traits));
+  EXPECT_EQ(set.take(traits), 0);
+  return {taken.begin(), taken.end()};
+}
+
+TEST(CallTraits, TellCallsApartByRoutineOptionsShapeAndClassOfSize) {
+  const std::set<uint32_t> usual = traits_of("dgemm", 111, 3, 4);
+  EXPECT_EQ(traits_of("dgemm", 111, 2, 8), usual);
+  const std::set all = {usual,
+                        traits_of("sgemm", 111, 3, 4),
+                        traits_of("dgemm", 112, 3, 4),
+                        traits_of("dgemm", 111, 4, 4),
+                        traits_of("dgemm", 111, 5, 4),
+                        traits_of("dgemm", 111, 1, 4),
+                        traits_of("dgemm", 111, 0, 4)};
+  EXPECT_EQ(all.size(), 7);
 }
 
 TEST(ArgumentReader, FindsBothPartsOfAComplexNumberThatIsPassedByValue) {

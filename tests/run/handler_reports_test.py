@@ -29,6 +29,8 @@ void probes() { if (++calls == 1) faults(); _exit(0); }
 void allocates() { malloc(8), _exit(0); }
 long damaged[8] = {0, 3};
 void corrupt_free() { free(damaged + 2); }
+char *kept;
+void resizes() { CHECK(!memcmp(realloc(kept, 900), "abc", 3)), free(malloc(1)), exit(0); }
 void break_stdout() { int p[2]; pipe(p), close(p[0]), dup2(p[1], 1), setbuf(stdout, 0); }
 """
 
@@ -143,6 +145,11 @@ void break_stdout() { int p[2]; pipe(p), close(p[0]), dup2(p[1], 1), setbuf(stdo
             """,
         }
         self.verify_transcripts(cases)
+
+    def test_with_the_check_skipped_a_handler_can_still_use_the_allocator(self):
+        code = 'kept = memcpy(malloc(3), "abc", 3), handle(SIGABRT, resizes, 0); corrupt_free()'
+        for heap in ("canary", "guard"):
+            self.verify_transcripts({code: ""}, "--skip", "hangs", f"--heap={heap}")
 
     def test_a_handler_that_does_no_harm_is_left_alone(self):
         cases = {

@@ -1,5 +1,9 @@
 """What the reports of hangs say, and which waits get none."""
 
+import json
+import sys
+
+from harness import run_until_warning
 from transcripts import TranscriptTest
 
 
@@ -27,6 +31,12 @@ void reader() { pthread_rwlock_rdlock(&shared), meet(), take_a(); }
 void writer() { pthread_rwlock_wrlock(&shared), meet(), take_a(); }
 void prints() { take_a(), meet(), puts(""); }
 void reads() { pthread_rwlock_rdlock(&shared); }
+void writes() { pthread_rwlock_wrlock(&shared); }
+int await_any_signal() {
+  sigset_t all;
+  int number = 0;
+  return sigfillset(&all), sigprocmask(SIG_BLOCK, &all, 0), sigwait(&all, &number), number;
+}
 void again() { pthread_once(&once, again); }
 void quit() { _exit(0); }
 void hang_up() { kill(getppid(), SIGHUP); }
@@ -150,7 +160,7 @@ void in_child(int signal) {
                 hint: release the lock before you call code that takes it, or make it a recursive
                   mutex
             """,
-            "again()": """
+            "signal(SIGURG, quit); again()": """
                 error deadlock: a one-time initialisation waits for itself to end
                 [] void again() { pthread_once(&once, again); }
                 hint: do not use the same once flag inside pthread_once or std::call_once
@@ -252,9 +262,34 @@ void in_child(int signal) {
             """,
             "start_idler(); in_child(SIGKILL), await_post()": "",
             "START(idles); sleep(4)": "",
+            "reads(); START(writes), sleep(4), pthread_rwlock_unlock(&shared)": "",
+            "signal(SIGURG, post), later(SIGURG); await_post()": "",
+            "later(SIGURG); CHECK(await_any_signal() == SIGURG)": "",
             "take_a(); START(take_a), sleep(4), pthread_mutex_unlock(&a)": "",
         }
         self.verify_transcripts(cases)
+
+    def test_a_wait_that_keeps_pythons_lock_names_the_thread_that_needs_it(self):
+        script = """import ctypes, threading, time
+library = ctypes.PyDLL(None)
+first, second = (ctypes.create_string_buffer(64) for _ in range(2))
+def spin():
+    while True: time.sleep(0.001)
+threading.Thread(target=spin).start()
+library.pthread_mutex_lock(second)
+"""
+        # Ctrl-C would end the first of these waits.
+        waits = {"warning": "sem_wait(first)", "error": "pthread_cond_wait(first, second)"}
+        for severity, wait in waits.items():
+            log = self.folder / f"{severity}.jsonl"
+            log.touch()
+            command = [self.program, "run", "--json", log, "--timeout", "60", sys.executable]
+            run_until_warning([*command, "-c", f"{script}library.{wait}"], log, True)
+            finding = json.loads(log.read_text())
+            holder = f"thread {finding['pid']} waits while it holds Python's interpreter lock"
+            self.assertRegex(finding["message"], rf"^{holder}, which thread \d+ needs$")
+            self.assertEqual((finding["kind"], finding["severity"]), ("deadlock", severity))
+            self.assertIn("release the interpreter lock", finding["hint"])
 
     def test_the_checks_can_be_left_out(self):
         cases = {

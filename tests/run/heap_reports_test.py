@@ -65,7 +65,7 @@ void make_neighbours(size_t size) {
                   TENSAN_OPTIONS=guard_exact_bytes=100
             """,
             "fill(x = make(100), 100), fill(x, 0); discard(x)": "",
-            "fill(x = make(640), 660); _exit(0)": """
+            "fill(x = make(640), 660); _Exit(0)": """
                 error heap-overflow: a write went at least 16 bytes past the end of a heap block of
                   640 bytes
                 [allocated here] char *make(size_t size) { return malloc(size); }
@@ -201,6 +201,31 @@ void make_neighbours(size_t size) {
             """,
         }
         self.verify_transcripts(cases, settings="halt_on_error=0")
+
+    def test_a_block_with_a_long_overrun_is_kept_from_the_allocator(self):
+        overrun = """
+            error heap-overflow: a write went at least 16 bytes past the end of a heap block of 640
+              bytes
+            [allocated here] char *make(size_t size) {{ return malloc(size); }}
+            [noticed here] {}
+            it was noticed later, when a block was {}
+            hint: to stop at the write itself, rerun with --heap=guard
+        """
+        cases = {
+            "fill(x = make(640), 656); free(x); CHECK(make(640) != x)": overrun.format(
+                "free(x)", "freed"
+            ),
+            "fill(x = make(640), 656); y = realloc(x, 9); CHECK(y != x && y[8] == 1)": (
+                overrun.format("y = realloc(x, 9)", "resized")
+            ),
+        }
+        self.verify_transcripts(cases, settings="halt_on_error=0")
+
+    def test_a_check_of_the_heap_passes_over_pages_that_the_program_has_closed(self):
+        close = "x = valloc(1 << 20), mprotect(y = x + (1 << 20), 1, PROT_NONE)"
+        check = "FIND(RTLD_DEFAULT, tensan_check_heap)()"
+        code = f"{close}; {check}, {check}; mprotect(y, 1, PROT_READ | PROT_WRITE)"
+        self.verify_transcripts({code: ""})
 
     def test_a_guard_page_gives_the_place_of_the_access(self):
         cases = {

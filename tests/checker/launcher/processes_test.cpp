@@ -134,6 +134,18 @@ TEST(Witness, IfItCannotStartHasSeenNothing) {
   });
 }
 
+TEST(Witness, IfItCannotStartKillsNothingAtTheEnd) {
+  in_child([] {
+    setpgid(0, 0);
+    const pid_t program = start_idler();
+    {
+      const test::FailingCalls failing("fork", {.error = ENOMEM});
+      const Witness witness;
+    }
+    EXPECT_EQ(waitpid(program, nullptr, WNOHANG), 0);
+  });
+}
+
 TEST(Witness, WakesTheLauncherOnlyWhileAskedToAndOnlyWhenDue) {
   in_child([] {
     constexpr int kSeveralLooksMs = 50;

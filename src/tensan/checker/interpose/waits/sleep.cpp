@@ -188,8 +188,9 @@ void report_wait_after_fork(const Sleepers& sleepers) {
 // that is only a warning. Returns whether it has reported an error.
 bool report_standstill(const Sleepers& sleepers) {
   const bool holds_lock = !sleepers.held_locks.view().empty();
-  const bool is_error = holds_lock || sleepers.wants_interpreter_lock != 0 ||
-                        sleepers.are_all_in_openmp || !sleepers.is_any_for_wake_up;
+  const bool is_error =
+      !sleepers.can_be_woken && (holds_lock || sleepers.wants_interpreter_lock != 0 ||
+                                 sleepers.are_all_in_openmp || !sleepers.is_any_for_wake_up);
   internal::FindingKind kind = internal::kDeadlock;
   if (!is_error) kind.severity = internal::Severity::kWarning;
   const auto fill = [&](SafeReport& report) {
@@ -267,7 +268,8 @@ bool find_cause(const Wait& own, uintptr_t instruction, const Request& request,
   }
   if (waits_for_own_call(instruction)) return report_reentry(instruction);
   const bool starves_python = sleepers.wants_interpreter_lock != 0;
-  if (sleepers.can_be_woken || (starves_python && !own.holds_interpreter_lock) ||
+  // No idle server keeps Python's lock from its other threads, even if a signal could end its wait.
+  if ((starves_python ? !own.holds_interpreter_lock : sleepers.can_be_woken) ||
       !(request.seems_stuck || starves_python || !sleepers.is_any_for_wake_up)) {
     return false;
   }
