@@ -141,7 +141,8 @@ TEST(BlockMap, EverySmallBlockWithACanaryIsInTheCellOfItsLine) {
     for (uintptr_t offset = 0; offset < BlockMap::kLineBytes; offset += 16) {
       const Block block = {(uintptr_t{1} << 40) + offset, size, {1}, false, /*has_canary=*/true};
       map.record(block);
-      ASSERT_EQ(map.find_cell(block.start)->read(block.start), block);
+      ASSERT_EQ(map.find_cell(block.start), &map.cell_of(block.start));
+      ASSERT_EQ(map.cell_of(block.start).read(block.start), block);
       map.erase(block);
     }
   }

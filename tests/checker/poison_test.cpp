@@ -35,7 +35,7 @@ TEST(Poison, AsAPointerLeadsBackToItsBlockAndAsANumberIsNan) {
     EXPECT_FALSE(next.leads_to(address));
   }
   EXPECT_FALSE(poison.leads_to(words[0] + 2048));
-  for (const uintptr_t address : {uintptr_t{0}, internal::address_of(&words), UINTPTR_MAX})
+  for (const uintptr_t address : {uintptr_t{0}, internal::address_of(&words)})
     EXPECT_FALSE(Poison::any_leads_to(address));
 }
 

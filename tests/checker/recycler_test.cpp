@@ -49,5 +49,10 @@ TEST(Recycler, GivesBackEachBlockOnceLateAndOnlyWhereItFits) {
   });
 }
 
+TEST(Recycler, KnowsTheChunkThatGlibcMakesForABlockAndItsCanary) {
+  for (size_t size = 0; size < BlockMap::kSmallBytes; ++size)
+    EXPECT_EQ(Recycler::chunk_bytes(size), (size + Canary::bytes_after(size) + 8 + 15) / 16 * 16);
+}
+
 }  // namespace
 }  // namespace tensan::checker

@@ -131,6 +131,13 @@ class BlockMap {
     return cells != nullptr ? &(*cells)[address / kLineBytes % cells->size()] : nullptr;
   }
 
+  // The same for a block that is known to have a record.
+  Cell& cell_of(uintptr_t start) const {
+    auto& cells = *reinterpret_cast<Cells*>(
+        (*directory_.load(kRelaxed))[start >> kRegionBits].load(kRelaxed));
+    return cells[start / kLineBytes % cells.size()];
+  }
+
  private:
   static constexpr int kRegionBits = 26;
   static constexpr uint64_t kIdMask = (uint64_t{1} << kStoreIdBits) - 1;

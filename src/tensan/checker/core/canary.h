@@ -22,7 +22,7 @@ class Canary {
 
   // A longer canary measures a longer overrun, and keeps it from damaging the heap.
   static constexpr size_t bytes_after(size_t block_bytes) {
-    if (block_bytes <= kShortBytes - kLeastBytes)
+    if (block_bytes <= kShortBytes - kLeastBytes) [[unlikely]]
       return (kShortBytes + sizeof word_ - block_bytes) & ~(sizeof word_ - 1);
     return std::clamp(block_bytes / 32 / kLeastBytes * kLeastBytes, kLeastBytes, kMostBytes);
   }

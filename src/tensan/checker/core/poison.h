@@ -5,6 +5,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -17,10 +18,10 @@ class Poison {
  public:
   static constexpr size_t kBytes = 16;
 
+  // The block is aligned to 16 bytes.
   explicit Poison(uintptr_t block_start)
       : start_(internal::pointer_to(block_start)),
-        word_(kLeast | (((block_start / kBytes) << kReachBits) & kBlockBits) |
-              (uint64_t{1} << (kReachBits - 1))) {}
+        word_(kLeast | std::rotl(block_start, 8) | (kReachBytes / 2)) {}
 
   void write() const {
     const std::array words = {word_, word_};
@@ -34,14 +35,12 @@ class Poison {
   }
 
   // Whether the address is near this pattern, or any, taken as a pointer.
-  bool leads_to(uintptr_t address) const { return address >> kReachBits == word_ >> kReachBits; }
-  static bool any_leads_to(uintptr_t address) { return address >> kAllBits == kLeast >> kAllBits; }
+  bool leads_to(uintptr_t address) const { return address / kReachBytes == word_ / kReachBytes; }
+  static bool any_leads_to(uintptr_t address) { return address >= kLeast; }
 
  private:
   static constexpr uint64_t kLeast = 0xffff800000000000;
-  static constexpr int kAllBits = 46;
-  static constexpr int kReachBits = 12;
-  static constexpr uint64_t kBlockBits = (uint64_t{1} << kAllBits) - 1;
+  static constexpr uint64_t kReachBytes = 4096;
 
   void* start_;
   uint64_t word_;

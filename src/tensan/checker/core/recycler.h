@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -30,8 +31,9 @@ class Recycler {
 
   // The size of the chunk that glibc makes for a block and its canary.
   static constexpr size_t chunk_bytes(size_t size_bytes) {
-    return (size_bytes + Canary::bytes_after(size_bytes) + sizeof(size_t) + kStepBytes - 1) &
-           ~(kStepBytes - 1);
+    return std::max(
+        BlockMap::kLineBytes,
+        (size_bytes + Canary::kLeastBytes + sizeof(size_t) + kStepBytes - 1) & ~(kStepBytes - 1));
   }
 
   // Returns a block with room for `size_bytes`, which is small, and a canary, if one is due.

@@ -73,8 +73,8 @@ bool may_recycle() { return allocator_entered_at == 0 && !OwnWork::is_under_way(
   if (!Poison(start).is_intact()) [[unlikely]]
     report_written({start, freed_at});
   Canary(start + size_bytes, Canary::bytes_after(size_bytes)).write_short();
-  heap_blocks.find_cell(start)->write({start, size_bytes, origin_for_block(site, size_bytes),
-                                       /*is_freed=*/false, /*has_canary=*/true});
+  heap_blocks.cell_of(start).write({start, size_bytes, origin_for_block(site, size_bytes),
+                                    /*is_freed=*/false, /*has_canary=*/true});
   return pointer_to(start);
 }
 

@@ -28,7 +28,7 @@ inline constinit thread_local PythonLine current_line;
       is_in_constructors(site) ||
       (current_line.script != 0 &&
        kept_stacks.size() - current_line.earlier_stacks > kMostStacksForOneLine);
-  return is_starting_up ? kLeastFrames : StackStore::kMostFrames / (has_python() ? 2 : 1);
+  return is_starting_up ? kLeastFrames : StackStore::kMostFrames / 2;
 }
 
 // Beyond a few frames, the interpreter's own stacks differ only in how deeply it has recursed.
@@ -38,7 +38,9 @@ inline size_t frames_for_large_block(const CallSite& site) {
 }
 
 [[gnu::always_inline]] inline Origin origin_for_block(const CallSite& site, size_t size_bytes) {
-  const StackId script = has_python() ? keep_python_stack(python_thread()) : 0;
+  if (!has_python())
+    return {keep_stack(site, is_in_constructors(site) ? kLeastFrames : StackStore::kMostFrames)};
+  const StackId script = keep_python_stack(python_thread());
   if (script != current_line.script) current_line = {script, kept_stacks.size()};
   const size_t frames = size_bytes < BlockMap::kSmallBytes ? frames_for_small_block(site)
                                                            : frames_for_large_block(site);
