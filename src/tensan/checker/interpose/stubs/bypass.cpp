@@ -32,8 +32,9 @@ const std::vector<void**>& slots_to_stubs(const Module& library) {
 // Other threads may be calling through the slot, so SlotWriter will not do: its write is not
 // atomic.
 void write_slot(const Module& library, void** slot, void* value) {
-  void* const page = pointer_to(address_of(slot) & ~(internal::page_bytes() - 1));
-  const bool is_sealed = library.is_sealed(slot);
+  const auto* const place = static_cast<const void*>(slot);
+  void* const page = pointer_to(address_of(place) & ~(internal::page_bytes() - 1));
+  const bool is_sealed = library.is_sealed(place);
   if (is_sealed && internal::sys::mprotect(page, 1, PROT_READ | PROT_WRITE) != 0) return;
   std::atomic_ref(*slot).store(value);
   if (is_sealed) internal::sys::mprotect(page, 1, PROT_READ);
