@@ -73,7 +73,8 @@ TEST(ThreadListing, CountsTheThreadsThatItCannotRead) {
                                       FakeSignal(SIGQUIT, 0, 0, 0x1000, 0).context);
       const auto note = [&](const char* text) { return missing > 0 ? text : ""; };
       EXPECT_TRUE(Outcome{.output = launcher.text}.says(fmt::format(
-          fmt::runtime(std::string("^~every thread\nthread {0} ~:\n(    #~the_function~\n)+") +
+          fmt::runtime(std::string("^~every thread\nthread {0} ~:\n") +
+                       "(    #~the_function~\n|    ~ frames of the runtime\n)+" +
                        note("note: {1} more could not be read\n") +
                        "=={0}==ERROR: tensan: hang\nstuck\nthread {0} ~:\n    #0 0x1000 ~\n" +
                        note("note: the stacks of {1} more threads could not be read\n") +
