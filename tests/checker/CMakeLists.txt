@@ -24,8 +24,8 @@ endif()
 tensan_add_suite(checker ${optimised}
   SOURCES arena_test.cpp arguments_test.cpp block_map_test.cpp canary_test.cpp elf_test.cpp
     finding_memory_test.cpp frames_with_pointer.cpp frames_without_pointer.cpp
-    generated_code_test.cpp glibc_chunk_test.cpp guarded_heap_test.cpp lock_sites_test.cpp
-    mailbox_test.cpp python_frames_test.cpp quarantine_test.cpp quick_unwinder_test.cpp
+    generated_code_test.cpp glibc_chunk_test.cpp guard_budget_test.cpp guarded_heap_test.cpp
+    lock_sites_test.cpp mailbox_test.cpp python_frames_test.cpp quarantine_test.cpp quick_unwinder_test.cpp
     poison_test.cpp recycler_test.cpp requests_test.cpp routine_names_test.cpp stack_store_test.cpp
     stand_in_test.cpp symbol_table_test.cpp threads_test.cpp
   LIBRARIES tensan_sanitized_core ${CMAKE_DL_LIBS})
@@ -44,4 +44,7 @@ if(NOT CMAKE_CROSSCOMPILING_EMULATOR)
     SOURCES launcher/board_file_test.cpp launcher/closing_line_test.cpp launcher/collector_test.cpp
       launcher/journal_test.cpp launcher/processes_test.cpp launcher/repeats_test.cpp
     LIBRARIES tensan_internal_launcher)
+  if(NOT "thread" IN_LIST TENSAN_SANITIZERS)  # TSan gives each process a thread that stays awake.
+    target_sources(launcher_test PRIVATE launcher/sleep_watch_test.cpp)
+  endif()
 endif()

@@ -64,16 +64,19 @@ TEST(ArgumentReader, FindsArgumentsInRegistersAndOnTheStack) {
   }
 }
 
-// The traits of a call of a GEMM with these options and sizes.
-std::set<uint32_t> traits_of(const char* routine, uint64_t transa, uint64_t m, uint64_t n) {
+void add_gemm(CallTraits& set, const char* routine, uint64_t transa, uint64_t m, uint64_t n) {
   const contracts::Signature signature = signature_of(routine, Interface::kCblas);
   const ArgumentReader reader(signature, /*can_conjugate=*/false);
   CallOnStack raw;
   raw.pass({102, transa, 111, m, n, 5, 0xa000, 9, 0xb000, 9, 0xc000, 9});
   contracts::Call call(signature);
   EXPECT_TRUE(reader.read(raw.saved, reader.read_scalars(raw.saved), call));
-  CallTraits set;
   set.add(call);
+}
+
+std::set<uint32_t> traits_of(const char* routine, uint64_t transa, uint64_t m, uint64_t n) {
+  CallTraits set;
+  add_gemm(set, routine, transa, m, n);
   std::array<uint32_t, CallTraits::kCapacity> traits = {};
   const std::span taken = std::span(traits).first(set.take(traits));
   EXPECT_EQ(set.take(traits), 0);
@@ -91,6 +94,36 @@ TEST(CallTraits, TellCallsApartByRoutineOptionsShapeAndClassOfSize) {
                         traits_of("dgemm", 111, 1, 4),
                         traits_of("dgemm", 111, 0, 4)};
   EXPECT_EQ(all.size(), 7);
+  EXPECT_EQ(traits_of("dgemm", 111, 9, 2), traits_of("dgemm", 111, 3, 2));
+  const auto with_rows = [](int64_t m) {
+    return traits_of("dgemm", 111, static_cast<uint64_t>(m), 4);
+  };
+  EXPECT_EQ(with_rows(-1), with_rows(-9));
+  EXPECT_NE(with_rows(-1), with_rows(0));
+}
+
+TEST(CallTraits, AreASetThatTakingEmpties) {
+  CallTraits set;
+  std::set<uint32_t> expected;
+  for (const char* routine : {"sgemm", "dgemm", "dgemm"}) {
+    for (const uint64_t transa : {111U, 112U, 113U}) {
+      for (uint64_t sizes = 0; sizes < 16; ++sizes) {
+        add_gemm(set, routine, transa, sizes / 4, sizes % 4);
+        expected.merge(traits_of(routine, transa, sizes / 4, sizes % 4));
+      }
+    }
+  }
+  // For each routine: three classes of each of m and n, one of k, and three shapes for each option.
+  EXPECT_EQ(expected.size(), 2 * (3 + 3 + 1 + 9));
+  EXPECT_FALSE(set.is_wanted());
+  std::array<uint32_t, CallTraits::kCapacity> traits = {};
+  EXPECT_EQ(std::multiset(traits.begin(), traits.begin() + set.take(traits)),
+            std::multiset(expected.begin(), expected.end()));
+  EXPECT_TRUE(set.is_wanted());
+
+  add_gemm(set, "dgemm", 111, 3, 4);
+  EXPECT_EQ(set.take(std::span(traits).first(2)), 2);
+  EXPECT_EQ(set.take(traits), 0);
 }
 
 TEST(ArgumentReader, FindsBothPartsOfAComplexNumberThatIsPassedByValue) {

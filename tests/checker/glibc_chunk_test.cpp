@@ -38,6 +38,29 @@ TEST(GlibcChunk, MatchesARecordThatFitsWithLittleToSpare) {
   EXPECT_FALSE(matches(8192 | kMapped, 8177));
 }
 
+TEST(GlibcChunk, MatchesOnlyIfTheCanaryFitsToo) {
+  const Block block = {4096, 184, {}, /*is_freed=*/false, /*has_canary=*/true};
+  EXPECT_TRUE(matches_record({0, 208}, block));
+  EXPECT_FALSE(matches_record({0, 192}, block));
+  EXPECT_FALSE(is_overwritten({0, 208}, block));
+  EXPECT_TRUE(is_overwritten({0, 192}, block));
+}
+
+TEST(GlibcChunk, IsOverwrittenIfTooSmallOrFarTooLarge) {
+  const auto overwritten = [](size_t size_and_flags, size_t block_bytes) {
+    return is_overwritten({0, size_and_flags}, {4096, block_bytes, {}, false});
+  };
+  EXPECT_TRUE(overwritten(16, 0));
+  EXPECT_FALSE(overwritten(32, 0));
+  EXPECT_FALSE(overwritten(208, 200));
+  EXPECT_TRUE(overwritten(208, 201));
+  EXPECT_FALSE(overwritten(208 + 4096, 200));
+  EXPECT_TRUE(overwritten(208 + 4096, 199));
+  constexpr size_t kHugePages = size_t{2} << 30;
+  EXPECT_FALSE(overwritten((208 + kHugePages) | kMapped, 192));
+  EXPECT_TRUE(overwritten((208 + kHugePages) | kMapped, 191));
+}
+
 TEST(GlibcChunk, IsInUseIfItsNeighboursAgree) {
   // The chunk has 32 bytes, and says that the one before it has 32 too.
   const auto in_use = [](size_t previous_size, size_t own_flags, size_t next_flags) {

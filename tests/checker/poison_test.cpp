@@ -14,6 +14,7 @@ TEST(Poison, ShowsAChangeOfAnyOfItsBytes) {
   alignas(16) std::array<uint8_t, Poison::kBytes + 1> bytes = {};
   const Poison poison(internal::address_of(bytes.data()));
   poison.write();
+  EXPECT_NE(bytes.front(), 0);
   EXPECT_EQ(bytes.back(), 0);
   for (size_t i = 0; i < bytes.size(); ++i) {
     bytes[i] ^= 1;
@@ -29,12 +30,12 @@ TEST(Poison, AsAPointerLeadsBackToItsBlockAndAsANumberIsNan) {
   poison.write();
   EXPECT_TRUE(std::isnan(std::bit_cast<double>(words[1])));
   EXPECT_NE(words[0] >> internal::arch::kAddressBits, 0);
-  for (const uintptr_t address : {words[0] - 2048, words[0], words[0] + 2047}) {
+  for (const uintptr_t address : {words[0] - 2192, words[0], words[0] + 1903}) {
     EXPECT_TRUE(Poison::any_leads_to(address));
     EXPECT_TRUE(poison.leads_to(address));
     EXPECT_FALSE(next.leads_to(address));
   }
-  EXPECT_FALSE(poison.leads_to(words[0] + 2048));
+  EXPECT_FALSE(poison.leads_to(words[0] + 1904));
   for (const uintptr_t address : {uintptr_t{0}, internal::address_of(&words)})
     EXPECT_FALSE(Poison::any_leads_to(address));
 }

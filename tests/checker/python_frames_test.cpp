@@ -59,8 +59,9 @@ ModelStack any_script(test::Random& random) {
 // Stands in for CPython: what it exports, and the objects that it keeps for a thread.
 class FakePython {
  public:
-  using Object = std::array<const void*, 16>;
-  static constexpr size_t kLineWord = 15;
+  using Object = std::array<const void*, 24>;
+  using Places = std::array<size_t, 9>;
+  static constexpr size_t kLineWord = 23;
 
   // Fakes faulthandler's dump function. Its `thread` argument points at the ModelStack.
   void* with_dump(ModelStack& stack) {
@@ -76,25 +77,46 @@ class FakePython {
     return &stack;
   }
 
-  // CPython 3.8 to 3.10.
-  void* with_frame_objects(const ModelStack& stack) {
+  void* with_frame_objects(const ModelStack& stack, bool is_310 = false) {
     export_strings("PyFrame_GetLineNumber");
     exports_.insert({{"PyCode_NewWithPosOnlyArgs", this}, {"PyCode_Type", &code_type_}});
-    return link(stack,
-                {.current = 3, .previous = 3, .code = 4, .file = 13, .function = 14, .type = 1});
+    if (is_310) exports_["Py_NewRef"] = this;
+    return link(stack, {1, 22, 3, 3, 4, is_310 ? 12U : 13U, 13, 14, 1});
+  }
+
+  // 3.11 and 3.12, where a thread reaches its frames through a _PyCFrame.
+  void* with_c_frame(const ModelStack& stack, bool is_312) {
+    constexpr size_t kCurrent = 7;
+    export_strings(is_312 ? "PyUnstable_InterpreterFrame_GetLine" : "unused");
+    exports_["PyCode_Addr2Line"] = function(+[](void* /*code*/, int offset) { return offset; });
+    export_version(is_312 ? 0x030c01f0 : 0x030b09f0);
+    void* const thread = is_312
+                             ? link(stack, {1, 17, kCurrent, 1, 0, 7, 14, 15, 1}, Entries::kOwned)
+                             : link(stack, {1, 19, kCurrent, 6, 4, 7, 14, 15, 1});
+    const void*& current = (*static_cast<Object*>(thread))[kCurrent];
+    Object& c_frame = objects_.emplace_back();
+    c_frame[is_312 ? 0 : 1] = std::exchange(current, &c_frame);
+    return thread;
   }
 
   // From 3.13. `places` says where _Py_DebugOffsets has each member of Words.
-  void* with_debug_offsets(const ModelStack& stack, unsigned long version,
-                           std::array<size_t, 6> places) {
+  void* with_debug_offsets(const ModelStack& stack, unsigned long version, const Places& places) {
     export_strings("PyUnstable_InterpreterFrame_GetLine");
     exports_["PyCode_NewWithPosOnlyArgs"] = this;
     exports_["PyFrame_GetLineNumber"] = exports_["PyUnstable_InterpreterFrame_GetLine"];
-    version_ = version;
-    exports_.insert(
-        {{"Py_Version", &version_}, {"_PyRuntime", &offsets_}, {"PyCode_Type", &code_type_}});
+    export_version(version);
+    exports_["_PyRuntime"] = &offsets_;
     for (size_t i = 0; i < places.size(); ++i) offsets_[places[i]] = (i + 1) * sizeof(void*);
-    return link(stack, {1, 2, 3, 4, 5, 6}, /*has_entry_frames=*/true);
+    return link(stack, {1, 2, 3, 4, 5, 6, 7, 8, 9}, Entries::kWithoutCode);
+  }
+
+  // The list of threads has another before the one with the stack, which has kHandle.
+  static constexpr pthread_t kHandle = 0x7f0000001000;
+  void* first_thread() { return &objects_.front(); }
+
+  // Where an instruction is, as 3.11 has it. Each line has one byte of code.
+  static uintptr_t position_of(const void* code, int line) {
+    return internal::address_of(code) + 184 + static_cast<uintptr_t>(line);
   }
 
   std::map<std::string_view, void*>& exports() { return exports_; }
@@ -108,8 +130,17 @@ class FakePython {
 
  private:
   struct Words {
-    size_t current, previous, code, file, function, type;
+    size_t next_thread, handle, current, previous, code, position, file, function, type;
   };
+
+  // Where native code calls Python, 3.12 has a frame that C owns. Newer versions have one whose
+  // "code" is another object, and also tag the references to code.
+  enum class Entries : uint8_t { kNone, kOwned, kWithoutCode };
+
+  void export_version(unsigned long version) {
+    version_ = version;
+    exports_.insert({{"Py_Version", &version_}, {"PyCode_Type", &code_type_}});
+  }
 
   template <class Function>
   static void* function(Function* pointer) {
@@ -128,10 +159,12 @@ class FakePython {
                  })}};
   }
 
-  // Where native code calls Python, newer versions have a frame whose "code" is another object.
-  // They also tag the references to code.
-  void* link(const ModelStack& stack, const Words& words, bool has_entry_frames = false) {
+  void* link(const ModelStack& stack, const Words& words, Entries entries = Entries::kNone) {
+    const bool has_entry_frames = entries == Entries::kWithoutCode;
+    Object& other_thread = objects_.emplace_back();
     Object& thread = objects_.emplace_back();
+    other_thread[words.next_thread] = &thread;
+    thread[words.handle] = internal::pointer_to(kHandle);
     const void** next = &thread[words.current];
     const auto add_frame = [&](const void* code) -> Object& {
       Object& frame = objects_.emplace_back();
@@ -147,7 +180,14 @@ class FakePython {
       code[words.function] = &each.function;
       code[words.type] = &code_type_;
       const int tag = has_entry_frames ? each.line % 4 : 0;
-      add_frame(reinterpret_cast<const char*>(&code) + tag)[kLineWord] = &each.line;
+      const auto add_line = [&]() -> Object& {
+        Object& frame = add_frame(reinterpret_cast<const char*>(&code) + tag);
+        frame[kLineWord] = &each.line;
+        frame[words.position] = internal::pointer_to(position_of(&code, each.line));
+        return frame;
+      };
+      add_line();
+      if (entries == Entries::kOwned) reinterpret_cast<char*>(&add_line())[70] = 3;
     }
     return &thread;
   }
@@ -159,6 +199,14 @@ class FakePython {
   uint64_t code_type_ = 0;
 };
 
+void expect_to_start_with(const ModelStack& model, const internal::ScriptStack& read) {
+  for (size_t i = 0; const internal::FrameView& frame : read.frames()) {
+    EXPECT_EQ(frame.file, spell(model[i].file, &Letter::utf8));
+    EXPECT_EQ(frame.function, spell(model[i].function, &Letter::utf8));
+    EXPECT_EQ(frame.line, model[i++].line);
+  }
+}
+
 template <class Install>
 void expect_to_read_any_stack(const Install& install) {
   test::for_each_seed(100, [&](test::Random& random) {
@@ -168,11 +216,15 @@ void expect_to_read_any_stack(const Install& install) {
     const auto read = std::make_unique<internal::ScriptStack>();
     python.reader().read(thread, *read);
     ASSERT_EQ(read->frames().size(), std::min(model.size(), internal::ScriptStack::kMaxFrames));
-    for (size_t i = 0; const internal::FrameView& frame : read->frames()) {
-      EXPECT_EQ(frame.file, spell(model[i].file, &Letter::utf8));
-      EXPECT_EQ(frame.function, spell(model[i].function, &Letter::utf8));
-      EXPECT_EQ(frame.line, model[i++].line);
-    }
+    expect_to_start_with(model, *read);
+    if (python.exports().contains("_Py_DumpTraceback")) return;
+
+    const PythonFrames reader = python.reader();
+    EXPECT_EQ(reader.find_thread(python.first_thread(), FakePython::kHandle), thread);
+    EXPECT_EQ(reader.find_thread(python.first_thread(), FakePython::kHandle + 1), nullptr);
+    reader.walk(thread, SIZE_MAX, [&](const PythonFrames::Frame& frame) {
+      EXPECT_EQ(frame.position, FakePython::position_of(frame.code, reader.line_of(frame)));
+    });
   });
 }
 
@@ -182,8 +234,18 @@ TEST(PythonFrames, ReadsTheInterpretersOwnDump) {
 }
 
 TEST(PythonFrames, WalksFrameObjects) {
-  expect_to_read_any_stack(
-      [](FakePython& python, ModelStack& stack) { return python.with_frame_objects(stack); });
+  for (const bool is_310 : {false, true}) {
+    expect_to_read_any_stack([&](FakePython& python, ModelStack& stack) {
+      return python.with_frame_objects(stack, is_310);
+    });
+  }
+}
+
+TEST(PythonFrames, WalksFromACFrame) {
+  for (const bool is_312 : {false, true}) {
+    expect_to_read_any_stack(
+        [&](FakePython& python, ModelStack& stack) { return python.with_c_frame(stack, is_312); });
+  }
 }
 
 TEST(ScriptStore, KeepsEachStackOnceAndAfterItsFramesAreGone) {
@@ -200,25 +262,60 @@ TEST(ScriptStore, KeepsEachStackOnceAndAfterItsFramesAreGone) {
     const auto read = std::make_unique<internal::ScriptStack>();
     store->read(id, *read);
     ASSERT_EQ(read->frames().size(), std::min(model.size(), ScriptStore::kMostFrames));
-    for (size_t i = 0; const internal::FrameView& frame : read->frames()) {
-      EXPECT_EQ(frame.file, spell(model[i].file, &Letter::utf8));
-      EXPECT_EQ(frame.function, spell(model[i].function, &Letter::utf8));
-      EXPECT_EQ(frame.line, model[i++].line);
+    expect_to_start_with(model, *read);
+  });
+}
+
+TEST(ScriptStore, ThreadsTellEveryLineOfOneFunctionApart) {
+  constexpr int kLines = 3000;
+  constexpr size_t kCurrentWord = 3;
+  constexpr size_t kPositionWord = 13;
+  const auto store = std::make_unique<ScriptStore>();
+  const ModelStack model = {{U"a", U"a", 1}};
+  FakePython python;
+  const auto& shared_thread = *static_cast<FakePython::Object*>(python.with_frame_objects(model));
+  const PythonFrames reader = python.reader();
+  test::on_threads(3, [&](size_t /*number*/) {
+    FakePython::Object frame = *static_cast<const FakePython::Object*>(shared_thread[kCurrentWord]);
+    FakePython::Object thread = {};
+    thread[kCurrentWord] = &frame;
+    const auto read = std::make_unique<internal::ScriptStack>();
+    for (int line = 0; line < kLines; ++line) {
+      frame[FakePython::kLineWord] = &line;
+      frame[kPositionWord] = internal::pointer_to(static_cast<uintptr_t>(line));
+      read->assign({});
+      store->read(store->keep(reader, &thread), *read);
+      ASSERT_EQ(read->frames().size(), line > 0 ? 1 : 0);
+      for (const internal::FrameView& kept : read->frames()) ASSERT_EQ(kept.line, line);
     }
   });
 }
 
-constexpr std::array<size_t, 6> kPlacesIn313 = {23, 29, 30, 35, 36, 45};
+TEST(ScriptStore, NewCodeAtAnOldAddressIsNotTakenForTheOld) {
+  const auto store = std::make_unique<ScriptStore>();
+  ModelStack model = {{U"a", U"a", 1}};
+  FakePython python;
+  void* const thread = python.with_frame_objects(model);
+  for (const std::u32string_view file : {U"a", U"a/a"}) {
+    model[0].file = file;
+    const auto read = std::make_unique<internal::ScriptStack>();
+    store->read(store->keep(python.reader(), thread), *read);
+    ASSERT_EQ(read->frames().size(), 1);
+    expect_to_start_with(model, *read);
+  }
+}
+
+constexpr FakePython::Places kPlacesIn313 = {21, 24, 23, 29, 30, 31, 35, 36, 45};
 
 TEST(PythonFrames, WalksByTheOffsetsForDebuggers) {
   expect_to_read_any_stack([](FakePython& python, ModelStack& stack) {
     return python.with_debug_offsets(stack, 0x030d02f0, kPlacesIn313);
   });
   expect_to_read_any_stack([](FakePython& python, ModelStack& stack) {
-    return python.with_debug_offsets(stack, 0x030e00f0, {26, 32, 33, 40, 41, 51});
+    return python.with_debug_offsets(stack, 0x030e00f0, {24, 27, 26, 32, 33, 34, 40, 41, 51});
   });
   expect_to_read_any_stack([](FakePython& python, ModelStack& stack) {
-    return python.with_debug_offsets(stack, 0x030f00f0, {26, 40, 41, 48, 49, 59});
+    return python.with_debug_offsets(stack, 0x030f00f0, {24, 30, 26, 40, 41, 42, 48, 49, 59});
   });
 }
 
@@ -230,6 +327,14 @@ std::string frames_of(const FakePython& python, void* thread) {
   for (const internal::FrameView& frame : read->frames())
     text += fmt::format("{}|{}|{};", frame.file, frame.line, frame.function);
   return text;
+}
+
+TEST(PythonFrames, LeavesOutCodeThatHasNoLine) {
+  const ModelStack model = {{U"a", U"a", 0}, {U"a", U"a", -1}, {U"/", U"a", 1}};
+  for (const bool is_312 : {false, true}) {
+    FakePython python;
+    EXPECT_EQ(frames_of(python, python.with_c_frame(model, is_312)), "/|1|a;");
+  }
 }
 
 TEST(PythonFrames, DoesNotGuessAtAnUnknownVersion) {

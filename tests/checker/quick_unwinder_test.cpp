@@ -94,5 +94,28 @@ TEST(QuickUnwinder, StopsAtCodeThatHasNoTable) {
   EXPECT_EQ(found[0], address);
 }
 
+// Keeps the caller's stack twice, and says whether the second time did without the store.
+constinit thread_local bool was_recognised = false;
+[[gnu::noinline]] void keep_twice(const test::Link* /*next*/) {
+  const CallSite site = TENSAN_CALL_SITE();
+  constinit static StackStore store;
+  static const auto kCache = std::make_unique<StackCache>();
+  const auto unused = std::make_unique<StackStore>();
+  const StackId id = kCache->keep(site, 3, unwinder, store);
+  EXPECT_EQ(store.frames(id).size(), 3);
+  was_recognised = kCache->keep(site, 3, unwinder, *unused) == id && unused->size() == 0;
+}
+
+TEST(StackCache, RecognisesAStackUnlessAFrameIsHuge) {
+  struct Tag;
+  for (const auto& [link, is_recognised] : {std::pair(test::kFramesWithPointer[0], true),
+                                            {{test::with_locals<Tag, 400'000>}, true},
+                                            {{test::with_locals<Tag, 600'000>}, false}}) {
+    const std::array<test::Link, 2> chain = {link, {keep_twice}};
+    chain[0].call(&chain[1]);
+    EXPECT_EQ(was_recognised, is_recognised);
+  }
+}
+
 }  // namespace
 }  // namespace tensan::checker

@@ -1,9 +1,9 @@
 # core/ holds the checker's state, as plain classes. Its tests build it again, with the sanitizers.
 tensan_add_shared_sources(checker_core
   core/arena.cpp core/arguments.cpp core/block_map.cpp core/call_traits.cpp core/elf.cpp
-  core/glibc_chunk.cpp core/guarded_heap.cpp core/python_frames.cpp core/quick_unwinder.cpp core/routine_names.cpp
-  core/script_store.cpp core/stack_cache.cpp core/stack_store.cpp core/stand_in.cpp
-  core/symbol_table.cpp core/thread_registry.cpp)
+  core/glibc_chunk.cpp core/guard_budget.cpp core/guarded_heap.cpp core/python_frames.cpp
+  core/quick_unwinder.cpp core/routine_names.cpp core/script_store.cpp core/stack_cache.cpp
+  core/stack_store.cpp core/stand_in.cpp core/symbol_table.cpp core/thread_registry.cpp)
 
 # The library that `tensan run` injects, and that a program may link as tensan::checker. It must load
 # into any program, so it is never instrumented, and it has its own copy of the C++ library.

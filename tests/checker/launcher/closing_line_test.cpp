@@ -34,9 +34,9 @@ TEST_F(ClosingLine, SaysWhatPartOfTheHeapWasNotChecked) {
   chosen.heap = HeapMode::kOff;
   EXPECT_EQ(end_of_line(), "; the heap was not checked");
   chosen.heap = HeapMode::kGuard;
-  board->tallies[0].guarded_blocks = board->tallies[1].guarded_blocks = 2;
-  board->tallies[1].unguarded_blocks = 3;
-  EXPECT_EQ(end_of_line(), "; 4 heap blocks guarded, 3 not guarded");
+  board->tallies[0].guarded_blocks = board->tallies[1].guarded_blocks = 3'000'000'000;
+  board->tallies[1].unguarded_blocks = 5'000'000'000;
+  EXPECT_EQ(end_of_line(), "; 6000000000 heap blocks guarded, 5000000000 not guarded");
   board->unwatched_heaps = 1;
   EXPECT_EQ(end_of_line(),
             "; the heap of 1 program was not fully checked, since it has another way to allocate");
@@ -84,8 +84,10 @@ TEST_F(ClosingLine, NamesTheProgramsThatRanUnchecked) {
 TEST_F(ClosingLine, MentionsWhatDoesNotCount) {
   board->held_errors = 2;
   board->held_warnings = 1;
+  board->observers.excused = 1;
   EXPECT_EQ(closing_line(*board, {.check_blas = true}, /*has_survivors=*/true),
-            "0 errors, 0 warnings; nothing was intercepted; 3 aborts in child processes, not shown "
+            "0 errors, 0 warnings, 1 finding expected or ignored; nothing was intercepted; 3 "
+            "aborts in child processes, not shown "
             "because the program succeeded; some processes are still running, and what they find "
             "later is not counted");
 }

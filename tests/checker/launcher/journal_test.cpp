@@ -2,8 +2,12 @@
 
 #include <gtest/gtest.h>
 
+#include <cerrno>
+#include <filesystem>
 #include <fstream>
 #include <memory>
+
+#include "tests/support/failing_calls.h"
 
 namespace tensan::checker {
 namespace {
@@ -59,7 +63,51 @@ TEST_F(JournalTest, OnlyAnExcusedFindingStopsCounting) {
   EXPECT_EQ(board->errors, 1);
   EXPECT_EQ(text + json, R"({"severity":"error"})"
                          "\n");
+  EXPECT_EQ(board->observers.excused, 1);
   EXPECT_EQ(board->observers.journal_start, board->observers.journal_end.load());
+  EXPECT_EQ(std::filesystem::file_size(board->observers.journal_path.data()), 0);
+}
+
+TEST_F(JournalTest, AFindingIsTakenOffTheCountThatItWasAddedTo) {
+  const std::array counts = {&board->errors, &board->held_errors, &board->warnings,
+                             &board->held_warnings};
+  for (size_t i = 0; i < counts.size(); ++i) {
+    ++*counts[i];
+    journal.add({5, 1}, Channel::kJson, i < 2 ? R"({"severity":"error"})" : "{}", i % 2 == 1);
+    notify(Notice::kExcused, std::to_string(i + 1));
+    for (const auto* count : counts) EXPECT_EQ(*count, 0) << i;
+  }
+}
+
+TEST_F(JournalTest, ANoticeThatMakesNoSenseSettlesNothing) {
+  report(5, "crash");
+  journal.add({1, 1}, Channel::kObserver, "", false);
+  for (const char* number : {"", "first", "0", "2"}) notify(Notice::kExcused, number);
+  EXPECT_EQ(board->errors, 1);
+}
+
+TEST_F(JournalTest, AFindingThatCannotBeWrittenDownIsPrintedAtTheEnd) {
+  const test::FailingCalls failing("pwrite", {.error = ENOSPC});
+  report(5, "crash");
+  EXPECT_EQ(board->observers.journal_end, 0);
+  journal.release();
+  EXPECT_EQ(text, "==1==ERROR: tensan: crash\n");
+}
+
+TEST_F(JournalTest, OtherTextPassesAtOnceAndOtherJsonStaysAsItIs) {
+  notify(Notice::kStep, "a test");
+  journal.add({5, 1}, Channel::kText, "threads\n==1==ERROR: tensan: crash\n", false);
+  EXPECT_EQ(text, "threads\n==1==ERROR: tensan: crash\n");
+  journal.add({5, 1}, Channel::kJson, "{\"cut\n{\"a\":1}\n", false);
+  journal.release();
+  EXPECT_EQ(json, "{\"cut\n{\"a\":1,\"during\":\"a test\"}\n");
+}
+
+TEST_F(JournalTest, NamesTheStepsThatAreUnderWay) {
+  notify(Notice::kStep, "a\ntest");
+  EXPECT_EQ(journal.describe_unfinished_steps(), "\n  during a\\x0atest");
+  notify(Notice::kStep, "");
+  EXPECT_EQ(journal.describe_unfinished_steps(), "");
 }
 
 TEST_F(JournalTest, AHangIsPrintedAtOnceAndOnlyOnce) {
@@ -71,8 +119,10 @@ TEST_F(JournalTest, AHangIsPrintedAtOnceAndOnlyOnce) {
 
 TEST_F(JournalTest, AReportThatLacksItsJsonIsNotLost) {
   journal.add({5, 1}, Channel::kText, "==5==ERROR: tensan: crash\n", false);
-  journal.release();
+  journal.add({5, 1}, Channel::kText, "==5==WARNING: tensan: crash\n", false);
   EXPECT_EQ(text, "==5==ERROR: tensan: crash\n");
+  journal.release();
+  EXPECT_EQ(text, "==5==ERROR: tensan: crash\n==5==WARNING: tensan: crash\n");
 }
 
 }  // namespace

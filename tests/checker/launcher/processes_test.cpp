@@ -274,5 +274,23 @@ TEST(Timeout, IsReportedEvenIfNoAnswerComes) {
   }
 }
 
+TEST(Stacks, AProcessThatGivesNoneIsNamedAndIsLeftAsItIs) {
+  const auto ask = [](bool has_mute) {
+    return test::run_alone("report_timeout_ms=100000", [&] {
+      Collector collector(std::nullopt, "", /*timeout_s=*/0);
+      hung_board = &collector.board();
+      start_idler(answer_timeouts);
+      if (has_mute) stop(start_idler([] { prctl(PR_SET_NAME, "mute"); }));
+      show_all_stacks(collector);
+      _exit(waitpid(-1, nullptr, WNOHANG | WCONTINUED) == 0 ? static_cast<int>(hung_board->answers)
+                                                            : 0);
+    });
+  };
+  EXPECT_EQ(ask(false).output, "");
+  const test::Outcome outcome = ask(true);
+  EXPECT_TRUE(outcome.exited_with(1));
+  EXPECT_TRUE(outcome.says("not every process gave its stacks; .*\n  process [0-9]+ 'mute', T"));
+}
+
 }  // namespace
 }  // namespace tensan::checker

@@ -91,21 +91,26 @@ GuardedHeap::Pages GuardedHeap::pages_of(const Block& block) {
 }
 
 bool GuardedHeap::open(const Zone& zone, Pages pages) {
-  return zone.uses_markers
-             ? sys::madvise(pointer_to(pages.begin), pages.size_bytes, kRemoveMarkers) == 0
-             : allow_access(pages.begin, pages.size_bytes);
+  if (zone.uses_markers &&
+      sys::madvise(pointer_to(pages.begin), pages.size_bytes, kRemoveMarkers) != 0) {
+    return false;
+  }
+  return (zone.uses_markers && !zone.was_refused_markers) ||
+         allow_access(pages.begin, pages.size_bytes);
 }
 
 // The pages lose their contents. The kernel refuses markers in memory that the program has locked.
-void GuardedHeap::close(const Zone& zone, Pages pages) {
+void GuardedHeap::close(Zone& zone, Pages pages) {
   if (pages.size_bytes == 0) return;
   void* const start = pointer_to(pages.begin);
   if (zone.uses_markers && sys::madvise(start, pages.size_bytes, kInstallMarkers) == 0) return;
   map_closed(pages.begin, pages.size_bytes);
-  if (zone.uses_markers && allow_access(pages.begin, pages.size_bytes) &&
-      sys::madvise(start, pages.size_bytes, kInstallMarkers) != 0) {
-    map_closed(pages.begin, pages.size_bytes);
+  // The new pages are not locked, unless all future ones are. Markers let the mappings join again.
+  if (!zone.uses_markers || (sys::madvise(start, pages.size_bytes, kInstallMarkers) == 0 &&
+                             allow_access(pages.begin, pages.size_bytes))) {
+    return;
   }
+  zone.was_refused_markers = true;
 }
 
 bool GuardedHeap::prepare_next_slot(Zone& zone) const {
@@ -235,7 +240,7 @@ Canary GuardedHeap::canary_after(const Block& block) const {
 // The lock keeps a slot that is freed meanwhile from being used again.
 void GuardedHeap::close_stray_pages() {
   const SpinScope locked(lock_);
-  for (const Zone& zone : zones_) {
+  for (Zone& zone : zones_) {
     for (size_t i = 0; i < zone.used.load(std::memory_order_acquire); ++i) {
       Slot& slot = zone.slots[i];
       if (slot.state != State::kLive || !slot.has_stray_pages.load(kRelaxed)) continue;
@@ -250,7 +255,7 @@ void GuardedHeap::close_stray_pages() {
   }
 }
 
-bool GuardedHeap::open_page_at(uintptr_t address) {
+bool GuardedHeap::open_page_at(uintptr_t address, bool is_watched) {
   const Pages page = {page_below(address), page_bytes()};
   const SpinScope locked(lock_);
   if (internal::is_readable(page.begin)) return true;  // Another thread has opened it.
@@ -259,7 +264,7 @@ bool GuardedHeap::open_page_at(uintptr_t address) {
   if (slot == nullptr) return true;
   slot->has_stray_pages = true;
   const Block block = slot->block();
-  if (slot->state == State::kLive && page.begin == page_above(block.end()) &&
+  if (is_watched && slot->state == State::kLive && page.begin == page_above(block.end()) &&
       canary_after(block).is_intact()) {
     Canary(block.end(), page.begin + page.size_bytes - block.end()).write();
     slot->has_long_canary = true;

@@ -51,9 +51,10 @@ class GuardedHeap {
   static Canary canary_before(const Block& block);
   Canary canary_after(const Block& block) const;
 
-  // Opens the closed page at an address, so that an access to it can go ahead. If it is the page
-  // after a block, that block's canary grows to cover it. Returns false if it cannot.
-  bool open_page_at(uintptr_t address);
+  // Opens the closed page at an address, so that an access to it can go ahead. Returns false if it
+  // cannot. If it is the page after a block, and `is_watched`, that block's canary grows to cover
+  // it.
+  bool open_page_at(uintptr_t address, bool is_watched = true);
 
   // Closes the pages that open_page_at() has opened around live blocks.
   void close_stray_pages();
@@ -100,6 +101,7 @@ class GuardedHeap {
     uintptr_t begin = 0;
     size_t slot_bytes = 0;
     bool uses_markers = false;
+    std::atomic<bool> was_refused_markers{false};  // Then some of its pages are protected instead.
     Slot* slots = nullptr;
     std::atomic<size_t> used{0};
     size_t prepared_bytes = 0;
@@ -116,7 +118,7 @@ class GuardedHeap {
 
   static Pages pages_of(const Block& block);
   static bool open(const Zone& zone, Pages pages);
-  static void close(const Zone& zone, Pages pages);
+  static void close(Zone& zone, Pages pages);
 
   Zone& zone_at(uintptr_t address) { return zones_[(address - begin_) / zone_bytes_]; }
   Slot* slot_at(uintptr_t address) const;

@@ -21,7 +21,7 @@ class Poison {
   // The block is aligned to 16 bytes.
   explicit Poison(uintptr_t block_start)
       : start_(internal::pointer_to(block_start)),
-        word_(kLeast | std::rotl(block_start, 8) | (kReachBytes / 2)) {}
+        word_(kLeast | std::rotl(block_start, 8) | (kReachBytes / 2) | kFirstByte) {}
 
   void write() const {
     const std::array words = {word_, word_};
@@ -41,6 +41,7 @@ class Poison {
  private:
   static constexpr uint64_t kLeast = 0xffff800000000000;
   static constexpr uint64_t kReachBytes = 4096;
+  static constexpr uint64_t kFirstByte = 0x90;  // Not 0, which a string's end or a flag would be.
 
   void* start_;
   uint64_t word_;

@@ -59,7 +59,7 @@ std::optional<int> wait_for(Program& program, Collector& collector, double timeo
   for (uint32_t quits = 0; !program.status();) {
     if (const uint32_t now = collector.board().quits.count(); std::exchange(quits, now) != now)
       show_all_stacks(collector);
-    sleep_watch.look();
+    sleep_watch.look_if_due();
     if (timeout_s > 0 && deadline.passed()) {
       end_hung_processes(collector);
       return std::nullopt;

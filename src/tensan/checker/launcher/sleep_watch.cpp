@@ -149,9 +149,13 @@ void SleepWatch::ask(pid_t process, Watched& watched) {
   watched.threads_asked = sleepers.size();
 }
 
-void SleepWatch::look() {
+void SleepWatch::look_if_due() {
   if (!next_look_.passed()) return;
   next_look_ = internal::Deadline(kSecondsBetweenLooks);
+  look();
+}
+
+void SleepWatch::look() {
   board_.newcomers.collect([&](pid_t process, AddressRange interpreter_lock) {
     processes_[process] = {interpreter_lock};
   });

@@ -19,6 +19,8 @@ class SleepWatch {
   explicit SleepWatch(Board& board) : board_(board) {}
 
   // Call it often. It looks twice a second.
+  void look_if_due();
+
   void look();
 
  private:

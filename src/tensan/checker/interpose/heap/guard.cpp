@@ -7,8 +7,10 @@
 #include <cstdlib>
 
 #include "tensan/base/arch/context.h"
+#include "tensan/checker/core/guard_budget.h"
 #include "tensan/checker/interpose/heap/double_free.h"
 #include "tensan/checker/interpose/heap/real_allocator.h"
+#include "tensan/checker/interpose/runtime/careful_reads.h"
 #include "tensan/checker/interpose/runtime/safe_report.h"
 #include "tensan/diag/options.h"
 
@@ -23,24 +25,13 @@ constinit thread_local int faults_in_a_row = 0;
 // How many live guarded blocks each stack has allocated.
 constinit std::array<std::atomic<uint32_t>, StackStore::kCapacity + 1> live_by_stack = {};
 
-// Importing a large framework makes more small blocks than any budget holds, and they are never
-// freed. So as the budget fills, a stack may keep fewer and fewer live blocks, and the rest is left
-// for stacks that the program has yet to reach. Arrays are favoured over small objects.
+// A block takes up to a part of a page at each end.
 bool deserves_guard(size_t size_bytes, size_t alignment, StackId stack) {
-  constexpr size_t kLeastArrayBytes = 256;
-  constexpr size_t kSteps = 8;
-  constexpr std::array<uint32_t, kSteps> kMostObjects = {UINT32_MAX, UINT32_MAX, 64, 8, 2, 1, 1, 0};
-  constexpr std::array<uint32_t, kSteps> kMostArrays = {
-      UINT32_MAX, UINT32_MAX, UINT32_MAX, UINT32_MAX, 4096, 256, 16, 4};
-  const size_t budget_bytes = static_cast<size_t>(options().guard_memory_mb) << 20;
-  const size_t used_bytes = guarded_heap.overhead_bytes() + (2 * internal::page_bytes());
-  if (used_bytes >= budget_bytes) return false;
-  const size_t step =
-      std::max(used_bytes * kSteps / budget_bytes,
-               guarded_heap.protected_blocks() * kSteps / (GuardedHeap::kMostProtectedBlocks + 1));
-  const bool is_array = size_bytes >= kLeastArrayBytes || alignment > kMallocAlignment;
-  return live_by_stack[stack].load(kRelaxed) <
-         (is_array ? kMostArrays : kMostObjects)[std::min(step, kSteps - 1)];
+  const GuardBudget budget = {
+      .budget_bytes = static_cast<size_t>(options().guard_memory_mb) << 20,
+      .used_bytes = guarded_heap.overhead_bytes() + (2 * internal::page_bytes()),
+      .protected_blocks = guarded_heap.protected_blocks()};
+  return live_by_stack[stack].load(kRelaxed) < budget.most_blocks(size_bytes, alignment);
 }
 
 void describe_access(internal::Writer& out, uintptr_t address, const Block& block) {
@@ -131,7 +122,13 @@ bool report_guard_fault(uintptr_t address, const ucontext_t& context) {
   constexpr int kFaultsOfARunaway = 64;
   if (SafeReport::publish(kind, fill))
     halt_if_asked(++faults_in_a_row < kFaultsOfARunaway ? kind : internal::kCrash);
-  return guarded_heap.open_page_at(address);
+  if (is_write != true || block.is_freed) return guarded_heap.open_page_at(address);
+  // The canary that the write may have run through must not report it again.
+  try_reading([&] {
+    (address < block.start ? GuardedHeap::canary_before(block) : guarded_heap.canary_after(block))
+        .write();
+  });
+  return guarded_heap.open_page_at(address, /*is_watched=*/false);
 }
 
 }  // namespace tensan::checker
