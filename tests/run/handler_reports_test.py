@@ -9,7 +9,7 @@ class HandlerReports(TranscriptTest):
 pthread_mutex_t mutex;
 pthread_once_t once;
 sigjmp_buf place;
-int calls;
+int calls, limit;
 #define TRY if (sigsetjmp(place, 1) == 0)
 void handle(int number, void (*function)(), int flags) {
   sigaction(number, &(struct sigaction){.sa_handler = function, .sa_flags = flags}, 0);
@@ -19,7 +19,7 @@ void faults() { *(volatile int *)16 = 0; }
 void traps() { raise(SIGILL); }
 void aborts() { abort(); }
 void raises(int number) { raise(number); }
-void raises_a_while(int number) { if (++calls < 50) raise(number); else _exit(0); }
+void raises_a_while(int number) { if (++calls < 100) raise(number); else _exit(0); }
 void locks() { pthread_mutex_lock(&mutex); }
 void initialises() { pthread_once(&once, first_fault); }
 void prints() { fputs("b", stdout); }
@@ -31,6 +31,11 @@ long damaged[8] = {0, 3};
 void corrupt_free() { free(damaged + 2); }
 char *kept;
 void resizes() { CHECK(!memcmp(realloc(kept, 900), "abc", 3)), free(malloc(1)), exit(0); }
+// Faults at a new place each time.
+#define AT(n) if (calls == n) *(volatile int *)8 = 0;
+#define EIGHT AT(1) AT(2) AT(3) AT(4) AT(5) AT(6) AT(7) AT(8)
+void wanders() { if (++calls == limit) _exit(0); EIGHT }
+void overrun() { ((char *)malloc(16))[16] = 0; }
 void break_stdout() { int p[2]; pipe(p), close(p[0]), dup2(p[1], 1), setbuf(stdout, 0); }
 """
 
@@ -145,6 +150,29 @@ void break_stdout() { int p[2]; pipe(p), close(p[0]), dup2(p[1], 1), setbuf(stdo
             """,
         }
         self.verify_transcripts(cases)
+
+    def test_the_verdict_in_each_harder_case(self):
+        unsafe, overflow = "unsafe-handler", "heap-overflow"
+        masked = "struct sigaction all = {faults}; sigfillset(&all.sa_mask)"
+        cases = [
+            ("overrun(); handle(SIGSEGV, faults, 0); first_fault()", "", [overflow, unsafe]),
+            ("overrun(); handle(SIGABRT, allocates, 0); corrupt_free()", "", [overflow, unsafe]),
+            ("limit = 8, handle(SIGSEGV, wanders, SA_NODEFER); first_fault()", "", []),
+            ("limit = 9, handle(SIGSEGV, wanders, SA_NODEFER); first_fault()", "", [unsafe]),
+            (
+                f"{masked}; sigaction(SIGILL, &all, 0), handle(SIGSEGV, _exit, 0); traps()",
+                "",
+                [unsafe],
+            ),
+            ("handle(SIGSEGV, faults, 0); first_fault()", "hangs", ["crash"]),
+            ("handle(SIGILL, faults, 0); traps()", "", ["crash"]),
+            ("handle(SIGABRT, getpid, 0); TIMES(200) raise(SIGABRT)", "", []),
+        ]
+        self.build_table([code for code, *_ in cases], "-pthread", prelude=self.prelude)
+        for number, (code, skip, kinds) in enumerate(cases):
+            flags, env = ["--skip", skip] * bool(skip), {"TENSAN_OPTIONS": "symbolizer=none"}
+            result = self.check("./table", str(number), flags=flags, env=env)
+            self.assertEqual((result.kinds, result.returncode), (kinds, 66 * bool(kinds)), code)
 
     def test_with_the_check_skipped_a_handler_can_still_use_the_allocator(self):
         code = 'kept = memcpy(malloc(3), "abc", 3), handle(SIGABRT, resizes, 0); corrupt_free()'

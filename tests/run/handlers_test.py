@@ -73,6 +73,44 @@ class Handlers(Compared):
     def test_every_action_behaves_and_reads_back_as_it_was_set(self):
         self.assertEqual(self.assert_same(self.compile(ACTIONS)).returncode, 0)
 
+    def test_a_handler_sees_and_leaves_the_mask_that_it_would_unchecked(self):
+        source = """#include <setjmp.h>
+static jmp_buf place;
+static int jumps;
+static void show_mask(void) {
+  sigset_t mask;
+  pthread_sigmask(SIG_BLOCK, 0, &mask);
+  for (int i = 1; i < 32; ++i) if (sigismember(&mask, i)) printf("%d ", i);
+  puts("");
+}
+static void handle(int number) { jumps ? _longjmp(place, 1) : show_mask(); }
+int main(void) {
+  sigset_t none = {0}, all;
+  const int numbers[] = {SIGILL, SIGABRT, SIGBUS, SIGFPE, SIGSEGV};
+  for (volatile int i = 0; i < 5 * 5 * 2 * 2; ++i) {
+    struct sigaction action = {handle, .sa_flags = i / 25 % 2 ? SA_NODEFER : 0};
+    sigaddset(&action.sa_mask, numbers[i / 5 % 5]), sigaction(numbers[i % 5], &action, 0);
+    jumps = i >= 50;
+    if (_setjmp(place) == 0) raise(numbers[i % 5]);
+    show_mask(), sigprocmask(SIG_SETMASK, &none, 0);
+  }
+  sigfillset(&all), sigprocmask(SIG_BLOCK, &all, 0), show_mask();
+}"""
+        self.assertEqual(self.assert_same(self.compile(source)).returncode, 0)
+
+    def test_a_signal_that_a_handler_blocks_waits_for_it_to_return(self):
+        source = """static void second(int number, siginfo_t *info, void *unused) {
+  printf("%d %d ", number, info->si_code);
+}
+static void first(int number) { raise(SIGBUS), raise(SIGBUS), raise(SIGFPE), printf("end "); }
+int main(void) {
+  struct sigaction action = {first}, later = {.sa_sigaction = second, .sa_flags = SA_SIGINFO};
+  sigaddset(&action.sa_mask, SIGBUS), sigaction(SIGSEGV, &action, 0);
+  sigaction(SIGBUS, &later, 0), sigaction(SIGFPE, &later, 0);
+  for (int i = 0; i < 200; ++i) raise(SIGSEGV);
+}"""
+        self.assertEqual(self.assert_same(self.compile(source)).returncode, 0)
+
     def test_what_an_earlier_constructor_has_installed_is_kept(self):
         library = """static char room[1 << 16];
 static void handle(int number) {

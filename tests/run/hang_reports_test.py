@@ -254,6 +254,9 @@ void in_child(int signal) {
             "signal(SIGUSR1, post); start_idler(); in_child(0), later(SIGUSR1), await_post()": "",
             "start_idler(); in_child(0), signal(SIGHUP, quit), later(SIGHUP), await_signal()": "",
             "signal(SIGHUP, quit); if (!fork()) sleep(4), hang_up(), quit(); idles()": "",
+            "signal(SIGRTMAX, post), later(SIGRTMAX); await_post()": "",
+            "start_idler(); in_child(0), signal(SIGRTMAX, quit), "
+            "later(SIGRTMAX), await_signal()": "",
             "alarm(4); await_post()": """
                 status -14
             """,
@@ -296,3 +299,5 @@ library.pthread_mutex_lock(second)
             "signal(SIGALRM, quit), alarm(4); take_a(), take_a()": "",
         }
         self.verify_transcripts(cases, "--skip", "hangs")
+        code = "start_idler(); in_child(0), later(SIGKILL), await_post()"
+        self.verify_transcripts({code: ""}, "--skip", "fork")

@@ -66,8 +66,8 @@ class HeapTest(TableTest):
         source = (FAKES / "allocator.c").read_text()
         return self.library("allocator", "", *flags, source=source)
 
-    def verify_heap(self, cases, *flags, prelude="", routines="cblas_dasum"):
-        self.verify(cases, *flags, routines=routines, prelude=PRELUDE + prelude)
+    def verify_heap(self, cases, *flags, prelude="", routines="cblas_dasum", **more):
+        self.verify(cases, *flags, routines=routines, prelude=PRELUDE + prelude, **more)
 
 
 class AnyAllocator(HeapTest):

@@ -11,6 +11,7 @@ PRELUDE = """#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 double cblas_dasum(int, const double *, int);
@@ -26,10 +27,10 @@ static void leave_kibibytes(long spare) {
 
 
 class Reporting(RunTest):
-    def compile(self, source):
+    def compile(self, source, *flags):
         blas = """double cblas_dasum() { return 0; } void cblas_dgemm() {} void cblas_zgemm() {}"""
         library = self.build("libsmall.so", blas, "-shared", "-fPIC")
-        return self.build("program", PRELUDE + source, "-w", "-pthread", library)
+        return self.build("program", PRELUDE + source, "-w", "-pthread", *flags, library)
 
     def test_a_stack_starts_in_the_program_and_has_the_depth_that_was_asked_for(self):
         program = self.compile(
@@ -73,6 +74,30 @@ int main(void) {
         result = self.check(program, env={"TENSAN_OPTIONS": options})
         self.assertEqual(len(result.findings), 9)
         self.assertLess(int(result.stdout), 1 << 20)
+
+    def test_heap_reports_give_their_memory_back_and_have_the_depth_that_was_asked_for(self):
+        program = self.compile(
+            """#define OVERRUN(n) free(memset(calloc(n, 1), 0, n + 1))
+void all(int depth) {
+  if (depth > 0) return all(depth - 1);
+  OVERRUN(8);
+  long before = pages();
+  OVERRUN(9); OVERRUN(10); OVERRUN(11); OVERRUN(12); OVERRUN(13); OVERRUN(14); OVERRUN(15);
+  printf("%ld", pages() - before);
+}
+int main(void) { all(9); }""",
+            "-fno-builtin",
+        )
+        options = "halt_on_error=0:symbolizer=none:stack_trace_depth=3"
+        result = self.check(program, env={"TENSAN_OPTIONS": options})
+        depths = [[len(stack["frames"]) for stack in each["stacks"]] for each in result.findings]
+        self.assertEqual((depths, result.stdout), ([[3, 3]] * 8, "0"))
+
+    def test_without_memory_an_overrun_still_counts(self):
+        source = "int main(void) { char *x = malloc(8); leave_kibibytes(0), x[8] = 0; }"
+        result = self.check(self.compile(source))
+        self.assertEqual(result.returncode, 66)
+        self.assertIn("heap-overflow\nthere is no memory to say more", result.stderr)
 
     def test_without_memory_a_finding_still_counts(self):
         program = self.compile(

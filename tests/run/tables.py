@@ -22,7 +22,8 @@ class Case:
     """`findings` are as summarise() gives them, and the counts are those of the closing line.
 
     `stacks` maps each label of the first finding's stacks to the statement that the stack blames.
-    `output` is what the program prints. Any other keyword sets an environment variable.
+    `output` is what the program prints, and `flags` are for `tensan run`. Any other keyword sets an
+    environment variable.
     """
 
     def __init__(self, code, *findings, checked=1, unchecked="0", unknown=0, **more):
@@ -30,6 +31,7 @@ class Case:
         self.findings = list(findings)
         self.counts = (checked, unchecked, unknown)
         self.output = more.pop("output", "")
+        self.flags = more.pop("flags", "").split()
         self.stacks = more.pop("stacks", None)
         self.env = more
 
@@ -92,10 +94,10 @@ class TableTest(RunTest):
     def verify(self, cases, *flags, options=(), **more):
         lines = self.build_table([case.code for case in cases], *flags, **more)
         for number, case in enumerate(cases):
-            with self.subTest(case.code, flags=flags, **case.env):
+            with self.subTest(case.code, flags=[*flags, *case.flags], **case.env):
                 settings = f"halt_on_error=0:stack_trace_depth={1 if case.stacks else 0}"
                 env = {"TENSAN_OPTIONS": settings, **case.env}
-                result = self.check("./table", str(number), env=env, flags=options)
+                result = self.check("./table", str(number), env=env, flags=[*options, *case.flags])
                 self.compare(case, result, lines)
 
     def compare(self, case, result, lines):

@@ -19,6 +19,7 @@ static void* newest;
 
 long own_live_bytes;
 long own_limit_bytes = kArenaBytes;
+void (*own_hook)(void);  // The next malloc calls this.
 
 static struct Header* header_of(void* block) { return (struct Header*)block - 1; }
 
@@ -46,7 +47,13 @@ static void give_back(void* block) {
   own_live_bytes -= header_of(block)->bytes;
 }
 
-void* malloc(size_t bytes) { return take(bytes); }
+void* malloc(size_t bytes) {
+  void (*const hook)(void) = own_hook;
+  own_hook = NULL;
+  if (hook != NULL) hook();
+  return take(bytes);
+}
+
 void free(void* block) { give_back(block); }
 
 void* calloc(size_t count, size_t size) {

@@ -59,3 +59,12 @@ static inline void* map_at(void* address, size_t bytes) {
   CHECK(pages != MAP_FAILED);
   return pages + offset;
 }
+
+// A block that is not aligned to 64 bytes. Once freed, all such blocks of a size share one queue.
+static inline void* unaligned(size_t bytes) {
+  for (size_t gap_bytes = 600;; gap_bytes += 16) {
+    void* const block = malloc(bytes);
+    if ((size_t)block % 64 != 0) return block;
+    malloc(gap_bytes);
+  }
+}

@@ -14,11 +14,16 @@ namespace {
 // One search at a time, since a thread that is searching does not look as if it were waiting.
 constinit internal::OwnerLock search_lock;
 
-timespec end_of_round() {
-  constexpr long kSecond = 1000000000;
+constexpr long kSecond = 1000000000;
+constexpr long kRound = kSecond / 2;
+// Threads that began to wait together end their rounds together. One that misses its turn to search
+// tries again this soon, which puts it out of step with the rest.
+constexpr long kShortRound = kSecond / 32;
+
+timespec time_after(long nanoseconds) {
   timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
-  time.tv_nsec += kSecond / 2;
+  time.tv_nsec += nanoseconds;
   return {time.tv_sec + (time.tv_nsec / kSecond), time.tv_nsec % kSecond};
 }
 
@@ -48,21 +53,22 @@ class Suspicion {
   int rounds_ = 0;
 };
 
-[[gnu::noinline]] bool look_between_rounds(const CallSite& site, const Wait& wait,
+// Returns the length of the next round, or 0 if there is to be none.
+[[gnu::noinline]] long look_between_rounds(const CallSite& site, const Wait& wait,
                                            Suspicion& suspicion) {
   const OwnWork own_work;
-  if (search_lock.try_claim() != internal::OwnerLock::Claim::kTaken) return true;
+  if (search_lock.try_claim() != internal::OwnerLock::Claim::kTaken) return kShortRound;
   bool goes_on = true;
   on_large_stack([&] { goes_on = suspicion.look_again(site, wait); });
   search_lock.release();
-  return goes_on;
+  return goes_on ? kRound : 0;
 }
 
 }  // namespace
 
 [[gnu::noinline]] int wait_watchfully(const CallSite& site, Wait::Kind kind, void* lock,
                                       WaitUntil wait_until) {
-  int status = wait_until(lock, end_of_round());
+  int status = wait_until(lock, time_after(kRound));
   if (status != ETIMEDOUT) return status;
   const Wait wait = {.thread = gettid(),
                      .kind = kind,
@@ -70,8 +76,10 @@ class Suspicion {
                      .holds_interpreter_lock = surely_holds_interpreter_lock(),
                      .known_origin = keep_origin(site)};
   publish_wait(wait);
-  for (Suspicion suspicion; status == ETIMEDOUT; status = wait_until(lock, end_of_round())) {
-    if (!look_between_rounds(site, wait, suspicion)) return EBUSY;
+  for (Suspicion suspicion; status == ETIMEDOUT;) {
+    const long round = look_between_rounds(site, wait, suspicion);
+    if (round == 0) return EBUSY;
+    status = wait_until(lock, time_after(round));
   }
   withdraw_wait();
   return status;
