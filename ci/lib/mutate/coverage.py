@@ -4,6 +4,7 @@ import json
 import pickle
 import shutil
 import subprocess
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -72,14 +73,30 @@ class Coverage:
         arguments = (f"-instr-profile={profile.path}", *objects, "-sources", source)
         return output_of(self.cov, "export", "-skip-expansions", *options, *arguments)
 
-    def functions_around(self, file: str, line: int) -> set[str]:
-        """For a line outside every function, such as a constant's, all those of the file."""
+    def functions_in(self, file: str) -> dict[str, range]:
+        """Gives the lines of each."""
         some_profile = next(each for each in self.profiles.values() if each.functions)
         functions = json.loads(self.export(file, some_profile))["data"][0]["functions"]
-        functions = [f for f in functions if f["filenames"][0] == str(self.build.source / file)]
         # A function's first region is its body: first line and column, last line and column.
-        around = {f["name"] for f in functions if f["regions"][0][0] <= line <= f["regions"][0][2]}
-        return around or {function["name"] for function in functions}
+        return {
+            function["name"]: range(function["regions"][0][0], function["regions"][0][2] + 1)
+            for function in functions
+            if function["filenames"][0] == str(self.build.source / file)
+        }
+
+    def functions_around(self, file: str, line: int) -> set[str]:
+        """For a line outside every function, such as a constant's, all those of the file."""
+        functions = self.functions_in(file)
+        return {name for name in functions if line in functions[name]} or set(functions)
+
+    def focus_on(self, file: str) -> dict[str, float]:
+        """How much each test is about a file. A function's tests share one point for it."""
+        focus: dict[str, float] = defaultdict(float)
+        for function in self.functions_in(file):
+            tests = [name for name, each in self.profiles.items() if function in each.functions]
+            for name in tests:
+                focus[name] += 1 / len(tests)
+        return focus
 
     def tests_of(self, file: str, line: int) -> list[str]:
         """The build must be of the unchanged code."""

@@ -102,7 +102,7 @@ class Workbench:
             tests = [name for name, test in measured.tests.items() if test.label() in labels]
         suited = self.build_for(preset)
         tests += [name for name in suited.tests if name not in measured.tests]
-        tests = self.in_order({**measured.tests, **suited.tests}, tests)
+        tests = self.in_order({**measured.tests, **suited.tests}, tests, mutant.path)
         totals = accumulate(map(self.seconds_of, tests))
         tests = [name for name, total in zip(tests, totals) if total <= self.most_seconds]
         return [
@@ -110,11 +110,12 @@ class Workbench:
             (measured, [name for name in tests if name not in suited.tests]),
         ]
 
-    def in_order(self, known: dict[str, Test], tests: list[str]) -> list[str]:
-        """Quick tests come first, and each suite gets an equal share of the time."""
+    def in_order(self, known: dict[str, Test], tests: list[str], file: str) -> list[str]:
+        """Each suite gets an equal share of the time, and starts with the likeliest catchers."""
+        focus = self.coverage.focus_on(file)
         spent: Counter[str] = Counter()
         start = {}
-        for name in sorted(tests, key=self.seconds_of):
+        for name in sorted(tests, key=lambda name: self.seconds_of(name) / focus.get(name, 1) ** 2):
             spent[known[name].label()] += round(1000 * self.seconds_of(name))
             start[name] = spent[known[name].label()]
         return sorted(tests, key=start.__getitem__)
