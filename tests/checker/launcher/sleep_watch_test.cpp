@@ -205,7 +205,7 @@ TEST_F(Watching, AProcessIsBusyIfTimeAloneWillWakeIt) {
         msghdr message = {};
         message.msg_iov = &part;
         message.msg_iovlen = 1;
-        recvmsg(socket.get(), &message, 0);
+        std::ignore = recvmsg(socket.get(), &message, 0);
       },
       on_futex(futexes[1]),
       [] { poll(nullptr, 0, -1); },
