@@ -29,7 +29,8 @@ class NotebookTest(Case):
 
     def cell(self, code, on_output=lambda: None):
         """Returns what is shown under the cell."""
-        request, shown = self.client.execute(code), ""
+        # By default the kernel drops a request that comes right after a cell's exception.
+        request, shown = self.client.execute(code, stop_on_error=False), ""
         while True:
             message = self.client.get_iopub_msg(timeout=120)
             if message["parent_header"].get("msg_id") != request:
