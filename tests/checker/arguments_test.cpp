@@ -102,6 +102,18 @@ TEST(CallTraits, TellCallsApartByRoutineOptionsShapeAndClassOfSize) {
   EXPECT_NE(with_rows(-1), with_rows(0));
 }
 
+TEST(CallTraits, TellAllRoutinesApart) {
+  CallTraits set;
+  std::set<std::vector<uint32_t>> all;
+  for (const contracts::Routine& routine : contracts::routines()) {
+    const contracts::Signature signature = signature_of(routine.name.view(), Interface::kFortran);
+    set.add(contracts::Call(signature));
+    std::vector<uint32_t> traits(CallTraits::kCapacity);
+    traits.resize(set.take(traits));
+    EXPECT_TRUE(all.insert(traits).second) << routine.name.view();
+  }
+}
+
 TEST(CallTraits, AreASetThatTakingEmpties) {
   CallTraits set;
   std::set<uint32_t> expected;

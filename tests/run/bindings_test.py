@@ -1,5 +1,7 @@
 """A call or a look-up reaches the definition that it would without the checker, and is checked."""
 
+import shutil
+
 from tables import FREED_SUM, SHORT_BGEMM, SIGNS, Case, TableTest, short, short_sum
 
 SHORT_ASUM = short("dasum argument 2 (x)", 5, 32)
@@ -147,6 +149,19 @@ class Plugins(TableTest):
                 ),
             ]
         )
+
+    def test_no_plugin_among_hundreds_is_taken_for_another(self):
+        self.build_pair(1)
+        self.build_pair(2)
+        for number in range(300):
+            shutil.copy(self.folder / "user2.so", self.folder / f"copy{number}.so")
+        code = (
+            "CHECK(FROM(user1, call_cblas_dasum)(0, 0, 1) == 1); char name[20]; TIMES(300) { "
+            'sprintf(name, "./copy%d.so", i), map_at(0, kMiB + rand() % kMiB); '
+            "void *copy = dlopen(name, RTLD_LAZY); "
+            "CHECK(FIND(copy, call_cblas_dasum)(0, 0, 1) == 2); }"
+        )
+        self.verify([Case(code, checked=301)])
 
     def test_a_plugin_is_noticed_without_a_look_up_in_it(self):
         self.build_pair(1)

@@ -152,6 +152,7 @@ class Death(RunTest):
         def allow_cores():
             most = resource.getrlimit(resource.RLIMIT_CORE)[1]
             resource.setrlimit(resource.RLIMIT_CORE, (most, most))
+            signal.signal(signal.SIGQUIT, signal.SIG_DFL)  # A shell's background job ignores it.
 
         command = [TENSAN, "run", "sh", "-c", "ulimit -c 0; kill -QUIT $$"]
         with subprocess.Popen(

@@ -13,7 +13,7 @@ PRELUDE = """
 #include <signal.h>
 #include <threads.h>
 #include <time.h>
-pthread_mutex_t a, b, ring[20];
+pthread_mutex_t a, b, ring[20], many[2000];
 pthread_rwlock_t shared;
 pthread_barrier_t barrier;
 pthread_t other;
@@ -43,6 +43,8 @@ void make_ring(int size) {
 }
 void reads_for_long() { pthread_rwlock_rdlock(&shared), meet(), sleep(4), LEAVE; }
 void gives_a_later() { sleep(1), GIVE(a); }
+void gives_a_much_later() { sleep(4), GIVE(a); }
+void hand_over(pthread_mutex_t *lock) { TAKE(*lock), START(pthread_mutex_unlock, lock), JOIN; }
 void posts_later() { sleep(1), sem_post(&semaphore); }
 void pass_time(long waits) { waits ? START(posts_later, 0), sem_wait(&semaphore) : sleep(1); }
 // These hold a lock through a sleep, or a wait to be woken. Later they hold it while they want b.
@@ -87,6 +89,9 @@ CASES = {
     "pthread_rwlock_wrlock(&shared)": None,
     # Another thread may release the mutex.
     "TAKE(a); START(gives_a_later, 0); TAKE(a)": None,
+    # Once it has, it may take long, however many others are used in that way.
+    "hand_over(&a); TIMES(2000) hand_over(many + i); TAKE(a); START(gives_a_much_later, 0); "
+    "TAKE(a)": None,
     # A wait with a timeout is no part of a cycle, even for a lock that was waited for before.
     **{
         f"{FIRST_WAIT % ('holds_a_twice', waits)}; TAKE(a), GIVE(a), meet(), meet(); "

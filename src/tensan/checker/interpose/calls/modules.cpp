@@ -24,7 +24,7 @@
 namespace tensan::checker {
 namespace {
 
-// The modules that have been looked at, by address. A collision only means a second look.
+// The modules that have been looked at, by address. One that finds no room is looked at again.
 struct Seen {
   std::atomic<const void*> begin;
   bool is_blas;
@@ -33,10 +33,22 @@ struct Seen {
 };
 constinit std::array<Seen, 4093> seen = {};
 
+// The module's own place, or else a free one, or else another module's.
 Seen& place_of(const Module& module) {
-  return seen[(reinterpret_cast<uintptr_t>(module.begin()) >> 12) % seen.size()];
+  constexpr size_t kProbes = 16;
+  const size_t first = reinterpret_cast<uintptr_t>(module.begin()) >> 12;
+  for (size_t probe = 0;; ++probe) {
+    Seen& place = seen[(first + probe) % seen.size()];
+    if (place.begin == module.begin() || place.begin == nullptr || probe == kProbes) return place;
+  }
 }
 bool is_new(const Module& module) { return place_of(module).begin != module.begin(); }
+
+// Whether a step has yet to be taken for the module. It then counts as taken.
+bool is_due(const Module& module, bool Seen::* step) {
+  Seen& place = place_of(module);
+  return place.begin != module.begin() || !std::exchange(place.*step, true);
+}
 
 void forget_modules() {
   for (Seen& each : seen) {
@@ -84,8 +96,8 @@ void look_at_new_modules() {
   // Done outside the walk: these call the loader, which takes its locks in the opposite order.
   const bool has_rivals = have_rivals(libraries);
   for (const Module& module : users) {
-    if (!std::exchange(place_of(module).is_caught, true)) catch_unexported_imports(module);
-    if (has_rivals && !std::exchange(place_of(module).is_pinned, true)) pin_imports(module);
+    if (is_due(module, &Seen::is_caught)) catch_unexported_imports(module);
+    if (has_rivals && is_due(module, &Seen::is_pinned)) pin_imports(module);
   }
 }
 

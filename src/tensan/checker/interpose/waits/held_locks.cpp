@@ -11,7 +11,9 @@ namespace {
 
 constinit std::atomic<bool> watches_locks{false};
 
+// A place that two mutexes have wanted stands for every mutex that maps to it.
 constinit std::array<std::atomic<const void*>, 1021> handed_over = {};
+constexpr const void* kSeveral = &handed_over;
 
 std::atomic<const void*>& place_among_handed_over(const void* mutex) {
   return handed_over[address_of(mutex) % handed_over.size()];
@@ -46,7 +48,15 @@ std::optional<StackId> where_taken(const void* lock, pid_t thread) {
   return std::nullopt;
 }
 
-void note_handed_over(const void* mutex) { place_among_handed_over(mutex).store(mutex, kRelaxed); }
-bool was_handed_over(const void* mutex) { return place_among_handed_over(mutex) == mutex; }
+void note_handed_over(const void* mutex) {
+  std::atomic<const void*>& place = place_among_handed_over(mutex);
+  if (const void* held = nullptr; !place.compare_exchange_strong(held, mutex) && held != mutex)
+    place = kSeveral;
+}
+
+bool was_handed_over(const void* mutex) {
+  const void* const held = place_among_handed_over(mutex);
+  return held == mutex || held == kSeveral;
+}
 
 }  // namespace tensan::checker
