@@ -194,6 +194,19 @@ TEST(GuardedArraySpares, AreBoundedInBytes) {
   EXPECT_EQ(page_access(rest), 'w');
 }
 
+// The kernel usually puts such mappings side by side.
+TEST(GuardedArray, LeavesItsNeighboursGuardsInPlace) {
+  constexpr size_t kTooLargeToKeep = size_t{65} << 20;
+  std::array<std::optional<GuardedArray>, 3> arrays;
+  for (auto& array : arrays) array.emplace(chars(kTooLargeToKeep), kAtStart);
+  arrays[1].reset();
+  for (const auto& array : arrays) {
+    if (!array) continue;
+    EXPECT_EQ(page_access(array->bytes().data() - kGuardBytes), '-');
+    EXPECT_EQ(page_access(&array->bytes().back() + kGuardBytes), '-');
+  }
+}
+
 size_t address_space_bytes() {
   size_t pages = 0;
   std::ifstream("/proc/self/statm") >> pages;
