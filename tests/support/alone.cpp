@@ -28,8 +28,11 @@ struct Keep {
 };
 
 testing::AssertionResult verdict(bool holds, const Outcome& outcome) {
+  const bool was_killed = WIFSIGNALED(outcome.status);
   return (holds ? testing::AssertionSuccess() : testing::AssertionFailure())
-         << "the wait status is " << outcome.status << ", and the output:\n"
+         << (was_killed ? "it was killed by signal " : "it exited with status ")
+         << (was_killed ? WTERMSIG(outcome.status) : WEXITSTATUS(outcome.status))
+         << ", and the output is:\n"
          << outcome.output;
 }
 

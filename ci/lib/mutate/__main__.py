@@ -85,6 +85,8 @@ def main() -> None:
                 print(f"{describe(area, mutant)}\n{mutant.diff()}")
         return
 
+    if limit:
+        print("The limit may leave out a test that would catch a survivor.")
     every_mutant = [each for mutants in by_area.values() for each in mutants]
     workbench = Workbench(Path.cwd(), every_mutant, arguments.seconds)
     scores = {

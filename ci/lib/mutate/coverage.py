@@ -43,6 +43,7 @@ class Coverage:
         self.cov = build.setting("TENSAN_LLVM_cov")
         index = self.folder / version
         if not index.exists():
+            print("Finding out which tests run which lines", flush=True)
             shutil.rmtree(self.folder, ignore_errors=True)
             self.folder.mkdir()
             index.write_bytes(pickle.dumps(self.measure()))

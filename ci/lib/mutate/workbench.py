@@ -74,7 +74,6 @@ class Workbench:
         self.builds: dict[str, Build] = {}
         self.catchers: dict[str, set[str]] = {}
         measured = self.build_for(MEASURED_PRESET)
-        print("Finding out which tests run which lines", flush=True)
         self.coverage = Coverage(measured, version_of(self.source))
 
     def build_for(self, preset: str) -> Build:
