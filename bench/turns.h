@@ -22,7 +22,7 @@ struct Usage {
 // A shell command that runs only when it is given a turn. Its processes must stay in its group.
 class TurnTaker {
  public:
-  explicit TurnTaker(const std::string& command) : process_(fork()) {
+  explicit TurnTaker(const std::string& command) : command_(command), process_(fork()) {
     if (process_ < 0) throw std::runtime_error("cannot start " + command);
     if (process_ == 0) {
       setpgid(0, 0);
@@ -51,11 +51,19 @@ class TurnTaker {
     if (!has_ended()) return;
     kill(-process_, SIGCONT);  // Anything that it left behind can then end too.
     rusage used = {};
-    wait4(process_, nullptr, 0, &used);
+    int status = 0;
+    wait4(process_, &status, 0, &used);
+    // Some of a suite's tests may fail, or have findings. Any other status means that it did not
+    // run.
+    if (!WIFEXITED(status) || (WEXITSTATUS(status) > 1 && WEXITSTATUS(status) != kFindingsStatus))
+      throw std::runtime_error("this failed: " + command_);
     usage_.peak_kib = static_cast<double>(used.ru_maxrss);
   }
 
  private:
+  static constexpr int kFindingsStatus = 66;
+
+  std::string command_;
   pid_t process_;
   pollfd ending_ = {-1, POLLIN, 0};
   Usage usage_;
