@@ -43,6 +43,7 @@ if(NOT CMAKE_CROSSCOMPILING_EMULATOR)
   tensan_add_suite(launcher
     SOURCES launcher/board_file_test.cpp launcher/closing_line_test.cpp launcher/collector_test.cpp
       launcher/journal_test.cpp launcher/processes_test.cpp launcher/repeats_test.cpp
+      launcher/standoff_test.cpp
     LIBRARIES tensan_internal_launcher)
   if(NOT "thread" IN_LIST TENSAN_SANITIZERS)  # TSan gives each process a thread that stays awake.
     target_sources(launcher_test PRIVATE launcher/sleep_watch_test.cpp)

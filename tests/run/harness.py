@@ -52,17 +52,18 @@ def reference_blas():
 
 
 def run_until_warning(command, log, stops, **options):
-    """The status is 0 if it was stopped."""
+    """If it was stopped, the status is 0, and the output and the log end with the warning."""
     path = log.with_suffix(".txt")
     with path.open("w") as output:
         options.update(stdout=output, stderr=output, start_new_session=stops)
         process = subprocess.Popen(command, **options)
     while stops and process.poll() is None:
-        if re.search(r"(?s)WARNING.*SUMMARY.*\n", path.read_text(errors="replace")):
-            if log.read_text().endswith("\n"):
-                os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
-                return subprocess.CompletedProcess(command, 0, path.read_text(errors="replace"))
+        text = re.match(r"(?s).*?WARNING.*?SUMMARY.*?\n", path.read_text(errors="replace"))
+        if findings := text and re.match(r'(?s).*?"severity": ?"warning".*?\n', log.read_text()):
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            log.write_text(findings[0])
+            return subprocess.CompletedProcess(command, 0, text[0])
         time.sleep(0.05)
     return subprocess.CompletedProcess(command, process.wait(), path.read_text(errors="replace"))
 

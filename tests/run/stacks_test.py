@@ -90,6 +90,54 @@ int main(void) {
     if (sigismember(&all, number) == 1) printf("lost %d\\n", number);
 }"""
 
+# Each thread is part of the way through a transfer when "ready" is written.
+TRANSFERS = """#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <unistd.h>
+enum { kSize = 1 << 22, kWrites = 5, kCalls = 8 };
+static char data[kSize], copies[kCalls][kSize];
+static int ends[kCalls][2];
+static void *transfer(void *call) {
+  int fd = ends[(long)call][0];
+  char *own = (long)call < kWrites ? data : copies[(long)call];
+  struct iovec parts[] = {{own, 7}, {own + 7, kSize - 16}, {own, 0}, {own + kSize - 9, 9}};
+  struct msghdr message = {.msg_iov = parts, .msg_iovlen = 4};
+  switch ((long)call) {
+    case 0: return (void *)write(fd, own, kSize);
+    case 1: return (void *)writev(fd, parts, 4);
+    case 2: return (void *)send(fd, own, kSize, 0);
+    case 3: return (void *)sendto(fd, own, kSize, 0, 0, 0);
+    case 4: return (void *)sendmsg(fd, &message, 0);
+    case 5: return (void *)recv(fd, own, kSize, MSG_WAITALL);
+    case 6: return (void *)recvfrom(fd, own, kSize, MSG_WAITALL, 0, 0);
+    default: return (void *)recvmsg(fd, &message, MSG_WAITALL);
+  }
+}
+static void *run(void *call) {
+  void *result = transfer(call);
+  return shutdown(ends[(long)call][0], SHUT_RDWR), result;
+}
+int main(void) {
+  pthread_t threads[kCalls];
+  for (int i = 0; i < kSize; ++i) data[i] = i % 251;
+  for (long i = 0; i < kCalls; ++i) {
+    socketpair(AF_UNIX, SOCK_STREAM, 0, ends[i]), pthread_create(&threads[i], 0, run, (void *)i);
+    i < kWrites ? recv(ends[i][1], copies[i], 1, 0) : send(ends[i][1], data, kSize / 2, 0);
+  }
+  write(1, "ready\\n", 6), getchar();
+  for (long i = 0, result; i < kCalls; ++i) {
+    i < kWrites ? recv(ends[i][1], copies[i] + 1, kSize - 1, MSG_WAITALL)
+                : send(ends[i][1], data + kSize / 2, kSize / 2, MSG_NOSIGNAL);
+    pthread_join(threads[i], (void **)&result);
+    puts(result == kSize && memcmp(copies[i], data, kSize) == 0 ? "whole" : "cut short");
+  }
+}"""
+
 NESTED = """#include <unistd.h>
 #include <future>
 void serve() { char letter; write(1, "ready\\n", 6), read(0, &letter, 1); }
@@ -156,6 +204,13 @@ class Stacks(RunTest):
         os.killpg(self.process.pid, signal.SIGQUIT)
         self.await_text("in main ")
         self.assertIn("in deaf ", self.finish())
+
+    def test_a_transfer_is_not_cut_short(self):
+        self.start(self.build("transfers", TRANSFERS, "-w", "-pthread"))
+        for times in (1, 2):
+            os.killpg(self.process.pid, signal.SIGQUIT)
+            self.await_text("in main ", times)
+        self.assertEqual(re.findall("(?m)^(?:whole|cut short)$", self.finish()), ["whole"] * 8)
 
     def test_a_request_that_sigwait_takes_costs_the_program_no_signal(self):
         self.start(self.build("collides", COLLIDES, "-w"))

@@ -34,6 +34,9 @@ struct Embedding {
   // Reads the stacks of a thread that cannot be interrupted. Returns false if it cannot.
   bool (*read_sleeping_thread)(pid_t thread, FoldedStack& native, ScriptStack& script) = nullptr;
 
+  // Is told the result of a system call that one of our signals, and no other, has interrupted.
+  void (*note_interrupted_call)(intptr_t result) = nullptr;
+
   // Reports any earlier fault that may have caused the calling thread's crash.
   void (*report_earlier_faults)() = nullptr;
 

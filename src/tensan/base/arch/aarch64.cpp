@@ -18,6 +18,10 @@ TENSAN_UNINSTRUMENTED uintptr_t stack_pointer(const ucontext_t& context) {
 
 uintptr_t second_argument(const ucontext_t& context) { return context.uc_mcontext.regs[1]; }
 
+intptr_t system_call_result(const ucontext_t& context) {
+  return static_cast<intptr_t>(context.uc_mcontext.regs[0]);
+}
+
 std::optional<bool> fault_is_write(const ucontext_t& context) {
   constexpr uint64_t kWriteBit = 64;
   for (const unsigned char* next = context.uc_mcontext.__reserved;;) {

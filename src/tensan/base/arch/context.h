@@ -10,7 +10,8 @@ namespace tensan::internal {
 
 uintptr_t instruction_pointer(const ucontext_t& context);
 uintptr_t stack_pointer(const ucontext_t& context);
-uintptr_t second_argument(const ucontext_t& context);  // Of a system call.
+uintptr_t second_argument(const ucontext_t& context);    // Of a system call.
+intptr_t system_call_result(const ucontext_t& context);  // If one has just returned.
 
 // Whether the access that faulted was a write, if the system says.
 std::optional<bool> fault_is_write(const ucontext_t& context);

@@ -25,6 +25,10 @@ uintptr_t second_argument(const ucontext_t& context) {
   return static_cast<uintptr_t>(context.uc_mcontext.gregs[REG_RSI]);
 }
 
+intptr_t system_call_result(const ucontext_t& context) {
+  return context.uc_mcontext.gregs[REG_RAX];
+}
+
 std::optional<bool> fault_is_write(const ucontext_t& context) {
   constexpr greg_t kPageFault = 14;
   constexpr greg_t kWriteBit = 2;

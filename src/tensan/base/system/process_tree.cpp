@@ -17,16 +17,24 @@
 namespace tensan::internal {
 namespace {
 
-// The processes or threads that have a folder in `parent`. One that has just gone has no fields.
-std::vector<Descendant> read_numbered_folders(const std::filesystem::path& parent) {
-  std::vector<Descendant> found;
+// The processes or threads that have a folder in `parent`.
+std::vector<pid_t> list_numbered_folders(const std::filesystem::path& parent) {
+  std::vector<pid_t> found;
   std::error_code error;
   for (std::filesystem::directory_iterator next(parent, error), end; !error && next != end;
        next.increment(error)) {
-    const std::optional<int64_t> id = parse_integer(next->path().filename().string());
-    if (!id) continue;
-    ProcessStatus& status = found.emplace_back(Descendant{static_cast<pid_t>(*id), {}}).status;
-    std::ifstream file(next->path() / "status");
+    if (const std::optional<int64_t> id = parse_integer(next->path().filename().string()))
+      found.push_back(static_cast<pid_t>(*id));
+  }
+  return found;
+}
+
+// One that has just gone has no fields.
+std::vector<Descendant> read_numbered_folders(const std::filesystem::path& parent) {
+  std::vector<Descendant> found;
+  for (const pid_t id : list_numbered_folders(parent)) {
+    ProcessStatus& status = found.emplace_back(Descendant{id, {}}).status;
+    std::ifstream file(parent / std::to_string(id) / "status");
     for (std::string line; std::getline(file, line);) {
       std::string_view value = line;
       const std::string_view key = take_field(value, ':');
@@ -37,6 +45,10 @@ std::vector<Descendant> read_numbered_folders(const std::filesystem::path& paren
 }
 
 }  // namespace
+
+pid_t id_of(ProcessStatus& status) {
+  return static_cast<pid_t>(parse_integer(status["Pid"]).value_or(0));
+}
 
 bool has_signal(const std::string& mask, int signal) {
   return (std::strtoull(mask.c_str(), nullptr, 16) >> (signal - 1)) % 2 == 1;
@@ -51,6 +63,13 @@ pid_t parent_of(pid_t process) noexcept {
   status.remove_prefix(field + kField.size());
   return static_cast<pid_t>(parse_integer(take_field(status, '\n')).value_or(0));
 }
+
+std::string name_of(pid_t process) {
+  std::array<char, 32> buffer;
+  return std::string(trim(read_thread_file(process, "comm", buffer, process)));
+}
+
+std::vector<pid_t> all_processes() { return list_numbered_folders("/proc"); }
 
 void adopt_orphans() { sys::prctl(PR_SET_CHILD_SUBREAPER, 1); }
 

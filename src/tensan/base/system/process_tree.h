@@ -19,11 +19,19 @@ void adopt_orphans();
 // The fields of a `status` file in /proc, such as "Name" and "State".
 using ProcessStatus = std::map<std::string, std::string>;
 
+pid_t id_of(ProcessStatus& status);
+
 // Whether a field such as "SigCgt" includes the signal.
 bool has_signal(const std::string& mask, int signal);
 
 // 0 if the process has gone. Async-signal-safe.
 pid_t parent_of(pid_t process) noexcept;
+
+// Empty if the process has gone.
+std::string name_of(pid_t process);
+
+// Every process that /proc shows.
+std::vector<pid_t> all_processes();
 
 struct Descendant {
   pid_t id;

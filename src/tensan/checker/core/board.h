@@ -71,6 +71,7 @@ struct Board {
   std::array<Routine, 4096> unchecked_routines;  // A hash set.
   Launches launches;
   Newcomers newcomers;
+  StandoffForm standoff;
   Observers observers;
   Mailbox mailbox;
 };

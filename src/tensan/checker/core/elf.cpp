@@ -59,14 +59,16 @@ bool Module::was_loaded_before(const Module& other) const {
   return false;
 }
 
-bool Module::is_sealed(const void* address) const {
+std::span<const Elf64_Phdr> Module::segments() const {
   const auto* const file = static_cast<const Elf64_Ehdr*>(begin_);
+  return {internal::pointer_to<const Elf64_Phdr>(internal::address_of(file) + file->e_phoff),
+          file->e_phnum};
+}
+
+bool Module::is_sealed(const void* address) const {
   const auto page_of = [&](uintptr_t place) { return place / internal::page_bytes(); };
   const uintptr_t page = page_of(internal::address_of(address));
-  const std::span segments(
-      internal::pointer_to<const Elf64_Phdr>(internal::address_of(file) + file->e_phoff),
-      file->e_phnum);
-  return std::ranges::any_of(segments, [&](const Elf64_Phdr& segment) {
+  return std::ranges::any_of(segments(), [&](const Elf64_Phdr& segment) {
     const uintptr_t start = map_->l_addr + segment.p_vaddr;
     return segment.p_type == PT_GNU_RELRO && page >= page_of(start) &&
            page < page_of(start + segment.p_memsz);

@@ -61,6 +61,17 @@ class Module {
   // Whether the loader made this address's page read-only once it had filled it in (RELRO).
   bool is_sealed(const void* address) const;
 
+  // Calls `visit(words)` for each segment that holds its initialised variables.
+  template <class Visit>
+  void for_each_data_segment(const Visit& visit) const {
+    for (const Elf64_Phdr& segment : segments()) {
+      if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0) continue;
+      const uintptr_t start = (map_->l_addr + segment.p_vaddr) / sizeof(void*) * sizeof(void*);
+      visit(std::span(internal::pointer_to<const void* const>(start),
+                      segment.p_filesz / sizeof(void*)));
+    }
+  }
+
   template <class Function>
   bool find(std::string_view name, Function*& function) const {
     function = reinterpret_cast<Function*>(find(name));
@@ -132,6 +143,7 @@ class Module {
     std::span<const Elf64_Rela> call_relocations;
   };
 
+  std::span<const Elf64_Phdr> segments() const;
   Tables read_tables() const;
   const Elf64_Sym* find_symbol(std::string_view name) const;
 

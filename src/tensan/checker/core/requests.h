@@ -21,9 +21,11 @@ inline constexpr int kRequestSignal = SIGURG;
 
 struct Request {
   enum class Kind : uint8_t {
-    kTimeout,  // Report a hang, and wait to be killed.
-    kStacks,   // Print every thread's stack.
-    kAsleep,   // Every thread waits, without a timeout, for something inside the process.
+    kTimeout,   // Report a hang, and wait to be killed.
+    kStacks,    // Print every thread's stack.
+    kAsleep,    // Every thread waits, without a timeout, for something inside the process.
+    kTestify,   // Fill in the testimony of the board's StandoffForm.
+    kStandoff,  // Report the finding that is in that form.
   };
 
   Kind kind = Kind::kStacks;
@@ -31,6 +33,39 @@ struct Request {
 
   // For kAsleep: whether the rest of the run is waiting too, or this has gone on for long.
   bool seems_stuck = false;
+  bool is_run_idle = false;  // The first of those.
+};
+
+// What could still end a wait in a process whose threads are all asleep. Later ones are likelier
+// to.
+enum class Waker : uint8_t { kNothing, kKeyboardInterrupt, kHandler, kTimer };
+
+// How sure it is that a thread needs what it waits for, and is not just idling.
+enum class Need : uint8_t { kNone, kLikely, kCertain };
+
+// Whether to warn of an endless wait. While some process is at work, it may mean to end the wait.
+inline bool is_unmet(Need need, bool is_run_idle) {
+  return need >= (is_run_idle ? Need::kLikely : Need::kCertain);
+}
+
+// What only a process itself can tell about its waits.
+struct Testimony {
+  Waker waker = Waker::kNothing;
+  Need need = Need::kNone;  // Of its main thread.
+};
+
+// Passed between the launcher and the processes that wait for each other, one at a time. It starts
+// as zeros.
+struct StandoffForm {
+  // From the launcher.
+  bool is_error;
+  std::array<char, 2048> message;
+  std::array<char, 512> hint;
+
+  // From the process, which increments `answers` last.
+  Testimony testimony;
+  bool counts;  // False if the finding is suppressed.
+  std::atomic<uint32_t> answers;
 };
 
 // It starts as zeros. Only the launcher adds to it.

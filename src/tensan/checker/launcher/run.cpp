@@ -19,6 +19,7 @@
 #include "tensan/checker/launcher/collector.h"
 #include "tensan/checker/launcher/program.h"
 #include "tensan/checker/launcher/sleep_watch.h"
+#include "tensan/checker/launcher/standoff_watch.h"
 #include "tensan/diag/crash/fatal_signals.h"
 #include "tensan/diag/fail.h"
 #include "tensan/diag/options_internal.h"
@@ -56,10 +57,11 @@ Options options_for_program(const RunArguments& arguments) {
 std::optional<int> wait_for(Program& program, Collector& collector, double timeout_s) {
   const internal::Deadline deadline(timeout_s);
   SleepWatch sleep_watch(collector.board());
+  StandoffWatch standoff_watch(collector, sleep_watch);
   for (uint32_t quits = 0; !program.status();) {
     if (const uint32_t now = collector.board().quits.count(); std::exchange(quits, now) != now)
       show_all_stacks(collector);
-    sleep_watch.look_if_due();
+    if (sleep_watch.look_if_due()) standoff_watch.look();
     if (timeout_s > 0 && deadline.passed()) {
       end_hung_processes(collector);
       return std::nullopt;

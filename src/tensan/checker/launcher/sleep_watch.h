@@ -6,6 +6,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,12 +17,22 @@ namespace tensan::checker {
 
 class SleepWatch {
  public:
+  // The deadlock check inside a process needs about as long to find a cycle, and says more.
+  static constexpr int kLooksBeforeAsking = 5;
+  static constexpr int kLooksBeforeSuspecting = 21;
+
   explicit SleepWatch(Board& board) : board_(board) {}
 
-  // Call it often. It looks twice a second.
-  void look_if_due();
+  // Call it often. It looks twice a second, and returns whether it did.
+  bool look_if_due();
 
   void look();
+
+  // The processes of the run that have the checker, as of the last look.
+  std::vector<pid_t> processes() const;
+
+  // Whether no process of the run will do anything more by itself, `apart_from` these.
+  bool is_run_idle(const std::set<pid_t>& apart_from);
 
  private:
   struct Sleeper {
@@ -43,17 +54,17 @@ class SleepWatch {
     Sleep sleep = {};
     int looks = 0;  // For which `sleep` has stayed the same.
     std::vector<Sleeper> asked_about = {};
-    bool seemed_stuck = false;
+    Request asked = {};
     size_t threads_asked = 0;
   };
 
   static Sleep read_sleep(pid_t process, AddressRange interpreter_lock);
-  bool seems_stuck(pid_t process, const Watched& watched) const;
   void ask(pid_t process, Watched& watched);
 
   Board& board_;
   internal::Deadline next_look_{0};
   std::map<pid_t, Watched> processes_;
+  pid_t last_busy_ = 0;  // Saves a search while that process stays at work.
 };
 
 }  // namespace tensan::checker

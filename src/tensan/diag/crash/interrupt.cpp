@@ -19,6 +19,7 @@
 #include "tensan/base/text/text.h"
 #include "tensan/base/text/writer.h"
 #include "tensan/diag/crash/fatal_signals.h"
+#include "tensan/diag/embedding.h"
 
 namespace tensan::internal {
 namespace {
@@ -94,6 +95,8 @@ void resume_after_signal(ucontext_t& context, const std::optional<BlockedCall>& 
     __sigaction(signal, nullptr, &action);
     if (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN) return;
   }
+  if (embedding.note_interrupted_call != nullptr)
+    embedding.note_interrupted_call(system_call_result(context));
   const bool is_known = call && call->was_interrupted_at(context);
   restart_system_call(context, is_known ? std::optional(call->number) : std::nullopt);
 }

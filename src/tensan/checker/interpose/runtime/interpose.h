@@ -26,15 +26,16 @@ inline constexpr std::array kNextNames = {
     "_Fork", "__longjmp_chk", "__register_atfork", "__sysv_signal", "_exit", "_longjmp",
     "aligned_alloc", "calloc", "clearenv", "daemon", "dlclose", "execv", "execve", "execveat",
     "execvp", "execvpe", "fexecve", "fork", "forkpty", "free", "getenv", "getppid", "longjmp",
-    "malloc", "malloc_usable_size", "memalign", "mtx_lock", "mtx_unlock", "popen", "posix_memalign",
-    "posix_spawn", "posix_spawnp", "pthread_create", "pthread_mutex_clocklock",
+    "malloc", "malloc_usable_size", "memalign", "mtx_lock", "mtx_unlock", "popen",
+    "posix_memalign", "posix_spawn", "posix_spawnp", "pthread_create", "pthread_mutex_clocklock",
     "pthread_mutex_lock", "pthread_mutex_timedlock", "pthread_mutex_trylock",
     "pthread_mutex_unlock", "pthread_rwlock_clockrdlock", "pthread_rwlock_clockwrlock",
     "pthread_rwlock_rdlock", "pthread_rwlock_timedrdlock", "pthread_rwlock_timedwrlock",
     "pthread_rwlock_tryrdlock", "pthread_rwlock_trywrlock", "pthread_rwlock_unlock",
-    "pthread_rwlock_wrlock", "pthread_sigmask", "putenv", "realloc", "reallocarray",
-    "secure_getenv", "setenv", "sigaction", "sigaltstack", "siglongjmp", "signal", "sigprocmask",
-    "sigtimedwait", "sigwait", "sigwaitinfo", "system", "thrd_create", "unsetenv", "valloc"};
+    "pthread_rwlock_wrlock", "pthread_sigmask", "putenv", "realloc", "reallocarray", "recv",
+    "recvfrom", "recvmsg", "secure_getenv", "send", "sendmsg", "sendto", "setenv", "sigaction",
+    "sigaltstack", "siglongjmp", "signal", "sigprocmask", "sigtimedwait", "sigwait",
+    "sigwaitinfo", "system", "thrd_create", "unsetenv", "valloc", "write", "writev"};
 // clang-format on
 inline constinit std::array<std::atomic<void*>, kNextNames.size()> next_definitions = {};
 

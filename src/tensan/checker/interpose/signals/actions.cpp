@@ -7,6 +7,7 @@
 #include "tensan/checker/interpose/fork/fork.h"
 #include "tensan/checker/interpose/runtime/interpose.h"
 #include "tensan/checker/interpose/runtime/sanitizers.h"
+#include "tensan/checker/interpose/waits/wakers.h"
 
 namespace tensan::checker {
 namespace {
@@ -53,8 +54,10 @@ int change_action(int signal, const struct sigaction* wanted, struct sigaction* 
 }
 
 void note_handler(int signal, sighandler_t handler) {
-  if (signal > 0 && signal < NSIG && is_function(handler))
-    handlers_set_since_fork |= uint64_t{1} << (signal - 1);
+  if (signal <= 0 || signal >= NSIG || !is_function(handler)) return;
+  handlers_set_since_fork |= uint64_t{1} << (signal - 1);
+  if (struct sigaction old = {}; signal == SIGINT && __sigaction(signal, nullptr, &old) == 0)
+    note_interrupt_handler(/*was_ignored=*/old.sa_handler == SIG_IGN);
 }
 
 // signal() and its relatives do not go through our sigaction. So let the C library install the

@@ -15,7 +15,9 @@
 #include "tensan/checker/interpose/runtime/session.h"
 #include "tensan/checker/interpose/runtime/stacks.h"
 #include "tensan/checker/interpose/signals/actions.h"
+#include "tensan/checker/interpose/signals/transfers.h"
 #include "tensan/checker/interpose/waits/sleep.h"
+#include "tensan/checker/interpose/waits/standoff.h"
 #include "tensan/diag/crash/interrupt.h"
 #include "tensan/diag/crash/thread_stacks.h"
 #include "tensan/diag/embedding.h"
@@ -56,19 +58,30 @@ void report_timeout(const ucontext_t& context) {
   while (true) sigsuspend(&context.uc_sigmask);
 }
 
+Handlers programs_handlers() {
+  Handlers handlers = {};
+  for (int signal = 1; signal < NSIG; ++signal)
+    handlers[static_cast<size_t>(signal)] = programs_handler(signal);
+  return handlers;
+}
+
 void answer(const Request& request, const ucontext_t& context) {
+  StandoffForm& form = board()->standoff;
   switch (request.kind) {
     case Request::Kind::kTimeout: return report_timeout(context);
     case Request::Kind::kStacks:
       internal::list_threads(context);
       ++board()->answers;
       return;
-    case Request::Kind::kAsleep: {
-      Handlers handlers = {};
-      for (int signal = 1; signal < NSIG; ++signal)
-        handlers[static_cast<size_t>(signal)] = programs_handler(signal);
-      return judge_sleep(request, context, handlers);
-    }
+    case Request::Kind::kAsleep: return judge_sleep(request, context, programs_handlers());
+    case Request::Kind::kTestify:
+      form.testimony = testify(request, programs_handlers());
+      ++form.answers;
+      return;
+    case Request::Kind::kStandoff:
+      form.counts = report_standoff(form, context);
+      ++form.answers;
+      return;
   }
 }
 
@@ -154,6 +167,7 @@ int wait_for_programs_signal(siginfo_t* given_info, const Wait& wait) {
 
 void answer_launcher() {
   internal::embedding.read_sleeping_thread = read_sleeping_thread;
+  internal::embedding.note_interrupted_call = note_interrupted_call;
   intercept(kRequestSignal, {unnoticed(on_request_signal), on_handled_request_signal});
   intercept(SIGQUIT, {unnoticed(on_quit)});
 }

@@ -1,7 +1,5 @@
 #include "tensan/checker/interpose/waits/sleep.h"
 
-#include <sys/time.h>
-#include <sys/wait.h>
 #include <unistd.h>
 #include <unwind.h>
 
@@ -9,7 +7,6 @@
 #include <span>
 
 #include "tensan/base/arch/context.h"
-#include "tensan/base/descriptor.h"
 #include "tensan/base/system/clock.h"
 #include "tensan/base/system/thread.h"
 #include "tensan/checker/interpose/fork/biographies.h"
@@ -18,72 +15,12 @@
 #include "tensan/checker/interpose/runtime/stack_walk.h"
 #include "tensan/checker/interpose/runtime/unsafe_handler.h"
 #include "tensan/checker/interpose/waits/deadlock.h"
+#include "tensan/checker/interpose/waits/python_waits.h"
+#include "tensan/checker/interpose/waits/thread_groups.h"
 #include "tensan/diag/crash/interrupt.h"
 
 namespace tensan::checker {
 namespace {
-
-// Threads with the same stacks are shown once.
-class ThreadGroups {
- public:
-  struct Group {
-    pid_t thread;
-    Origin origin;
-    Origin started_at;
-    int others;
-  };
-
-  void add(pid_t thread, Origin origin, Origin started_at = {}) {
-    for (Group& group : std::span(groups_).first(size_)) {
-      if (group.origin == origin && group.started_at == started_at) return void(++group.others);
-    }
-    if (size_ < groups_.size()) groups_[size_++] = {thread, origin, started_at, 0};
-  }
-
-  std::span<const Group> all() const { return std::span(groups_).first(size_); }
-
- private:
-  std::array<Group, 6> groups_ = {};
-  size_t size_ = 0;
-};
-
-std::string_view label_for(SafeReport& report, const ThreadGroups::Group& group,
-                           std::string_view text) {
-  return group.others == 0
-             ? report.label("thread {} {}", group.thread, text)
-             : report.label("thread {} {}, and {} more like it", group.thread, text, group.others);
-}
-
-// Signals that a thread brings on itself cannot come while all are asleep.
-bool can_arrive(int signal) {
-  constexpr std::array kNever = {SIGABRT, SIGBUS,  SIGFPE,  SIGILL,    SIGPIPE, SIGSEGV,
-                                 SIGSYS,  SIGTRAP, SIGXCPU, SIGVTALRM, SIGXFSZ, SIGPROF};
-  siginfo_t unused;
-  return std::ranges::count(kNever, signal) == 0 &&
-         (signal != SIGCHLD || waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0);
-}
-
-// Which of the program's signal handlers could still run.
-struct Wakers {
-  explicit Wakers(const Handlers& handlers) {
-    for (int signal = 1; signal < NSIG; ++signal) {
-      const void* const handler = handlers[static_cast<size_t>(signal)];
-      if (handler == nullptr || !can_arrive(signal)) continue;
-      const bool is_new = ((handlers_set_since_fork >> (signal - 1)) & 1) != 0;
-      if (!is_in_interpreter(handler)) {
-        native = true;
-        native_since_fork = native_since_fork || is_new;
-      } else if (signal != SIGINT || is_new || !inheritance.has_lost_threads) {
-        // Every Python process handles Ctrl-C, so a child that only inherits that is no server.
-        python = true;
-      }
-    }
-  }
-
-  bool native = false;
-  bool native_since_fork = false;
-  bool python = false;
-};
 
 // A Python handler runs only if the main thread's wait returns to the interpreter. A native handler
 // may post a semaphore. It may not signal a condition variable, but it can end the process, as an
@@ -130,10 +67,17 @@ class Sleepers {
     }
   }
 
-  void add_stacks(SafeReport& report, std::string_view own_label) const {
+  // Other threads that are at `cause` come first.
+  void add_stacks(SafeReport& report, std::string_view own_label, Origin cause = {}) const {
+    const auto add_others = [&](bool at_cause) {
+      for (const auto& group : others_.all()) {
+        if ((group.origin == cause) == at_cause)
+          report.add(group.label(report, "waits here"), group.origin);
+      }
+    };
+    add_others(/*at_cause=*/true);
     report.add_own(own_label, instruction_);
-    for (const auto& group : others_.all())
-      report.add(label_for(report, group, "waits here"), group.origin);
+    add_others(/*at_cause=*/false);
   }
 
   bool are_all_asleep = true;
@@ -172,7 +116,7 @@ void report_wait_after_fork(const Sleepers& sleepers) {
     sleepers.add_stacks(report, "");
     if (inheritance.fork != nullptr) report.add("forked here", *inheritance.fork);
     for (const auto& group : lost.all()) {
-      report.add(label_for(report, group, "was here at the fork"), group.origin);
+      report.add(group.label(report, "was here at the fork"), group.origin);
       report.add(report.label("thread {} was started here", group.thread), group.started_at);
     }
     report.hint.write(
@@ -221,6 +165,18 @@ bool report_standstill(const Sleepers& sleepers) {
   return SafeReport::publish(kind, fill) && is_error;
 }
 
+// Ctrl-C could still end the wait, so this is only a warning.
+void report_python_standstill(const Sleepers& sleepers, const Holdup& holdup) {
+  internal::FindingKind kind = internal::kDeadlock;
+  kind.severity = internal::Severity::kWarning;
+  SafeReport::publish(kind, [&](SafeReport& report) {
+    report.message.print("thread {} waits {}, and no thread is left that could end the wait",
+                         holdup.thread, holdup.wait.what);
+    report.hint.write(holdup.wait.cure);
+    sleepers.add_stacks(report, report.label("thread {} waits here", gettid()), holdup.origin);
+  });
+}
+
 // Whether the thread waits in a function of the C library that it has already called, and not yet
 // left. That is how pthread_once waits for itself.
 bool waits_for_own_call(uintptr_t instruction) {
@@ -246,21 +202,13 @@ bool report_reentry(uintptr_t instruction) {
   });
 }
 
-// A timer's signal ends the wait, if only by ending the process.
-bool has_timer() {
-  itimerval timer = {};
-  getitimer(ITIMER_REAL, &timer);
-  std::array<char, 1> buffer;
-  return timer.it_value.tv_sec + timer.it_value.tv_usec > 0 ||
-         !internal::read_start_of_file("/proc/self/timers", buffer).empty();
-}
-
 // Returns whether it has reported an error.
 bool find_cause(const Wait& own, uintptr_t instruction, const Request& request,
                 const Handlers& handlers) {
   if (has_reported_deadlock()) return true;
   if (const DeadlockSearch search(own); search.has_found()) return search.report(instruction);
-  const Sleepers sleepers(own, instruction, Wakers(handlers));
+  const Wakers wakers(handlers);
+  const Sleepers sleepers(own, instruction, wakers);
   if (!sleepers.are_all_asleep) return false;
   if (own.kind == Wait::Kind::kInternalLock && is_in_signal_handler(instruction)) {
     return report_unsafe_handler(
@@ -268,6 +216,12 @@ bool find_cause(const Wait& own, uintptr_t instruction, const Request& request,
   }
   if (waits_for_own_call(instruction)) return report_reentry(instruction);
   const bool starves_python = sleepers.wants_interpreter_lock != 0;
+  if (sleepers.can_be_woken && !starves_python && request.seems_stuck && !wakers.has_own() &&
+      !has_timer()) {
+    if (const Holdup holdup = find_holdup(own.call);
+        is_unmet(holdup.wait.need, request.is_run_idle))
+      report_python_standstill(sleepers, holdup);
+  }
   // No idle server keeps Python's lock from its other threads, even if a signal could end its wait.
   if ((starves_python ? !own.holds_interpreter_lock : sleepers.can_be_woken) ||
       !(request.seems_stuck || starves_python || !sleepers.is_any_for_wake_up)) {

@@ -4,15 +4,10 @@
 
 #include <ucontext.h>
 
-#include <array>
-#include <csignal>
-
 #include "tensan/checker/core/requests.h"
+#include "tensan/checker/interpose/waits/wakers.h"
 
 namespace tensan::checker {
-
-// The program's own handler for each signal, or null.
-using Handlers = std::array<const void*, NSIG>;
 
 // Reports a deadlock, an unsafe-handler, a wait-after-fork, or nothing. It needs a large stack.
 void judge_sleep(const Request& request, const ucontext_t& context, const Handlers& handlers);
