@@ -104,6 +104,10 @@ constinit thread_local bool was_recognised = false;
   const StackId id = kCache->keep(site, 3, unwinder, store);
   EXPECT_EQ(store.frames(id).size(), 3);
   was_recognised = kCache->keep(site, 3, unwinder, *unused) == id && unused->size() == 0;
+  const auto fresh = std::make_unique<StackCache>();
+  EXPECT_EQ(fresh->find_at_once(site, 3), 0);
+  fresh->keep(site, 3, unwinder, store);
+  EXPECT_EQ(fresh->find_at_once(site, 3), was_recognised ? id : 0);
 }
 
 TEST(StackCache, RecognisesAStackUnlessAFrameIsHuge) {

@@ -38,18 +38,19 @@ class Recycler {
 
   // Returns a block with room for `size_bytes`, which is small, and a canary, if one is due.
   Freed take(size_t size_bytes, size_t alignment) {
-    Queue& aligned = queue_for(size_bytes, /*is_aligned=*/true);
-    Queue& plain = queue_for(size_bytes, /*is_aligned=*/false);
-    Queue& queue = alignment <= kStepBytes && plain.size() > kDelay ? plain : aligned;
-    return queue.size() > kDelay ? queue.pop() : Freed();
+    const size_t plain = queue_for(size_bytes, /*is_aligned=*/false);
+    if (alignment <= kStepBytes && size_of(plain) > kDelay) [[likely]]
+      return pop(plain);
+    const size_t aligned = queue_for(size_bytes, /*is_aligned=*/true);
+    return size_of(aligned) > kDelay ? pop(aligned) : Freed();
   }
 
   // Takes a small block. Returns the old one that this pushes out, if any.
   // `freed_at` is only a return address, since a stack would take as long as all the rest.
   [[gnu::always_inline]] Freed add(uintptr_t start, size_t size_bytes, void* freed_at) {
-    Queue& queue = queue_for(size_bytes, start % kMostAlignment == 0);
-    const Freed oldest = queue.size() == kCapacity ? queue.pop() : Freed();
-    Entry& entry = queue.entries[queue.end++ % kCapacity];
+    const size_t queue = queue_for(size_bytes, start % kMostAlignment == 0);
+    const Freed oldest = size_of(queue) == kCapacity ? pop(queue) : Freed();
+    Entry& entry = entries_[queue][ends_[queue]++ % kCapacity];
     entry.start.store(start, kRelaxed);
     entry.freed_at.store(freed_at, kRelaxed);
     return oldest;
@@ -59,23 +60,24 @@ class Recycler {
   template <class Release>
   bool clear(const Release& release) {
     bool had_any = false;
-    for (Queue& queue : queues_) {
-      for (; queue.size() > 0; had_any = true) release(queue.pop());
+    for (size_t queue = 0; queue < kQueues; ++queue) {
+      for (; size_of(queue) > 0; had_any = true) release(pop(queue));
     }
     return had_any;
   }
 
   template <class Visit>
   void for_each(const Visit& visit) const {
-    for (const Queue& queue : queues_) {
-      for (size_t i = queue.first; i != queue.end; ++i) visit(queue.entries[i % kCapacity].read());
+    for (size_t queue = 0; queue < kQueues; ++queue) {
+      for (size_t i = firsts_[queue]; i != ends_[queue]; ++i)
+        visit(entries_[queue][i % kCapacity].read());
     }
   }
 
   // Null if the block is not here.
   void* where_freed(uintptr_t start) const {
-    for (const Queue& queue : queues_) {
-      for (const Entry& entry : queue.entries) {
+    for (const auto& queue : entries_) {
+      for (const Entry& entry : queue) {
         if (entry.start.load(kRelaxed) == start) return entry.freed_at.load(kRelaxed);
       }
     }
@@ -84,7 +86,7 @@ class Recycler {
 
  private:
   static constexpr size_t kStepBytes = 16;
-  static constexpr size_t kClasses = (BlockMap::kSmallBytes / kStepBytes) + 3;
+  static constexpr size_t kQueues = 2 * ((BlockMap::kSmallBytes / kStepBytes) + 1);
 
   struct Entry {
     Freed read() const { return {start.load(kRelaxed), freed_at.load(kRelaxed)}; }
@@ -93,26 +95,24 @@ class Recycler {
     std::atomic<void*> freed_at;
   };
 
-  struct Queue {
-    size_t size() const { return end - first; }
-
-    Freed pop() {
-      Entry& entry = entries[first++ % kCapacity];
-      const Freed oldest = entry.read();
-      entry.start.store(0, kRelaxed);
-      return oldest;
-    }
-
-    size_t first;
-    size_t end;
-    std::array<Entry, kCapacity> entries;
-  };
-
-  Queue& queue_for(size_t size_bytes, bool is_aligned) {
-    return queues_[(chunk_bytes(size_bytes) / kStepBytes * 2) + (is_aligned ? 1 : 0)];
+  // Blocks that share a queue have chunks of one size. free() waits for this result, so it takes
+  // as few steps as it can.
+  static size_t queue_for(size_t size_bytes, bool is_aligned) {
+    return ((size_bytes + sizeof(size_t) - 1) / kStepBytes * 2) + (is_aligned ? 1 : 0);
   }
 
-  std::array<Queue, 2 * kClasses> queues_;
+  size_t size_of(size_t queue) const { return ends_[queue] - firsts_[queue]; }
+
+  Freed pop(size_t queue) {
+    Entry& entry = entries_[queue][firsts_[queue]++ % kCapacity];
+    const Freed oldest = entry.read();
+    entry.start.store(0, kRelaxed);
+    return oldest;
+  }
+
+  std::array<size_t, kQueues> firsts_;
+  std::array<size_t, kQueues> ends_;
+  std::array<std::array<Entry, kCapacity>, kQueues> entries_;
 };
 
 }  // namespace tensan::checker

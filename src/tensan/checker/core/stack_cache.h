@@ -21,17 +21,22 @@ class StackCache {
   // Returns the ID of the innermost `depth` frames from the site.
   [[gnu::always_inline]] StackId keep(const CallSite& site, size_t depth, QuickUnwinder& unwinder,
                                       StackStore& store) {
-    uint64_t key = add_to_hash(address_of(site.return_address) + depth, site.stack_pointer);
+    uint64_t key = first_key(site, depth);
     for (size_t tries = 0; tries < StackStore::kMostFrames; ++tries) {
       const Entry& entry = entry_for(key);
       if (entry.key != key) break;
-      const size_t count = entry.count;
-      size_t frame = 0;
-      while (frame < count && word_of(site, entry, frame) == entry.words[frame]) ++frame;
-      if (frame == count) return entry.id;
+      const size_t frame = matching_frames(site, entry);
+      if (frame == entry.count) return entry.id;
       key = add_to_hash(key + frame, word_of(site, entry, frame));
     }
     return add(key, site, depth, unwinder, store);
+  }
+
+  // The same if the first entry has it, and otherwise 0.
+  [[gnu::always_inline]] StackId find_at_once(const CallSite& site, size_t depth) {
+    const uint64_t key = first_key(site, depth);
+    const Entry& entry = entry_for(key);
+    return entry.key == key && matching_frames(site, entry) == entry.count ? entry.id : 0;
   }
 
  private:
@@ -46,6 +51,10 @@ class StackCache {
     std::array<uint32_t, kCallers> words;   // The low half of what is there.
   };
 
+  static uint64_t first_key(const CallSite& site, size_t depth) {
+    return add_to_hash(address_of(site.return_address) + depth, site.stack_pointer);
+  }
+
   Entry& entry_for(uint64_t key) { return entries_[key >> (64 - kIndexBits)]; }
 
   // The word may be in a part of a frame that ASan has poisoned.
@@ -53,6 +62,13 @@ class StackCache {
                                                        size_t frame) {
     return static_cast<uint32_t>(
         pointer_to<const uintptr_t>(site.stack_pointer)[entry.places[frame]] & UINT32_MAX);
+  }
+
+  [[gnu::always_inline]] static size_t matching_frames(const CallSite& site, const Entry& entry) {
+    const size_t count = entry.count;
+    size_t frame = 0;
+    while (frame < count && word_of(site, entry, frame) == entry.words[frame]) ++frame;
+    return frame;
   }
 
   StackId add(uint64_t key, CallSite site, size_t depth, QuickUnwinder& unwinder,

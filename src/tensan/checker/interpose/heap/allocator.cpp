@@ -8,13 +8,12 @@
 #include <cstring>
 #include <utility>
 
-#include "tensan/checker/core/glibc_chunk.h"
-#include "tensan/checker/core/poison.h"
 #include "tensan/checker/interpose/heap/double_free.h"
 #include "tensan/checker/interpose/heap/guard.h"
 #include "tensan/checker/interpose/heap/origins.h"
 #include "tensan/checker/interpose/heap/overruns.h"
 #include "tensan/checker/interpose/heap/quarantine.h"
+#include "tensan/checker/interpose/heap/quick_paths.h"
 #include "tensan/checker/interpose/heap/reentry.h"
 #include "tensan/checker/interpose/heap/stale_records.h"
 #include "tensan/checker/interpose/runtime/safe_report.h"
@@ -30,15 +29,6 @@ constinit std::atomic<bool> tracks_fully{false};
 
 bool is_full() { return tracks_fully.load(kRelaxed); }
 
-// Only for a thread with a Recycler, whose blocks are known to be glibc's.
-size_t chunk_bytes_of(uintptr_t start) {
-  return pointer_to<const ChunkHeader>(start)[-1].size_bytes();
-}
-
-// Going by the header, which glibc is about to read anyway, saves a cache miss on the small blocks'
-// table.
-bool seems_large(uintptr_t start) { return chunk_bytes_of(start) >= 2 * BlockMap::kSmallBytes; }
-
 std::optional<Block> record_of(void* pointer) {
   if (pointer == nullptr || !records_blocks()) return std::nullopt;
   const uintptr_t start = address_of(pointer);
@@ -53,53 +43,6 @@ Origin origin_of(const CallSite& site, size_t size_bytes) {
     return {keep_stack_slowly(site, is_full() ? StackStore::kMostFrames : kLeastFrames)};
   return checks.heap != HeapMode::kOff || is_full() ? origin_for_block(site, size_bytes)
                                                     : Origin{keep_stack(site, kLeastFrames)};
-}
-
-// The checker's own blocks go straight to the allocator. Otherwise making a report could push out
-// the freed block that it is about.
-bool may_recycle() { return allocator_entered_at == 0 && !OwnWork::is_under_way(); }
-
-// The quick path of malloc.
-[[gnu::always_inline]] inline void* take_recycled(const CallSite& site, size_t size_bytes,
-                                                  size_t alignment) {
-  Recycler* const recycler = Recyclers::own_if_used();
-  if (size_bytes >= BlockMap::kSmallBytes || alignment > Recycler::kMostAlignment ||
-      recycler == nullptr || !may_recycle()) {
-    return nullptr;
-  }
-  const InAllocator inside(site);
-  const auto [start, freed_at] = recycler->take(size_bytes, alignment);
-  if (start == 0) return nullptr;
-  if (!Poison(start).is_intact()) [[unlikely]]
-    report_written({start, freed_at});
-  Canary(start + size_bytes, Canary::bytes_after(size_bytes)).write_short();
-  heap_blocks.cell_of(start).write({start, size_bytes, origin_for_block(site, size_bytes),
-                                    /*is_freed=*/false, /*has_canary=*/true});
-  return pointer_to(start);
-}
-
-// The quick path of free. Returns false if the block needs the slow one.
-[[gnu::always_inline]] inline bool recycle(const CallSite& site, uintptr_t start) {
-  constexpr size_t kMostSpareBytes = 48;
-  Recycler* const recycler = Recyclers::own_if_used();
-  BlockMap::Cell* const cell = heap_blocks.find_cell(start);
-  if (start == 0 || recycler == nullptr || cell == nullptr || !may_recycle() ||
-      seems_large(start)) {
-    return false;
-  }
-  const std::optional<Block> block = cell->read(start);
-  if (!block || block->start != start || block->is_freed || !block->has_canary) return false;
-  // The chunk must be big enough even if the record is stale.
-  if (chunk_bytes_of(start) - Recycler::chunk_bytes(block->size_bytes) > kMostSpareBytes ||
-      !block->canary().is_short_intact()) {
-    return false;
-  }
-  const InAllocator inside(site);
-  cell->mark_freed();
-  Poison(start).write();
-  const Recycler::Freed oldest = recycler->add(start, block->size_bytes, site.return_address);
-  if (oldest.start != 0) release_recycled(oldest);
-  return true;
 }
 
 // `next(size_bytes)` calls the real allocator.
@@ -129,8 +72,10 @@ void* allocate_inside(const CallSite& site, size_t size_bytes, size_t alignment,
 }
 
 template <class Allocate>
-[[gnu::noinline]] void* allocate_slowly(CallSite site, size_t size_bytes, size_t alignment,
-                                        Allocate next) {
+[[gnu::noinline]] void* allocate_slowly(size_t size_bytes, size_t alignment, void* return_address,
+                                        uintptr_t stack_pointer, uintptr_t frame_pointer,
+                                        Allocate next) noexcept {
+  const CallSite site = {return_address, stack_pointer, frame_pointer};
   if (has_sanitizer_heap() || is_nested(site)) return next(size_bytes);
   const InAllocator inside(site);
   return allocate_inside(site, size_bytes, alignment, next);
@@ -140,9 +85,10 @@ template <class Allocate>
 template <class Allocate>
 [[gnu::always_inline]] inline void* allocate(const CallSite& site, size_t size_bytes,
                                              size_t alignment, const Allocate& next) {
-  if (void* const block = take_recycled(site, size_bytes, alignment)) [[likely]]
-    return block;
-  return allocate_slowly(site, size_bytes, alignment, next);
+  if (const auto block = take_recycled(site, size_bytes, alignment); block.start != 0) [[likely]]
+    return reuse(site, block, size_bytes);
+  return allocate_slowly(size_bytes, alignment, site.return_address, site.stack_pointer,
+                         site.frame_pointer, next);
 }
 
 size_t checked_alignment(size_t alignment) {
@@ -185,7 +131,10 @@ void free_nested(void* pointer) {
   TENSAN_NEXT(free)(pointer);
 }
 
-[[gnu::noinline]] void deallocate_slowly(CallSite site, void* pointer) {
+[[gnu::noinline]] void deallocate_slowly(void* pointer, void* return_address,
+                                         uintptr_t stack_pointer,
+                                         uintptr_t frame_pointer) noexcept {
+  const CallSite site = {return_address, stack_pointer, frame_pointer};
   if (pointer == nullptr || has_sanitizer_heap()) return TENSAN_NEXT(free)(pointer);
   if (is_nested(site)) return free_nested(pointer);
   const uintptr_t start = address_of(pointer);
@@ -209,7 +158,8 @@ void free_nested(void* pointer) {
 }
 
 [[gnu::always_inline]] inline void deallocate(const CallSite& site, void* pointer) {
-  if (!recycle(site, address_of(pointer))) deallocate_slowly(site, pointer);
+  if (!recycle(site, address_of(pointer)))
+    deallocate_slowly(pointer, site.return_address, site.stack_pointer, site.frame_pointer);
 }
 
 // Whether realloc should move the block itself, which puts the old one in quarantine. The limits
@@ -375,11 +325,13 @@ TENSAN_EXPORT void* malloc(size_t size) noexcept {
 TENSAN_EXPORT void* calloc(size_t count, size_t size) noexcept {
   size_t total = 0;
   if (__builtin_mul_overflow(count, size, &total)) return TENSAN_NEXT(calloc)(count, size);
-  if (void* const block = take_recycled(TENSAN_CALL_SITE(), total, 0))
-    return std::memset(block, 0, total);
-  return allocate_slowly(TENSAN_CALL_SITE(), total, 0, [=](size_t bytes) {
-    return bytes == total ? TENSAN_NEXT(calloc)(count, size) : TENSAN_NEXT(calloc)(1, bytes);
-  });
+  const CallSite site = TENSAN_CALL_SITE();
+  if (const auto block = take_recycled(site, total, 0); block.start != 0)
+    return std::memset(reuse(site, block, total), 0, total);
+  return allocate_slowly(
+      total, 0, site.return_address, site.stack_pointer, site.frame_pointer, [=](size_t bytes) {
+        return bytes == total ? TENSAN_NEXT(calloc)(count, size) : TENSAN_NEXT(calloc)(1, bytes);
+      });
 }
 
 TENSAN_EXPORT void* aligned_alloc(size_t alignment, size_t size) noexcept {
@@ -393,8 +345,8 @@ TENSAN_EXPORT void* memalign(size_t alignment, size_t size) noexcept {
 }
 
 TENSAN_EXPORT void* valloc(size_t size) noexcept {
-  return allocate_slowly(TENSAN_CALL_SITE(), size, tensan::internal::page_bytes(),
-                         [](size_t bytes) { return TENSAN_NEXT(valloc)(bytes); });
+  return allocate(TENSAN_CALL_SITE(), size, tensan::internal::page_bytes(),
+                  [](size_t bytes) { return TENSAN_NEXT(valloc)(bytes); });
 }
 
 TENSAN_EXPORT int posix_memalign(void** block, size_t alignment, size_t size) noexcept {

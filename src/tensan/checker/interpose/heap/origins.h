@@ -37,6 +37,11 @@ inline size_t frames_for_large_block(const CallSite& site) {
   return StackStore::kMostFrames / (is_in_interpreter(site.return_address) ? 2 : 1);
 }
 
+// What origin_for_block() would give, if that is a native stack which can be had at once. Or 0.
+[[gnu::always_inline]] inline StackId known_native_stack(const CallSite& site) {
+  return has_python() || may_be_in_constructors ? 0 : find_kept_stack(site);
+}
+
 [[gnu::always_inline]] inline Origin origin_for_block(const CallSite& site, size_t size_bytes) {
   if (!has_python())
     return {keep_stack(site, is_in_constructors(site) ? kLeastFrames : StackStore::kMostFrames)};

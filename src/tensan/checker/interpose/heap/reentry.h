@@ -12,18 +12,22 @@ namespace tensan::checker {
 // The stack pointer of the allocator's caller, or 0 outside the allocator.
 inline constinit thread_local uintptr_t allocator_entered_at = 0;
 
+inline void enter_allocator(const CallSite& site) {
+  allocator_entered_at = site.stack_pointer;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+}
+
+inline void leave_allocator() {
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  allocator_entered_at = 0;
+}
+
 class InAllocator {
  public:
-  explicit InAllocator(const CallSite& site) {
-    allocator_entered_at = site.stack_pointer;
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-  }
+  explicit InAllocator(const CallSite& site) { enter_allocator(site); }
   InAllocator(const InAllocator&) = delete;
   InAllocator& operator=(const InAllocator&) = delete;
-  ~InAllocator() {
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    allocator_entered_at = 0;
-  }
+  ~InAllocator() { leave_allocator(); }
 };
 
 bool examine_reentry(const CallSite& site);

@@ -28,18 +28,41 @@ struct OwnStackCache {
 using StackCaches = PerThread<OwnStackCache, Part::kStackCache>;
 StackId keep_stack_slowly(CallSite site, size_t depth);
 
+// Keeps this thread's cache from its signal handlers while it exists.
+class BorrowedCache {
+ public:
+  static bool is_available() {
+    return StackCaches::own_if_used() != nullptr && StackCaches::own_if_used()->cache != nullptr;
+  }
+
+  BorrowedCache() { std::atomic_signal_fence(std::memory_order_seq_cst); }
+  BorrowedCache(const BorrowedCache&) = delete;
+  BorrowedCache& operator=(const BorrowedCache&) = delete;
+  ~BorrowedCache() {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    owner_.cache = cache_;
+  }
+
+  StackCache* operator->() const { return cache_; }
+
+ private:
+  OwnStackCache& owner_ = *StackCaches::own_if_used();
+  StackCache* const cache_ = std::exchange(owner_.cache, nullptr);
+};
+
 // Takes no lock, and does not call malloc.
 [[gnu::always_inline]] inline StackId keep_stack(const CallSite& site,
                                                  size_t depth = StackStore::kMostFrames) {
-  OwnStackCache* const own = StackCaches::own_if_used();
-  if (own == nullptr || own->cache == nullptr) [[unlikely]]
+  if (!BorrowedCache::is_available()) [[unlikely]]
     return keep_stack_slowly(site, depth);
-  StackCache* const cache = std::exchange(own->cache, nullptr);
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  const StackId id = cache->keep(site, depth, quick_unwinder, kept_stacks);
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  own->cache = cache;
-  return id;
+  return BorrowedCache()->keep(site, depth, quick_unwinder, kept_stacks);
+}
+
+// The same if the cache has the stack at hand, and otherwise 0. It makes no call.
+[[gnu::always_inline]] inline StackId find_kept_stack(const CallSite& site) {
+  return BorrowedCache::is_available()
+             ? BorrowedCache()->find_at_once(site, StackStore::kMostFrames)
+             : 0;
 }
 
 // A stack of one frame. There are few of those, so they stay in the processor's cache.
