@@ -45,6 +45,12 @@ Origin origin_of(const CallSite& site, size_t size_bytes) {
                                                     : Origin{keep_stack(site, kLeastFrames)};
 }
 
+// For a function that malloc or free jumps to. A sanitizer's allocator follows frame pointers, and
+// would otherwise skip the program's own frame.
+[[gnu::always_inline]] inline void keep_frame_pointer() {
+  asm("" : : "r"(__builtin_frame_address(0)));
+}
+
 // `next(size_bytes)` calls the real allocator.
 template <class Allocate>
 void* allocate_unguarded(size_t size_bytes, Origin origin, const Allocate& next) {
@@ -75,6 +81,7 @@ template <class Allocate>
 [[gnu::noinline]] void* allocate_slowly(size_t size_bytes, size_t alignment, void* return_address,
                                         uintptr_t stack_pointer, uintptr_t frame_pointer,
                                         Allocate next) noexcept {
+  keep_frame_pointer();
   const CallSite site = {return_address, stack_pointer, frame_pointer};
   if (has_sanitizer_heap() || is_nested(site)) return next(size_bytes);
   const InAllocator inside(site);
@@ -134,6 +141,7 @@ void free_nested(void* pointer) {
 [[gnu::noinline]] void deallocate_slowly(void* pointer, void* return_address,
                                          uintptr_t stack_pointer,
                                          uintptr_t frame_pointer) noexcept {
+  keep_frame_pointer();
   const CallSite site = {return_address, stack_pointer, frame_pointer};
   if (pointer == nullptr || has_sanitizer_heap()) return TENSAN_NEXT(free)(pointer);
   if (is_nested(site)) return free_nested(pointer);
