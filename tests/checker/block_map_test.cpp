@@ -142,7 +142,18 @@ TEST(BlockMap, EverySmallBlockWithACanaryIsInTheCellOfItsLine) {
       const Block block = {(uintptr_t{1} << 40) + offset, size, {1}, false, /*has_canary=*/true};
       map.record(block);
       ASSERT_EQ(map.find_cell(block.start), &map.cell_of(block.start));
-      ASSERT_EQ(map.cell_of(block.start).read(block.start), block);
+      BlockMap::Cell& cell = map.cell_of(block.start);
+      ASSERT_EQ(cell.read(block.start), block);
+      for (uintptr_t address = block.start - offset; address < block.start - offset + 64;
+           ++address) {
+        ASSERT_EQ(cell.size_if_live_with_canary(address),
+                  address == block.start ? std::optional(size) : std::nullopt);
+      }
+      cell.mark_freed();
+      ASSERT_EQ(cell.size_if_live_with_canary(block.start), std::nullopt);
+      cell.write({block.start, size, {1}, false, /*has_canary=*/false});
+      ASSERT_EQ(cell.size_if_live_with_canary(block.start), std::nullopt);
+      cell.write(block);
       map.erase(block);
     }
   }

@@ -10,6 +10,9 @@
 namespace tensan::checker {
 namespace {
 
+// Of the chunk that glibc makes for a block and its canary.
+size_t chunk_bytes(size_t size) { return (size + Canary::bytes_after(size) + 8 + 15) / 16 * 16; }
+
 TEST(Recycler, GivesBackEachBlockOnceLateAndOnlyWhereItFits) {
   test::for_each_seed(10, [](test::Random& random) {
     struct Freed {
@@ -29,7 +32,7 @@ TEST(Recycler, GivesBackEachBlockOnceLateAndOnlyWhereItFits) {
       } else if (const uintptr_t start = recycler->take(size, alignment).start) {
         ASSERT_TRUE(held.contains(start));
         ASSERT_EQ(start % alignment, 0);
-        ASSERT_EQ(Recycler::chunk_bytes(held[start].size_bytes), Recycler::chunk_bytes(size));
+        ASSERT_EQ(chunk_bytes(held[start].size_bytes), chunk_bytes(size));
         ASSERT_GT(step - held[start].step, Recycler::kDelay);
         held.erase(start);
       }
@@ -47,11 +50,6 @@ TEST(Recycler, GivesBackEachBlockOnceLateAndOnlyWhereItFits) {
     EXPECT_EQ(recycler->where_freed(any), nullptr);
     EXPECT_FALSE(recycler->clear([](Recycler::Freed) {}));
   });
-}
-
-TEST(Recycler, KnowsTheChunkThatGlibcMakesForABlockAndItsCanary) {
-  for (size_t size = 0; size < BlockMap::kSmallBytes; ++size)
-    EXPECT_EQ(Recycler::chunk_bytes(size), (size + Canary::bytes_after(size) + 8 + 15) / 16 * 16);
 }
 
 }  // namespace

@@ -89,6 +89,16 @@ class BlockMap {
                    bits.has_canary != 0};
     }
 
+    // The size of a live block with a canary that starts at this address. It is quicker than
+    // read().
+    std::optional<size_t> size_if_live_with_canary(uintptr_t start) const {
+      constexpr uint64_t kBelowSize = 0x3f;  // The fields before size_bytes.
+      const uint64_t word = word_.load(std::memory_order_acquire);
+      const auto wanted = std::bit_cast<uint64_t>(Bits{1, 0, 1, (start / 8) & 7, 0, 0, 0, 0});
+      if (start % 8 != 0 || (word & kBelowSize) != wanted) return std::nullopt;
+      return size_t{std::bit_cast<Bits>(word).size_bytes};
+    }
+
     void write(const Block& block) {
       const Bits bits = {1,
                          block.is_freed,
@@ -148,8 +158,9 @@ class BlockMap {
       std::array<std::atomic<Region*>, size_t{1} << (internal::arch::kAddressBits - kRegionBits)>;
 
   Region* find_region(uintptr_t address) const {
+    if (address >> internal::arch::kAddressBits != 0) return nullptr;
     Directory* const directory = directory_.load(std::memory_order_acquire);
-    if (directory == nullptr || address >> internal::arch::kAddressBits != 0) return nullptr;
+    if (directory == nullptr) return nullptr;
     return (*directory)[address >> kRegionBits].load(std::memory_order_acquire);
   }
   Cells* find_cells(uintptr_t address) const {

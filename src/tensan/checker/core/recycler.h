@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -29,13 +28,6 @@ class Recycler {
     void* freed_at = nullptr;
   };
 
-  // The size of the chunk that glibc makes for a block and its canary.
-  static constexpr size_t chunk_bytes(size_t size_bytes) {
-    return std::max(
-        BlockMap::kLineBytes,
-        (size_bytes + Canary::kLeastBytes + sizeof(size_t) + kStepBytes - 1) & ~(kStepBytes - 1));
-  }
-
   // Returns a block with room for `size_bytes`, which is small, and a canary, if one is due.
   Freed take(size_t size_bytes, size_t alignment) {
     const size_t plain = queue_for(size_bytes, /*is_aligned=*/false);
@@ -49,7 +41,9 @@ class Recycler {
   // `freed_at` is only a return address, since a stack would take as long as all the rest.
   [[gnu::always_inline]] Freed add(uintptr_t start, size_t size_bytes, void* freed_at) {
     const size_t queue = queue_for(size_bytes, start % kMostAlignment == 0);
-    const Freed oldest = size_of(queue) == kCapacity ? pop(queue) : Freed();
+    Freed oldest;
+    if (size_of(queue) == kCapacity) [[unlikely]]
+      oldest = pop(queue);
     Entry& entry = entries_[queue][ends_[queue]++ % kCapacity];
     entry.start.store(start, kRelaxed);
     entry.freed_at.store(freed_at, kRelaxed);
@@ -95,8 +89,7 @@ class Recycler {
     std::atomic<void*> freed_at;
   };
 
-  // Blocks that share a queue have chunks of one size. free() waits for this result, so it takes
-  // as few steps as it can.
+  // For all the sizes that share a queue, glibc makes the same chunk for a block and its canary.
   static size_t queue_for(size_t size_bytes, bool is_aligned) {
     return ((size_bytes + sizeof(size_t) - 1) / kStepBytes * 2) + (is_aligned ? 1 : 0);
   }

@@ -20,6 +20,10 @@ namespace tensan::checker {
     addresses[++callers] = frame.return_address;
   }
   entry.count = callers;
+  if (callers > 0) {
+    entry.places[callers] = entry.places[callers - 1];
+    entry.words[callers] = entry.words[callers - 1];
+  }
   entry.id = store.keep(std::span(addresses).first(callers + size_t{1}));
   if (fits) entry.key = key;
   return entry.id;

@@ -25,8 +25,10 @@ class StackCache {
     for (size_t tries = 0; tries < StackStore::kMostFrames; ++tries) {
       const Entry& entry = entry_for(key);
       if (entry.key != key) break;
-      const size_t frame = matching_frames(site, entry);
-      if (frame == entry.count) return entry.id;
+      const size_t count = entry.count;
+      size_t frame = 0;
+      while (frame < count && word_of(site, entry, frame) == entry.words[frame]) ++frame;
+      if (frame == count) return entry.id;
       key = add_to_hash(key + frame, word_of(site, entry, frame));
     }
     return add(key, site, depth, unwinder, store);
@@ -36,7 +38,14 @@ class StackCache {
   [[gnu::always_inline]] StackId find_at_once(const CallSite& site, size_t depth) {
     const uint64_t key = first_key(site, depth);
     const Entry& entry = entry_for(key);
-    return entry.key == key && matching_frames(site, entry) == entry.count ? entry.id : 0;
+    if (entry.key != key) return 0;
+    // Two frames at a time. An odd last one is compared twice.
+    for (size_t frame = 0; frame < entry.count; frame += 2) {
+      if (word_of(site, entry, frame) != entry.words[frame] ||
+          word_of(site, entry, frame + 1) != entry.words[frame + 1]) [[unlikely]]
+        return 0;
+    }
+    return entry.id;
   }
 
  private:
@@ -47,8 +56,9 @@ class StackCache {
     uint64_t key;
     StackId id;
     uint16_t count;
-    std::array<uint16_t, kCallers> places;  // In words above the site's stack pointer.
-    std::array<uint32_t, kCallers> words;   // The low half of what is there.
+    // In both of these, the last frame is followed by a copy.
+    std::array<uint16_t, kCallers + 1> places;  // In words above the site's stack pointer.
+    std::array<uint32_t, kCallers + 1> words;   // The low half of what is there.
   };
 
   static uint64_t first_key(const CallSite& site, size_t depth) {
@@ -62,13 +72,6 @@ class StackCache {
                                                        size_t frame) {
     return static_cast<uint32_t>(
         pointer_to<const uintptr_t>(site.stack_pointer)[entry.places[frame]] & UINT32_MAX);
-  }
-
-  [[gnu::always_inline]] static size_t matching_frames(const CallSite& site, const Entry& entry) {
-    const size_t count = entry.count;
-    size_t frame = 0;
-    while (frame < count && word_of(site, entry, frame) == entry.words[frame]) ++frame;
-    return frame;
   }
 
   StackId add(uint64_t key, CallSite site, size_t depth, QuickUnwinder& unwinder,

@@ -78,26 +78,31 @@ inline bool may_recycle() { return allocator_entered_at == 0 && !OwnWork::is_und
 
 // The quick path of free. Returns false if the block needs the slow one.
 [[gnu::always_inline]] inline bool recycle(const CallSite& site, uintptr_t start) {
-  constexpr size_t kMostSpareBytes = 48;
+  constexpr size_t kMostSpareBytes = 63;
   Recycler* const recycler = Recyclers::own_if_used();
   if (start == 0 || recycler == nullptr || !may_recycle()) [[unlikely]]
     return false;
   BlockMap::Cell* const cell = heap_blocks.find_cell(start);
   if (cell == nullptr || seems_large(start)) [[unlikely]]
     return false;
-  const std::optional<Block> block = cell->read(start);
-  if (!block || block->start != start || block->is_freed || !block->has_canary) [[unlikely]]
+  const std::optional<size_t> size_bytes = cell->size_if_live_with_canary(start);
+  if (!size_bytes) [[unlikely]]
     return false;
   // The chunk must be big enough even if the record is stale.
-  if (chunk_bytes_of(start) - Recycler::chunk_bytes(block->size_bytes) > kMostSpareBytes ||
-      !block->canary().is_short_intact()) [[unlikely]] {
+  const Canary canary(start + *size_bytes, Canary::bytes_after(*size_bytes));
+  const size_t used_bytes = sizeof(size_t) + *size_bytes + canary.size_bytes();
+  if (chunk_bytes_of(start) - used_bytes > kMostSpareBytes || !canary.is_short_intact())
+      [[unlikely]]
     return false;
-  }
   enter_allocator(site);
   cell->mark_freed();
   Poison(start).write();
-  const Recycler::Freed oldest = recycler->add(start, block->size_bytes, site.return_address);
-  oldest.start != 0 ? release_and_leave(oldest) : leave_allocator();
+  const Recycler::Freed oldest = recycler->add(start, *size_bytes, site.return_address);
+  if (oldest.start == 0) [[likely]] {
+    leave_allocator();
+  } else {
+    release_and_leave(oldest);
+  }
   return true;
 }
 
