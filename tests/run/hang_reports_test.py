@@ -1,7 +1,10 @@
 """What the reports of hangs say, and which waits get none."""
 
 import json
+import signal
+import subprocess
 import sys
+import time
 
 from harness import run_until_warning
 from transcripts import TranscriptTest
@@ -293,6 +296,43 @@ library.pthread_mutex_lock(second)
             self.assertRegex(finding["message"], rf"^{holder}, which thread \d+ needs$")
             self.assertEqual((finding["kind"], finding["severity"]), ("deadlock", severity))
             self.assertIn("release the interpreter lock", finding["hint"])
+
+    def test_python_may_idle_until_ctrl_c(self):
+        script = """import multiprocessing, queue, threading
+forking = multiprocessing.get_context("fork")
+def start(kind, function):
+    worker = kind(target=function, daemon=True)
+    return worker.start() or worker
+try:
+    print(flush=True), {}
+except KeyboardInterrupt:
+    pass
+"""
+        runs = {
+            wait: subprocess.Popen(
+                [self.program, "run", "--", sys.executable, "-c", script.format(wait)],
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                text=True,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            )
+            for wait in (
+                "threading.Event().wait()",
+                "start(threading.Thread, threading.Event().wait).join()",
+                "start(threading.Thread, queue.Queue().get).join()",
+                "start(threading.Thread, queue.Queue().get), queue.Queue().get()",
+                "start(forking.Process, (event := forking.Event()).wait).join()",
+                "forking.Pool(2), threading.Event().wait()",
+            )
+        }
+        for run in runs.values():
+            run.stdout.readline()
+        time.sleep(5)  # Longer than the checks wait when nothing is at work.
+        for wait, run in runs.items():
+            with self.subTest(wait):
+                run.send_signal(signal.SIGINT)
+                self.assertIn("tensan: 0 errors, 0 warnings", run.communicate(timeout=100)[1])
+                self.assertEqual(run.returncode, 0)
 
     def test_the_checks_can_be_left_out(self):
         cases = {

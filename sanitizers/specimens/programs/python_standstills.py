@@ -6,15 +6,19 @@
 # expect full_queue: deadlock | for room in a full queue
 # expect skipped_barrier: deadlock | waits at a barrier
 # expect no_producer: deadlock | for an item from a queue
-# expect no_sentinel left_at_exit: deadlock | for another thread to end
+# expect left_at_exit: deadlock | at exit for another thread to end
+# expect wait_in_import: deadlock | to finish importing a module
 # expect until_interrupt until_own_interrupt until_alarm slow_task: nothing
 # Python threads that wait for each other, in ways that only Ctrl-C would end.
 import concurrent.futures
+import importlib
 import os
+import pathlib
 import queue
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 
@@ -85,11 +89,17 @@ def left_at_exit():
     tasks = queue.Queue()
     if FIXED:
         tasks.put(None)
-    return start(tasks.get, daemon=False)
+    start(tasks.get, daemon=False)
 
 
-def no_sentinel():
-    left_at_exit().join()
+def wait_in_import():
+    code = "import importlib, threading\n"
+    code += "thread = threading.Thread(target=importlib.import_module, args=[__name__])\n"
+    with tempfile.TemporaryDirectory() as folder:
+        code += f"thread.start(), {FIXED} or thread.join()"
+        pathlib.Path(folder, "eager.py").write_text(code)
+        sys.path.append(folder)
+        importlib.import_module("eager").thread.join()
 
 
 def interrupt_later():
@@ -101,7 +111,7 @@ def interrupt_later():
 def until_interrupt():
     interrupt_later()
     try:
-        start(queue.Queue().get).join()
+        queue.Queue().get()
     except KeyboardInterrupt:
         pass
 

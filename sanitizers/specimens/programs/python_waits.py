@@ -5,7 +5,7 @@
 # expect join_with_gil lock_with_gil: deadlock | for Python's interpreter lock
 #   .*release the interpreter lock
 # expect wait_with_gil: deadlock | holds Python's interpreter lock, which thread \d+ needs
-# expect idle_server idle_child idle_workers: nothing
+# expect idle_server idle_child idle_on_event idle_workers: nothing
 # Waits of a Python program, which do or do not end.
 import concurrent.futures
 import ctypes
@@ -100,6 +100,14 @@ def idle_server():
 def idle_child():
     threading.Thread(target=threading.Event().wait, daemon=True).start()
     in_child(idle_server)
+
+
+def idle_on_event():
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
+    child = forking.Process(target=lambda: threading.Event().wait())
+    child.start()
+    time.sleep(13)  # Longer than any check waits.
+    child.terminate()
 
 
 def idle_workers():

@@ -91,7 +91,7 @@ TEST(Standoffs, AreLeftAloneIfTheLeaderMayBeIdling) {
 TEST(Standoffs, OfReadersAreSuspectOnlyInAnIdleRunWithoutHandlers) {
   const Standoff readers = pair_of(Kind::kChild, Kind::kData);
   EXPECT_EQ(verdicts(readers, {}), "W-");
-  EXPECT_EQ(verdicts(readers, {Waker::kKeyboardInterrupt}), "W-");
+  EXPECT_EQ(verdicts(readers, {Waker::kKeyboardInterrupt}), "--");
   EXPECT_EQ(verdicts(readers, {}, {Waker::kHandler}), "--");
   EXPECT_EQ(verdicts(pair_of(Kind::kOwnThread, Kind::kData), {}), "W-");
 }

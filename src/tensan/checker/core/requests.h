@@ -60,7 +60,7 @@ struct StandoffForm {
   // From the launcher.
   bool is_error;
   std::array<char, 2048> message;
-  std::array<char, 512> hint;
+  std::array<char, 512> hint;  // Empty for all but the first process.
 
   // From the process, which increments `answers` last.
   Testimony testimony;

@@ -115,10 +115,12 @@ std::optional<internal::Severity> judge(const Standoff& standoff,
 
   const ThreadWait& leaders = standoff[0].waits[0].what;
   const bool may_idle = leaders.kind == Kind::kOwnThread || leaders.kind == Kind::kSharedFutex;
+  const bool is_waiting = !leaders.is_event_loop && (!may_idle || waker == Waker::kNothing);
   Need need = testimonies[0].need;
-  if (!leaders.is_event_loop && (!may_idle || waker == Waker::kNothing))
+  const bool is_clogged = is_full && (is_waiting || need != Need::kNone);
+  // A Python program may wait for its idle workers until Ctrl-C.
+  if (is_waiting && (waker == Waker::kNothing || standoff.size() == 1))
     need = std::max(need, Need::kLikely);
-  const bool is_clogged = is_full && need != Need::kNone;
   const bool is_sealed = is_run_idle && std::ranges::none_of(standoff, &BlockedProcess::listens);
   if (is_clogged && waker == Waker::kNothing && !has_name && is_sealed)
     return internal::Severity::kError;

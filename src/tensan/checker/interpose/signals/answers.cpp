@@ -79,7 +79,7 @@ void answer(const Request& request, const ucontext_t& context) {
       ++form.answers;
       return;
     case Request::Kind::kStandoff:
-      form.counts = report_standoff(form, context);
+      form.counts = report_standoff(request, form, context);
       ++form.answers;
       return;
   }

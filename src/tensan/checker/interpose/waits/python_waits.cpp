@@ -34,28 +34,35 @@ constexpr std::array<Function, 4> kPrimitives = {{{kThreading, "wait"},
                                                   {"/multiprocessing/synchronize.py", "wait"}}};
 
 constexpr PythonWait kForLock = {
-    Need::kCertain, "for a Python lock",
+    PythonWait::Kind::kLock, Need::kCertain, "for a Python lock",
     "look for a lock that this thread already holds, locks that are taken in two orders, or one "
     "that an exception left locked"};
 constexpr PythonWait kForResult = {
-    Need::kCertain, "for the result of a task",
+    PythonWait::Kind::kOther, Need::kCertain, "for the result of a task",
     "a task must not wait for another task of its own pool, since no worker may be free to run it"};
 constexpr PythonWait kForTasks = {
-    Need::kCertain, "for a queue's tasks to be done",
+    PythonWait::Kind::kOther, Need::kCertain, "for a queue's tasks to be done",
     "call task_done() for every item, in a finally block, and look for a worker that has died"};
 constexpr PythonWait kForRoom = {
-    Need::kCertain, "for room in a full queue",
+    PythonWait::Kind::kOther, Need::kCertain, "for room in a full queue",
     "look for a consumer that has died, or that waits for this thread"};
-constexpr PythonWait kAtBarrier = {Need::kCertain, "at a barrier",
+constexpr PythonWait kAtBarrier = {PythonWait::Kind::kOther, Need::kCertain, "at a barrier",
                                    "look for a thread that has died, or has skipped the barrier"};
-constexpr PythonWait kForItem = {Need::kLikely, "for an item from a queue",
+constexpr PythonWait kForItem = {PythonWait::Kind::kItem, Need::kLikely, "for an item from a queue",
                                  "look for a producer that has died, or has sent too little"};
-constexpr PythonWait kForThread = {Need::kLikely, "for another thread to end",
-                                   "tell each worker to stop before you join it or exit",
-                                   /*is_for_thread=*/true};
+constexpr PythonWait kForImport = {PythonWait::Kind::kLock, Need::kCertain,
+                                   "for another thread to finish importing a module",
+                                   "do not wait for a thread or a pool while a module is being "
+                                   "imported, since they may need that module too"};
+constexpr PythonWait kAtExit = {
+    PythonWait::Kind::kThread, Need::kLikely, "at exit for another thread to end",
+    "tell each worker to stop before the program ends, or make it a daemon thread"};
 
-// Event.wait is not here, since that is how a server idles.
-constexpr std::array<std::pair<Function, PythonWait>, 14> kWaits = {{
+// These two are how a server idles until Ctrl-C.
+constexpr PythonWait kForThread = {PythonWait::Kind::kThread};
+constexpr PythonWait kForEvent = {PythonWait::Kind::kEvent};
+
+constexpr std::array<std::pair<Function, PythonWait>, 15> kWaits = {{
     {{kFutures, "result"}, kForResult},
     {{kFutures, "exception"}, kForResult},
     {{kFutures, "wait"}, kForResult},
@@ -70,6 +77,7 @@ constexpr std::array<std::pair<Function, PythonWait>, 14> kWaits = {{
     {{"/queue.py", "get"}, kForItem},
     {{kThreading, "join"}, kForThread},
     {{kThreading, "_shutdown"}, kForThread},
+    {{"importlib._bootstrap>", "acquire"}, kForImport},
 }};
 
 // Whether the function locks a PyMutex, or is a lock's `acquire`. The interpreter may have no
@@ -109,9 +117,14 @@ PythonWait python_wait_at(Origin origin, const internal::BlockedCall& call) {
     return std::ranges::none_of(kPrimitives, [&](const Function& each) { return each.is(frame); });
   });
   if (caller == frames.end()) return {};
+  const bool is_at_exit = std::ranges::any_of(frames, [](const internal::FrameView& frame) {
+    return Function{kThreading, "_shutdown"}.is(frame);
+  });
   for (const auto& [function, wait] : kWaits) {
-    if (function.is(*caller)) return wait;
+    if (function.is(*caller))
+      return wait.kind == PythonWait::Kind::kThread && is_at_exit ? kAtExit : wait;
   }
+  if (caller - frames.begin() > 1 && kPrimitives[0].is(frames[1])) return kForEvent;
   // The idle workers of a pool of processes wait for a lock too, but for a shared one.
   const bool is_for_lock =
       caller == frames.begin() && call.is_private() && is_acquiring_lock(origin.native);
@@ -124,17 +137,24 @@ Holdup find_holdup(const std::optional<internal::BlockedCall>& own_call) {
   const auto holdup_in = [&](pid_t thread) -> Holdup {
     const auto call = thread == gettid() ? own_call : internal::BlockedCall::of(thread);
     const ThreadRecord* const record = all_threads.find_live(thread);
-    if (record == nullptr || !call || !call->is_futex_wait()) return {};
+    if (record == nullptr || !call) return {};
     const Origin origin = keep_origin_of(*record, call);
-    return {thread, origin, python_wait_at(origin, *call)};
+    return {thread, origin, call->is_futex_wait() ? python_wait_at(origin, *call) : PythonWait()};
   };
-  const Holdup mains = holdup_in(getpid());
-  if (!mains.wait.is_for_thread) return mains;
+  Holdup found = holdup_in(getpid());
+  const PythonWait mains = found.wait;
+  const bool is_dependent = mains.kind == PythonWait::Kind::kThread || mains.need == Need::kCertain;
   internal::ThreadLister threads;
   while (const pid_t thread = threads.next()) {
-    if (const Holdup other = holdup_in(thread); other.wait.need == Need::kCertain) return other;
+    const Holdup other = thread != getpid() ? holdup_in(thread) : Holdup();
+    // Beside other Python threads, one that waits for an item may be part of an idle pool.
+    if (mains.kind == PythonWait::Kind::kItem && other.origin.script != 0) return {};
+    const auto rank = [](const PythonWait& wait) {
+      return std::pair(wait.need == Need::kCertain, wait.kind == PythonWait::Kind::kLock);
+    };
+    if (is_dependent && rank(other.wait) > rank(found.wait)) found = other;
   }
-  return mains;
+  return found;
 }
 
 }  // namespace tensan::checker

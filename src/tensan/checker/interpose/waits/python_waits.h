@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
@@ -13,10 +14,12 @@
 namespace tensan::checker {
 
 struct PythonWait {
+  enum class Kind : uint8_t { kOther, kLock, kThread, kItem, kEvent };
+
+  Kind kind = Kind::kOther;
   Need need = Need::kNone;
   std::string_view what = {};  // It follows the word "waits".
   std::string_view cure = {};
-  bool is_for_thread = false;
 };
 
 struct Holdup {
@@ -25,7 +28,7 @@ struct Holdup {
   PythonWait wait = {};
 };
 
-// The wait that holds up the main thread: its own or, if it waits for a thread, one of another
+// The wait that holds up the main thread: its own or, unless it may be idling, one of another
 // thread's that says more. `own_call` is what the calling thread was in.
 Holdup find_holdup(const std::optional<internal::BlockedCall>& own_call);
 

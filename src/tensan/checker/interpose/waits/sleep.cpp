@@ -69,15 +69,7 @@ class Sleepers {
 
   // Other threads that are at `cause` come first.
   void add_stacks(SafeReport& report, std::string_view own_label, Origin cause = {}) const {
-    const auto add_others = [&](bool at_cause) {
-      for (const auto& group : others_.all()) {
-        if ((group.origin == cause) == at_cause)
-          report.add(group.label(report, "waits here"), group.origin);
-      }
-    };
-    add_others(/*at_cause=*/true);
-    report.add_own(own_label, instruction_);
-    add_others(/*at_cause=*/false);
+    others_.add_waits(report, cause, [&] { report.add_own(own_label, instruction_); });
   }
 
   bool are_all_asleep = true;
@@ -228,6 +220,9 @@ bool find_cause(const Wait& own, uintptr_t instruction, const Request& request,
     return false;
   }
   if (!inheritance.has_lost_threads) return !has_timer() && report_standstill(sleepers);
+  // A child that idles on an event is usually ended by its parent.
+  if (!request.is_run_idle && find_holdup(own.call).wait.kind == PythonWait::Kind::kEvent)
+    return false;
   if (checks.fork) report_wait_after_fork(sleepers);
   return false;
 }

@@ -19,7 +19,7 @@ Testimony testify(const Request& request, Handlers handlers) {
   return testimony;
 }
 
-bool report_standoff(const StandoffForm& form, const ucontext_t& context) {
+bool report_standoff(const Request& request, const StandoffForm& form, const ucontext_t& context) {
   ThreadGroups others;
   internal::ThreadLister threads;
   while (const pid_t thread = threads.next()) {
@@ -31,11 +31,16 @@ bool report_standoff(const StandoffForm& form, const ucontext_t& context) {
   if (!form.is_error) kind.severity = internal::Severity::kWarning;
   return SafeReport::publish(kind, [&](SafeReport& report) {
     report.message.write(form.message.data());
-    report.hint.write(form.hint.data());
-    report.add_own(report.label("thread {} waits here", gettid()),
-                   internal::instruction_pointer(context));
-    for (const auto& group : others.all())
-      report.add(group.label(report, "waits here"), group.origin);
+    const bool is_leader = form.hint[0] != '\0';
+    const Holdup holdup = is_leader ? find_holdup(request.call) : Holdup();
+    if (holdup.wait.need == Need::kCertain)
+      report.message.print("\n  thread {} waits {}", holdup.thread, holdup.wait.what);
+    report.hint.write(holdup.wait.kind == PythonWait::Kind::kLock ? holdup.wait.cure
+                                                                  : form.hint.data());
+    others.add_waits(report, holdup.origin, [&] {
+      report.add_own(report.label("thread {} waits here", gettid()),
+                     internal::instruction_pointer(context));
+    });
   });
 }
 

@@ -12,6 +12,6 @@ namespace tensan::checker {
 Testimony testify(const Request& request, Handlers handlers);
 
 // Returns false if the finding is suppressed.
-bool report_standoff(const StandoffForm& form, const ucontext_t& context);
+bool report_standoff(const Request& request, const StandoffForm& form, const ucontext_t& context);
 
 }  // namespace tensan::checker
