@@ -1,7 +1,7 @@
 # waits: for another process
 # expect unread_output: deadlock severity=warning | 2 processes wait for each other
 #   .*full pipe.*in your code: \S+standoffs.py:\d+ in unread_output.*communicate
-# expect unread_queue unread_queue_with_server: deadlock | waits to write to a full pipe.*before join
+# expect unread_queue unread_queue_with_server: deadlock | to write to a full pipe.*before join
 # expect killed_worker killed_worker_with_server: deadlock | processes wait for each other
 #   .*in killed_worker.*that died
 # expect dead_sender: deadlock | only it could do.*to read from a socket

@@ -44,11 +44,11 @@ std::optional<CallType> type_if_endless(const BlockedCall& call) {
     case SYS_futex: return only_if(!call.has_timeout(), CallType::kFutex);
     case SYS_ppoll: return only_if(call.arguments[2] == 0, CallType::kPoll);
     case SYS_pselect6: return only_if(call.arguments[4] == 0, CallType::kSelect);
-    case SYS_epoll_pwait: return only_if(as_int(call.arguments[3]) < 0, CallType::kEpoll);
 #ifdef SYS_poll
-    case SYS_epoll_wait: return only_if(as_int(call.arguments[3]) < 0, CallType::kEpoll);
     case SYS_poll: return only_if(as_int(call.arguments[2]) < 0, CallType::kPoll);
+    case SYS_epoll_wait:
 #endif
+    case SYS_epoll_pwait: return only_if(as_int(call.arguments[3]) < 0, CallType::kEpoll);
     default: return std::nullopt;
   }
 }
