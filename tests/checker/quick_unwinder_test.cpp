@@ -115,6 +115,9 @@ TEST(StackCache, RecognisesAStackUnlessAFrameIsHuge) {
   for (const auto& [link, is_recognised] : {std::pair(test::kFramesWithPointer[0], true),
                                             {{test::with_locals<Tag, 400'000>}, true},
                                             {{test::with_locals<Tag, 600'000>}, false}}) {
+    // On aarch64 the unwinder itself stops at a frame of 256 KiB.
+    if (!internal::arch::kCallPushesReturnAddress && link.call != test::kFramesWithPointer[0].call)
+      continue;
     const std::array<test::Link, 2> chain = {link, {keep_twice}};
     chain[0].call(&chain[1]);
     EXPECT_EQ(was_recognised, is_recognised);

@@ -91,6 +91,7 @@ GuardedHeap::Pages GuardedHeap::pages_of(const Block& block) {
 }
 
 bool GuardedHeap::open(const Zone& zone, Pages pages) {
+  if (pages.size_bytes == 0) return true;  // QEMU's mprotect would refuse that.
   if (zone.uses_markers &&
       sys::madvise(pointer_to(pages.begin), pages.size_bytes, kRemoveMarkers) != 0) {
     return false;

@@ -1,7 +1,11 @@
 #include "tensan/checker/launcher/standoff_watch.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <csignal>
+#include <set>
+#include <utility>
 
 #include "tensan/base/sys.h"
 #include "tensan/base/system/clock.h"
