@@ -144,7 +144,7 @@ TEST_F(Watching, AsksTheFirstThreadThatAcceptsTheSignal) {
 
 TEST_F(Watching, AsksEachThreadInTurnIfOneWantsPythonsLock) {
   start({on_futex(futexes[0]), on_futex(futexes[2], &kHour), on_futex(futexes[1])});
-  EXPECT_EQ(requests_in(9), "5:0! 6:1! ");
+  EXPECT_EQ(requests_in(14), "5:0! 6:1! 10:0! 11:1! ");
 }
 
 TEST_F(Watching, LeavesAloneAProcessThatMayWake) {

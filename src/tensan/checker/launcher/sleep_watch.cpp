@@ -69,7 +69,8 @@ bool SleepWatch::is_run_idle(const std::set<pid_t>& apart_from) {
 }
 
 // Only a thread can tell whether it holds Python's lock. So if some are waiting for that, each of
-// the others is asked in turn.
+// the others is asked in turn. Such a waiter wakes every few milliseconds, and an answer that
+// finds it awake is inconclusive, so the asking is then repeated.
 void SleepWatch::ask(pid_t process, Watched& watched) {
   const std::vector<Sleeper>& sleepers = watched.sleep.sleepers;
   const bool is_new = watched.asked_about != sleepers;
@@ -78,7 +79,11 @@ void SleepWatch::ask(pid_t process, Watched& watched) {
   const Request request = {.kind = Request::Kind::kAsleep,
                            .seems_stuck = is_idle || watched.looks >= kLooksBeforeSuspecting,
                            .is_run_idle = is_idle};
-  if (is_new || (request.seems_stuck && !watched.asked.seems_stuck) ||
+  const bool asks_each =
+      std::ranges::any_of(sleepers, [](const Sleeper& each) { return !each.call; });
+  const bool is_repeat_due = asks_each && watched.threads_asked == sleepers.size() &&
+                             watched.looks % kLooksBeforeAsking == 0;
+  if (is_new || is_repeat_due || (request.seems_stuck && !watched.asked.seems_stuck) ||
       (is_idle && !watched.asked.is_run_idle)) {
     watched.threads_asked = 0;
   }
@@ -90,8 +95,6 @@ void SleepWatch::ask(pid_t process, Watched& watched) {
   const auto is_shared = [&](const Sleeper& each) {
     return each.call && mappings.shared_by(*each.call) != nullptr;
   };
-  const bool asks_each =
-      std::ranges::any_of(sleepers, [](const Sleeper& each) { return !each.call; });
   if (mappings.has_board() && std::ranges::none_of(sleepers, is_shared)) {
     while (watched.threads_asked < sleepers.size()) {
       const Sleeper& next = sleepers[watched.threads_asked++];
